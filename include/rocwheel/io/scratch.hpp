@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "rocwheel/io/descriptor.hpp"
+#include "rocwheel/io/source.hpp"
+
+namespace rocwheel::io {
+
+/// A private folder that is removed with all that it holds.
+class ScratchFolder {
+ public:
+  /// Below TMPDIR, or hidden below `parent`.
+  explicit ScratchFolder(const std::string& parent = "");
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  /// Absolute, with no links.
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] std::string operator/(std::string_view name) const;
+
+ private:
+  std::string path_;
+};
+
+/// A file or folder that is written under a hidden name beside its destination, and so appears there
+/// whole or not at all.
+class StagedOutput {
+ public:
+  explicit StagedOutput(std::string destination);
+  /// Where to write it. The name does not end as the destination's does, so no glob picks it up.
+  [[nodiscard]] std::string path() const { return folder_ / "partial"; }
+  /// Replaces whatever is at the destination.
+  void commit();
+
+ private:
+  std::string destination_;
+  ScratchFolder folder_;
+};
+
+/// Replaces the file at `path` atomically.
+void replace_file(const std::string& path, const Source& content, unsigned mode = 0666);
+
+/// One nameless scratch file that gives random access to what can only be read as a stream. It is gone
+/// with the last Source that it gave, even after SIGKILL.
+class Spool {
+ public:
+  /// Keeps what `produce` passes to its sink, which must be at most `capacity` bytes. Thread-safe.
+  SourcePtr keep(const std::string& name, std::uint64_t capacity,
+                 const std::function<void(const Sink&)>& produce);
+
+ private:
+  std::mutex mutex_;
+  std::shared_ptr<Descriptor> file_;
+  std::uint64_t end_ = 0;
+};
+
+}  // namespace rocwheel::io

@@ -1,0 +1,21 @@
+#include "rocwheel/io/error.hpp"
+
+#include <cerrno>
+#include <system_error>
+
+namespace rocwheel {
+
+void fail_with_errno(const std::string& path, std::string_view action) {
+  const int code = errno;
+  std::string_view advice;
+  if (code == ENOSPC || code == EDQUOT || code == EFBIG) {
+    advice = ". Free some space there, or choose another folder (TMPDIR holds the scratch files)";
+  } else if (code == EACCES || code == EROFS || code == EPERM) {
+    advice = ". Check its permissions, or choose another place";
+  } else if (code == ENOENT || code == ENOTDIR) {
+    advice = ". Check the path";
+  }
+  fail("{}: cannot {}: {}{}", path, action, std::generic_category().message(code), advice);
+}
+
+}  // namespace rocwheel

@@ -1,0 +1,40 @@
+#include "rocwheel/io/log.hpp"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <unistd.h>
+
+#include "rocwheel/io/files.hpp"
+
+namespace rocwheel::io {
+namespace {
+
+spdlog::logger& logger() {
+  static spdlog::logger instance = [] {
+    const auto colour = wants_colour(STDERR_FILENO) ? spdlog::color_mode::always : spdlog::color_mode::never;
+    spdlog::logger made("rocwheel", std::make_shared<spdlog::sinks::stderr_color_sink_mt>(colour));
+    // On a terminal, a message first wipes the progress bar.
+    made.set_pattern(is_terminal(STDERR_FILENO) ? "\r\x1b[K%^%l:%$ %v" : "%l: %v");
+    return made;
+  }();
+  return instance;
+}
+
+}  // namespace
+
+void set_verbosity(int verbosity) {
+  logger().set_level(verbosity < 0    ? spdlog::level::err
+                     : verbosity == 0 ? spdlog::level::info
+                                      : spdlog::level::debug);
+}
+
+void log_error(const std::string& message) { logger().log(spdlog::level::err, printable_lines(message)); }
+void log_warning(const std::string& message) { logger().log(spdlog::level::warn, printable_lines(message)); }
+void log_note(const std::string& message) { logger().log(spdlog::level::info, printable_lines(message)); }
+void log_detail(const std::string& message) { logger().log(spdlog::level::debug, printable_lines(message)); }
+
+bool is_terminal(int descriptor) { return isatty(descriptor) == 1 && environment("TERM") != "dumb"; }
+
+bool wants_colour(int descriptor) { return is_terminal(descriptor) && environment("NO_COLOR").empty(); }
+
+}  // namespace rocwheel::io

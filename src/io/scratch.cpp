@@ -1,0 +1,83 @@
+#include "rocwheel/io/scratch.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+
+#include "rocwheel/io/files.hpp"
+#include "rocwheel/io/interrupt.hpp"
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::io {
+namespace {
+
+std::string temporary_folder() {
+  const std::string chosen = environment("TMPDIR");
+  return chosen.empty() ? "/tmp" : chosen;
+}
+
+}  // namespace
+
+ScratchFolder::ScratchFolder(const std::string& parent) {
+  const std::string folder = parent.empty() ? temporary_folder() : parent;
+  if (!parent.empty()) make_folders(parent);
+  path_ = join_path(real_path(folder), parent.empty() ? "rocwheel-XXXXXX" : ".rocwheel-XXXXXX");
+  if (mkdtemp(path_.data()) == nullptr) fail_with_errno(folder, "make a scratch folder in it");
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+std::string ScratchFolder::operator/(std::string_view name) const { return join_path(path_, name); }
+
+StagedOutput::StagedOutput(std::string destination)
+    : destination_(std::move(destination)), folder_(parent_of(absolute_path(destination_))) {}
+
+void StagedOutput::commit() {
+  throw_if_interrupted();
+  if (std::rename(path().c_str(), destination_.c_str()) == 0) return;
+  // A folder cannot be renamed over another that has content, so the two change places.
+  if ((errno != ENOTEMPTY && errno != EEXIST) ||
+      renameat2(AT_FDCWD, path().c_str(), AT_FDCWD, destination_.c_str(), RENAME_EXCHANGE) != 0) {
+    fail_with_errno(destination_, "put the output there");
+  }
+}
+
+void replace_file(const std::string& path, const Source& content, unsigned mode) {
+  StagedOutput output(path);
+  write_file(output.path(), content, mode);
+  output.commit();
+}
+
+SourcePtr Spool::keep(const std::string& name, std::uint64_t capacity,
+                      const std::function<void(const Sink&)>& produce) {
+  Range range;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!file_) {
+      const ScratchFolder folder;
+      const Descriptor created(folder / "spool", O_RDWR | O_CREAT, 0600);
+      file_ = std::make_shared<Descriptor>(fcntl(created.get(), F_DUPFD_CLOEXEC, 0),
+                                           "a scratch file in " + temporary_folder());
+    }
+    range.offset = end_;
+    end_ += capacity;
+  }
+  produce([&](std::string_view bytes) {
+    if (!fits(range.size, bytes.size(), capacity)) {
+      fail("{}: it unpacks to more than the {} bytes that it claims. It is damaged; get a fresh copy", name,
+           capacity);
+    }
+    file_->write_sparsely_at(range.end(), bytes);
+    range.size += bytes.size();
+  });
+  return from_descriptor(name, file_, range);
+}
+
+}  // namespace rocwheel::io

@@ -1,0 +1,163 @@
+#include "rocwheel/io/source.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "rocwheel/io/descriptor.hpp"
+#include "rocwheel/io/hash.hpp"
+#include "rocwheel/io/interrupt.hpp"
+#include "rocwheel/io/splice.hpp"
+
+namespace rocwheel::io {
+namespace {
+
+constexpr std::uint64_t kBatch = 256 * kKiB;
+
+class FileSource final : public Source {
+ public:
+  FileSource(const std::string& path, const struct stat& status)
+      : Source(path, static_cast<std::uint64_t>(status.st_size)), status_(status) {}
+
+ private:
+  void fill(std::uint64_t offset, std::span<char> out) const override {
+    const Descriptor file(name(), O_RDONLY | O_NONBLOCK);
+    const bool whole = file.read_at(offset, out);
+    struct stat now = {};
+    if (!whole || fstat(file.get(), &now) != 0 || now.st_ino != status_.st_ino ||
+        now.st_size != status_.st_size || now.st_mtim.tv_sec != status_.st_mtim.tv_sec ||
+        now.st_mtim.tv_nsec != status_.st_mtim.tv_nsec) {
+      fail("{}: the file changed while it was being read. Run again once nothing is writing to it", name());
+    }
+  }
+
+  struct stat status_;
+};
+
+class OpenFileSource final : public Source {
+ public:
+  OpenFileSource(std::string name, std::shared_ptr<const Descriptor> file, Range range)
+      : Source(std::move(name), range.size), file_(std::move(file)), start_(range.offset) {}
+
+ private:
+  void fill(std::uint64_t offset, std::span<char> out) const override {
+    if (!file_->read_at(start_ + offset, out))
+      fail("{}: it was cut short while it was being read. Run again", name());
+  }
+
+  std::shared_ptr<const Descriptor> file_;
+  std::uint64_t start_;
+};
+
+class MemorySource final : public Source {
+ public:
+  MemorySource(std::string name, std::string bytes)
+      : Source(std::move(name), bytes.size()), bytes_(std::move(bytes)) {}
+
+ private:
+  void fill(std::uint64_t offset, std::span<char> out) const override {
+    bytes_.copy(out.data(), out.size(), offset);
+  }
+
+  std::string bytes_;
+};
+
+}  // namespace
+
+void Source::check(std::uint64_t offset, std::uint64_t length) const {
+  if (!fits(offset, length, size_)) {
+    fail(
+        "{}: {} bytes are expected at offset {:#x}, but it has only {}. It is truncated or damaged; get a "
+        "fresh copy",
+        name_, length, offset, size_);
+  }
+}
+
+void Source::read_into(std::uint64_t offset, std::span<char> out) const {
+  throw_if_interrupted();
+  check(offset, out.size());
+  if (!out.empty()) fill(offset, out);
+}
+
+std::string Source::read(std::uint64_t offset, std::uint64_t length) const {
+  check(offset, length);
+  std::string bytes(length, '\0');
+  read_into(offset, bytes);
+  return bytes;
+}
+
+std::string Source::peek(std::uint64_t offset, std::uint64_t length) const {
+  return offset >= size_ ? "" : read(offset, std::min(length, size_ - offset));
+}
+
+std::string Source::text() const {
+  if (size_ > 64 * kMiB)
+    fail("{}: {} bytes is too large for a text file. Check that it is the right file", name_, size_);
+  return read(0, size_);
+}
+
+std::string Source::read_string(std::uint64_t offset, std::uint64_t limit) const {
+  for (std::uint64_t length = 256;; length *= 16) {
+    std::string bytes = peek(offset, std::min(length, limit));
+    if (const std::size_t end = bytes.find('\0'); end != std::string::npos) return bytes.erase(end);
+    if (bytes.size() < length) {
+      fail("{}: the string at offset {:#x} has no end. The file is damaged; get a fresh copy", name_, offset);
+    }
+  }
+}
+
+void Source::stream(const Sink& sink) const {
+  std::string buffer;
+  for (std::uint64_t at = 0; at < size_; at += buffer.size()) {
+    buffer.resize(std::min(kBatch, size_ - at));
+    read_into(at, buffer);
+    sink(buffer);
+  }
+}
+
+std::string Source::sha256() const {
+  Digest digest;
+  stream([&](std::string_view bytes) { digest.update(bytes); });
+  return digest.finish();
+}
+
+SourcePtr open_file(const std::string& path) {
+  struct stat status = {};
+  if (stat(path.c_str(), &status) != 0) fail_with_errno(path, "read it");
+  if (!S_ISREG(status.st_mode)) fail("{}: this is not a regular file. Name a file instead", path);
+  return std::make_shared<FileSource>(path, status);
+}
+
+SourcePtr from_descriptor(std::string name, std::shared_ptr<const Descriptor> file, Range range) {
+  return std::make_shared<OpenFileSource>(std::move(name), std::move(file), range);
+}
+
+SourcePtr from_bytes(std::string name, std::string bytes) {
+  return std::make_shared<MemorySource>(std::move(name), std::move(bytes));
+}
+
+SourcePtr slice(const SourcePtr& source, Range range, std::string name) {
+  Splice part;
+  part.append(source, range);
+  return part.finish(name.empty() ? source->name() : std::move(name));
+}
+
+void for_each_record(const Source& source, std::uint64_t offset, std::uint64_t count, std::uint64_t size,
+                     const std::function<void(std::uint64_t, std::string_view)>& visit) {
+  if (count > source.size() / size) {
+    fail(
+        "{}: a table at offset {:#x} claims {} entries, more than the file can hold. It is damaged; get a "
+        "fresh copy",
+        source.name(), offset, count);
+  }
+  const std::uint64_t per_batch = std::max<std::uint64_t>(1, kBatch / size);
+  for (std::uint64_t first = 0; first < count; first += per_batch) {
+    const std::string batch = source.read(offset + first * size, std::min(per_batch, count - first) * size);
+    for (std::uint64_t i = 0; i * size < batch.size(); ++i) {
+      visit(first + i, std::string_view(batch).substr(i * size, size));
+    }
+  }
+}
+
+}  // namespace rocwheel::io
