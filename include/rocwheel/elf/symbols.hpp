@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "rocwheel/elf/file.hpp"
+
+namespace rocwheel::elf {
+
+/// The views last as long as the call that passes the symbol.
+struct Symbol {
+  std::string_view name;
+  bool defined = false;
+  bool weak = false;
+  std::string_view library;  ///< For an undefined symbol with a version: the library that must define it.
+  std::string_view version;
+};
+
+/// The size of the dynamic symbol table, which ELF records only indirectly.
+std::uint64_t count_symbols(const File& file);
+
+/// Visits the global and weak dynamic symbols.
+void for_each_symbol(const File& file, const std::function<void(const Symbol&)>& visit);
+
+/// The symbol versions that this library defines.
+Strings defined_versions(const File& file);
+
+/// The x86-64 level (2, 3 or 4) that the file's property note demands; 0 for the baseline.
+unsigned required_isa_level(const File& file);
+
+}  // namespace rocwheel::elf
