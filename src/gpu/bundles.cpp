@@ -1,0 +1,192 @@
+#include "rocwheel/gpu/bundles.hpp"
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "format.hpp"
+#include "rocwheel/io/interrupt.hpp"
+
+namespace rocwheel::gpu {
+namespace {
+
+constexpr std::uint64_t kLargestTable = 64 * io::kKiB;
+constexpr std::size_t kMostBundles = 100'000;
+constexpr std::uint64_t kLargestPlainBundle = std::uint64_t{1} << 34U;
+
+/// An ID is `<kind>-<triple>-<target>`. The triple has three or four fields and a generic target has
+/// hyphens of its own, so the target is found by how it starts.
+std::optional<Target> target_of_entry(std::string_view id) {
+  if (id.starts_with("host-")) return std::nullopt;
+  if (id.ends_with(kSpirv)) return Target{std::string(kSpirv)};
+  const std::size_t start = id.find("-gfx");
+  return start == std::string_view::npos ? std::nullopt : parse_target(id.substr(start + 1));
+}
+
+/// Reads the entries; false if `table` ends before they do.
+bool read_table(std::string_view table, std::uint64_t room, Bundle& bundle) {
+  bundle.entries.clear();
+  if (table.size() < kPlainMagic.size() + 8) return false;
+  if (!table.starts_with(kPlainMagic)) fail("a compressed bundle does not hold a bundle");
+  std::uint64_t at = kPlainMagic.size() + 8;
+  std::uint64_t end = 0;
+  for (std::uint64_t count = io::load(table, kPlainMagic.size(), 8); count != 0; --count) {
+    if (!io::fits(at, 24, table.size()) || !io::fits(at + 24, io::load(table, at + 16, 8), table.size()))
+      return false;
+    const io::Range range{io::load(table, at, 8), io::load(table, at + 8, 8)};
+    const std::string id(table.substr(at + 24, io::load(table, at + 16, 8)));
+    if (range.size != 0 && !io::fits(range.offset, range.size, room))
+      fail("the entry {} passes the end of its bundle", id);
+    bundle.entries.push_back({id, target_of_entry(id), range});
+    if (range.size != 0) end = std::max(end, range.end());
+    at += 24 + id.size();
+  }
+  if (bundle.compression_version == 0) bundle.plain_size = bundle.range.size = std::max(at, end);
+  return true;
+}
+
+void read_compressed_header(const io::SourcePtr& section, Bundle& bundle) {
+  const std::string head = section->peek(bundle.range.offset, 32);
+  bundle.compression_version = static_cast<unsigned>(io::load(head, 4, 2));
+  const std::uint64_t method = io::load(head, 6, 2);
+  if (bundle.compression_version < 1 || bundle.compression_version > 3 || method > 1) {
+    fail("a compressed bundle has the unknown version {} or method {}", bundle.compression_version, method);
+  }
+  const CompressedHeader header = compressed_header(bundle.compression_version);
+  bundle.codec = method == 0 ? io::Codec::zlib : io::Codec::zstd;
+  bundle.header_size = header.size();
+  bundle.plain_size = io::load(head, 8 + header.total_width, header.plain_width);
+  const std::uint64_t room = bundle.range.size;
+  if (bundle.header_size > room || bundle.plain_size > kLargestPlainBundle)
+    fail("a compressed bundle has an impossible size");
+  if (header.total_width != 0) {
+    bundle.range.size = io::load(head, 8, header.total_width);
+  } else {  // Only the end of the stream says where a version 1 bundle ends.
+    std::uint64_t seen = 0;
+    const auto stream = io::slice(section, {bundle.range.offset + header.size(), room - header.size()});
+    bundle.range.size = header.size() + io::inflate(*stream, bundle.codec, [&](std::string_view bytes) {
+                          return (seen += bytes.size()) <= bundle.plain_size;
+                        });
+  }
+  if (bundle.range.size <= header.size() || bundle.range.size > room)
+    fail("a compressed bundle has an impossible size");
+}
+
+Bundle read_bundle(const io::SourcePtr& section, std::uint64_t offset) {
+  Bundle bundle;
+  bundle.range = {offset, section->size() - offset};
+  bundle.plain_size = bundle.range.size;
+  if (section->peek(offset, 4) == kCompressedMagic) read_compressed_header(section, bundle);
+  for (const std::uint64_t length : {kBundleAlignment, kLargestTable}) {
+    if (read_table(read_plain_start(section, bundle, length), bundle.plain_size, bundle)) return bundle;
+  }
+  fail("a bundle's table has no end");
+}
+
+/// The offset of the first byte from `at` on that is not padding.
+std::uint64_t skip_padding(const io::Source& section, std::uint64_t at) {
+  while (at < section.size()) {
+    const std::string bytes = section.peek(at, io::align_up(at + 1, kBundleAlignment) - at + 1);
+    if (const std::size_t found = bytes.find_first_not_of('\0'); found != std::string::npos)
+      return at + found;
+    at += bytes.size();
+  }
+  return at;
+}
+
+}  // namespace
+
+std::uint64_t Bundle::stored_size(const Entry& entry) const {
+  if (compression_version == 0 || plain_size == 0) return entry.range.size;
+  const double share = static_cast<double>(entry.range.size) / static_cast<double>(plain_size);
+  return static_cast<std::uint64_t>(share * static_cast<double>(range.size));
+}
+
+Targets Listing::targets() const {
+  std::set<Target> seen;
+  for (const Bundle& bundle : bundles) {
+    for (const Entry& entry : bundle.entries) {
+      if (entry.target && entry.range.size != 0) seen.insert(*entry.target);
+    }
+  }
+  Targets all(seen.begin(), seen.end());
+  tidy(all);
+  return all;
+}
+
+bool has_bundle_magic(std::string_view head) {
+  return head.starts_with(kPlainMagic) || head.starts_with(kCompressedMagic);
+}
+
+Listing list_bundles(const io::SourcePtr& section) {
+  Listing listing;
+  // Go by the sizes. The magic can also occur inside code and compressed data.
+  std::uint64_t at = 0;
+  try {
+    for (at = skip_padding(*section, 0); at < section->size();) {
+      if (!has_bundle_magic(section->peek(at, kPlainMagic.size())))
+        fail("something other than a bundle is there");
+      if (listing.bundles.size() == kMostBundles) fail("there are more than {} bundles", kMostBundles);
+      at = skip_padding(*section, listing.bundles.emplace_back(read_bundle(section, at)).range.end());
+    }
+  } catch (const Error& error) {
+    io::throw_if_interrupted();
+    listing.obstacle = fmt::format("at offset {:#x} of the device code, {}", at, error.what());
+  }
+  return listing;
+}
+
+std::string read_plain_start(const io::SourcePtr& section, const Bundle& bundle, std::uint64_t length) {
+  if (bundle.compression_version == 0)
+    return section->peek(bundle.range.offset, std::min(length, bundle.range.size));
+  const io::Range stream{bundle.range.offset + bundle.header_size, bundle.range.size - bundle.header_size};
+  return io::inflate_start(*io::slice(section, stream), bundle.codec, length);
+}
+
+std::optional<CodeObject> identify_code_object(std::string_view head) {
+  constexpr std::uint64_t kAmdGpu = 224;
+  if (head.size() < 52 || !head.starts_with("\177ELF") || io::load(head, 18, 2) != kAmdGpu)
+    return std::nullopt;
+  const auto version = static_cast<unsigned>(io::load(head, 8, 1) + 2);
+  return CodeObject{target_of_flags(static_cast<std::uint32_t>(io::load(head, 48, 4)), version), version};
+}
+
+unsigned code_object_version(const io::SourcePtr& section, const Bundle& bundle) {
+  constexpr std::uint64_t kHead = 64;
+  for (const Entry& entry : bundle.entries) {
+    if (!entry.target || entry.range.size < kHead) continue;
+    if (bundle.compression_version != 0 && entry.range.offset > 16 * io::kMiB) break;
+    std::string head = bundle.compression_version == 0
+                           ? section->peek(bundle.range.offset + entry.range.offset, kHead)
+                           : read_plain_start(section, bundle, entry.range.offset + kHead);
+    if (bundle.compression_version != 0) head.erase(0, entry.range.offset);
+    if (const auto object = identify_code_object(head)) return object->version;
+  }
+  return 0;
+}
+
+Wrappers list_wrappers(const io::Source& section) {
+  constexpr std::uint64_t kSize = 24;
+  constexpr std::uint64_t kBundleMagic = 0x48495046;
+  constexpr std::uint64_t kKpackMagic = 0x4B504948;
+  Wrappers wrappers;
+  io::for_each_record(section, 0, section.size() / kSize, kSize,
+                      [&](std::uint64_t index, std::string_view record) {
+                        const std::uint64_t magic = io::load(record, 0, 4);
+                        if (magic == kBundleMagic) wrappers.pointers.push_back(index * kSize + 8);
+                        if (magic == kKpackMagic) wrappers.kpack = true;
+                      });
+  return wrappers;
+}
+
+Strings read_kpack_marker(const io::Source& section) {
+  // A marker is a few paths. The cap also bounds how deeply the parser can be made to recurse.
+  const auto marker = nlohmann::json::from_msgpack(section.peek(0, 4 * io::kKiB), false, false);
+  Strings paths;
+  if (!marker.is_object()) return paths;
+  for (const auto& path : marker.value("kpack_search_paths", nlohmann::json::array())) {
+    if (path.is_string()) paths.push_back(path.get<std::string>());
+  }
+  return paths;
+}
+
+}  // namespace rocwheel::gpu
