@@ -1,0 +1,138 @@
+#include "rocwheel/archive/cache.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <ctime>
+#include <filesystem>
+
+#include "rocwheel/io/files.hpp"
+#include "rocwheel/io/hash.hpp"
+#include "rocwheel/io/interrupt.hpp"
+#include "rocwheel/io/log.hpp"
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::archive {
+namespace {
+
+// An entry is the deflated bytes, their CRC-32 and SHA-256 when inflated, and a seal over all of that.
+constexpr std::string_view kExtension = ".deflate";
+constexpr std::uint64_t kChecksumsSize = 4 + 32;
+constexpr std::uint64_t kSealSize = 32;
+
+/// It covers the key, so that an entry under another's name is not taken.
+std::string seal(const std::string& key, const io::Source& deflated, const std::string& checksums,
+                 unsigned jobs) {
+  return io::sha256(key + io::fingerprint(deflated, jobs) + checksums);
+}
+
+struct Stored {
+  std::pair<std::int64_t, std::int64_t> used;
+  std::uint64_t size;
+  std::string path;
+};
+
+std::vector<Stored> list(const std::string& folder, const std::string& pattern) {
+  std::vector<Stored> entries;
+  for (const std::string& path : io::expand_glob(folder, pattern)) {
+    struct stat status = {};
+    if (lstat(path.c_str(), &status) != 0) continue;
+    entries.push_back(
+        {{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, static_cast<std::uint64_t>(status.st_size), path});
+  }
+  return entries;
+}
+
+std::vector<Stored> list_entries(const std::string& folder) {
+  return list(folder, std::string(64, '?') + std::string(kExtension));
+}
+
+}  // namespace
+
+std::string Cache::path_of(const std::string& key) const {
+  return io::join_path(folder_, key + std::string(kExtension));
+}
+
+std::optional<Cache::Hit> Cache::find(const std::string& key, unsigned jobs) const {
+  const std::string path = path_of(key);
+  if (!io::is_file(path)) return std::nullopt;
+  try {
+    const auto file = std::make_shared<io::Descriptor>(path, O_RDONLY);
+    const auto size = static_cast<std::uint64_t>(lseek(file->get(), 0, SEEK_END));
+    if (size >= kChecksumsSize + kSealSize) {
+      const io::SourcePtr whole = io::from_descriptor(path, file, {0, size});
+      const io::SourcePtr deflated = io::slice(whole, {0, size - kChecksumsSize - kSealSize});
+      const std::string checksums = whole->read(deflated->size(), kChecksumsSize);
+      if (whole->read(size - kSealSize, kSealSize) == seal(key, *deflated, checksums, jobs)) {
+        futimens(file->get(), nullptr);  // Marks it as used.
+        return Hit{deflated, {static_cast<std::uint32_t>(io::load(checksums, 0, 4)), checksums.substr(4)}};
+      }
+    }
+    io::log_warning(path + ": this cache entry is damaged, so it is made again");
+    unlink(path.c_str());
+  } catch (const Error& error) {
+    io::throw_if_interrupted();
+    io::log_detail(error.what());
+  }
+  return std::nullopt;
+}
+
+Cache::Draft::Draft(const Cache& cache, std::string key) : cache_(cache), key_(std::move(key)) {
+  if (cache_.unwritable_) return;
+  attempt([&] {
+    output_ = std::make_unique<io::StagedOutput>(cache_.path_of(key_));
+    file_ = std::make_unique<io::Descriptor>(output_->path(), O_RDWR | O_CREAT);
+  });
+}
+
+void Cache::Draft::attempt(const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    io::throw_if_interrupted();
+    file_.reset();
+    output_.reset();
+    if (!cache_.unwritable_.exchange(true))
+      io::log_warning(fmt::format("nothing is added to the cache: {}", error.what()));
+  }
+}
+
+void Cache::Draft::append(std::string_view deflated) {
+  if (size_ + deflated.size() > cache_.capacity_) file_.reset();
+  if (file_) attempt([&] { file_->write_at(size_, deflated); });
+  size_ += deflated.size();
+}
+
+void Cache::Draft::commit(const Checksums& checksums) {
+  if (!file_) return;
+  attempt([&] {
+    const std::string sums = io::encode(checksums.crc, 4) + checksums.sha256;
+    file_->write_at(size_, sums + seal(key_, *io::open_file(output_->path()), sums, 1));
+    file_->close();
+    output_->commit();
+  });
+}
+
+Cache::Usage Cache::usage() const {
+  Usage usage;
+  for (const Stored& entry : list_entries(folder_)) usage = {usage.entries + 1, usage.bytes + entry.size};
+  return usage;
+}
+
+void Cache::shrink_to(std::uint64_t bytes) const {
+  std::vector<Stored> entries = list_entries(folder_);
+  std::ranges::sort(entries, std::greater{}, &Stored::used);
+  std::uint64_t total = 0;
+  for (const Stored& entry : entries) {
+    if ((total += entry.size) > bytes) unlink(entry.path.c_str());
+  }
+  constexpr std::int64_t kAbandonedAfter = 3600;
+  for (const Stored& draft : list(folder_, ".rocwheel-??????")) {
+    std::error_code ignored;
+    if (std::time(nullptr) - draft.used.first > kAbandonedAfter)
+      std::filesystem::remove_all(draft.path, ignored);
+  }
+}
+
+}  // namespace rocwheel::archive

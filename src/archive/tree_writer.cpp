@@ -1,0 +1,110 @@
+// Folders and tarballs, which both take members one at a time and uncompressed.
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "rocwheel/archive/writer.hpp"
+#include "rocwheel/io/files.hpp"
+#include "rocwheel/io/hash.hpp"
+#include "rocwheel/io/path.hpp"
+#include "utf8_locale.hpp"
+
+namespace rocwheel::archive {
+namespace {
+
+/// Starts a member, and returns the sink for a file's content.
+using Begin = std::function<io::Sink(const Member&)>;
+
+Ledger write_members(const Contents& contents, const WriteOptions& options, const Begin& begin) {
+  Ledger ledger;
+  std::uint64_t done = 0;
+  std::uint64_t total = 0;
+  for (const Member& member : contents.members) total += member.content->size();
+  const auto write = [&](const Member& member) {
+    const io::Sink sink = begin(member);
+    if (member.type != Member::Type::file) return;
+    io::Digest digest;
+    member.content->stream([&](std::string_view bytes) {
+      digest.update(bytes);
+      sink(bytes);
+      options.progress(std::min(done += bytes.size(), total), total);
+    });
+    ledger[member.path] = {digest.finish(), member.content->size()};
+  };
+  for (const Member& member : contents.members) write(member);
+  for (const LateMember& late : contents.late)
+    write({late.path, io::from_bytes(late.path, late.make(ledger))});
+  return ledger;
+}
+
+}  // namespace
+
+Ledger write_folder(const std::string& path, const Contents& contents, const WriteOptions& options) {
+  io::make_folders(path);
+  const std::string root = io::real_path(path);
+  return write_members(contents, options, [&](const Member& member) -> io::Sink {
+    const std::string place = io::join_path(root, member.path);
+    // An input folder may hold a link where a vendored file's folder should be.
+    for (std::string above = io::parent_of(place); above.size() > root.size(); above = io::parent_of(above)) {
+      if (io::exists(above) && (!io::is_folder(above) || io::real_path(above) != above)) {
+        fail("{}: cannot write it, because {} is a link or a file. Rename that in the input", member.path,
+             io::file_name(above));
+      }
+    }
+    io::make_folders(member.type == Member::Type::folder ? place : io::parent_of(place));
+    if (member.type == Member::Type::link && symlink(member.content->text().c_str(), place.c_str()) != 0) {
+      fail_with_errno(place, "make this link");
+    }
+    if (member.type != Member::Type::file) return nullptr;
+    const auto file =
+        std::make_shared<io::Descriptor>(place, O_WRONLY | O_CREAT | O_EXCL, member.mode | 0600U);
+    return [file, at = std::uint64_t{0}](std::string_view bytes) mutable {
+      file->write_sparsely_at(at, bytes);
+      at += bytes.size();
+    };
+  });
+}
+
+Ledger write_tar(const std::string& path, const std::string& name, const Contents& contents,
+                 const WriteOptions& options) {
+  const Utf8Locale locale;
+  const std::unique_ptr<::archive, int (*)(::archive*)> tar(archive_write_new(), archive_write_free);
+  const auto check = [&](la_ssize_t status) {
+    if (status >= 0 || status == ARCHIVE_WARN) return;
+    errno = archive_errno(tar.get());
+    fail_with_errno(path, "write it");
+  };
+  const std::string extension = io::lower(name.substr(name.rfind('.')));
+  if (extension.ends_with("gz")) {
+    archive_write_add_filter_gzip(tar.get());
+    archive_write_set_filter_option(tar.get(), "gzip", "timestamp", nullptr);
+  }
+  if (extension.ends_with("xz")) archive_write_add_filter_xz(tar.get());
+  if (extension.ends_with("zst")) archive_write_add_filter_zstd(tar.get());
+  if (extension.ends_with("bz2")) archive_write_add_filter_bzip2(tar.get());
+  archive_write_set_format_pax_restricted(tar.get());
+  check(archive_write_open_filename(tar.get(), path.c_str()));
+
+  Ledger ledger = write_members(contents, options, [&](const Member& member) -> io::Sink {
+    const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(),
+                                                                         archive_entry_free);
+    const bool is_file = member.type == Member::Type::file;
+    archive_entry_set_pathname(entry.get(), member.path.c_str());
+    archive_entry_set_filetype(entry.get(), is_file                             ? AE_IFREG
+                                            : member.type == Member::Type::link ? AE_IFLNK
+                                                                                : AE_IFDIR);
+    archive_entry_set_perm(entry.get(), member.mode);
+    archive_entry_set_mtime(entry.get(), options.time, 0);
+    archive_entry_set_size(entry.get(), is_file ? static_cast<la_int64_t>(member.content->size()) : 0);
+    if (member.type == Member::Type::link)
+      archive_entry_set_symlink(entry.get(), member.content->text().c_str());
+    check(archive_write_header(tar.get(), entry.get()));
+    return [&](std::string_view bytes) { check(archive_write_data(tar.get(), bytes.data(), bytes.size())); };
+  });
+  check(archive_write_close(tar.get()));
+  return ledger;
+}
+
+}  // namespace rocwheel::archive
