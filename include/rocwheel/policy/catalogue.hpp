@@ -1,0 +1,85 @@
+#pragma once
+
+// What is true of a library, whatever a policy does with it.
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "rocwheel/io/text.hpp"
+
+namespace rocwheel::policy {
+
+enum class Naming : std::uint8_t {
+  hash,    ///< libfoo-1a2b3c4d.so.1
+  suffix,  ///< libfoo.so.1.1a2b3c4d, for a library that finds itself by name
+  keep,    ///< libfoo.so.1, for a library of which a process must have only one
+};
+
+std::string_view to_string(Naming naming);
+
+/// The libraries that the verifier and the audit have to recognise.
+namespace role {
+inline constexpr std::string_view kHipRuntime = "hip-runtime", kHipCompiler = "hip-compiler",
+                                  kComgr = "comgr", kHsaRuntime = "hsa-runtime",
+                                  kCudaRuntime = "cuda-runtime", kCudaCompiler = "cuda-compiler";
+}
+
+namespace group {
+inline constexpr std::string_view kRocm = "rocm", kCuda = "cuda", kHost = "host", kThirdParty = "third-party";
+}
+
+struct Condition {
+  io::Version since, before;
+  std::string platform;  ///< "linux", "windows", or "" for both.
+
+  /// A release that is not known meets every condition on it.
+  [[nodiscard]] bool holds(const io::Version& release, bool windows) const;
+};
+
+/// A library that another opens by name at run time.
+struct Dlopen {
+  Strings names;  ///< Globs. The strings in the opener's own file say which of them it uses.
+  bool required = false;
+  bool unnamed = false;  ///< Follow it even if the opener's file does not hold the name.
+  std::string purpose;
+  Condition when;
+};
+
+/// Files that a library looks for relative to its own folder: data, plug-ins or programs.
+struct Neighbour {
+  Strings from;  ///< Globs. Data is taken from the first that exists, and vendored at the first of all.
+  bool required = false;
+  bool per_target = false;
+  bool fallback = false;  ///< The library still works on a GPU that these files lack.
+  std::string if_named;   ///< Required only of a build whose file holds this string.
+  Condition when;
+};
+
+struct Library {
+  std::string key;
+  Strings stems, windows_stems;
+  std::string group = std::string(group::kRocm);
+  std::string role, package, pip, licence;
+  Strings documents;  ///< Further folders under share/doc that may hold its licence.
+  std::string restricted_licence;
+  Condition restricted_when;
+  Naming naming = Naming::hash;
+  bool needless_execstack = false;
+  bool windows_driver = false;  ///< The display driver installs a DLL of the same name.
+  std::map<unsigned, std::vector<unsigned>>
+      majors;  ///< For each SONAME major, the HIP majors that it goes with.
+  std::vector<Dlopen> dlopen;
+  std::vector<Neighbour> data, companions;
+};
+
+bool is_windows_name(std::string_view name);
+
+/// "librocblas-1a2b3c4d.so.5" and "rocblas.dll" both give "rocblas".
+std::string stem_of(std::string_view name);
+
+/// Whether a user's pattern, which is a stem, a name or a glob, covers the library called `name`.
+bool pattern_covers(const std::string& pattern, const std::string& name);
+
+}  // namespace rocwheel::policy

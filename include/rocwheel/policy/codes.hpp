@@ -1,0 +1,59 @@
+#pragma once
+
+// The findings' stable codes. They are here, below the audit, so that a policy can be checked against them.
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace rocwheel::policy {
+
+enum class Severity : std::uint8_t { error, warning, note };
+
+inline std::string_view to_string(Severity severity) {
+  return severity == Severity::error ? "error" : severity == Severity::warning ? "warning" : "note";
+}
+
+struct Code {
+  std::string_view name;
+  Severity severity;
+  bool refusal = false;  ///< The policy says no, rather than something being broken: exit code 2.
+};
+
+namespace code {
+inline constexpr Code kMissingLibrary{"missing-library", Severity::error},
+    kForbiddenLibrary{"forbidden-library", Severity::error, true},
+    kMissingData{"missing-data", Severity::error}, kMissingMember{"missing-member", Severity::error, true},
+    kMissingVersion{"missing-version", Severity::error},
+    kUndefinedSymbol{"undefined-symbol", Severity::error},
+    kAmbiguousLibrary{"ambiguous-library", Severity::error},
+    kDamagedBinary{"damaged-binary", Severity::error}, kCudaInRocm{"cuda-in-rocm", Severity::error, true},
+    kMissingTarget{"missing-target", Severity::error}, kCodeTooNew{"code-too-new", Severity::error},
+    kTwoRuntimes{"two-runtimes", Severity::error, true},
+    kMixedReleases{"mixed-releases", Severity::error, true}, kBuildPath{"build-path", Severity::warning},
+    kExecutableStack{"executable-stack", Severity::warning},
+    kDuplicateCopy{"duplicate-copy", Severity::warning},
+    kTooLargeForPypi{"too-large-for-pypi", Severity::warning},
+    kUnreachableLibrary{"unreachable-library", Severity::warning},
+    kShadowedLibrary{"shadowed-library", Severity::warning},
+    kRenamedSingleton{"renamed-singleton", Severity::warning},
+    kUnknownRocmLibrary{"unknown-rocm-library", Severity::warning},
+    kUnknownRelease{"unknown-release", Severity::warning},
+    kRestrictedLicence{"restricted-licence", Severity::warning},
+    kUnusedPattern{"unused-pattern", Severity::warning},
+    kUnreadDeviceCode{"unread-device-code", Severity::warning},
+    kUntunedTarget{"untuned-target", Severity::warning},
+    kLinksLibpython{"links-libpython", Severity::warning},
+    kUnnormalisedName{"unnormalised-name", Severity::warning}, kNotInstalled{"not-installed", Severity::note},
+    kForeignBinary{"foreign-binary", Severity::note};
+
+inline constexpr std::array kAll = {
+    kMissingLibrary,     kForbiddenLibrary, kMissingData,        kMissingMember,   kMissingVersion,
+    kUndefinedSymbol,    kAmbiguousLibrary, kDamagedBinary,      kCudaInRocm,      kMissingTarget,
+    kCodeTooNew,         kTwoRuntimes,      kMixedReleases,      kBuildPath,       kExecutableStack,
+    kDuplicateCopy,      kTooLargeForPypi,  kUnreachableLibrary, kShadowedLibrary, kRenamedSingleton,
+    kUnknownRocmLibrary, kUnknownRelease,   kRestrictedLicence,  kUnusedPattern,   kUnreadDeviceCode,
+    kUntunedTarget,      kLinksLibpython,   kUnnormalisedName,   kNotInstalled,    kForeignBinary};
+}  // namespace code
+
+}  // namespace rocwheel::policy

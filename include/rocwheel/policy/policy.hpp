@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rocwheel/policy/catalogue.hpp"
+
+namespace rocwheel::policy {
+
+enum class Action : std::uint8_t {
+  vendor,
+  external,
+  forbidden,
+  system,  ///< Every machine of the platform has it.
+  drop,    ///< The interpreter's own library, which an extension must not link.
+};
+
+std::string_view to_string(Action action);
+
+/// Where a library that stays outside is found on the user's machine: another wheel, or an install.
+struct Provider {
+  static constexpr std::string_view kLoader = "<loader>";
+
+  std::string description, advice;
+  /// Globs, in order. One is relative to a site folder, or absolute, or starts with a variable, or is
+  /// kLoader.
+  Strings folders;
+  std::string requirement, pin, import;
+  io::Version since;
+
+  /// Whether the libraries may come from the host's own folders, and not only from another wheel.
+  [[nodiscard]] bool uses_host() const { return has(folders, kLoader); }
+};
+
+struct Rule {
+  std::string pattern;  ///< Of libraries, or a group's name.
+  std::string origin;   ///< The policy or flag that it comes from.
+  std::optional<Action> action = {};
+  std::optional<Naming> naming = {};
+  std::optional<bool> clear_execstack = {};
+  std::string provider = {};
+};
+
+struct Decision {
+  Action action = Action::vendor;
+  Naming naming = Naming::hash;
+  bool clear_execstack = false;
+  std::string provider;
+  std::string rule;  ///< Why, for a person.
+  std::string group;
+  const Library* library = nullptr;
+};
+
+/// What is known of a library when its fate is decided.
+struct Subject {
+  std::string name;       ///< As it is asked for.
+  std::string path = {};  ///< Where it was found, if it was.
+  bool system = false;
+  bool in_rocm_tree = false;
+};
+
+struct Policy {
+  std::string name, description, local_version;
+  bool use_catalogue = true;
+  bool prefer_own_copies = true;
+  bool merge_duplicates = true;
+  bool python_loader = true;
+  bool runtime_from_driver = false;
+  bool allow_mixed_rocm = false;
+  std::optional<std::uint64_t> max_size;
+  Strings keep_search_paths, require_members, silence, include, rocm_namespaces;
+  std::vector<Rule> groups, rules;  ///< Later ones win.
+  std::map<std::string, Provider> providers;
+  std::map<std::string, Library> catalogue;
+  /// The text of each file that it was read from, base first, but for built-in ones, which are named.
+  std::string builtin_base;
+  Strings user_texts;
+
+  /// The catalogue's entry, whether or not this policy uses the catalogue.
+  [[nodiscard]] const Library* find_library(const std::string& library) const;
+  [[nodiscard]] Decision decide(const Subject& subject) const;
+  [[nodiscard]] bool covers(const std::string& pattern, const Subject& subject) const;
+  /// Whether `silence` covers a finding, by its code or as "code:subject".
+  [[nodiscard]] bool silences(std::string_view code, const std::string& subject) const;
+};
+
+Strings builtin_names();
+/// The TOML of a built-in policy, or of "catalogue", "releases" or "platforms".
+std::string_view builtin_text(const std::string& name);
+
+/// Loads a built-in policy or a file, with all that it extends. Every fault in it is reported at once.
+Policy load(const std::string& name_or_path);
+
+/// Rebuilds a policy from `builtin_base` and `user_texts`. It reads no file.
+Policy restore(const std::string& builtin_base, const Strings& user_texts);
+
+/// Puts a release into a template such as "rocm{release}" or "=={major}.*".
+std::string fill_release(const std::string& pattern, const io::Version& release);
+
+}  // namespace rocwheel::policy

@@ -1,0 +1,106 @@
+#include "rocwheel/policy/policy.hpp"
+
+#include <array>
+
+#include "rocwheel/io/error.hpp"
+#include "rocwheel/policy/platforms.hpp"
+
+namespace rocwheel::policy {
+namespace {
+
+void apply(const Rule& rule, std::string_view what, Decision& decision) {
+  if (rule.naming) decision.naming = *rule.naming;
+  if (rule.clear_execstack) decision.clear_execstack = *rule.clear_execstack;
+  if (!rule.action) return;
+  decision.action = *rule.action;
+  decision.provider = rule.provider;
+  decision.rule = rule.origin.starts_with("--") ? fmt::format("{} {}", rule.origin, rule.pattern)
+                                                : fmt::format("{}: {}.{}", rule.origin, what, rule.pattern);
+}
+
+}  // namespace
+
+std::string_view to_string(Action action) {
+  constexpr std::array<std::string_view, 5> names = {"vendor", "external", "forbidden", "system", "drop"};
+  return names.at(static_cast<std::size_t>(action));
+}
+
+const Library* Policy::find_library(const std::string& library) const {
+  const std::string stem = stem_of(library);
+  const bool windows = is_windows_name(library);
+  const auto covers_stem = [&](const Library& entry) {
+    return io::matches_any(windows ? entry.windows_stems : entry.stems, stem);
+  };
+  if (const auto exact = catalogue.find(stem); exact != catalogue.end() && covers_stem(exact->second))
+    return &exact->second;
+  for (const auto& [key, entry] : catalogue) {
+    if (covers_stem(entry)) return &entry;
+  }
+  return nullptr;
+}
+
+bool Policy::covers(const std::string& pattern, const Subject& subject) const {
+  const Library* library = find_library(subject.name);
+  return pattern_covers(pattern, subject.name) ||
+         (!subject.path.empty() && pattern_covers(pattern, subject.path)) ||
+         (library != nullptr && library->key == io::lower(pattern));
+}
+
+Decision Policy::decide(const Subject& subject) const {
+  Decision decision;
+  decision.rule = "not a system library";
+  decision.group = group::kThirdParty;
+  if (use_catalogue) {
+    decision.library = find_library(subject.name);
+    if (subject.in_rocm_tree && !subject.system) decision.group = group::kRocm;
+  }
+  if (decision.library != nullptr) {
+    decision.group = decision.library->group;
+    decision.naming = decision.library->naming;
+    decision.clear_execstack = decision.library->needless_execstack;
+  }
+  const bool windows = is_windows_name(subject.name);
+  if (windows && decision.group == group::kRocm)
+    decision.naming = Naming::keep;  // They look for each other by name.
+  for (const Rule& rule : groups) {
+    if (rule.pattern == decision.group) apply(rule, "groups", decision);
+  }
+  const auto settle = [&](Action action, std::string_view why) {
+    decision.action = action;
+    decision.provider.clear();
+    decision.rule = why;
+  };
+  if (windows && decision.library != nullptr && decision.library->windows_driver &&
+      decision.action == Action::vendor) {
+    runtime_from_driver
+        ? settle(Action::external, "windows_runtime = driver: the display driver's copy is used")
+        : settle(Action::vendor, "windows_runtime = bundled: loaded ahead of the display driver's copy");
+  }
+  if (decision.group == group::kHost) settle(Action::external, "tied to the user's driver or hardware");
+  if (subject.system) settle(Action::system, "the platform has it");
+  if (io::matches_any(platforms().interpreter_libraries, subject.name))
+    settle(Action::drop, "the interpreter supplies it");
+  for (const Rule& rule : rules) {
+    if (!covers(rule.pattern, subject)) continue;
+    // A glob is not taken to mean libc, and excluding a system library does not exempt it from the tag.
+    const bool spared =
+        subject.system && (rule.action == Action::external ? rule.provider.empty() : rule.pattern == "*");
+    if (!spared) apply(rule, "libraries", decision);
+  }
+  return decision;
+}
+
+bool Policy::silences(std::string_view code, const std::string& subject) const {
+  return std::ranges::any_of(silence, [&](const std::string& entry) {
+    const std::size_t colon = entry.find(':');
+    return entry.substr(0, colon) == code &&
+           (colon == std::string::npos || pattern_covers(entry.substr(colon + 1), subject));
+  });
+}
+
+std::string fill_release(const std::string& pattern, const io::Version& release) {
+  return io::replace_all(io::replace_all(pattern, "{release}", io::format_version(release, 2)), "{major}",
+                         io::format_version(release, 1));
+}
+
+}  // namespace rocwheel::policy
