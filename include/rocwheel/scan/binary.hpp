@@ -1,0 +1,80 @@
+#pragma once
+
+// An ELF or PE file in the terms that the rest of the program uses for both.
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rocwheel/elf/file.hpp"
+#include "rocwheel/elf/symbols.hpp"
+#include "rocwheel/gpu/bundles.hpp"
+
+namespace rocwheel::scan {
+
+enum class Format : std::uint8_t { elf, pe };
+
+enum class Link : std::uint8_t {
+  needed,
+  delayed,    ///< A PE delay import, which is loaded at its first use.
+  forwarded,  ///< The target of a PE export forwarder, whose name cannot be changed.
+  dlopen,
+  companion,  ///< A plug-in or program that must lie in a fixed place beside its library.
+  included,   ///< Asked for by the user.
+};
+
+std::string_view to_string(Link link);
+
+struct Need {
+  std::string name;
+  Link link = Link::needed;
+  Strings versions = {};
+};
+
+struct DeviceCode {
+  io::SourcePtr section;  ///< Null if the file has none.
+  gpu::Listing listing;
+  Strings kpack;  ///< The archives that hold the code instead.
+  bool cuda = false;
+};
+
+struct Binary {
+  io::SourcePtr source;
+  Format format = Format::elf;
+  /// As platform tags spell it: "x86_64", "win_amd64". "elf-N" for a machine that has no tag.
+  std::string architecture;
+  elf::Identity identity;
+  bool is_program = false;
+  bool is_dynamic = true;
+  std::string soname;
+  std::vector<Need> needs;
+  std::optional<std::string> rpath, runpath;
+  bool skips_default_folders = false;
+  bool executable_stack = false;
+  bool confines_search = false;  ///< DependentLoadFlags is set.
+  bool is_signed = false;
+  unsigned isa_level = 0;
+  std::string libc;  ///< "glibc", "musl", or "" if the file does not say.
+  DeviceCode device;
+
+  /// The entries of the search path that the loader would use.
+  [[nodiscard]] Strings search_path() const;
+};
+
+/// Nothing if the file is neither a program nor a shared library. Fails if it is a damaged one.
+std::optional<Binary> read_binary(const io::SourcePtr& source);
+
+using Symbol = elf::Symbol;
+
+/// Visits imports and exports.
+void for_each_symbol(const Binary& binary, const std::function<void(const Symbol&)>& visit);
+
+/// The symbol versions that a library defines.
+Strings defined_versions(const Binary& binary);
+
+/// The strings in the file's constant data that hold `part`, cut to their last path step.
+Strings find_strings(const Binary& binary, const std::string& part);
+
+}  // namespace rocwheel::scan

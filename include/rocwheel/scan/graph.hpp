@@ -1,0 +1,116 @@
+#pragma once
+
+// Who needs whom, where each library was found, and what the policy says of it.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rocwheel/policy/policy.hpp"
+#include "rocwheel/scan/binary.hpp"
+#include "rocwheel/scan/rocm.hpp"
+
+namespace rocwheel::scan {
+
+enum class Space : std::uint8_t {
+  artifact,  ///< The path is where the member is installed; see archive::Artifact::installed_path.
+  stash,     ///< Among the files that an earlier repair vendored.
+  host,
+};
+
+struct Location {
+  Space space = Space::host;
+  std::string path;
+  auto operator<=>(const Location&) const = default;
+};
+
+using NodeId = std::size_t;
+
+struct Edge {
+  Need need;
+  policy::Decision decision;
+  bool required = true;
+  std::string purpose = {};
+  std::optional<NodeId> target = {};
+  std::string how = {};       ///< The rule that found it, such as "RUNPATH".
+  Strings searched = {};      ///< If it was not found: every place that was tried.
+  std::string shadowed = {};  ///< Another copy, which the file's own RUNPATH names.
+  std::string rival = {};     ///< Another file, which it binds to when loaded from another root.
+  bool out_of_reach = false;  ///< The artifact holds it, but no search path leads there.
+};
+
+struct DataFile {
+  std::string path;    ///< From the library's folder, as it is vendored.
+  std::string member;  ///< If the artifact holds it.
+  io::SourcePtr content;
+  gpu::Targets targets;
+};
+
+struct DataSet {
+  std::string name;
+  bool required = false;
+  bool fallback = false;
+  std::vector<DataFile> files = {};  ///< None if it was not found.
+  Strings searched = {};
+};
+
+struct Node {
+  Location location;   ///< With links resolved.
+  std::string member;  ///< Its path in the archive, if the artifact or the stash holds it.
+  std::string name;    ///< What it was first asked for as.
+  std::shared_ptr<const Binary> binary;
+  policy::Decision decision;
+  std::vector<Edge> edges;
+  std::vector<DataSet> data;
+  std::optional<Install> install;
+  Strings copies;              ///< Other members with the same content, which stand for links to this one.
+  std::string companion_path;  ///< For a companion: its fixed place, from the vendored libraries' folder.
+  std::string module;          ///< For an extension module: its dotted name.
+  bool is_root = false;
+  bool shipped = false;  ///< It is in the artifact, or is to be vendored.
+
+  [[nodiscard]] bool is_own() const { return location.space == Space::artifact; }
+  [[nodiscard]] bool is_vendored() const { return shipped && !is_own(); }
+  /// Its member's path, or else its library name.
+  [[nodiscard]] const std::string& label() const { return is_own() ? member : name; }
+};
+
+/// A bare code object or bundle in the artifact that belongs to no known library.
+struct DeviceFile {
+  std::string member;
+  std::uint64_t size = 0;
+  gpu::Targets targets;
+  unsigned version = 0;
+};
+
+struct Graph {
+  Format format = Format::elf;
+  std::string architecture;  ///< "" if the artifact has no binaries.
+  std::string libc;
+  std::vector<Node> nodes;
+  std::vector<Edge> included;  ///< The libraries that the user added.
+  std::vector<DeviceFile> device_files;
+  Strings cuda_files;
+  std::vector<std::pair<std::string, std::string>> foreign;  ///< Members for another machine, and which.
+  std::vector<std::pair<std::string, std::string>> damaged;  ///< Members that cannot be read, and why.
+  /// The release of the ROCm that was found; just a major if only the libraries' names tell.
+  io::Version release;
+
+  [[nodiscard]] const Node* target_of(const Edge& edge) const {
+    return edge.target ? &nodes[*edge.target] : nullptr;
+  }
+  /// Whether the edge ends at a file that the output holds.
+  [[nodiscard]] bool ships(const Edge& edge) const;
+  /// Calls `visit(node, edge)` for the edges that leave shipped files.
+  void for_each_shipped_edge(const std::function<void(const Node&, const Edge&)>& visit) const;
+  /// `start` and all that it reaches through edges that `follow` accepts, dependencies first.
+  [[nodiscard]] std::vector<NodeId> closure(NodeId start,
+                                            const std::function<bool(const Edge&)>& follow) const;
+};
+
+/// The HIP majors that a library's name goes with; none if its name does not tell.
+std::vector<unsigned> majors_of(const policy::Library& library, const std::string& name);
+
+}  // namespace rocwheel::scan

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "rocwheel/archive/artifact.hpp"
+#include "rocwheel/scan/graph.hpp"
+
+namespace rocwheel::scan {
+
+struct Options {
+  std::string rocm_path;
+  Strings add_paths;
+  /// Replaces LD_LIBRARY_PATH and the system's folders, as auditwheel's --ldpaths does.
+  std::optional<Strings> only_paths;
+  std::string sysroot;
+  /// The manylinux tag whose libraries count as the system's; 0 for the newest.
+  unsigned tag = 0;
+  /// Judge the artifact as it is: what the policy vendors must be reachable inside it.
+  bool sealed = false;
+  unsigned jobs = 1;
+  io::Limits limits;
+};
+
+/// Reads each file once, however many policies it is then asked about. It runs nothing.
+class Scanner {
+ public:
+  /// `stash` holds what an earlier repair vendored; it is searched before the host. Both must outlive this.
+  Scanner(const archive::Artifact& artifact, Options options, const archive::Artifact* stash = nullptr);
+  Scanner(const Scanner&) = delete;
+  Scanner& operator=(const Scanner&) = delete;
+  ~Scanner();
+
+  /// The graph points into `policy`, which must outlive it.
+  [[nodiscard]] Graph scan(const policy::Policy& policy);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace rocwheel::scan

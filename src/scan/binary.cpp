@@ -1,0 +1,184 @@
+#include "rocwheel/scan/binary.hpp"
+
+#include <elf.h>
+
+#include <array>
+#include <map>
+#include <set>
+
+#include "rocwheel/io/path.hpp"
+#include "rocwheel/pe/file.hpp"
+
+namespace rocwheel::scan {
+namespace {
+
+std::string architecture_of(const elf::Identity& id) {
+  constexpr std::uint16_t kLoongArch = 258;
+  const bool little = !id.big_endian;
+  if (id.machine == EM_X86_64 && id.is_64) return "x86_64";
+  if (id.machine == EM_386) return "i686";
+  if (id.machine == EM_AARCH64 && id.is_64 && little) return "aarch64";
+  if (id.machine == EM_ARM && little && (id.flags & EF_ARM_ABI_FLOAT_HARD) != 0) return "armv7l";
+  if (id.machine == EM_PPC64) return little ? "ppc64le" : "ppc64";
+  if (id.machine == EM_S390 && id.is_64) return "s390x";
+  if (id.machine == EM_RISCV && id.is_64) return "riscv64";
+  if (id.machine == kLoongArch && id.is_64) return "loongarch64";
+  return fmt::format("elf{}{}-{}", id.is_64 ? 64 : 32, little ? "" : "be", id.machine);
+}
+
+std::string libc_of(const elf::Linkage& linkage) {
+  Strings names = linkage.needed;
+  names.push_back(io::file_name(linkage.interpreter.value_or("")));
+  for (const std::string& name : names) {
+    if (name == "libc.so" || name.starts_with("libc.musl-") || name.starts_with("ld-musl-")) return "musl";
+    if (name == "libc.so.6" || name.starts_with("ld-linux") || name.starts_with("ld64.so")) return "glibc";
+  }
+  return "";
+}
+
+using FindSection = std::function<std::optional<io::Range>(std::string_view)>;
+
+DeviceCode read_device_code(const io::SourcePtr& source, const FindSection& find, std::string_view code,
+                            std::string_view marker) {
+  DeviceCode device;
+  device.cuda = find(".nv_fatbin") || find(".nv_fatb");
+  if (const auto range = find(marker)) {
+    device.kpack = gpu::read_kpack_marker(*io::slice(source, *range));
+  } else if (const auto bundles = find(code)) {
+    device.section = io::slice(source, *bundles);
+    device.listing = gpu::list_bundles(device.section);
+  }
+  return device;
+}
+
+FindSection sections_of(const elf::File& file) {
+  return [&file](std::string_view name) -> std::optional<io::Range> {
+    const elf::Section* section = file.find_section(name);
+    if (section == nullptr || section->type == SHT_NOBITS) return std::nullopt;
+    return io::Range{section->offset, section->size};
+  };
+}
+
+Binary describe(const elf::File& file) {
+  const elf::Linkage& linkage = file.linkage();
+  Binary binary{
+      .source = file.source(), .architecture = architecture_of(file.identity()), .identity = file.identity()};
+  binary.is_program = file.is_program();
+  binary.is_dynamic = !file.dynamic().empty();
+  binary.soname = linkage.soname.value_or("");
+  for (const std::string& name : linkage.needed) {
+    if (std::ranges::find(binary.needs, name, &Need::name) != binary.needs.end()) continue;
+    Need& need = binary.needs.emplace_back(Need{name});
+    for (const elf::VersionNeed& versions : file.version_needs()) {
+      if (versions.library != name) continue;
+      for (const auto& version : versions.versions) {
+        if (!version.weak) need.versions.push_back(version.name);
+      }
+    }
+  }
+  binary.rpath = linkage.rpath;
+  binary.runpath = linkage.runpath;
+  binary.skips_default_folders = (file.find_tag(DT_FLAGS_1).value_or(0) & DF_1_NODEFLIB) != 0;
+  binary.executable_stack = linkage.executable_stack && binary.is_dynamic;
+  binary.isa_level = elf::required_isa_level(file);
+  binary.libc = libc_of(linkage);
+  binary.device = read_device_code(file.source(), sections_of(file), ".hip_fatbin", ".rocm_kpack_ref");
+  if (file.sections().empty()) {
+    elf::for_each_symbol(file, [&](const Symbol& symbol) {
+      if (symbol.defined || symbol.name != "__hipRegisterFatBinary") return;
+      binary.device.listing.obstacle = "the file has no section headers to say where its device code is";
+    });
+  }
+  return binary;
+}
+
+Binary describe(const pe::File& file) {
+  const std::map<std::uint16_t, std::string> machines = {
+      {0x8664, "win_amd64"}, {0x14C, "win32"}, {0xAA64, "win_arm64"}};
+  Binary binary{.source = file.source(), .format = Format::pe};
+  binary.architecture = machines.contains(file.machine()) ? machines.at(file.machine())
+                                                          : fmt::format("pe-{:x}", file.machine());
+  binary.is_program = !file.is_dll();
+  binary.confines_search = file.load_flags_offset().has_value();
+  binary.is_signed = file.is_signed();
+  const pe::Linkage linkage = pe::read_linkage(file);
+  std::set<std::string> seen;
+  for (const pe::Import& import : linkage.imports) {
+    if (seen.insert(io::lower(import.library)).second) {
+      binary.needs.push_back({import.library, import.delayed ? Link::delayed : Link::needed});
+    }
+  }
+  for (const std::string& library : linkage.forwarded) binary.needs.push_back({library, Link::forwarded});
+  const FindSection find = [&file](std::string_view name) { return file.find_section(name); };
+  binary.device = read_device_code(file.source(), find, ".hip_fat", ".kpackrf");
+  return binary;
+}
+
+io::Range constant_data(const Binary& binary) {
+  const auto section = binary.format == Format::pe ? pe::File(binary.source).find_section(".rdata")
+                                                   : sections_of(elf::File(binary.source))(".rodata");
+  return section.value_or(io::Range{0, binary.source->size()});
+}
+
+}  // namespace
+
+std::string_view to_string(Link link) {
+  constexpr std::array<std::string_view, 6> names = {"needed", "delayed",   "forwarded",
+                                                     "dlopen", "companion", "included"};
+  return names.at(static_cast<std::size_t>(link));
+}
+
+Strings Binary::search_path() const {
+  const std::string path = runpath.value_or(rpath.value_or(""));
+  return path.empty() ? Strings{} : io::split(path, ":");
+}
+
+std::optional<Binary> read_binary(const io::SourcePtr& source) {
+  const std::string head = source->peek(0, 64);
+  if (head.starts_with("MZ") && pe::is_pe(*source)) return describe(pe::File(source));
+  if (!elf::has_magic(head)) return std::nullopt;
+  const std::optional<elf::Identity> id = elf::identify(head);
+  if (id && id->type != ET_DYN && id->type != ET_EXEC) return std::nullopt;
+  return describe(elf::File(source));
+}
+
+void for_each_symbol(const Binary& binary, const std::function<void(const Symbol&)>& visit) {
+  if (binary.format == Format::elf) {
+    elf::for_each_symbol(elf::File(binary.source), visit);
+    return;
+  }
+  const pe::Linkage linkage = pe::read_linkage(pe::File(binary.source));
+  for (const std::string& name : linkage.exports) visit({.name = name, .defined = true});
+  for (const pe::Import& import : linkage.imports) {
+    for (const std::string& name : import.symbols) visit({.name = name, .library = import.library});
+  }
+}
+
+Strings defined_versions(const Binary& binary) {
+  return binary.format == Format::elf ? elf::defined_versions(elf::File(binary.source)) : Strings{};
+}
+
+Strings find_strings(const Binary& binary, const std::string& part) {
+  constexpr std::uint64_t kMargin = 256;  // Longer than any file name.
+  const io::Range range = constant_data(binary);
+  const auto in_name = [](char c) {
+    return io::is_alphanumeric(c) || c == '.' || c == '-' || c == '_' || c == '+';
+  };
+  std::set<std::string> found;
+  for (std::uint64_t at = 0; at < range.size; at += io::kMiB) {
+    const std::uint64_t before = std::min(at, kMargin);
+    const std::string block = binary.source->peek(range.offset + at - before,
+                                                  before + std::min(io::kMiB + kMargin, range.size - at));
+    for (std::size_t hit = block.find(part, before); hit < before + io::kMiB;
+         hit = block.find(part, hit + 1)) {
+      std::size_t start = hit;
+      std::size_t end = hit + part.size();
+      while (start > 0 && hit - start < kMargin && in_name(block[start - 1])) --start;
+      while (end < block.size() && end - hit < kMargin && in_name(block[end])) ++end;
+      if (found.size() < 10'000) found.insert(block.substr(start, end - start));
+    }
+  }
+  return {found.begin(), found.end()};
+}
+
+}  // namespace rocwheel::scan

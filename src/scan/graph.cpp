@@ -1,0 +1,45 @@
+#include "rocwheel/scan/graph.hpp"
+
+#include <set>
+
+namespace rocwheel::scan {
+
+bool Graph::ships(const Edge& edge) const {
+  const Node* target = target_of(edge);
+  return target != nullptr && target->shipped && edge.decision.action != policy::Action::drop &&
+         (target->is_own() || edge.decision.action == policy::Action::vendor);
+}
+
+void Graph::for_each_shipped_edge(const std::function<void(const Node&, const Edge&)>& visit) const {
+  for (const Node& node : nodes) {
+    if (!node.shipped) continue;
+    for (const Edge& edge : node.edges) visit(node, edge);
+  }
+}
+
+std::vector<NodeId> Graph::closure(NodeId start, const std::function<bool(const Edge&)>& follow) const {
+  std::vector<NodeId> order;
+  std::set<NodeId> seen = {start};
+  std::vector<std::pair<NodeId, std::size_t>> stack = {{start, 0}};
+  while (!stack.empty()) {
+    auto& [node, next] = stack.back();
+    if (next == nodes[node].edges.size()) {
+      order.push_back(node);
+      stack.pop_back();
+    } else if (const Edge& edge = nodes[node].edges[next++];
+               edge.target && follow(edge) && seen.insert(*edge.target).second) {
+      stack.emplace_back(*edge.target, 0);
+    }
+  }
+  return order;
+}
+
+std::vector<unsigned> majors_of(const policy::Library& library, const std::string& name) {
+  const std::size_t at = policy::is_windows_name(name) ? name.rfind('_') : name.find(".so.");
+  if (at == std::string::npos) return {};
+  const io::Version version = io::parse_version(name.substr(at + (name[at] == '_' ? 1 : 4)));
+  return version.empty() || !library.majors.contains(version[0]) ? std::vector<unsigned>{}
+                                                                 : library.majors.at(version[0]);
+}
+
+}  // namespace rocwheel::scan

@@ -1,0 +1,142 @@
+#include "inventory.hpp"
+
+#include "rocwheel/io/hash.hpp"
+#include "rocwheel/io/interrupt.hpp"
+#include "rocwheel/io/parallel.hpp"
+#include "rocwheel/io/path.hpp"
+#include "rocwheel/policy/platforms.hpp"
+
+namespace rocwheel::scan {
+namespace {
+
+struct Seen {
+  std::shared_ptr<const Binary> binary;
+  std::string module, damage;
+  std::optional<DeviceFile> device_file;
+  bool cuda = false;
+};
+
+/// The dotted name under which Python would import the file, if it exports that module's entry point.
+std::string module_of(const Binary& binary, const std::string& path) {
+  const std::string file = io::file_name(path);
+  const std::string name = file.substr(0, file.find('.'));
+  Strings steps = io::words(io::parent_of(path), "/");
+  if (name != "__init__") steps.push_back(name);
+  const auto is_identifier = [](const std::string& step) {
+    return !step.empty() && step.find_first_of(".- +") == std::string::npos;
+  };
+  if (steps.empty() || !io::matches_any({"*.so", "*.pyd"}, io::lower(file)) ||
+      !std::ranges::all_of(steps, is_identifier))
+    return "";
+  bool exported = false;
+  const Strings entries = {"PyInit_" + steps.back(), "PyModExport_" + steps.back()};
+  for_each_symbol(binary, [&](const Symbol& symbol) {
+    exported = exported || (symbol.defined && has(entries, symbol.name));
+  });
+  return exported ? io::join(steps, ".") : "";
+}
+
+Seen look_at(const archive::Member& member, const Location& location, Tree& tree) {
+  constexpr std::uint16_t kCudaMachine = 190;
+  Seen seen;
+  const std::string head = member.content->peek(0, 64);
+  if (const auto object = gpu::identify_code_object(head)) {
+    seen.device_file = {member.path, member.content->size(), {}, object->version};
+    if (object->target) seen.device_file->targets = {*object->target};
+  } else if (gpu::has_bundle_magic(head)) {
+    seen.device_file = {member.path, member.content->size(), gpu::list_bundles(member.content).targets()};
+  } else if (const auto id = elf::identify(head); id && id->machine == kCudaMachine) {
+    seen.cuda = true;
+  } else if (elf::has_magic(head) || head.starts_with("MZ")) {
+    try {
+      seen.binary = tree.binary_at(location);
+      if (seen.binary) seen.module = module_of(*seen.binary, location.path);
+    } catch (const Error& error) {
+      io::throw_if_interrupted();
+      seen.binary = nullptr;
+      seen.damage = error.what();
+    }
+  } else if (io::matches_any({"*.cpython-*.so", "*.abi3.so", "*.pyd"}, member.path)) {
+    seen.damage =
+        member.content->name() + ": it is named as an extension module, but is not a binary. Build it again";
+  }
+  return seen;
+}
+
+/// From the wheel's tag if that says, and else from the binaries: the first module, or the most common.
+void choose_platform(const archive::Artifact& artifact, const std::vector<Seen>& members, Graph& graph) {
+  std::map<std::string, std::size_t> architectures, libcs;
+  for (const Seen& seen : members) {
+    if (!seen.binary) continue;
+    const std::size_t weight = seen.module.empty() ? 1 : members.size();
+    architectures[seen.binary->architecture] += weight;
+    if (!seen.binary->libc.empty()) libcs[seen.binary->libc] += weight;
+  }
+  const auto most_common = [](const auto& counts) {
+    const auto best = std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; });
+    return best == counts.end() ? "" : best->first;
+  };
+  graph.architecture = most_common(architectures);
+  graph.libc = libcs.empty() ? "glibc" : most_common(libcs);
+  for (const std::string& text : artifact.wheel ? artifact.wheel->name.platforms : Strings{}) {
+    const policy::PlatformTag tag = policy::parse_platform_tag(text);
+    if (!tag.architecture.empty() || text.starts_with("win"))
+      graph.architecture = text.starts_with("win") ? text : tag.architecture;
+    if (!tag.version.empty()) graph.libc = tag.family == "musllinux" ? "musl" : "glibc";
+  }
+  if (graph.architecture.starts_with("win") || graph.architecture.starts_with("pe-")) {
+    graph.format = Format::pe;
+    graph.libc.clear();
+  }
+}
+
+/// A wheel cannot hold links, so libv.so, libv.so.1 and libv.so.1.0 arrive as three copies.
+void find_copies(std::vector<OwnBinary>& binaries) {
+  std::map<Location, const OwnBinary*> by_location;
+  for (const OwnBinary& own : binaries) by_location[own.location] = &own;
+  for (OwnBinary& own : binaries) {
+    const auto named = by_location.find(folder_of(own.location) / own.binary->soname);
+    if (named == by_location.end() || named->second == &own || !own.module.empty()) continue;
+    const io::Source& first = *named->second->binary->source;
+    const io::Source& second = *own.binary->source;
+    if (first.size() == second.size() && io::fingerprint(first, 1) == io::fingerprint(second, 1))
+      own.copy_of = named->first;
+  }
+}
+
+}  // namespace
+
+Inventory take_inventory(const archive::Artifact& artifact, const Options& options, Tree& tree) {
+  const auto location_of = [&](std::size_t i) {
+    return Location{Space::artifact, artifact.installed_path(artifact.members[i].path)};
+  };
+  std::vector<Seen> members(artifact.members.size());
+  io::parallel_for(members.size(), options.jobs, [&](std::size_t i) {
+    const archive::Member& member = artifact.members[i];
+    if (member.type == archive::Member::Type::file && !member.path.ends_with(".py"))
+      members[i] = look_at(member, location_of(i), tree);
+  });
+
+  Inventory inventory;
+  Graph& graph = inventory.graph;
+  choose_platform(artifact, members, graph);
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const Seen& seen = members[i];
+    const std::string& path = artifact.members[i].path;
+    if (seen.device_file) graph.device_files.push_back(*seen.device_file);
+    if (seen.cuda || (seen.binary && seen.binary->device.cuda)) graph.cuda_files.push_back(path);
+    if (!seen.damage.empty()) graph.damaged.emplace_back(path, seen.damage);
+    if (!seen.binary) continue;
+    if (seen.binary->architecture != graph.architecture) {
+      graph.foreign.emplace_back(path, seen.binary->architecture);
+    } else if (!seen.binary->libc.empty() && seen.binary->libc != graph.libc) {
+      graph.foreign.emplace_back(path, seen.binary->libc);
+    } else {
+      inventory.binaries.push_back({location_of(i), seen.binary, seen.module, {}});
+    }
+  }
+  find_copies(inventory.binaries);
+  return inventory;
+}
+
+}  // namespace rocwheel::scan

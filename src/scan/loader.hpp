@@ -1,0 +1,52 @@
+#pragma once
+
+// Where each platform's loader looks for a library, and in what order.
+
+#include <memory>
+
+#include "rocwheel/scan/scanner.hpp"
+#include "tree.hpp"
+
+namespace rocwheel::scan {
+
+/// A file in a process, with the file whose need brought it in.
+struct Loaded {
+  NodeId node;
+  const Binary* binary;
+  Location origin;  ///< The folder that it was found in, with links not resolved.
+  const Loaded* parent;
+  std::size_t depth;
+};
+
+struct Place {
+  Location folder;
+  std::string how;
+};
+
+class Loader {
+ public:
+  Loader() = default;
+  Loader(const Loader&) = delete;
+  Loader& operator=(const Loader&) = delete;
+  virtual ~Loader() = default;
+
+  [[nodiscard]] virtual std::vector<Place> places(const Loaded& requester, const std::string& name) const = 0;
+  /// The form in which two names are compared.
+  [[nodiscard]] virtual std::string fold(const std::string& name) const { return name; }
+  [[nodiscard]] virtual bool is_system(const std::string& name) const = 0;
+  /// Whether a library anywhere in the artifact can be reached, through folders that Python code adds.
+  [[nodiscard]] virtual bool reaches_whole_artifact(const Loaded& /*requester*/) const { return false; }
+};
+
+/// ROCm's folders, by how strongly the user pointed at them.
+struct RocmFolders {
+  std::vector<Place> chosen;  ///< --rocm-path and the environment: ahead of the system's folders.
+  std::vector<Place> usual;   ///< After them.
+};
+
+std::unique_ptr<Loader> make_linux_loader(const Graph& graph, const Options& options, RocmFolders rocm);
+std::unique_ptr<Loader> make_windows_loader(const Options& options, RocmFolders rocm);
+
+std::vector<Place> host_places(const Strings& folders, const std::string& how);
+
+}  // namespace rocwheel::scan

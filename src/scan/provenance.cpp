@@ -1,0 +1,92 @@
+#include "rocwheel/scan/provenance.hpp"
+
+#include "rocwheel/io/files.hpp"
+#include "rocwheel/io/path.hpp"
+#include "rocwheel/scan/packages.hpp"
+
+namespace rocwheel::scan {
+namespace {
+
+void add_texts(const std::string& owner, const Strings& files, Provenance& provenance) {
+  if (!io::is_plain_name(owner)) return;
+  for (const std::string& file : files) {
+    if (io::is_plain_name(io::file_name(file)))
+      provenance.licence_texts[io::join_path(owner, io::file_name(file))] = io::open_file(file);
+  }
+}
+
+/// ROCm installs its licences under share/doc/<component>.
+void add_texts_from_install(const Node& node, Provenance& provenance) {
+  const policy::Library* library = node.decision.library;
+  Strings components = {policy::stem_of(node.name)};
+  if (library != nullptr) append(components, {library->key, library->package});
+  if (library != nullptr) append(components, library->documents);
+  for (const std::string& component : components) {
+    if (component.empty() || !provenance.licence_texts.empty()) continue;
+    add_texts(component,
+              licence_files_in(io::parent_of(io::parent_of(node.location.path)) + "/share/doc/" + component),
+              provenance);
+  }
+}
+
+std::string percent_encode(const std::string& text) {
+  std::string encoded;
+  for (const char c : text) {
+    const bool plain = io::is_alphanumeric(c) || io::contains("-._~", {&c, 1});
+    encoded += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  }
+  return encoded;
+}
+
+std::string package_url(const Package& package) {
+  std::string vendor;
+  for (const std::string& line : io::words(io::read_if_present("/etc/os-release"), "\n")) {
+    if (line.starts_with("ID=") && package.manager != "conda")
+      vendor = io::replace_all(line.substr(3), "\"", "") + "/";
+  }
+  return fmt::format("pkg:{}/{}{}@{}", package.manager, vendor, percent_encode(package.name),
+                     percent_encode(package.version));
+}
+
+}  // namespace
+
+std::string restricted_licence(const Graph& graph, const Node& node) {
+  const policy::Library* library = node.decision.library;
+  if (library == nullptr) return "";
+  const io::Version& release =
+      node.install && !node.install->release.empty() ? node.install->release : graph.release;
+  return library->restricted_when.holds(release, graph.format == Format::pe) ? library->restricted_licence
+                                                                             : "";
+}
+
+Provenances trace_provenance(const Graph& graph) {
+  const auto from_host = [](const Node& node) { return node.shipped && node.location.space == Space::host; };
+  Strings files;
+  for (const Node& node : graph.nodes) {
+    if (from_host(node)) files.push_back(node.location.path);
+  }
+  const std::map<std::string, Package> packages = find_packages(files);
+  Provenances all;
+  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    const Node& node = graph.nodes[id];
+    if (!from_host(node)) continue;
+    Provenance& provenance =
+        all[id] = {.origin = node.location.path, .licence = restricted_licence(graph, node)};
+    if (provenance.licence.empty() && node.decision.library != nullptr)
+      provenance.licence = node.decision.library->licence;
+    if (const auto package = packages.find(node.location.path); package != packages.end()) {
+      provenance.version = package->second.version;
+      provenance.package = package_url(package->second);
+      if (provenance.licence.empty()) provenance.licence = package->second.licence;
+      add_texts(package->second.name, package->second.licence_files, provenance);
+    } else if (node.install && !node.install->release.empty()) {
+      provenance.version = io::format_version(node.install->release);
+    } else if (const std::size_t at = node.location.path.rfind(".so."); at != std::string::npos) {
+      provenance.version = node.location.path.substr(at + 4);
+    }
+    add_texts_from_install(node, provenance);
+  }
+  return all;
+}
+
+}  // namespace rocwheel::scan

@@ -1,0 +1,125 @@
+#include "rocwheel/scan/symbols.hpp"
+
+#include <cxxabi.h>
+
+#include <set>
+#include <unordered_map>
+
+#include "rocwheel/policy/platforms.hpp"
+
+namespace rocwheel::scan {
+namespace {
+
+struct Import {
+  NodeId node;
+  std::string name, library;
+};
+
+std::string demangle(const std::string& name) {
+  if (!name.starts_with("_Z") || name.size() > 1024) return name;
+  const std::unique_ptr<char, void (*)(void*)> text(
+      abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
+  return text ? text.get() : name;
+}
+
+/// What the libraries that were not found could be hiding.
+enum class Blindness : std::uint8_t { none, rocm, anything };
+
+Blindness blindness_of(const Graph& graph) {
+  Blindness worst = Blindness::none;
+  for (const Node& node : graph.nodes) {
+    for (const Edge& edge : node.edges) {
+      if (edge.target || edge.need.link != Link::needed || edge.decision.action == policy::Action::drop)
+        continue;
+      worst = std::max(worst,
+                       edge.decision.group == policy::group::kRocm ? Blindness::rocm : Blindness::anything);
+    }
+  }
+  return worst;
+}
+
+bool could_be_rocms(const std::string& name, const policy::Policy& policy) {
+  if (!name.starts_with("_Z")) return true;  // A C name says nothing of its library.
+  // Look at the outermost name, which in a mangled one follows the first length.
+  const std::size_t start = name.find_first_not_of("0123456789", name.find_first_of("0123456789"));
+  const std::string outermost = start == std::string::npos ? "" : name.substr(start);
+  return std::ranges::any_of(policy.rocm_namespaces, [&](const std::string& prefix) {
+    return outermost.starts_with(prefix) || demangle(name).starts_with(prefix);
+  });
+}
+
+const Edge* edge_named(const Node& node, std::string_view library) {
+  const auto found = std::ranges::find(node.edges, io::lower(library),
+                                       [](const Edge& edge) { return io::lower(edge.need.name); });
+  return found == node.edges.end() ? nullptr : &*found;
+}
+
+std::vector<Import> list_imports(const Graph& graph, const policy::Policy& policy) {
+  const Blindness blindness = blindness_of(graph);
+  std::vector<Import> imports;
+  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    const Node& node = graph.nodes[id];
+    // A distribution's ELF libraries are consistent. DLLs from several folders often are not.
+    if (!node.is_own() && !(node.shipped && graph.format == Format::pe)) continue;
+    for_each_symbol(*node.binary, [&](const Symbol& symbol) {
+      const std::string name(symbol.defined || symbol.weak ? "" : symbol.name);
+      if (name.empty() || io::matches_any(policy::platforms().interpreter_symbols, name)) return;
+      if (!symbol.library.empty()) {
+        // This machine's system libraries may be older than the user's. The tag covers those.
+        const Edge* edge = edge_named(node, symbol.library);
+        if (edge == nullptr || !edge->target || edge->decision.action == policy::Action::system) return;
+      } else if (blindness == Blindness::anything ||
+                 (blindness == Blindness::rocm && could_be_rocms(name, policy))) {
+        return;
+      }
+      imports.push_back({id, name, std::string(symbol.library)});
+    });
+  }
+  return imports;
+}
+
+std::vector<Unresolved> find_missing_versions(const Graph& graph) {
+  std::vector<Unresolved> missing;
+  std::map<NodeId, Strings> defined;
+  graph.for_each_shipped_edge([&](const Node& node, const Edge& edge) {
+    if (!edge.target || !graph.ships(edge) || edge.need.versions.empty()) return;
+    const auto [versions, is_new] = defined.try_emplace(*edge.target);
+    if (is_new) versions->second = defined_versions(*graph.nodes[*edge.target].binary);
+    Strings names = edge.need.versions;
+    std::erase_if(names, [&, &have = versions->second](const std::string& name) {
+      return have.empty() || has(have, name);
+    });
+    if (!names.empty())
+      missing.push_back({static_cast<NodeId>(&node - graph.nodes.data()), edge.need.name, names});
+  });
+  return missing;
+}
+
+}  // namespace
+
+SymbolReport check_symbols(const Graph& graph, const policy::Policy& policy) {
+  const std::vector<Import> imports = list_imports(graph, policy);
+  // Only the wanted names are held in memory. The libraries' far longer lists stream past them.
+  std::unordered_map<std::string_view, std::set<NodeId>> definers;
+  for (const Import& import : imports) definers.try_emplace(import.name);
+  for (NodeId id = 0; id < graph.nodes.size() && !imports.empty(); ++id) {
+    for_each_symbol(*graph.nodes[id].binary, [&](const Symbol& symbol) {
+      const auto wanted = symbol.defined ? definers.find(symbol.name) : definers.end();
+      if (wanted != definers.end()) wanted->second.insert(id);
+    });
+  }
+  std::map<std::pair<NodeId, std::string>, Strings> missing;
+  for (const Import& import : imports) {
+    const std::set<NodeId>& from = definers.at(import.name);
+    // An ELF symbol may come from any file in the process, a PE symbol only from the DLL that is named.
+    const Edge* edge =
+        graph.format == Format::pe ? edge_named(graph.nodes[import.node], import.library) : nullptr;
+    const bool found = edge != nullptr && edge->target ? from.contains(*edge->target) : !from.empty();
+    if (!found) missing[{import.node, import.library}].push_back(demangle(import.name));
+  }
+  SymbolReport report{{}, find_missing_versions(graph)};
+  for (auto& [key, names] : missing) report.symbols.push_back({key.first, key.second, std::move(names)});
+  return report;
+}
+
+}  // namespace rocwheel::scan
