@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "rocwheel/archive/artifact.hpp"
+#include "rocwheel/policy/codes.hpp"
+#include "rocwheel/scan/graph.hpp"
+#include "rocwheel/scan/symbols.hpp"
+
+namespace rocwheel::audit {
+
+inline constexpr std::uint64_t kPypiSizeLimit = 100 * io::kMiB;
+
+struct Finding {
+  policy::Code code;
+  std::string subject;  ///< The library or member, which is what `silence` matches.
+  std::string message;
+  std::string fix;
+  Strings details = {};
+
+  [[nodiscard]] bool is_error() const { return code.severity == policy::Severity::error; }
+  /// The message, the details and the fix, on several lines.
+  [[nodiscard]] std::string text() const;
+};
+
+using Findings = std::vector<Finding>;
+
+enum class Question : std::uint8_t {
+  needs,       ///< What does it need? ROCm that this machine lacks is no fault of the artifact's.
+  repairable,  ///< Can it be repaired here, under this policy?
+  finished,    ///< Does it work as it is?
+};
+
+struct Case {
+  const archive::Artifact& artifact;
+  const scan::Graph& graph;
+  const policy::Policy& policy;
+  Question question = Question::needs;
+  gpu::Choices gpus = {};
+  scan::SymbolReport symbols = {};
+};
+
+/// Errors first. What the policy silences is left out.
+Findings examine(const Case& subject);
+
+}  // namespace rocwheel::audit

@@ -1,0 +1,38 @@
+#pragma once
+
+// Each shipped binary's content after stripping and pruning, and before its names are edited.
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "rocwheel/io/scratch.hpp"
+#include "rocwheel/scan/graph.hpp"
+
+namespace rocwheel::bundle {
+
+class Contents {
+ public:
+  Contents(const scan::Graph& graph, gpu::Choices gpus, bool strip, unsigned jobs)
+      : graph_(graph), gpus_(std::move(gpus)), strip_(strip), jobs_(jobs) {}
+
+  /// Made on first use.
+  const io::SourcePtr& of(scan::NodeId id);
+  const std::string& fingerprint(scan::NodeId id);
+  /// Keeps the name that an earlier repair derived, as long as the content does not change again.
+  void recall_fingerprint(scan::NodeId id, const std::string& fingerprint);
+
+ private:
+  io::SourcePtr strip(const io::SourcePtr& source);
+  io::SourcePtr prune(const scan::Binary& binary, const std::string& label);
+
+  const scan::Graph& graph_;
+  gpu::Choices gpus_;
+  bool strip_;
+  unsigned jobs_;
+  io::Spool spool_;
+  std::map<scan::NodeId, io::SourcePtr> contents_;
+  std::map<scan::NodeId, std::string> fingerprints_;
+};
+
+}  // namespace rocwheel::bundle

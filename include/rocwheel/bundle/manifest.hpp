@@ -1,0 +1,83 @@
+#pragma once
+
+// rocwheel.json: what a repair did, in enough detail to verify the result and to undo it.
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rocwheel/archive/artifact.hpp"
+#include "rocwheel/policy/policy.hpp"
+
+namespace rocwheel::bundle {
+
+struct Manifest {
+  struct Rule {
+    std::string flag, pattern;
+  };
+  struct Policy {
+    std::string name, base;
+    Strings files;
+    std::vector<Rule> rules;  ///< From --exclude and its like.
+    bool allow_mixed_rocm = false;
+    bool runtime_from_driver = false;
+  };
+  struct Rocm {
+    std::string release, driver, oldest_driver, newest_driver;
+  };
+  /// The wheel before the repair.
+  struct Original {
+    std::string version, dist_info;
+    Strings platforms;
+  };
+  /// A binary's names before the repair. A search path is a list of one string, or empty if there was none.
+  struct Edit {
+    std::string path, original_path;
+    std::map<std::string, std::string> renamed;
+    Strings soname, rpath, runpath;
+    bool executable_stack = false;
+  };
+  struct Vendored {
+    std::string path, name, origin, version, package, licence, rule, fingerprint;
+    std::string place;  ///< From the libraries' folder, under the name that it had at its origin.
+    Strings aliases;    ///< The names that it was asked for by.
+    Strings licence_files;
+    std::map<std::string, std::string> data;  ///< Members, with their places.
+  };
+  struct External {
+    std::string name, action, rule;
+  };
+  struct Insertion {
+    std::string path, text;
+  };
+
+  std::string rocwheel;  ///< Its version.
+  Policy policy;
+  std::string settings, members;  ///< Digests that tell when a second repair would change nothing.
+  Rocm rocm;
+  Strings gpus;
+  Original original;
+  std::vector<Vendored> vendored;
+  std::vector<External> external;
+  std::vector<Edit> edits;
+  Strings added;  ///< Every member that the repair added.
+  std::vector<Insertion> insertions;
+  Strings requirements;
+};
+
+inline constexpr std::string_view kManifestName = "rocwheel.json";
+
+std::string format_manifest(const Manifest& manifest);
+Manifest parse_manifest(const std::string& name, std::string_view text);
+/// Nothing if the artifact has not been repaired by rocwheel.
+std::optional<Manifest> read_manifest(const archive::Artifact& artifact);
+
+/// Adds what a flag such as --exclude says to a policy.
+void apply_rule(const Manifest::Rule& rule, policy::Policy& policy);
+policy::Policy recorded_policy(const Manifest& manifest);
+
+/// Of the paths and sizes of the members outside the metadata folder.
+std::string digest_members(const std::vector<archive::Member>& members, const std::string& metadata_folder);
+
+}  // namespace rocwheel::bundle

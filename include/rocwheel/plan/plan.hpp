@@ -1,0 +1,123 @@
+#pragma once
+
+// Every name, path and edit of a repair, settled before the first byte is written.
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rocwheel/archive/artifact.hpp"
+#include "rocwheel/scan/compatibility.hpp"
+#include "rocwheel/scan/graph.hpp"
+
+namespace rocwheel::plan {
+
+struct Options {
+  std::string libs_suffix = ".libs";
+  std::string platform;  ///< "" for the lowest true tag.
+  bool only_platform = false;
+  bool update_tags = true;
+  bool check_isa = true;
+  bool tag_version = false;
+  Strings namespaces;  ///< Packages whose __init__.py other distributions share.
+  gpu::Choices gpus;
+};
+
+/// An edit in terms that suit both ELF and PE. What is left empty stays as it is.
+struct Change {
+  std::string soname;
+  std::map<std::string, std::string> renamed;
+  Strings dropped;
+  std::optional<Strings> search_path;
+  bool as_runpath = false;
+  bool clear_execstack = false;
+  bool clear_load_flags = false;
+
+  bool operator==(const Change&) const = default;
+};
+
+struct Binary {
+  scan::NodeId node;
+  std::string path;  ///< Its member in the output.
+  Change change = {};
+  Strings copies = {};  ///< Further members with the same content, beside Windows programs.
+};
+
+/// A tiny library that gives a second name to another.
+struct Forwarder {
+  std::string path;
+  scan::NodeId node;
+  std::string target, search_path;
+  std::string reason;
+};
+
+struct Data {
+  std::string path;
+  scan::NodeId owner;
+  const scan::DataFile* file;
+};
+
+/// A Python script that takes the place of a program which had to move next to its libraries.
+struct Launcher {
+  std::string path, program;
+};
+
+struct External {
+  std::string name;
+  policy::Decision decision;
+};
+
+/// What the Python code that runs ahead of the extension modules has to do.
+struct Loader {
+  struct Library {
+    std::string name, package;
+    bool required;
+  };
+  struct Borrowed {
+    policy::Provider provider;
+    std::vector<Library> libraries;  ///< Dependencies first.
+  };
+
+  std::string module;         ///< "" if nothing is needed.
+  Strings folders, preloads;  ///< For Windows, from site-packages.
+  std::map<std::string, Borrowed> borrowed;
+  Strings packages;  ///< The __init__.py members that are to import it.
+  Strings shims;     ///< The extension modules that have no package to do so.
+};
+
+struct Plan {
+  std::string output_name;
+  std::string libs_folder;
+  std::optional<archive::Wheel> wheel;  ///< With its new tags and version.
+  std::vector<Binary> binaries;
+  std::vector<Forwarder> forwarders;
+  std::vector<Data> data;
+  Strings dropped_members;
+  std::vector<Launcher> launchers;
+  std::vector<External> externals;
+  Loader loader;
+  Strings requirements;
+  Strings warnings;
+};
+
+struct Inputs {
+  const archive::Artifact& artifact;
+  const scan::Graph& graph;
+  const policy::Policy& policy;
+  const scan::Compatibility& compatibility;
+  const Options& options;
+  /// Identifies a file's content as it will be shipped, before its names are edited.
+  std::function<std::string(scan::NodeId)> fingerprint;
+  /// Whether an __init__.py only declares a namespace that other distributions share.
+  std::function<bool(const archive::Member&)> declares_namespace;
+};
+
+Plan make_plan(const Inputs& inputs);
+
+/// Whether a plug-in or data file for `targets` is shipped.
+bool is_wanted(const gpu::Targets& targets, const gpu::Choices& gpus);
+
+}  // namespace rocwheel::plan

@@ -1,0 +1,167 @@
+#include <map>
+
+#include "checks.hpp"
+
+namespace rocwheel::audit {
+namespace {
+
+namespace code = policy::code;
+using policy::Action;
+using scan::Edge;
+using scan::Node;
+
+/// All who ask for one name, so that it is reported once.
+struct Demand {
+  const Edge* edge = nullptr;
+  Strings askers, searched;
+};
+using Demands = std::map<std::string, Demand>;
+
+void add(Demands& demands, const Node& node, const Edge& edge) {
+  Demand& demand = demands[edge.need.name];
+  demand.edge = &edge;
+  const bool hidden = edge.need.link == scan::Link::dlopen;
+  add_once(demand.askers, hidden
+                              ? fmt::format("{} (which opens it at run time {})", node.label(), edge.purpose)
+                              : node.label());
+  for (const std::string& place : edge.searched) add_once(demand.searched, "searched " + place);
+}
+
+void report_missing(const Case& subject, const std::string& name, const Demand& demand, Findings& findings) {
+  const Edge& edge = *demand.edge;
+  const std::string askers = io::abridge(demand.askers, 3);
+  const policy::Library* library = subject.policy.find_library(name);
+  const bool is_rocm = library != nullptr && library->group == policy::group::kRocm;
+  if (edge.decision.action != Action::vendor || (is_rocm && subject.question == Question::needs)) {
+    if (edge.decision.action == Action::external || edge.decision.action == Action::vendor) {
+      findings.push_back({code::kNotInstalled, name,
+                          fmt::format("{} is not on this machine, so its own needs are not listed", name),
+                          advise_install(subject.policy, name)});
+    }
+  } else if (subject.question != Question::finished) {
+    findings.push_back(
+        {code::kMissingLibrary, name, fmt::format("{} was not found; needed by {}", name, askers),
+         fmt::format("{}. Or name its folder with {}, or leave it outside with --exclude",
+                     advise_install(subject.policy, name), is_rocm ? "--rocm-path" : "--add-path"),
+         demand.searched});
+  } else {
+    const std::string_view state =
+        edge.out_of_reach ? "is in the artifact, but no search path leads to it" : "is not in the artifact";
+    findings.push_back(
+        {code::kMissingLibrary, name, fmt::format("{} {}; needed by {}", name, state, askers),
+         fmt::format("Run rocwheel repair, or use a policy that allows it from outside (\"{}\" does not)",
+                     subject.policy.name)});
+  }
+}
+
+void check_edges(const Case& subject, Findings& findings) {
+  const scan::Graph& graph = subject.graph;
+  Demands missing, forbidden, unreachable;
+  graph.for_each_shipped_edge([&](const Node& node, const Edge& edge) {
+    const std::string& name = edge.need.name;
+    const Node* target = graph.target_of(edge);
+    if (edge.decision.action == Action::forbidden && (edge.required || target != nullptr)) {
+      add(forbidden, node, edge);
+    } else if (edge.decision.action == Action::drop) {
+      findings.push_back({code::kLinksLibpython, node.label(),
+                          fmt::format("{} links {}, which not every Python has", node.label(), name),
+                          "Do not link it. rocwheel repair drops the entry"});
+    } else if (target == nullptr && edge.required) {
+      add(missing, node, edge);
+    } else if (edge.out_of_reach && target != nullptr && edge.required) {
+      add(unreachable, node, edge);
+    }
+    if (!edge.rival.empty() && target != nullptr && graph.ships(edge)) {
+      findings.push_back({code::kAmbiguousLibrary, name,
+                          fmt::format("{} binds {} to {} or to {}, depending on what is imported first",
+                                      node.label(), name, target->location.path, edge.rival),
+                          "Link every module against the same copy, or give the two different SONAMEs"});
+    }
+    if (!edge.shadowed.empty() && target != nullptr && graph.ships(edge)) {
+      findings.push_back({code::kShadowedLibrary, name,
+                          fmt::format("LD_LIBRARY_PATH gives {} the file {}, and hides {} on its RUNPATH",
+                                      node.label(), target->location.path, edge.shadowed),
+                          "Unset LD_LIBRARY_PATH if the other copy is the one to ship"});
+    }
+  });
+  for (const auto& [name, demand] : missing) report_missing(subject, name, demand, findings);
+  for (const auto& [name, demand] : forbidden) {
+    const bool cuda = demand.edge->decision.group == policy::group::kCuda;
+    findings.push_back(
+        {cuda ? code::kCudaInRocm : code::kForbiddenLibrary, name,
+         fmt::format("{} is {} ({}); needed by {}", name, cuda ? "a CUDA library" : "forbidden",
+                     demand.edge->decision.rule, io::abridge(demand.askers, 3)),
+         cuda ? "Take that file from the ROCm build. For HIP built for NVIDIA, use --policy hip-nvidia"
+              : "Build without it, or change the policy"});
+  }
+  for (const auto& [name, demand] : unreachable) {
+    findings.push_back({code::kUnreachableLibrary, name,
+                        fmt::format("{} is in the artifact, but no search path leads to it from {}", name,
+                                    io::abridge(demand.askers, 3)),
+                        "rocwheel repair writes the search path"});
+  }
+}
+
+void check_symbols(const Case& subject, Findings& findings) {
+  for (const scan::Unresolved& entry : subject.symbols.symbols) {
+    const std::string& label = subject.graph.nodes[entry.node].label();
+    const std::string where = entry.library.empty() ? "that nothing defines"
+                                                    : fmt::format("that {} does not export", entry.library);
+    findings.push_back(
+        {code::kUndefinedSymbol, label,
+         fmt::format("{} uses {} {}: {}", label, io::count_of(entry.names.size(), "symbol"), where,
+                     io::abridge(entry.names, 5)),
+         "Build the code that defines them, or link the library, in the version, that has them"});
+  }
+  for (const scan::Unresolved& entry : subject.symbols.versions) {
+    findings.push_back(
+        {code::kMissingVersion, entry.library,
+         fmt::format("{} needs {} of {}, and the copy that is shipped is too old to have it",
+                     subject.graph.nodes[entry.node].label(), io::abridge(entry.names, 3), entry.library),
+         "Name the folder of a newer copy with --add-path"});
+  }
+}
+
+void check_patterns(const Case& subject, Findings& findings) {
+  for (const policy::Rule& rule : subject.policy.rules) {
+    const bool from_user = rule.origin.starts_with("--") || has(subject.policy.include, rule.pattern);
+    if (!from_user || rule.pattern == "*" || subject.question == Question::finished) continue;
+    bool used = false;
+    Strings names;
+    for (const Node& node : subject.graph.nodes) {
+      used = used || subject.policy.covers(rule.pattern, {node.name, node.location.path});
+      for (const Edge& edge : node.edges) {
+        used = used || subject.policy.covers(rule.pattern, {edge.need.name});
+        names.push_back(io::contains(rule.pattern, ".") ? edge.need.name : policy::stem_of(edge.need.name));
+      }
+    }
+    if (used) continue;
+    findings.push_back(
+        {code::kUnusedPattern, rule.pattern,
+         fmt::format("{} {} matches no library{}", rule.origin.starts_with("--") ? rule.origin : "include",
+                     rule.pattern, io::did_you_mean(rule.pattern, names)),
+         "Give a stem, a file name or a glob. rocwheel audit lists the libraries"});
+  }
+}
+
+}  // namespace
+
+std::string advise_install(const policy::Policy& policy, const std::string& name) {
+  const policy::Library* library = policy.find_library(name);
+  if (library == nullptr || (library->package.empty() && library->pip.empty())) return "Install it";
+  const std::vector<unsigned> majors = scan::majors_of(*library, name);
+  const std::string release = majors.size() == 1 ? fmt::format("ROCm {}", majors[0]) : "ROCm";
+  if (policy::is_windows_name(name)) return "Install AMD's HIP SDK for Windows and set HIP_PATH";
+  if (library->package.empty())
+    return fmt::format("Install {} from {}'s pip packages", library->pip, release);
+  return fmt::format("Install {}'s package {}{}", release, library->package,
+                     library->pip.empty() ? "" : " (with pip, " + library->pip + ")");
+}
+
+void check_dependencies(const Case& subject, Findings& findings) {
+  check_edges(subject, findings);
+  check_symbols(subject, findings);
+  check_patterns(subject, findings);
+}
+
+}  // namespace rocwheel::audit

@@ -1,0 +1,102 @@
+#include <map>
+
+#include "checks.hpp"
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::audit {
+namespace {
+
+namespace code = policy::code;
+
+void check_binaries(const Case& subject, Findings& findings) {
+  std::map<Strings, Strings> by_paths;
+  std::map<std::pair<std::string, std::uint64_t>, Strings> by_identity;
+  for (const scan::Node& node : subject.graph.nodes) {
+    if (!node.shipped) continue;
+    const bool will_be_cleared = node.decision.clear_execstack && subject.question == Question::repairable;
+    if (node.binary->executable_stack && !will_be_cleared) {
+      findings.push_back({code::kExecutableStack, node.label(),
+                          node.label() + " asks for an executable stack, which glibc 2.41 refuses at dlopen",
+                          node.decision.clear_execstack
+                              ? "rocwheel repair clears the flag"
+                              : "Link it with -z noexecstack, or repair with --clear-execstack"});
+    }
+    if (!node.is_own()) continue;
+    Strings paths = node.binary->search_path();
+    std::erase_if(paths, [&](const std::string& entry) {
+      return entry.starts_with("$ORIGIN") || entry.starts_with("${ORIGIN}") ||
+             has(subject.policy.keep_search_paths, entry);
+    });
+    if (!paths.empty()) by_paths[paths].push_back(node.member);
+    if (node.binary->soname.empty()) continue;
+    Strings& copies = by_identity[{node.binary->soname, node.binary->source->size()}];
+    copies.push_back(node.member);
+    append(copies, node.copies);
+  }
+  for (auto [paths, members] : by_paths) {
+    Strings quoted;
+    for (const std::string& path : paths) quoted.push_back('"' + path + '"');
+    findings.push_back({code::kBuildPath, members[0],
+                        fmt::format("the search path of {} names places outside the artifact: {}",
+                                    io::abridge(members, 2), io::abridge(quoted, 2)),
+                        "rocwheel repair removes them"});
+  }
+  for (const auto& [identity, members] : by_identity) {
+    if (members.size() < 2) continue;
+    findings.push_back(
+        {code::kDuplicateCopy, identity.first,
+         fmt::format("{} is there {} times, and each copy that is loaded has its own state: {}",
+                     identity.first, members.size(), io::abridge(members, 4)),
+         "Ship the one that its SONAME names. rocwheel repair turns identical copies beside it into "
+         "forwarders"});
+  }
+}
+
+void check_members(const Case& subject, Findings& findings) {
+  for (const auto& [member, cause] : subject.graph.damaged) {
+    const bool is_library = io::matches_any({"*.so", "*.so.*"}, member) || policy::is_windows_name(member);
+    findings.push_back({is_library ? code::kDamagedBinary : code::kForeignBinary, member, cause, ""});
+  }
+  for (const auto& [member, platform] : subject.graph.foreign) {
+    findings.push_back({code::kForeignBinary, member,
+                        fmt::format("{} is for {}, so it is left as it is", member, platform), ""});
+  }
+  if (subject.question != Question::finished) return;
+  for (const std::string& pattern : subject.policy.require_members) {
+    const auto matches = [&](const archive::Member& member) {
+      return io::matches_glob(pattern, member.path);
+    };
+    if (std::ranges::any_of(subject.artifact.members, matches)) continue;
+    findings.push_back({code::kMissingMember, pattern,
+                        fmt::format("no member matches {}, which the policy requires", pattern),
+                        "Add it to the build"});
+  }
+}
+
+void check_name(const archive::Wheel& wheel, Findings& findings) {
+  const std::string normal = archive::normalise_name(wheel.name.distribution);
+  if (normal == wheel.name.distribution &&
+      io::lower(wheel.dist_info) == io::lower(normal + "-" + wheel.name.version + ".dist-info"))
+    return;
+  findings.push_back({code::kUnnormalisedName, wheel.name.distribution,
+                      fmt::format("PyPI wants the file and {} both to start with \"{}-{}\"", wheel.dist_info,
+                                  normal, wheel.name.version),
+                      "Build with a current build backend"});
+}
+
+}  // namespace
+
+void check_files(const Case& subject, Findings& findings) {
+  check_binaries(subject, findings);
+  check_members(subject, findings);
+  if (!subject.artifact.wheel) return;
+  check_name(*subject.artifact.wheel, findings);
+  if (subject.artifact.stored_size > kPypiSizeLimit) {
+    findings.push_back({code::kTooLargeForPypi, io::file_name(subject.artifact.path),
+                        fmt::format("the wheel is {}, and PyPI takes 100 MiB by default",
+                                    io::format_size(subject.artifact.stored_size)),
+                        "Drop GPUs with --gfx, use --policy lightweight, or ask PyPI for a higher limit"});
+  }
+}
+
+}  // namespace rocwheel::audit

@@ -1,0 +1,147 @@
+#include "rocwheel/audit/report.hpp"
+
+#include <deque>
+
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::audit {
+namespace {
+
+Library describe(const policy::Policy& policy, const std::string& name, const policy::Decision& decision) {
+  Library library{.name = name, .action = std::string(to_string(decision.action)), .rule = decision.rule};
+  const policy::Library* known = policy.find_library(name);
+  library.is_rocm = (known != nullptr ? known->group : decision.group) == policy::group::kRocm;
+  if (known != nullptr) {
+    library.package = known->package;
+    library.pip = known->pip;
+  }
+  return library;
+}
+
+/// Lists what the shipped files lead to. It goes on through ROCm libraries that stay outside, since those are
+/// needed all the same, but not through the system's.
+class Lister {
+ public:
+  explicit Lister(const Case& subject) : subject_(subject) {
+    for (scan::NodeId id = 0; id < subject.graph.nodes.size(); ++id) {
+      if (subject.graph.nodes[id].shipped) index_of(id);
+    }
+    for (; !pending_.empty(); pending_.pop_front()) {
+      for (const scan::Edge& edge : subject.graph.nodes[pending_.front()].edges) {
+        if (!edge.target && !edge.required) continue;
+        const std::size_t index = edge.target ? index_of(*edge.target) : index_of_missing(edge);
+        libraries[by_node_.at(pending_.front())].needs.push_back(
+            {index, std::string(to_string(edge.need.link)), edge.how, edge.required});
+      }
+    }
+  }
+
+  std::vector<Library> libraries;
+
+ private:
+  std::size_t index_of(scan::NodeId id) {
+    const auto [entry, is_new] = by_node_.try_emplace(id, libraries.size());
+    if (!is_new) return entry->second;
+    const scan::Node& node = subject_.graph.nodes[id];
+    Library& library = libraries.emplace_back(describe(subject_.policy, node.name, node.decision));
+    library.path = node.is_own() ? node.member : node.location.path;
+    library.is_root = node.is_root;
+    library.size = node.binary->source->size();
+    for (const scan::DataSet& set : node.data) {
+      for (const scan::DataFile& file : set.files) library.data_size += file.content->size();
+    }
+    if (node.is_own() || (!node.shipped && node.decision.action == policy::Action::vendor)) {
+      library.action = node.is_own() ? "own" : "external";
+      library.rule = node.is_own() ? "in the artifact" : "needed only by libraries that stay outside";
+    }
+    if (node.shipped || library.is_rocm) pending_.push_back(id);
+    return entry->second;
+  }
+
+  std::size_t index_of_missing(const scan::Edge& edge) {
+    const auto [entry, is_new] = by_name_.try_emplace(edge.need.name, libraries.size());
+    if (is_new) libraries.push_back(describe(subject_.policy, edge.need.name, edge.decision));
+    return entry->second;
+  }
+
+  const Case& subject_;
+  std::map<scan::NodeId, std::size_t> by_node_;
+  std::map<std::string, std::size_t> by_name_;
+  std::deque<scan::NodeId> pending_;
+};
+
+void mark_reach(std::vector<Library>& libraries) {
+  std::deque<std::size_t> pending;
+  for (std::size_t i = 0; i < libraries.size(); ++i) {
+    libraries[i].reach = libraries[i].is_root ? "" : "hidden";
+    if (libraries[i].is_root) pending.push_back(i);
+  }
+  for (; !pending.empty(); pending.pop_front()) {
+    const Library& from = libraries[pending.front()];
+    for (const Library::Need& need : from.needs) {
+      Library& to = libraries[need.library];
+      if (need.link == "dlopen" || need.link == "companion" || to.is_root) continue;
+      if (to.reach == "hidden") pending.push_back(need.library);
+      if (to.reach != "direct") to.reach = from.action == "own" && !from.is_rocm ? "direct" : "indirect";
+    }
+  }
+}
+
+}  // namespace
+
+std::size_t Report::count(policy::Severity severity) const {
+  return static_cast<std::size_t>(
+      std::ranges::count(findings, severity, [](const Finding& finding) { return finding.code.severity; }));
+}
+
+std::map<gpu::Target, std::uint64_t> Report::bytes_by_target() const {
+  std::map<gpu::Target, std::uint64_t> totals;
+  for (const Coverage& part : coverage) {
+    for (const auto& [target, bytes] : part.bytes) totals[target] += bytes;
+  }
+  return totals;
+}
+
+Report make_report(const Case& subject, scan::Compatibility compatibility) {
+  Report report{.artifact = io::file_name(io::normal_path(subject.artifact.path)),
+                .policy = subject.policy.name,
+                .architecture = subject.graph.architecture,
+                .size = subject.artifact.stored_size};
+  if (report.artifact.empty()) report.artifact = subject.artifact.name();
+  for (const archive::Member& member : subject.artifact.members)
+    report.unpacked_size += member.content->size();
+  report.release = subject.graph.release;
+  report.drivers = policy::releases().drivers_for(report.release);
+  report.compatibility = std::move(compatibility);
+  report.libraries = Lister(subject).libraries;
+  mark_reach(report.libraries);
+  report.coverage = list_coverage(subject.graph);
+  report.gpus = common_gpus(report.coverage);
+  report.findings = examine(subject);
+  return report;
+}
+
+std::vector<std::vector<std::size_t>> explain(const Report& report, const std::string& pattern) {
+  std::vector<std::vector<std::size_t>> chains;
+  const auto is_goal = [&](std::size_t index) {
+    return policy::pattern_covers(pattern, report.libraries[index].name);
+  };
+  for (std::size_t root = 0; root < report.libraries.size(); ++root) {
+    if (!report.libraries[root].is_root) continue;
+    // One chain for each library that asks for the goal.
+    std::map<std::size_t, std::vector<std::size_t>> ways = {{root, {root}}};
+    if (is_goal(root)) chains.push_back({root});
+    for (std::deque<std::size_t> pending = {root}; !pending.empty(); pending.pop_front()) {
+      for (const Library::Need& need : report.libraries[pending.front()].needs) {
+        std::vector<std::size_t> way = ways.at(pending.front());
+        if (has(way, need.library)) continue;
+        way.push_back(need.library);
+        if (is_goal(need.library)) add_once(chains, way);
+        if (ways.emplace(need.library, way).second) pending.push_back(need.library);
+      }
+    }
+  }
+  return chains;
+}
+
+}  // namespace rocwheel::audit

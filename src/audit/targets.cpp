@@ -1,0 +1,117 @@
+#include "rocwheel/audit/targets.hpp"
+
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::audit {
+namespace {
+
+Coverage cover_binary(const scan::Node& node) {
+  Coverage part{node.label(), "binary", node.is_own()};
+  part.binding =
+      gpu::targets_in_path(io::file_name(node.label())).empty();  // Else one of a set, one per GPU.
+  for (const gpu::Bundle& bundle : node.binary->device.listing.bundles) {
+    ++part.bundles;
+    part.compressed = part.compressed || bundle.compression_version != 0;
+    for (const gpu::Entry& entry : bundle.entries) {
+      if (entry.target && entry.range.size != 0) part.bytes[*entry.target] += bundle.stored_size(entry);
+    }
+  }
+  return part;
+}
+
+void add_file(const gpu::Targets& targets, std::uint64_t size, Coverage& part) {
+  for (const gpu::Target& target : targets) part.bytes[target] += size / targets.size();
+}
+
+}  // namespace
+
+gpu::Targets Coverage::targets() const {
+  gpu::Targets all;
+  for (const auto& [target, size] : bytes) all.push_back(target);
+  gpu::tidy(all);
+  return all;
+}
+
+std::vector<Coverage> list_coverage(const scan::Graph& graph) {
+  std::vector<Coverage> parts;
+  std::map<std::string, const scan::DeviceFile*> loose;
+  for (const scan::DeviceFile& file : graph.device_files) loose[file.member] = &file;
+  for (const scan::Node& node : graph.nodes) {
+    if (!node.shipped) continue;
+    parts.push_back(cover_binary(node));
+    for (const scan::DataSet& set : node.data) {
+      Coverage& part =
+          parts.emplace_back(Coverage{fmt::format("{} of {}", set.name, io::file_name(node.label())), "data",
+                                      node.is_own(), !set.fallback});
+      for (const scan::DataFile& file : set.files) {
+        add_file(file.targets, file.content->size(), part);
+        loose.erase(file.member);
+      }
+    }
+  }
+  // Nothing says when these are loaded, so they are listed, by folder, and do not bind.
+  std::map<std::string, Coverage> folders;
+  for (const auto& [member, file] : loose) {
+    const std::string folder = io::parent_of(member) + "/";
+    add_file(file->targets, file->size,
+             folders.try_emplace(folder, Coverage{folder, "code objects", true, false}).first->second);
+  }
+  for (auto& [folder, part] : folders) parts.push_back(std::move(part));
+  std::erase_if(parts, [](const Coverage& part) { return part.bytes.empty(); });
+  return parts;
+}
+
+std::optional<gpu::Targets> common_gpus(const std::vector<Coverage>& parts) {
+  std::vector<gpu::Targets> demands;
+  gpu::Targets candidates;
+  for (const Coverage& part : parts) {
+    if (!part.binding) continue;
+    for (const gpu::Target& target : demands.emplace_back(part.targets())) {
+      if (target.processor != gpu::kSpirv) append(candidates, gpu::gpus_of(target));
+    }
+  }
+  if (candidates.empty()) return std::nullopt;
+  gpu::tidy(candidates);
+  const auto runs = [&](const gpu::Target& gpu) {
+    return std::ranges::all_of(demands, [&](const gpu::Targets& code) { return gpu::any_serves(code, gpu); });
+  };
+  // Try each setting of the two features, and name a feature only where it makes a difference.
+  gpu::Targets common;
+  for (const gpu::Target& candidate : candidates) {
+    const auto with = [&](char sramecc, char xnack) {
+      return gpu::Target{candidate.processor, sramecc, xnack};
+    };
+    for (const char sramecc : {'+', '-'}) {
+      for (const char xnack : {'+', '-'}) {
+        if (!runs(with(sramecc, xnack))) continue;
+        const bool any_xnack = runs(with(sramecc, '+')) && runs(with(sramecc, '-'));
+        const bool any_sramecc = runs(with('+', xnack)) && runs(with('-', xnack));
+        const bool any =
+            runs(with('+', '+')) && runs(with('+', '-')) && runs(with('-', '+')) && runs(with('-', '-'));
+        common.push_back(with(any || (any_sramecc && !any_xnack) ? '\0' : sramecc, any_xnack ? '\0' : xnack));
+      }
+    }
+  }
+  gpu::tidy(common);
+  return common;
+}
+
+gpu::Choices resolve_choices(const std::string& list, const scan::Graph& graph) {
+  if (io::lower(io::trim(list)) != "auto") return gpu::parse_choices(list);
+  gpu::Targets own;
+  for (const scan::Node& node : graph.nodes) {
+    if (node.is_own()) append(own, node.binary->device.listing.targets());
+  }
+  gpu::tidy(own);
+  gpu::Choices choices;
+  for (const gpu::Target& target : own) {
+    if (target.processor == gpu::kSpirv)
+      refuse("--gfx auto: the artifact holds SPIR-V, which runs on any GPU. Name the targets instead");
+    choices.push_back({target.id(), gpu::gpus_of(target)});
+  }
+  if (choices.empty())
+    refuse("--gfx auto: none of the artifact's own binaries holds device code. Name the targets instead");
+  return choices;
+}
+
+}  // namespace rocwheel::audit

@@ -1,0 +1,175 @@
+#include "rocwheel/bundle/assemble.hpp"
+
+#include <set>
+
+#include "edits.hpp"
+#include "metadata.hpp"
+#include "rocwheel/bundle/python.hpp"
+#include "rocwheel/elf/edit.hpp"
+#include "rocwheel/io/log.hpp"
+#include "rocwheel/io/path.hpp"
+#include "rocwheel/policy/releases.hpp"
+
+namespace rocwheel::bundle {
+namespace {
+
+using archive::Member;
+
+class Assembly {
+ public:
+  Assembly(const Job& job, Manifest manifest) : job_(job), manifest_(std::move(manifest)) {
+    for (const Member& member : job.artifact.members) members_[member.path] = member;
+    metadata_ = job.artifact.metadata_folder();
+  }
+
+  archive::Contents finish() {
+    const plan::Plan& plan = job_.plan;
+    for (const std::string& path : plan.dropped_members) members_.erase(path);
+    for (const plan::Binary& binary : plan.binaries) add_binary(binary);
+    for (const plan::Data& data : plan.data) add_data(data);
+    for (const plan::Forwarder& forwarder : plan.forwarders) {
+      const elf::Identity& like = job_.graph.nodes[forwarder.node].binary->identity;
+      put_text(
+          forwarder.path,
+          elf::make_forwarder(like, io::file_name(forwarder.path), forwarder.target, forwarder.search_path),
+          0755);
+    }
+    for (const plan::Launcher& launcher : plan.launchers)
+      put_text(launcher.path, make_launcher(launcher.program), 0755);
+    if (!plan.loader.module.empty()) add_loader();
+    return close();
+  }
+
+ private:
+  /// A path as it will be once a new version has renamed dist-info and the data folder.
+  [[nodiscard]] std::string final_path(const std::string& path) const {
+    return job_.artifact.wheel && job_.plan.wheel
+               ? restated_path(path, *job_.artifact.wheel, *job_.plan.wheel)
+               : path;
+  }
+
+  void put(const std::string& path, const io::SourcePtr& content, unsigned mode, bool cacheable = false) {
+    const auto [entry, is_new] =
+        members_.try_emplace(path, Member{.path = path, .mode = mode, .cacheable = cacheable});
+    entry->second.replace(content);
+    if (is_new) manifest_.added.push_back(final_path(path));
+  }
+
+  void put_text(const std::string& path, std::string text, unsigned mode = 0644) {
+    put(path, io::from_bytes(path, std::move(text)), mode);
+  }
+
+  void add_binary(const plan::Binary& binary) {
+    const scan::Node& node = job_.graph.nodes[binary.node];
+    io::SourcePtr content = job_.contents.of(binary.node);
+    if (binary.change != plan::Change{}) {
+      Manifest::Edit record{final_path(binary.path), node.is_own() ? final_path(node.member) : ""};
+      content = apply(content, binary.change, record);
+      manifest_.edits.push_back(std::move(record));
+    }
+    if (node.binary->is_signed && content != node.binary->source) {
+      io::log_warning(node.label() +
+                      " was changed, so its signature no longer held and was removed. Sign the output again");
+    }
+    put(binary.path, content, 0755, !node.is_own());
+    for (const std::string& copy : binary.copies) put(copy, content, 0755, !node.is_own());
+    if (!node.is_own()) record_vendored(binary, node);
+  }
+
+  void record_vendored(const plan::Binary& binary, const scan::Node& node) {
+    const scan::Provenance& from = job_.provenances.at(binary.node);
+    vendored_[binary.node] = manifest_.vendored.size();
+    Manifest::Vendored& record = manifest_.vendored.emplace_back(Manifest::Vendored{
+        binary.path, node.name, from.origin, from.version, from.package, from.licence, node.decision.rule,
+        job_.contents.fingerprint(binary.node),
+        node.companion_path.empty() ? io::file_name(node.location.path) : node.companion_path});
+    std::set<std::string> aliases = {node.name};
+    job_.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
+      if (edge.target == binary.node) aliases.insert(io::file_name(edge.need.name));
+    });
+    if (node.companion_path.empty()) record.aliases.assign(aliases.begin(), aliases.end());
+    for (const auto& [name, text] : from.licence_texts) {
+      record.licence_files.push_back(name);
+      put(io::join_path(licence_folder(metadata_), name), text, 0644);
+    }
+  }
+
+  void add_data(const plan::Data& data) {
+    put(data.path, data.file->content, 0644, true);
+    if (vendored_.contains(data.owner))
+      manifest_.vendored[vendored_.at(data.owner)].data[data.path] = data.file->path;
+  }
+
+  void add_loader() {
+    const plan::Loader& loader = job_.plan.loader;
+    put_text(loader.module + ".py", make_loader(loader, job_.artifact.name(), job_.graph.release));
+    for (const std::string& path : loader.packages) {
+      std::string source = members_.at(path).content->text();
+      const Insertion insertion = plan_import(source, loader.module);
+      put_text(path, source.insert(insertion.offset, insertion.text));
+      manifest_.insertions.push_back({final_path(path), insertion.text});
+    }
+    for (const std::string& module : loader.shims) {
+      const std::string name = io::file_name(module);
+      put_text(io::join_path(io::parent_of(module), name.substr(0, name.find('.')) + "/__init__.py"),
+               make_shim(loader.module));
+    }
+  }
+
+  void record_surroundings() {
+    manifest_.rocm.release = io::format_version(job_.graph.release);
+    if (const auto drivers = policy::releases().drivers_for(job_.graph.release)) {
+      manifest_.rocm = {manifest_.rocm.release, drivers->own, drivers->oldest, drivers->newest};
+    }
+    for (const plan::External& library : job_.plan.externals) {
+      manifest_.external.push_back(
+          {library.name, std::string(to_string(library.decision.action)), library.decision.rule});
+    }
+  }
+
+  archive::Contents close() {
+    archive::Contents contents;
+    const std::string sbom = metadata_ + "/sboms/rocwheel.cdx.json";
+    members_.erase(sbom);
+    for (auto& [path, member] : members_) contents.members.push_back(std::move(member));
+    if (const auto& old = job_.artifact.wheel; old && job_.plan.wheel) {
+      manifest_.original = {old->name.version, old->dist_info, old->name.platforms};
+      manifest_.requirements = restate(contents.members, *old, *job_.plan.wheel, job_.plan.requirements, {});
+    }
+    const std::string metadata = final_path(metadata_);
+    // dist-info goes last, so that a tool can amend it without rewriting the rest.
+    std::ranges::stable_partition(
+        contents.members, [&](const Member& member) { return !io::is_within(metadata, member.path); });
+    record_surroundings();
+    manifest_.members = digest_members(contents.members, metadata);
+    manifest_.added.push_back(final_path(sbom));
+    contents.late.push_back({io::join_path(metadata, kManifestName),
+                             [text = format_manifest(manifest_)](const archive::Ledger&) { return text; }});
+    contents.late.push_back({final_path(sbom), job_.make_sbom});
+    if (job_.plan.wheel) contents.late.push_back(make_record(*job_.plan.wheel));
+    return contents;
+  }
+
+  const Job& job_;
+  Manifest manifest_;
+  std::string metadata_;
+  std::map<std::string, Member> members_;
+  std::map<scan::NodeId, std::size_t> vendored_;
+};
+
+}  // namespace
+
+archive::Contents assemble(const Job& job, Manifest manifest) {
+  return Assembly(job, std::move(manifest)).finish();
+}
+
+archive::Ledger write(const std::string& path, const Job& job, const archive::Contents& contents,
+                      const archive::WriteOptions& options) {
+  const archive::Kind kind = job.artifact.kind;
+  if (kind == archive::Kind::wheel || kind == archive::Kind::zip)
+    return archive::write_zip(path, contents, options);
+  if (kind == archive::Kind::tar) return archive::write_tar(path, job.plan.output_name, contents, options);
+  return archive::write_folder(path, contents, options);
+}
+
+}  // namespace rocwheel::bundle

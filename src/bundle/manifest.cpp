@@ -1,0 +1,84 @@
+#include "rocwheel/bundle/manifest.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "rocwheel/io/hash.hpp"
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::bundle {
+
+// A key that is absent takes its default, and one that is unknown is ignored, so that keys can be added.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Rule, flag, pattern)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Policy, name, base, files, rules, allow_mixed_rocm,
+                                                runtime_from_driver)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Rocm, release, driver, oldest_driver, newest_driver)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Original, version, dist_info, platforms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Edit, path, original_path, renamed, soname, rpath,
+                                                runpath, executable_stack)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Vendored, path, name, origin, version, package,
+                                                licence, rule, fingerprint, place, aliases, licence_files,
+                                                data)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::External, name, action, rule)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Insertion, path, text)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, rocwheel, policy, settings, members, rocm, gpus,
+                                                original, vendored, external, edits, added, insertions,
+                                                requirements)
+
+std::string format_manifest(const Manifest& manifest) {
+  nlohmann::json json = manifest;
+  json["format"] = 1;
+  return json.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+Manifest parse_manifest(const std::string& name, std::string_view text) {
+  const auto shallow = [&](int depth, nlohmann::json::parse_event_t, nlohmann::json&) {
+    if (depth > 16)
+      fail("{}: it is nested too deeply to be a manifest. Repair the original wheel instead", name);
+    return true;
+  };
+  try {
+    const nlohmann::json json = nlohmann::json::parse(text, shallow);
+    if (json.at("format") != 1)
+      fail("{}: it has format {}, and this rocwheel reads format 1. Upgrade rocwheel", name,
+           json.at("format").dump());
+    return json.get<Manifest>();
+  } catch (const nlohmann::json::exception& error) {
+    fail("{}: this is not a valid manifest ({}). Repair the original wheel instead", name, error.what());
+  }
+}
+
+std::optional<Manifest> read_manifest(const archive::Artifact& artifact) {
+  const archive::Member* member = artifact.find(io::join_path(artifact.metadata_folder(), kManifestName));
+  if (member == nullptr) return std::nullopt;
+  return parse_manifest(member->content->name(), member->content->text());
+}
+
+void apply_rule(const Manifest::Rule& rule, policy::Policy& policy) {
+  policy::Rule& added = policy.rules.emplace_back(policy::Rule{rule.pattern, rule.flag});
+  if (rule.flag == "--exclude") added.action = policy::Action::external;
+  if (rule.flag == "--include") added.action = policy::Action::vendor;
+  if (rule.flag == "--include") policy.include.push_back(rule.pattern);
+  if (rule.flag == "--no-mangle") added.naming = policy::Naming::keep;
+  if (rule.flag == "--clear-execstack") added.clear_execstack = true;
+}
+
+policy::Policy recorded_policy(const Manifest& manifest) {
+  policy::Policy policy = policy::restore(manifest.policy.base, manifest.policy.files);
+  policy.name = manifest.policy.name;
+  policy.allow_mixed_rocm = manifest.policy.allow_mixed_rocm;
+  policy.runtime_from_driver = manifest.policy.runtime_from_driver;
+  for (const Manifest::Rule& rule : manifest.policy.rules) apply_rule(rule, policy);
+  return policy;
+}
+
+std::string digest_members(const std::vector<archive::Member>& members, const std::string& metadata_folder) {
+  Strings lines;
+  for (const archive::Member& member : members) {
+    if (member.type == archive::Member::Type::folder || io::is_within(metadata_folder, member.path)) continue;
+    lines.push_back(fmt::format("{} {}", member.path, member.content->size()));
+  }
+  std::ranges::sort(lines);
+  return io::hex(io::sha256(io::join(lines, "\n")));
+}
+
+}  // namespace rocwheel::bundle

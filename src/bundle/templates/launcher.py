@@ -1,0 +1,13 @@
+"""Added by rocwheel: runs a program that had to move next to its libraries."""
+
+import os
+import sys
+
+PROGRAM = "@PROGRAM@"
+
+# pip install --target puts scripts one level below the packages.
+for site in [*sys.path, os.path.dirname(os.path.dirname(os.path.abspath(__file__)))]:
+    path = os.path.join(site, PROGRAM)
+    if os.path.isfile(path):
+        os.execv(path, sys.argv)
+sys.exit(PROGRAM + " is not in any folder of sys.path. Install the package again.")

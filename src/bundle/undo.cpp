@@ -1,0 +1,110 @@
+#include "rocwheel/bundle/undo.hpp"
+
+#include <set>
+
+#include "edits.hpp"
+#include "metadata.hpp"
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::bundle {
+namespace {
+
+using archive::Member;
+using Index = std::map<std::string, Member*>;
+
+Member& member_at(const archive::Artifact& artifact, const Index& index, const std::string& path) {
+  const auto found = index.find(path);
+  if (found == index.end()) {
+    fail(
+        "{}: {} names the member {}, which is not there. The artifact was changed after its repair; repair "
+        "the original instead",
+        artifact.path, kManifestName, path);
+  }
+  return *found->second;
+}
+
+bool is_safe(const std::string& path) { return std::ranges::all_of(io::split(path, "/"), io::is_plain_name); }
+
+Stash make_stash(const archive::Artifact& artifact, const Index& index, const Manifest& manifest) {
+  Stash stash;
+  std::map<std::string, int> claims;
+  for (const Manifest::Vendored& library : manifest.vendored) {
+    for (const std::string& alias : library.aliases) ++claims[alias];
+  }
+  const auto place_of = [](const std::string& place) { return io::normal_path("lib/" + place); };
+  for (const Manifest::Vendored& library : manifest.vendored) {
+    // Two files of one name were told apart by folders of the build machine, which only it has.
+    if (std::ranges::any_of(library.aliases, [&](const std::string& alias) { return claims.at(alias) > 1; }))
+      continue;
+    const std::string place = place_of(library.place);
+    stash.files.members.push_back({place, member_at(artifact, index, library.path).content});
+    for (const std::string& alias : library.aliases) {
+      stash.files.members.push_back(
+          {place_of(alias), io::from_bytes(alias, library.place), 0777, Member::Type::link});
+    }
+    for (const auto& [path, data_place] : library.data) {
+      stash.files.members.push_back({place_of(data_place), member_at(artifact, index, path).content});
+    }
+    Stash::Record& record = stash.records[place];
+    record = {{library.origin, library.version, library.package, library.licence, {}}, library.fingerprint};
+    for (const std::string& name : library.licence_files) {
+      record.provenance.licence_texts[name] =
+          member_at(artifact, index, io::join_path(licence_folder(artifact.metadata_folder()), name)).content;
+    }
+  }
+  return stash;
+}
+
+}  // namespace
+
+Stash undo(archive::Artifact& artifact, const Manifest& manifest) {
+  Index index;
+  for (Member& member : artifact.members) index[member.path] = &member;
+  for (const Manifest::Edit& edit : manifest.edits) {
+    Member& member = member_at(artifact, index, edit.path);
+    member.replace(revert(member.content, edit));
+  }
+  for (const Manifest::Insertion& insertion : manifest.insertions) {
+    Member& member = member_at(artifact, index, insertion.path);
+    std::string text = member.content->text();
+    if (const std::size_t at = text.find(insertion.text); at != std::string::npos)
+      member.replace(text.erase(at, insertion.text.size()));
+  }
+  Stash stash = make_stash(artifact, index, manifest);
+
+  std::set<std::string> added(manifest.added.begin(), manifest.added.end());
+  added.insert(io::join_path(artifact.metadata_folder(), kManifestName));
+  for (const Manifest::Edit& edit : manifest.edits) {  // A program goes back to where its launcher is.
+    if (edit.original_path.empty() || edit.original_path == edit.path) continue;
+    member_at(artifact, index, edit.original_path).replace(member_at(artifact, index, edit.path).content);
+  }
+  std::erase_if(artifact.members, [&](const Member& member) { return added.contains(member.path); });
+  std::set<std::string> emptied;
+  for (const std::string& path : added) {
+    for (std::string above = io::parent_of(path); above.size() > 1; above = io::parent_of(above))
+      emptied.insert(above);
+  }
+  std::erase_if(artifact.members, [&](const Member& member) {
+    return member.type == Member::Type::folder && emptied.contains(member.path);
+  });
+
+  if (artifact.wheel) {
+    archive::Wheel original = *artifact.wheel;
+    original.name.version = manifest.original.version;
+    original.name.platforms = manifest.original.platforms;
+    original.dist_info = manifest.original.dist_info;
+    const std::string name = original.name.file_name();
+    if (!io::is_plain_name(name) || !io::is_plain_name(original.dist_info) ||
+        !original.dist_info.ends_with(".dist-info") ||
+        archive::parse_wheel_name(name).version != original.name.version) {
+      fail("{}: {} records an impossible original name. Repair the original wheel instead", artifact.path,
+           kManifestName);
+    }
+    restate(artifact.members, *artifact.wheel, original, {}, manifest.requirements);
+    artifact.wheel = original;
+  }
+  std::erase_if(stash.files.members, [](const Member& member) { return !is_safe(member.path); });
+  return stash;
+}
+
+}  // namespace rocwheel::bundle

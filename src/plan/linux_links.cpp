@@ -1,0 +1,147 @@
+// Each file gets a search path of its own that reaches all it needs, so that it loads alone. It is written
+// as DT_RPATH, which LD_LIBRARY_PATH cannot override.
+
+#include "rocwheel/io/path.hpp"
+#include "steps.hpp"
+
+namespace rocwheel::plan {
+namespace {
+
+using scan::Edge;
+using scan::Node;
+
+std::string entry_for(const std::string& from, const std::string& to) {
+  const std::string way = io::relative_path(from, to);
+  if (way.find_first_of(":$") != std::string::npos)
+    fail("{}: a search path cannot name a folder with \":\" or \"$\" in it. Rename it", to);
+  return io::join_path("$ORIGIN", way);
+}
+
+/// "$ORIGIN/a/.." and "${ORIGIN}/" both give "$ORIGIN"; an entry that does not start so gives "".
+std::string normal_entry(const std::string& entry) {
+  const std::string text = io::replace_all(entry, "${ORIGIN}", "$ORIGIN");
+  return io::is_within("$ORIGIN", text) ? io::join_path("$ORIGIN", io::normal_path("." + text.substr(7)))
+                                        : "";
+}
+
+class Linker {
+ public:
+  Linker(const Inputs& inputs, const Paths& paths, Plan& plan)
+      : inputs_(inputs), paths_(paths), plan_(plan) {}
+
+  Binary link(scan::NodeId id) {
+    const Node& node = inputs_.graph.nodes[id];
+    Binary binary{id, paths_.at(id)};
+    const std::string here = folder_of(id);
+    Strings wanted;
+    bool needs_vendored = false;
+    for (const Edge& edge : node.edges) {
+      if (edge.decision.action == policy::Action::drop && !node.binary->is_program)
+        binary.change.dropped.push_back(edge.need.name);
+      if (!edge.target || !inputs_.graph.ships(edge) || edge.need.link == scan::Link::companion) continue;
+      needs_vendored = needs_vendored || !inputs_.graph.nodes[*edge.target].is_own();
+      add_once(wanted, entry_for(here, reach(node, edge, *edge.target, binary.change)));
+    }
+    const bool borrows = add_borrowed(node, here, wanted);
+    set_search_path(node, binary, wanted, needs_vendored || (borrows && !node.binary->runpath));
+    if (!node.is_own() && node.companion_path.empty() && node.binary->soname != io::file_name(binary.path)) {
+      binary.change.soname = io::file_name(binary.path);
+    }
+    binary.change.clear_execstack = node.binary->executable_stack && node.decision.clear_execstack;
+    for (const std::string& copy : node.copies) add_forwarder(copy, id, "it was a copy");
+    return binary;
+  }
+
+ private:
+  [[nodiscard]] std::string folder_of(scan::NodeId id) const {
+    return io::parent_of(inputs_.artifact.installed_path(paths_.at(id)));
+  }
+
+  void add_forwarder(const std::string& path, scan::NodeId target, const std::string& reason) {
+    if (std::ranges::find(plan_.forwarders, path, &Forwarder::path) != plan_.forwarders.end()) return;
+    const std::string way =
+        entry_for(io::parent_of(inputs_.artifact.installed_path(path)), folder_of(target));
+    plan_.forwarders.push_back({path, target, io::file_name(paths_.at(target)), way, reason});
+  }
+
+  /// Makes the edge's name lead to its target, and returns the folder in which it is then found.
+  std::string reach(const Node& node, const Edge& edge, scan::NodeId target, Change& change) {
+    const std::string name = io::file_name(paths_.at(target));
+    if (edge.need.name == name) return folder_of(target);
+    // A link, or a copy that becomes a forwarder, already answers to the name beside the file.
+    const bool has_twin =
+        inputs_.graph.nodes[target].is_own() &&
+        inputs_.artifact.find(io::join_path(io::parent_of(paths_.at(target)), edge.need.name)) != nullptr;
+    if (has_twin && (edge.need.link == scan::Link::dlopen || !inputs_.artifact.wheel))
+      return folder_of(target);
+    if (edge.need.link != scan::Link::dlopen) {
+      change.renamed[edge.need.name] = name;
+      return folder_of(target);
+    }
+    add_forwarder(io::join_path(plan_.libs_folder, edge.need.name), target,
+                  node.label() + " opens this name");
+    return plan_.libs_folder;
+  }
+
+  /// Another wheel is usually in the same site folder. The Python loader covers the cases where it is not.
+  bool add_borrowed(const Node& node, const std::string& here, Strings& wanted) const {
+    bool borrows = false;
+    for (const Edge& edge : node.edges) {
+      if (inputs_.graph.ships(edge) || edge.decision.provider.empty() || !inputs_.artifact.wheel) continue;
+      const policy::Provider& provider = inputs_.policy.providers.at(edge.decision.provider);
+      for (const std::string& folder : provider.folders) {
+        if (provider.uses_host() || io::is_glob(folder) || folder.starts_with('/') || folder.starts_with('$'))
+          continue;
+        add_once(wanted, entry_for(here, io::normal_path(folder)));
+        borrows = true;
+      }
+    }
+    return borrows;
+  }
+
+  void set_search_path(const Node& node, Binary& binary, Strings wanted, bool force_rpath) const {
+    const auto is_external = [&](const Edge& edge) {
+      return edge.decision.action == policy::Action::external && edge.required && !inputs_.graph.ships(edge);
+    };
+    const bool needs_outside = std::ranges::any_of(node.edges, is_external);
+    const bool stays = node.is_own() && binary.path == node.member;
+    Strings kept;
+    for (const std::string& entry : node.binary->search_path()) {
+      const std::string normal = normal_entry(entry);
+      if (normal.empty() ? needs_outside && has(inputs_.policy.keep_search_paths, entry) : stays)
+        kept.push_back(entry);
+      if (stays) std::erase(wanted, normal);
+    }
+    append(wanted, kept);
+    // With no Python in front of it, a file can only look where ROCm usually is.
+    const auto from_install = [&](const Edge& edge) {
+      return is_external(edge) && !edge.decision.provider.empty() &&
+             inputs_.policy.providers.at(edge.decision.provider).uses_host();
+    };
+    const bool unaided = !inputs_.artifact.wheel || !inputs_.policy.python_loader || node.binary->is_program;
+    const bool guesses = unaided && std::ranges::any_of(node.edges, from_install);
+    for (const std::string& folder : guesses ? inputs_.policy.keep_search_paths : Strings{})
+      add_once(wanted, folder);
+
+    const bool as_runpath = guesses || (node.binary->runpath && !force_rpath);
+    const bool had_entry = node.binary->rpath || node.binary->runpath;
+    const bool same_kind =
+        as_runpath == node.binary->runpath.has_value() && !(node.binary->rpath && node.binary->runpath);
+    if (wanted.empty() ? !had_entry : wanted == node.binary->search_path() && same_kind) return;
+    binary.change.search_path = wanted;
+    binary.change.as_runpath = as_runpath;
+  }
+
+  const Inputs& inputs_;
+  const Paths& paths_;
+  Plan& plan_;
+};
+
+}  // namespace
+
+void link_for_linux(const Inputs& inputs, const Paths& paths, Plan& plan) {
+  Linker linker(inputs, paths, plan);
+  for (const auto& [id, path] : paths) plan.binaries.push_back(linker.link(id));
+}
+
+}  // namespace rocwheel::plan

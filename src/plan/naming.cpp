@@ -1,0 +1,130 @@
+#include <set>
+
+#include "rocwheel/io/hash.hpp"
+#include "rocwheel/io/path.hpp"
+#include "steps.hpp"
+
+namespace rocwheel::plan {
+namespace {
+
+using scan::Node;
+using scan::NodeId;
+
+/// It covers the dependencies too: the same library over different ones must not share a name.
+std::string hash_of(const Inputs& inputs, NodeId id) {
+  std::set<std::string> reached;
+  for (const NodeId other :
+       inputs.graph.closure(id, [&](const scan::Edge& edge) { return inputs.graph.ships(edge); })) {
+    reached.insert(inputs.fingerprint(other));
+  }
+  return io::hex(io::sha256(inputs.fingerprint(id) + io::join({reached.begin(), reached.end()}, "")))
+      .substr(0, 8);
+}
+
+/// The libraries that are reached by a name that cannot be edited, and have no forwarder to answer to it.
+std::set<NodeId> find_pinned(const scan::Graph& graph) {
+  std::set<NodeId> pinned, linked;
+  graph.for_each_shipped_edge([&](const Node&, const scan::Edge& edge) {
+    if (!edge.target) return;
+    const bool by_name = edge.need.link == scan::Link::dlopen || edge.need.link == scan::Link::forwarded;
+    (by_name && graph.format == scan::Format::pe ? pinned : linked).insert(*edge.target);
+  });
+  // Nothing links to it, so the user's own code opens it by name.
+  for (const scan::Edge& edge : graph.included) {
+    if (edge.target && !linked.contains(*edge.target)) pinned.insert(*edge.target);
+  }
+  return pinned;
+}
+
+std::string vendored_name(const Inputs& inputs, NodeId id, bool pinned) {
+  const Node& node = inputs.graph.nodes[id];
+  std::string own_name = io::is_plain_name(node.binary->soname) ? node.binary->soname : node.name;
+  if (pinned || node.decision.naming == policy::Naming::keep) return own_name;
+  if (node.decision.naming == policy::Naming::suffix && inputs.graph.format == scan::Format::elf) {
+    return fmt::format("{}.{}", own_name, hash_of(inputs, id));
+  }
+  std::string name = io::file_name(node.location.path);
+  return name.insert(std::min(name.find('.'), name.size()), "-" + hash_of(inputs, id));
+}
+
+/// A Windows program finds DLLs only beside itself. If all programs share a folder, the DLLs go there.
+std::optional<std::string> folder_of_programs(const Inputs& inputs) {
+  std::set<std::string> folders;
+  for (const Node& node : inputs.graph.nodes) {
+    const auto vendored = [&](const scan::Edge& edge) {
+      return inputs.graph.ships(edge) && !inputs.graph.target_of(edge)->is_own();
+    };
+    if (node.is_own() && node.binary->is_program && std::ranges::any_of(node.edges, vendored))
+      folders.insert(io::parent_of(node.location.path));
+  }
+  if (folders.size() != 1 || !io::is_within("", *folders.begin()) ||
+      (inputs.artifact.wheel && folders.begin()->empty()))
+    return std::nullopt;
+  return *folders.begin();
+}
+
+std::string choose_libs_folder(const Inputs& inputs) {
+  bool climbs = false;
+  for (const Node& node : inputs.graph.nodes) {
+    for (const scan::DataSet& set : node.data) {
+      climbs = climbs || (node.is_vendored() && !set.files.empty() && set.name.starts_with("../"));
+    }
+    climbs = climbs || (node.is_vendored() && node.companion_path.starts_with("../"));
+  }
+  const auto programs =
+      inputs.graph.format == scan::Format::pe && !climbs ? folder_of_programs(inputs) : std::nullopt;
+  // ":" would split a search path in two.
+  const std::string folder = io::join_path(
+      inputs.artifact.top, io::replace_all(inputs.artifact.name(), ":", "_") + inputs.options.libs_suffix);
+  return programs.value_or(climbs ? folder + "/lib" : folder);
+}
+
+/// Only site-packages is at a known distance from the vendored libraries. A script moves there.
+std::string place_own(const Inputs& inputs, const Node& node, Plan& plan) {
+  const auto in_site = [](const Node& other) {
+    return !other.is_own() || io::is_within("", other.location.path);
+  };
+  bool needs_site = false;
+  bool needs_other = false;
+  for (const scan::Edge& edge : node.edges) {
+    if (inputs.graph.ships(edge)) (in_site(*inputs.graph.target_of(edge)) ? needs_site : needs_other) = true;
+  }
+  const auto& wheel = inputs.artifact.wheel;
+  if (!wheel || in_site(node) || !needs_site ||
+      (inputs.graph.format == scan::Format::pe && node.binary->is_program))
+    return node.member;
+  if (wheel->scheme_of(node.member) != "scripts" || !node.binary->is_program || needs_other) {
+    fail(
+        "{}: {} is installed outside site-packages, at a distance from its libraries that differs between "
+        "installs. Move it into the package",
+        inputs.artifact.path, node.member);
+  }
+  const std::string program = fmt::format("{}.scripts/{}", inputs.artifact.name(),
+                                          io::relative_path("../../../bin", node.location.path));
+  plan.launchers.push_back({node.member, program});
+  return program;
+}
+
+}  // namespace
+
+Paths place_binaries(const Inputs& inputs, Plan& plan) {
+  plan.libs_folder = choose_libs_folder(inputs);
+  const std::set<NodeId> pinned = find_pinned(inputs.graph);
+  Paths paths;
+  for (NodeId id = 0; id < inputs.graph.nodes.size(); ++id) {
+    const Node& node = inputs.graph.nodes[id];
+    if (!node.shipped) continue;
+    if (!is_wanted(gpu::targets_in_path(node.companion_path), inputs.options.gpus)) {
+      if (node.is_own()) plan.dropped_members.push_back(node.member);
+    } else if (node.is_own()) {
+      paths[id] = place_own(inputs, node, plan);
+    } else {
+      const std::string name =
+          node.companion_path.empty() ? vendored_name(inputs, id, pinned.contains(id)) : node.companion_path;
+      paths[id] = io::normal_path(io::join_path(plan.libs_folder, name));
+    }
+  }
+  return paths;
+}
+
+}  // namespace rocwheel::plan

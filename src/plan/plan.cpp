@@ -1,0 +1,77 @@
+#include "rocwheel/io/path.hpp"
+#include "steps.hpp"
+
+namespace rocwheel::plan {
+namespace {
+
+void place_data(const Inputs& inputs, const Paths& paths, Plan& plan) {
+  std::map<std::string, const scan::DataFile*> placed;
+  for (const auto& [id, path] : paths) {
+    const scan::Node& node = inputs.graph.nodes[id];
+    for (const scan::DataSet& set : node.data) {
+      for (const scan::DataFile& file : set.files) {
+        const std::string place = io::normal_path(io::join_path(io::parent_of(path), file.path));
+        if (!is_wanted(file.targets, inputs.options.gpus)) {
+          if (node.is_own() && !file.member.empty()) plan.dropped_members.push_back(file.member);
+        } else if ((!node.is_own() || file.member.empty()) && placed.emplace(place, &file).second) {
+          plan.data.push_back({place, id, &file});  // Several libraries may share one kpack archive.
+        }
+      }
+    }
+  }
+}
+
+void check_paths(const Inputs& inputs, const Plan& plan) {
+  std::map<std::string, std::string> sources;
+  for (const archive::Member& member : inputs.artifact.members) {
+    if (member.type != archive::Member::Type::folder)
+      sources[io::lower(inputs.artifact.installed_path(member.path))] = "the member " + member.path;
+  }
+  Strings clashes;
+  const auto claim = [&](const std::string& path, const std::string& source) {
+    const Strings steps = io::split(path, "/");
+    if (!std::ranges::all_of(steps, io::is_plain_name)) {
+      clashes.push_back(fmt::format("{} would be written to \"{}\", which is not a safe path", source, path));
+    } else if (const auto [other, is_new] =
+                   sources.emplace(io::lower(inputs.artifact.installed_path(path)), source);
+               !is_new) {
+      clashes.push_back(fmt::format("{} and {} would both be {}", other->second, source, path));
+    }
+  };
+  for (const Binary& binary : plan.binaries) {
+    const scan::Node& node = inputs.graph.nodes[binary.node];
+    if (binary.path != node.member || !node.is_own()) claim(binary.path, node.location.path);
+    for (const std::string& copy : binary.copies) claim(copy, node.location.path);
+  }
+  for (const Forwarder& forwarder : plan.forwarders) {
+    if (!has(inputs.graph.nodes[forwarder.node].copies, forwarder.path))
+      claim(forwarder.path, "a second name for " + forwarder.target);
+  }
+  for (const Data& data : plan.data) claim(data.path, data.file->content->name());
+  if (!plan.loader.module.empty()) claim(plan.loader.module + ".py", "rocwheel's loader");
+  if (clashes.empty()) return;
+  fail(
+      "{}: {}. Link every module against one copy, rename the member, or choose naming = \"hash\" in a "
+      "policy",
+      inputs.artifact.path, io::abridge(clashes, 10));
+}
+
+}  // namespace
+
+bool is_wanted(const gpu::Targets& targets, const gpu::Choices& gpus) {
+  return gpus.empty() || targets.empty() ||
+         std::ranges::any_of(targets, [&](const gpu::Target& target) { return gpu::wanted(target, gpus); });
+}
+
+Plan make_plan(const Inputs& inputs) {
+  Plan plan;
+  plan_name(inputs, plan);
+  const Paths paths = place_binaries(inputs, plan);
+  (inputs.graph.format == scan::Format::pe ? link_for_windows : link_for_linux)(inputs, paths, plan);
+  place_data(inputs, paths, plan);
+  plan_outside(inputs, plan);
+  check_paths(inputs, plan);
+  return plan;
+}
+
+}  // namespace rocwheel::plan

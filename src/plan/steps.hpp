@@ -1,0 +1,23 @@
+#pragma once
+
+#include "rocwheel/plan/plan.hpp"
+
+namespace rocwheel::plan {
+
+/// The member of the output that each shipped node becomes.
+using Paths = std::map<scan::NodeId, std::string>;
+
+/// Chooses the libraries' folder, and every file's name in it.
+Paths place_binaries(const Inputs& inputs, Plan& plan);
+
+/// Each says how the binaries find each other on its platform.
+void link_for_linux(const Inputs& inputs, const Paths& paths, Plan& plan);
+void link_for_windows(const Inputs& inputs, const Paths& paths, Plan& plan);
+
+/// Lists what stays outside, and plans the Python code that finds it.
+void plan_outside(const Inputs& inputs, Plan& plan);
+
+/// The output's name, tags and version.
+void plan_name(const Inputs& inputs, Plan& plan);
+
+}  // namespace rocwheel::plan

@@ -1,0 +1,106 @@
+#include "rocwheel/io/path.hpp"
+#include "steps.hpp"
+
+namespace rocwheel::plan {
+namespace {
+
+using policy::PlatformTag;
+
+void check_request(const Inputs& inputs, const PlatformTag& asked) {
+  const std::string& path = inputs.artifact.path;
+  const scan::Compatibility& found = inputs.compatibility;
+  if (asked.architecture != inputs.graph.architecture) {
+    refuse("{}: it is for {}, so it cannot be tagged {}. Use a tag such as {}", path,
+           inputs.graph.architecture, inputs.options.platform, found.tag.text());
+  }
+  if (asked.family != "linux" && (asked.family == "musllinux") != (inputs.graph.libc == "musl")) {
+    refuse("{}: it is linked against {}, so it cannot be tagged {}", path, inputs.graph.libc, asked.text());
+  }
+  if (asked.family == "manylinux" && found.tag.family == "manylinux" && asked.version < found.tag.version) {
+    refuse("{}: it cannot be tagged {}, because {}. Build it on an older system, or use --plat {}", path,
+           asked.text(),
+           found.reason().empty() ? "there is no such tag for this architecture" : found.reason(),
+           found.tag.text());
+  }
+}
+
+Strings choose_platforms(const Inputs& inputs, const Strings& old) {
+  const scan::Compatibility& found = inputs.compatibility;
+  if (inputs.graph.format == scan::Format::pe)
+    return has(old, "any") ? Strings{inputs.graph.architecture} : old;
+  const bool automatic = inputs.options.platform.empty();
+  const PlatformTag asked = automatic ? found.tag : policy::parse_platform_tag(inputs.options.platform);
+  check_request(inputs, asked);
+  if (found.tag.family == "linux" && (automatic || asked.family != "linux")) {
+    refuse("{}: no {} tag is true of it, because {}. Build without that, or use --plat {}",
+           inputs.artifact.path, inputs.graph.libc == "musl" ? "musllinux" : "manylinux",
+           found.reason().empty() ? "its architecture has none" : found.reason(), found.tag.text());
+  }
+  if (found.isa_level != 0 && inputs.options.check_isa && asked.family != "linux") {
+    refuse(
+        "{}: {} needs an x86-64-v{} CPU, which a platform tag cannot say. Build for the baseline, or pass "
+        "--disable-isa-ext-check",
+        inputs.artifact.path, found.isa_file, found.isa_level);
+  }
+  if (!inputs.options.update_tags) return old;
+  if (asked.family == "linux") return {asked.text()};
+  Strings platforms;
+  for (const std::string& text : old) {  // An old tag stays only if it is still true.
+    const PlatformTag tag = policy::parse_platform_tag(text);
+    if (tag.family == asked.family && (tag.family == "musllinux" || tag.version >= found.tag.version))
+      platforms.push_back(text);
+  }
+  if (asked.family == "manylinux" || !automatic || platforms.empty()) append(platforms, asked.spellings());
+  if (asked.family == "manylinux" && !inputs.options.only_platform) append(platforms, found.tag.spellings());
+  std::ranges::sort(platforms);
+  platforms.erase(std::ranges::unique(platforms).begin(), platforms.end());
+  return platforms;
+}
+
+/// A local version's fields that the label repeats are not written twice: "+rocm6.3" becomes "+rocm6.3.lw".
+std::string labelled_version(const Inputs& inputs, const std::string& version) {
+  const std::string& pattern = inputs.policy.local_version;
+  if (pattern.empty())
+    refuse("--tag-version: the policy \"{}\" has no local_version. Add one in a policy file",
+           inputs.policy.name);
+  if (inputs.graph.release.size() < (io::contains(pattern, "{release}") ? 2U
+                                     : io::contains(pattern, "{major}") ? 1U
+                                                                        : 0U)) {
+    fail("{}: --tag-version needs the ROCm release, which is not known. Name the install with --rocm-path",
+         inputs.artifact.path);
+  }
+  const std::string label =
+      io::join(io::words(io::lower(policy::fill_release(pattern, inputs.graph.release)), "+-_."), ".");
+  if (!std::ranges::all_of(label, [](char c) { return c == '.' || io::is_alphanumeric(c); })) {
+    refuse(
+        "--tag-version: \"{}\" is not a valid local version. Use letters, digits and dots in local_version",
+        label);
+  }
+  const std::size_t plus = version.find('+');
+  if (plus == std::string::npos) return version + "+" + label;
+  const std::string old = version.substr(plus + 1);
+  if ((label + ".").starts_with(old + ".")) return version.substr(0, plus + 1) + label;
+  return version + "." + label;
+}
+
+}  // namespace
+
+void plan_name(const Inputs& inputs, Plan& plan) {
+  const archive::Artifact& artifact = inputs.artifact;
+  if (!artifact.wheel) {
+    const bool is_archive = artifact.kind == archive::Kind::zip || artifact.kind == archive::Kind::tar;
+    plan.output_name = is_archive ? io::file_name(artifact.path) : artifact.name();
+    return;
+  }
+  archive::Wheel wheel = *artifact.wheel;
+  wheel.name.platforms = choose_platforms(inputs, wheel.name.platforms);
+  if (inputs.options.tag_version) {
+    wheel.name.version = labelled_version(inputs, wheel.name.version);
+    wheel.dist_info = fmt::format("{}-{}.dist-info", wheel.dist_info.substr(0, wheel.dist_info.find('-')),
+                                  wheel.name.version);
+  }
+  plan.output_name = wheel.name.file_name();
+  plan.wheel = std::move(wheel);
+}
+
+}  // namespace rocwheel::plan
