@@ -1,0 +1,72 @@
+#pragma once
+
+// What a repair is going to do, and what it did.
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rocwheel/archive/writer.hpp"
+#include "rocwheel/plan/plan.hpp"
+#include "rocwheel/scan/provenance.hpp"
+
+namespace rocwheel::report {
+
+struct Check {
+  std::string name, status, detail;
+};
+
+struct Repair {
+  struct Vendored {
+    std::string name, path, origin, rule;
+    std::uint64_t size = 0, original_size = 0;
+    bool is_rocm = false, from_cache = false;
+  };
+
+  std::string input, output, policy;
+  std::string note;  ///< Why nothing was changed, if that is so.
+  std::uint64_t size = 0, data_size = 0;
+  std::size_t data_files = 0;
+  io::Version release;
+  Strings gpus, requirements;
+  std::vector<Vendored> vendored;
+  std::vector<plan::External> externals;
+  Strings steps;  ///< The plan, a line for each thing, with the rule behind it.
+  std::vector<Check> checks;
+};
+
+/// Fills in what the plan says, and what the ledger does if there is one.
+void describe(const scan::Graph& graph, const plan::Plan& plan, const archive::Ledger& ledger,
+              Repair& repair);
+
+std::string plan_as_text(const Repair& repair);
+std::string repair_as_text(const Repair& repair, bool colour);
+std::string repairs_as_json(const std::vector<Repair>& repairs, bool dry_run);
+
+std::string checks_as_text(const std::vector<Check>& checks, bool colour);
+std::string checks_as_json(const std::vector<Check>& checks, bool ok);
+
+std::string cache_as_json(const archive::Cache& cache);
+
+/// A CycloneDX 1.6 bill of materials for the vendored files.
+std::string make_sbom(const archive::Artifact& artifact, const scan::Graph& graph, const plan::Plan& plan,
+                      const scan::Provenances& provenances, const archive::Ledger& ledger,
+                      const std::string& tool_version);
+
+/// Draws on stderr if that is a terminal, and wipes itself when it goes.
+class ProgressBar {
+ public:
+  ProgressBar(std::string label, bool enabled);
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar();
+  void update(std::uint64_t done, std::uint64_t total);
+
+ private:
+  std::string label_;
+  bool enabled_;
+  std::chrono::steady_clock::time_point drawn_;
+};
+
+}  // namespace rocwheel::report

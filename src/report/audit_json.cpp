@@ -1,0 +1,95 @@
+#include "phrases.hpp"
+#include "rocwheel/report/audit.hpp"
+
+namespace rocwheel::report {
+namespace {
+
+Json library_as_json(const audit::Library& library) {
+  Json needs = Json::array();
+  for (const audit::Library::Need& need : library.needs) {
+    needs.push_back({{"library", need.library},
+                     {"link", need.link},
+                     {"found_by", or_null(need.how)},
+                     {"required", need.required}});
+  }
+  return {
+      {"name", library.name},    {"path", or_null(library.path)},       {"rocm", library.is_rocm},
+      {"root", library.is_root}, {"reach", or_null(library.reach)},     {"action", library.action},
+      {"rule", library.rule},    {"package", or_null(library.package)}, {"pip_package", or_null(library.pip)},
+      {"size", library.size},    {"data_size", library.data_size},      {"needs", needs}};
+}
+
+Json sizes_as_json(const std::map<gpu::Target, std::uint64_t>& bytes) {
+  Json sizes = Json::object();
+  for (const auto& [target, size] : bytes) sizes[target.id()] = size;
+  return sizes;
+}
+
+Json report_as_json(const audit::Report& report) {
+  Json libraries = Json::array(), parts = Json::array(), findings = Json::array(), estimates = Json::object();
+  for (const audit::Library& library : report.libraries) libraries.push_back(library_as_json(library));
+  for (const audit::Coverage& part : report.coverage) {
+    parts.push_back({{"name", part.name},
+                     {"kind", part.kind},
+                     {"own", part.own},
+                     {"binding", part.binding},
+                     {"bundles", part.bundles},
+                     {"compressed", part.compressed},
+                     {"targets", sizes_as_json(part.bytes)}});
+  }
+  for (const audit::Finding& finding : report.findings) {
+    findings.push_back({{"code", finding.code.name},
+                        {"severity", to_string(finding.code.severity)},
+                        {"subject", finding.subject},
+                        {"message", finding.message},
+                        {"fix", finding.fix},
+                        {"details", finding.details}});
+  }
+  for (const auto& [policy, size] : report.estimates) estimates[policy] = size ? Json(*size) : Json();
+  const scan::Compatibility& platform = report.compatibility;
+  Json driver;
+  if (report.drivers)
+    driver = {{"release", report.drivers->own},
+              {"oldest", report.drivers->oldest},
+              {"newest", report.drivers->newest}};
+  return {{"artifact", report.artifact},
+          {"policy", report.policy},
+          {"ok", report.count(policy::Severity::error) == 0},
+          {"rocm", {{"release", or_null(io::format_version(report.release))}, {"driver", driver}}},
+          {"gpus", report.gpus ? Json(gpu::ids_of(*report.gpus)) : Json()},
+          {"platform",
+           {{"tag", platform.tag.text()},
+            {"file", or_null(platform.forced_by_file)},
+            {"symbol", or_null(platform.forced_by)}}},
+          {"size",
+           {{"packed", report.size},
+            {"unpacked", report.unpacked_size},
+            {"by_target", sizes_as_json(report.bytes_by_target())},
+            {"estimates", estimates}}},
+          {"libraries", libraries},
+          {"device_code", parts},
+          {"findings", findings}};
+}
+
+}  // namespace
+
+std::string audit_as_json(const Reports& reports) {
+  Json list = Json::array();
+  for (const audit::Report& report : reports) list.push_back(report_as_json(report));
+  return dump({{"artifacts", list}});
+}
+
+std::string why_as_json(const Reports& reports, const std::string& library) {
+  Json list = Json::array();
+  for (const audit::Report& report : reports) {
+    Json chains = Json::array();
+    for (const std::vector<std::size_t>& chain : audit::explain(report, library)) {
+      Json& names = chains.emplace_back(Json::array());
+      for (const std::size_t index : chain) names.push_back(report.libraries[index].name);
+    }
+    list.push_back({{"artifact", report.artifact}, {"chains", chains}});
+  }
+  return dump({{"artifacts", list}});
+}
+
+}  // namespace rocwheel::report

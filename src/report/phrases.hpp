@@ -1,0 +1,38 @@
+#pragma once
+
+// What the forms of a report have in common.
+
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "rocwheel/audit/report.hpp"
+
+namespace rocwheel::report {
+
+using Json = nlohmann::ordered_json;
+using Rows = std::vector<Strings>;
+
+/// With `"format": 1` in front, and a line end behind.
+std::string dump(const Json& body);
+/// Null for "".
+Json or_null(const std::string& text);
+
+/// The answers that lead an audit, as (label, text).
+Rows headline(const audit::Report& report);
+std::string describe_release(const io::Version& release);
+std::string describe_findings(const audit::Report& report);
+/// Name, reach, action, size and package of each ROCm library, after a row of titles.
+Rows rocm_rows(const audit::Report& report);
+gpu::Targets all_targets(const audit::Report& report);
+
+/// Columns that line up, each line indented by two spaces.
+std::string as_columns(const Rows& rows);
+std::string markdown_text(const std::string& text);
+/// The first row holds the titles.
+std::string markdown_table(const Rows& rows);
+
+enum class Colour : std::uint8_t { bold = 1, dim = 2, red = 31, green = 32, yellow = 33 };
+std::string paint(const std::string& text, Colour colour, bool enabled);
+
+}  // namespace rocwheel::report

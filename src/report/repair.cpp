@@ -1,0 +1,224 @@
+#include "rocwheel/report/repair.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "phrases.hpp"
+#include "rocwheel/io/log.hpp"
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::report {
+namespace {
+
+void describe_change(const plan::Change& change, Strings& steps) {
+  if (!change.soname.empty()) steps.push_back("    SONAME " + change.soname);
+  for (const auto& [from, to] : change.renamed)
+    steps.push_back(fmt::format("    needs {} in place of {}", to, from));
+  for (const std::string& name : change.dropped) steps.push_back("    no longer needs " + name);
+  if (change.search_path) {
+    steps.push_back(change.search_path->empty()
+                        ? "    no search path"
+                        : fmt::format("    {} {}", change.as_runpath ? "RUNPATH" : "RPATH",
+                                      io::join(*change.search_path, ":")));
+  }
+  if (change.clear_execstack) steps.emplace_back("    no executable stack");
+  if (change.clear_load_flags) steps.emplace_back("    no DependentLoadFlags");
+}
+
+Strings describe_steps(const scan::Graph& graph, const plan::Plan& plan) {
+  Strings steps;
+  for (const plan::Binary& binary : plan.binaries) {
+    const scan::Node& node = graph.nodes[binary.node];
+    if (node.is_own() && binary.change == plan::Change{} && binary.copies.empty()) continue;
+    steps.push_back(node.is_own()
+                        ? fmt::format("edit {}  [in the artifact]", binary.path)
+                        : fmt::format("vendor {} as {}  [{}; naming {}]", node.location.path, binary.path,
+                                      node.decision.rule, to_string(node.decision.naming)));
+    describe_change(binary.change, steps);
+    for (const std::string& copy : binary.copies)
+      steps.push_back("    also as " + copy + ", beside a program");
+  }
+  for (const plan::Forwarder& forwarder : plan.forwarders)
+    steps.push_back(
+        fmt::format("forward {} to {}  [{}]", forwarder.path, forwarder.target, forwarder.reason));
+  for (const plan::Data& data : plan.data)
+    steps.push_back(fmt::format("copy {}  [data of {}]", data.path, graph.nodes[data.owner].name));
+  for (const std::string& member : plan.dropped_members)
+    steps.push_back(fmt::format("drop {}  [--gfx]", member));
+  for (const plan::Launcher& launcher : plan.launchers)
+    steps.push_back(
+        fmt::format("launch {} from {}  [a script needs the libraries]", launcher.program, launcher.path));
+  for (const std::string& member : plan.loader.packages)
+    steps.push_back(fmt::format("import {} in {}  [python_loader]", plan.loader.module, member));
+  for (const std::string& member : plan.loader.shims)
+    steps.push_back(fmt::format("import {} ahead of {}  [python_loader]", plan.loader.module, member));
+  for (const std::string& requirement : plan.requirements)
+    steps.push_back(fmt::format("require {}  [provider]", requirement));
+  for (const plan::External& library : plan.externals)
+    steps.push_back(fmt::format("leave {} outside  [{}]", library.name, library.decision.rule));
+  return steps;
+}
+
+Json checks_to_json(const std::vector<Check>& checks) {
+  Json list = Json::array();
+  for (const Check& check : checks)
+    list.push_back({{"name", check.name}, {"status", check.status}, {"detail", check.detail}});
+  return list;
+}
+
+Rows summarise(const Repair& repair) {
+  Rows rows;
+  std::vector<Repair::Vendored> largest = repair.vendored;
+  std::ranges::stable_sort(largest, std::greater{}, &Repair::Vendored::size);
+  Strings vendored, outside, runtimes;
+  std::uint64_t size = 0, original_size = 0;
+  const auto note_runtime = [&](const std::string& name, const std::string& rule) {
+    if (rule.starts_with("windows_runtime")) runtimes.push_back(fmt::format("{} ({})", name, rule));
+  };
+  for (const Repair::Vendored& library : largest) {
+    vendored.push_back(library.name);
+    size += library.size;
+    original_size += library.original_size;
+    note_runtime(library.name, library.rule);
+  }
+  std::size_t system = 0;
+  for (const plan::External& library : repair.externals) {
+    library.decision.action == policy::Action::system ? static_cast<void>(++system)
+                                                      : outside.push_back(library.name);
+    note_runtime(library.name, library.decision.rule);
+  }
+  if (system != 0) outside.push_back(io::count_of(system, "system library", "system libraries"));
+  rows.push_back(
+      {"Vendored", vendored.empty()
+                       ? "nothing"
+                       : fmt::format("{}, {}: {}", io::count_of(vendored.size(), "library", "libraries"),
+                                     io::format_size(size), io::abridge(vendored, 4))});
+  if (repair.data_files != 0)
+    rows.push_back({"Data", fmt::format("{}, {}", io::count_of(repair.data_files, "file"),
+                                        io::format_size(repair.data_size))});
+  rows.push_back({"Outside", outside.empty() ? "nothing" : io::abridge(outside, 8)});
+  for (const std::string& runtime : runtimes) rows.push_back({"Runtime", runtime});
+  if (!repair.requirements.empty()) rows.push_back({"Requires", io::join(repair.requirements, ", ")});
+  if (!repair.release.empty()) rows.push_back({"ROCm", describe_release(repair.release)});
+  if (!repair.gpus.empty())
+    rows.push_back({"GPUs", fmt::format("{}; the libraries were {}", io::join(repair.gpus, " "),
+                                        io::format_size(original_size))});
+  return rows;
+}
+
+}  // namespace
+
+void describe(const scan::Graph& graph, const plan::Plan& plan, const archive::Ledger& ledger,
+              Repair& repair) {
+  repair.release = graph.release;
+  repair.externals = plan.externals;
+  repair.requirements = plan.requirements;
+  repair.steps = describe_steps(graph, plan);
+  for (const plan::Binary& binary : plan.binaries) {
+    const scan::Node& node = graph.nodes[binary.node];
+    if (node.is_own()) continue;
+    const std::uint64_t size = node.binary->source->size();
+    const archive::Written written =
+        ledger.contains(binary.path) ? ledger.at(binary.path) : archive::Written{"", size};
+    repair.vendored.push_back({node.name, binary.path, node.location.path, node.decision.rule, written.size,
+                               size, node.decision.group == policy::group::kRocm, written.from_cache});
+  }
+  repair.data_files = plan.data.size();
+  for (const plan::Data& data : plan.data) repair.data_size += data.file->content->size();
+}
+
+std::string plan_as_text(const Repair& repair) {
+  std::string text =
+      io::printable(fmt::format("{} -> {}  [policy {}]", repair.input, repair.output, repair.policy)) + "\n";
+  for (const std::string& step : repair.note.empty() ? repair.steps : Strings{repair.note})
+    text += "  " + io::printable(step) + "\n";
+  return text;
+}
+
+std::string repair_as_text(const Repair& repair, bool colour) {
+  std::string text =
+      paint(io::printable(repair.output), Colour::bold, colour) +
+      io::printable(fmt::format("  {}, policy {}", io::format_size(repair.size), repair.policy)) + "\n";
+  text += repair.note.empty() ? as_columns(summarise(repair)) : "  " + repair.note + "\n";
+  std::vector<Check> asked = repair.checks;
+  std::erase_if(
+      asked, [](const Check& check) { return check.name == "run" && check.detail.starts_with("no --run"); });
+  return text + checks_as_text(asked, colour);
+}
+
+std::string repairs_as_json(const std::vector<Repair>& repairs, bool dry_run) {
+  Json list = Json::array();
+  for (const Repair& repair : repairs) {
+    Json vendored = Json::array(), externals = Json::array();
+    for (const Repair::Vendored& library : repair.vendored) {
+      vendored.push_back({{"name", library.name},
+                          {"path", library.path},
+                          {"origin", library.origin},
+                          {"rule", library.rule},
+                          {"rocm", library.is_rocm},
+                          {"size", library.size},
+                          {"cached", library.from_cache}});
+    }
+    for (const plan::External& library : repair.externals) {
+      externals.push_back({{"name", library.name},
+                           {"action", to_string(library.decision.action)},
+                           {"rule", library.decision.rule}});
+    }
+    list.push_back({{"input", repair.input},
+                    {"output", repair.output},
+                    {"policy", repair.policy},
+                    {"changed", repair.note.empty()},
+                    {"size", repair.size},
+                    {"rocm", or_null(io::format_version(repair.release))},
+                    {"vendored", vendored},
+                    {"external", externals},
+                    {"plan", repair.steps},
+                    {"checks", checks_to_json(repair.checks)}});
+  }
+  return dump({{"dry_run", dry_run}, {"outputs", list}});
+}
+
+std::string checks_as_text(const std::vector<Check>& checks, bool colour) {
+  std::string text;
+  for (const Check& check : checks) {
+    const Colour shade = check.status == "passed"   ? Colour::green
+                         : check.status == "failed" ? Colour::red
+                                                    : Colour::yellow;
+    text +=
+        fmt::format("  {:8}  {}  {}\n", check.name, paint(fmt::format("{:7}", check.status), shade, colour),
+                    io::replace_all(io::printable_lines(check.detail), "\n", "\n" + std::string(21, ' ')));
+  }
+  return text;
+}
+
+std::string checks_as_json(const std::vector<Check>& checks, bool ok) {
+  return dump({{"ok", ok}, {"checks", checks_to_json(checks)}});
+}
+
+std::string cache_as_json(const archive::Cache& cache) {
+  const archive::Cache::Usage usage = cache.usage();
+  return dump({{"folder", cache.folder()},
+               {"entries", usage.entries},
+               {"size", usage.bytes},
+               {"capacity", cache.capacity()}});
+}
+
+ProgressBar::ProgressBar(std::string label, bool enabled)
+    : label_(std::move(label)), enabled_(enabled && io::is_terminal(STDERR_FILENO)) {}
+
+ProgressBar::~ProgressBar() {
+  if (enabled_) fmt::print(stderr, "\r\x1b[K");
+}
+
+void ProgressBar::update(std::uint64_t done, std::uint64_t total) {
+  constexpr std::uint64_t kWidth = 24;
+  if (!enabled_ || total == 0 || std::chrono::steady_clock::now() - drawn_ < std::chrono::milliseconds(100))
+    return;
+  drawn_ = std::chrono::steady_clock::now();
+  fmt::print(stderr, "\r{} [{:{}}] {:3}%  {} of {}\x1b[K", io::printable(label_.substr(0, 20)),
+             std::string(done * kWidth / total, '#'), kWidth, done * 100 / total, io::format_size(done),
+             io::format_size(total));
+}
+
+}  // namespace rocwheel::report

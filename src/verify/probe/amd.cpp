@@ -1,0 +1,93 @@
+#include <glob.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "probe.hpp"
+
+namespace rocwheel::probe {
+namespace {
+
+Library find_runtime() {
+  const std::vector<Library> loaded = definers_of("hipInit");
+  if (loaded.empty()) throw Verdict("skip", "the artifact loads no HIP runtime");
+  return loaded.front();
+}
+
+std::string explain_absence(int error) {
+  if (error == abi::kInsufficientDriver)
+    return "the amdgpu driver is too old for this ROCm. Upgrade the driver";
+  if (error != abi::kNoDevice && error != abi::kInvalidDevice) return "";
+  if (access("/dev/kfd", R_OK | W_OK) == 0) {
+    return "no GPU is visible, though /dev/kfd is there. Check HIP_VISIBLE_DEVICES, /dev/dri, and that this "
+           "ROCm supports the GPU and its driver";
+  }
+  if (errno == ENOENT)
+    return "no GPU: there is no /dev/kfd. In a container, pass --device /dev/kfd --device /dev/dri";
+  return "no permission on /dev/kfd. Add this user to the render and video groups";
+}
+
+Runtime bind_runtime() {
+  const Library hip = find_runtime();
+  Runtime runtime;
+  runtime.start = [hip](int* count) {
+    const int error = hip.get<abi::Init>("hipInit")(0);
+    return error != 0 ? error : hip.get<abi::GetNumber>("hipGetDeviceCount")(count);
+  };
+  runtime.select = [hip](int index, Device& device) {
+    // The plain name keeps the layout from before 6.0.
+    auto* const newer = hip.find<abi::GetProperties>("hipGetDevicePropertiesR0600");
+    alignas(16) std::array<char, abi::kPropertiesRoom> properties = {};
+    std::array<char, 256> name = {};
+    int error = hip.get<abi::SetDevice>("hipSetDevice")(index);
+    if (error == 0) error = hip.get<abi::GetName>("hipDeviceGetName")(name.data(), name.size() - 1, index);
+    if (error == 0)
+      error = (newer != nullptr ? newer : hip.get<abi::GetProperties>("hipGetDeviceProperties"))(
+          properties.data(), index);
+    device = {name.data(), &properties.at(newer != nullptr ? abi::kTargetOffsetR0600 : abi::kTargetOffset)};
+    return error;
+  };
+  runtime.version = [hip] {
+    int version = 0;
+    hip.get<abi::GetNumber>("hipRuntimeGetVersion")(&version);
+    return "HIP " + std::to_string(version / 10'000'000) + "." + std::to_string(version / 100'000 % 100);
+  };
+  runtime.error_name = [hip](int error) {
+    return std::string(hip.get<abi::GetErrorName>("hipGetErrorName")(error));
+  };
+  runtime.explain_absence = explain_absence;
+  runtime.load_module = hip.get<abi::LoadModule>("hipModuleLoadData");
+  runtime.get_function = hip.get<abi::GetFunction>("hipModuleGetFunction");
+  runtime.allocate = hip.get<abi::Allocate>("hipMalloc");
+  auto* const copy = hip.get<abi::Copy>("hipMemcpy");
+  runtime.to_device = [copy](void* to, const void* from, std::size_t size) {
+    return copy(to, from, size, abi::kHostToDevice);
+  };
+  runtime.to_host = [copy](void* to, const void* from, std::size_t size) {
+    return copy(to, from, size, abi::kDeviceToHost);
+  };
+  runtime.launch = hip.get<abi::Launch>("hipModuleLaunchKernel");
+  runtime.synchronise = hip.get<abi::Synchronise>("hipDeviceSynchronize");
+  return runtime;
+}
+
+/// Up to ROCm 6 the runtime exports the compiler's calls itself. Later ones have libhiprtc beside them.
+Compiler find_compiler() {
+  if (definers_of("hiprtcCreateProgram").empty()) {
+    const std::string runtime = find_runtime().path;
+    glob_t found = {};
+    if (glob((runtime.substr(0, runtime.rfind('/')) + "/libhiprtc.so*").c_str(), 0, nullptr, &found) == 0)
+      dlopen(found.gl_pathv[0], RTLD_NOW);
+    globfree(&found);
+  }
+  const std::vector<Library> loaded = definers_of("hiprtcCreateProgram");
+  if (loaded.empty()) throw Verdict("skip", "there is no hiprtc with which to build the test kernel");
+  return {loaded.front(), "hiprtc", "Code"};
+}
+
+}  // namespace
+
+Platform amd_platform() { return {bind_runtime, find_compiler}; }
+
+}  // namespace rocwheel::probe

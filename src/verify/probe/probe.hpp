@@ -1,0 +1,88 @@
+#pragma once
+
+// What runs inside the child. It finds the runtimes by the symbols that they define, not by their names,
+// so it uses the ones that the artifact really loaded, whatever a repair tool has called them.
+
+#include <dlfcn.h>
+
+#include <functional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "hip_abi.hpp"
+#include "protocol.hpp"
+
+namespace rocwheel::probe {
+
+void report(const std::string& key, const std::string& value);
+
+/// Ends the check with an event: "fail" or "skip".
+class Verdict : public std::runtime_error {
+ public:
+  Verdict(const char* kind, const std::string& detail) : std::runtime_error(detail), kind_(kind) {}
+  [[nodiscard]] const char* kind() const { return kind_; }
+
+ private:
+  const char* kind_;
+};
+
+struct Library {
+  std::string path;
+  void* handle = nullptr;
+
+  template <class Function>
+  [[nodiscard]] Function* find(const std::string& name) const {
+    return reinterpret_cast<Function*>(dlsym(handle, name.c_str()));
+  }
+
+  template <class Function>
+  [[nodiscard]] Function* get(const std::string& name) const {
+    if (auto* function = find<Function>(name)) return function;
+    throw Verdict("fail", path + " does not export " + name);
+  }
+};
+
+/// The loaded files that themselves define `symbol`.
+std::vector<Library> definers_of(const char* symbol);
+
+struct Device {
+  std::string name, target;
+};
+
+/// The calls that a launch takes. Those that return an int return the runtime's error code.
+struct Runtime {
+  std::function<int(int* count)> start;
+  std::function<int(int index, Device& device)> select;
+  std::function<std::string()> version;
+  std::function<std::string(int error)> error_name;
+  /// What an error from `start` means for the user.
+  std::function<std::string(int error)> explain_absence;
+  abi::LoadModule* load_module = nullptr;
+  abi::GetFunction* get_function = nullptr;
+  abi::Allocate* allocate = nullptr;
+  std::function<int(void* to, const void* from, std::size_t size)> to_device, to_host;
+  abi::Launch* launch = nullptr;
+  abi::Synchronise* synchronise = nullptr;
+};
+
+struct Compiler {
+  Library library;
+  std::string prefix;     ///< "hiprtc" or "nvrtc".
+  std::string code_word;  ///< What it calls a code object.
+};
+
+/// HIP's two platforms.
+struct Platform {
+  Runtime (*bind_runtime)();
+  Compiler (*find_compiler)();
+};
+
+Platform amd_platform();
+Platform nvidia_platform();
+
+std::string compile_kernels(const Compiler& compiler, const std::string& target);
+void look_up_bundles(const Pairs& job);
+void launch_everywhere(const Platform& platform);
+
+}  // namespace rocwheel::probe

@@ -1,0 +1,55 @@
+#pragma once
+
+// The verifier and the code that it runs in a child talk through two files, the job and the events. Each
+// is a series of NUL-terminated strings, taken in pairs as a key and a value. The variables below name them.
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace rocwheel::probe {
+
+inline constexpr const char* kJobVariable = "ROCWHEEL_PROBE_JOB";
+inline constexpr const char* kEventsVariable = "ROCWHEEL_PROBE_EVENTS";
+
+class Pairs {
+ public:
+  Pairs() = default;
+  explicit Pairs(std::string_view bytes) {
+    for (std::size_t middle = bytes.find('\0'); middle != std::string_view::npos; middle = bytes.find('\0')) {
+      const std::size_t end = bytes.find('\0', middle + 1);
+      if (end == std::string_view::npos) break;  // The writer died.
+      add(bytes.substr(0, middle), bytes.substr(middle + 1, end - middle - 1));
+      bytes.remove_prefix(end + 1);
+    }
+  }
+
+  void add(std::string_view key, std::string_view value) {
+    pairs_.emplace_back(key, value.substr(0, value.find('\0')));
+  }
+
+  [[nodiscard]] std::vector<std::string> all(std::string_view key) const {
+    std::vector<std::string> values;
+    for (const auto& [name, value] : pairs_) {
+      if (name == key) values.push_back(value);
+    }
+    return values;
+  }
+
+  [[nodiscard]] std::string last(std::string_view key) const {
+    const std::vector<std::string> values = all(key);
+    return values.empty() ? "" : values.back();
+  }
+
+  [[nodiscard]] std::string bytes() const {
+    std::string text;
+    for (const auto& [name, value] : pairs_) text.append(name).append(1, '\0').append(value).append(1, '\0');
+    return text;
+  }
+
+ private:
+  std::vector<std::pair<std::string, std::string>> pairs_;
+};
+
+}  // namespace rocwheel::probe
