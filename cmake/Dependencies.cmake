@@ -1,0 +1,40 @@
+# Finds the third-party libraries, and names all that are missing in one message.
+
+set(rocwheel_missing "")
+find_package(Threads REQUIRED)
+
+foreach(package OpenSSL fmt spdlog nlohmann_json tomlplusplus CLI11 LIEF PkgConfig)
+  find_package(${package} QUIET)
+  if(NOT ${package}_FOUND)
+    list(APPEND rocwheel_missing ${package})
+  endif()
+endforeach()
+if(LIEF_FOUND AND LIEF_VERSION VERSION_LESS 0.17)
+  list(APPEND rocwheel_missing "LIEF 0.17 or later")
+endif()
+
+foreach(pair libzip=libzip libarchive=libarchive libdeflate=libdeflate zlib_ng=zlib-ng zstd=libzstd)
+  string(REPLACE "=" ";" pair ${pair})
+  list(GET pair 0 target)
+  list(GET pair 1 module)
+  if(PkgConfig_FOUND)
+    pkg_check_modules(${target} QUIET IMPORTED_TARGET ${module})
+  endif()
+  if(NOT ${target}_FOUND)
+    list(APPEND rocwheel_missing ${module})
+  endif()
+endforeach()
+
+find_path(XXHASH_INCLUDE_DIR xxhash.h)
+if(NOT XXHASH_INCLUDE_DIR)
+  list(APPEND rocwheel_missing xxhash)
+endif()
+
+if(rocwheel_missing)
+  list(JOIN rocwheel_missing ", " rocwheel_missing)
+  message(FATAL_ERROR
+    "rocwheel cannot be built without these C++ libraries: ${rocwheel_missing}.\n"
+    "conda-forge has them all. With environment.yml from rocwheel's source, run\n"
+    "  micromamba create -n rocwheel -f environment.yml && micromamba activate rocwheel\n"
+    "and build again. Or install a prebuilt wheel, which needs nothing else.")
+endif()

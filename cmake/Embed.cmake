@@ -1,0 +1,39 @@
+# rocwheel_embed(TARGET NAMESPACE name FILES ... TARGETS ...) compiles files, and the output of other
+# targets, into TARGET, and defines `io::EmbeddedFiles rocwheel::name::embedded_files()` to list them.
+
+function(rocwheel_embed target)
+  cmake_parse_arguments(PARSE_ARGV 1 embed "" "NAMESPACE" "FILES;TARGETS")
+  set(paths ${embed_FILES})
+  foreach(built ${embed_TARGETS})
+    list(APPEND paths $<TARGET_FILE:${built}>)
+  endforeach()
+  set(assembly "")
+  set(entries "")
+  set(index 0)
+  foreach(path ${paths})
+    set(label rocwheel_${embed_NAMESPACE}_${index})
+    string(APPEND assembly
+      "asm(R\"(.pushsection .rodata\n${label}: .incbin \"${path}\"\n${label}_end: .popsection)\");\n"
+      "extern \"C\" [[gnu::visibility(\"hidden\")]] const char ${label}[], ${label}_end[];\n")
+    string(APPEND entries "      {\"$<PATH:GET_FILENAME,${path}>\", {${label}, ${label}_end}},\n")
+    math(EXPR index "${index} + 1")
+  endforeach()
+  set(template ${PROJECT_BINARY_DIR}/embedded/${embed_NAMESPACE}.in)
+  set(source ${PROJECT_BINARY_DIR}/embedded/${embed_NAMESPACE}.cpp)
+  file(GENERATE OUTPUT ${template} CONTENT "#include \"rocwheel/io/embedded.hpp\"
+${assembly}
+namespace rocwheel::${embed_NAMESPACE} {
+io::EmbeddedFiles embedded_files() {
+  static const io::EmbeddedFile files[] = {
+${entries}  };
+  return files;
+}
+}
+")
+  # The hashes go into the source, so that a compiler cache sees when an embedded file has changed.
+  add_custom_command(OUTPUT ${source}
+    COMMAND sh -c "t=$1 o=$2 c=$3; shift 3; { cat \"$t\"; \"$c\" -E sha256sum \"$@\" | sed 's|^|// |'; } > \"$o\""
+            sh ${template} ${source} ${CMAKE_COMMAND} ${paths}
+    DEPENDS ${template} ${embed_FILES} ${embed_TARGETS} VERBATIM)
+  target_sources(${target} PRIVATE ${source})
+endfunction()
