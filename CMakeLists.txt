@@ -76,4 +76,7 @@ rocwheel_embed(rocwheel_bundle NAMESPACE bundle FILES ${python_templates})
 rocwheel_embed(rocwheel_report NAMESPACE report FILES ${PROJECT_SOURCE_DIR}/src/report/page.html)
 rocwheel_embed(rocwheel_verify NAMESPACE verify FILES ${PROJECT_SOURCE_DIR}/src/verify/probe/driver.py
                TARGETS rocwheel-guard rocwheel-probe rocwheel-probe-host)
-#MORE
+
+include(cmake/Install.cmake)
+enable_testing()
+add_subdirectory(tests)

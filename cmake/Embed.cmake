@@ -35,5 +35,6 @@ ${entries}  };
     COMMAND sh -c "t=$1 o=$2 c=$3; shift 3; { cat \"$t\"; \"$c\" -E sha256sum \"$@\" | sed 's|^|// |'; } > \"$o\""
             sh ${template} ${source} ${CMAKE_COMMAND} ${paths}
     DEPENDS ${template} ${embed_FILES} ${embed_TARGETS} VERBATIM)
+  set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(${target} PRIVATE ${source})
 endfunction()

@@ -1,0 +1,255 @@
+"""Hostile archives, bad days and ordinary untidy files."""
+
+import io
+import json
+import os
+import random
+import re
+import signal
+import struct
+import subprocess
+import tarfile
+import time
+import warnings
+import zipfile
+
+import pytest
+from support import gpu
+from support.build import calling, compile_library, module, returning
+from support.tools import PROGRAM, ROOT, hiding, python, refusal, repair, rocwheel, run
+from support.wheels import install, make_wheel, members, package, rebuild, vendored
+
+TRIALS = int(os.environ.get("TRIALS", "8"))
+
+
+@pytest.fixture
+def wheel(tmp_path):
+    v = compile_library(tmp_path / "v/libv.so", returning(1))
+    v.write_bytes(v.read_bytes() + os.urandom(6_000_000))
+    return package(tmp_path, "p", module(tmp_path, calling("v"), needs=[v], rpath=v.parent))
+
+
+def entry(name, kind=tarfile.REGTYPE, target=""):
+    info = tarfile.TarInfo(name)
+    info.type, info.linkname = kind, target
+    return info
+
+
+@pytest.mark.parametrize(
+    ("entries", "cause"),
+    [
+        ([entry("a/../../x")], "escapes"),
+        ([entry("/tmp/x")], "absolute"),
+        ([entry("C:/x")], "absolute"),
+        ([entry("a\\b")], "backslash"),
+        ([entry("a\nb")], "control character"),
+        ([entry("a"), entry("./a")], "twice"),
+        ([entry("a"), entry("A")], "only by case"),
+        ([entry("a"), entry("A/b")], "not a folder"),
+        ([entry("l", tarfile.SYMTYPE, "/etc")], "leads outside"),
+        ([entry("d/l", tarfile.SYMTYPE, "../..")], "leads outside"),
+        ([entry("d/up", tarfile.SYMTYPE, ".."), entry("l", tarfile.SYMTYPE, "d/up/..")], "leads outside"),
+    ],
+)
+@pytest.mark.parametrize("form", ["tar", "whl"])
+def test_hostile_names_are_refused_by_name(tmp_path, entries, cause, form):
+    path = make_wheel(tmp_path, "p", {}) if form == "whl" else tmp_path / "p.tar"
+    with zipfile.ZipFile(path, "a") if form == "whl" else tarfile.open(path, "w") as archive, warnings.catch_warnings(action="ignore"):
+        for info in entries:
+            if form == "tar":
+                archive.addfile(info, io.BytesIO())
+            else:
+                member = zipfile.ZipInfo(info.name)
+                member.external_attr = (0o120777 if info.issym() else 0o100644) << 16
+                archive.writestr(member, info.linkname)
+    for command in ("audit", "verify", "repair"):
+        message = rocwheel(command, path, code=1, cwd=tmp_path).stderr
+        assert cause in message and f'"{entries[-1].name.removeprefix("./")}"'.replace("\n", "\\x0a") in message
+    assert os.listdir(tmp_path) == [path.name]
+
+
+@pytest.mark.parametrize(("where", "at", "cause"), [("local", 14, "disagrees"), ("local", 22, "disagrees"), ("local", 31, "disagrees"), ("central", 42, "no local header"), ("local", 45, "damaged|does not match")])
+def test_zip_records_that_disagree(tmp_path, wheel, where, at, cause):
+    path = rebuild(wheel, tmp_path / "bad", lambda contents: contents.update({"p/data": b"0123456789" * 99}))
+    data = bytearray(path.read_bytes())
+    data[(data.index(b"p/data") - 30 if where == "local" else data.rindex(b"p/data") - 46) + at] ^= 1
+    path.write_bytes(data)
+    assert re.search(f"p/data.*({cause})", refusal(path, "--verify", "none"))
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("limit", ["size", "members", "depth", "graph", "false size"])
+def test_refusal_past_a_limit_is_quick_and_small(tmp_path, wheel, limit):
+    flags = []
+    if limit == "size":
+        path = tmp_path / "bomb.tar"
+        header = entry("huge")
+        header.size = 1 << 40
+        path.write_bytes(header.tobuf(tarfile.GNU_FORMAT) + bytes(9999))
+    elif limit == "members":
+        path = tmp_path / "many.zip"
+        path.write_bytes(b"PK\6\6" + struct.pack("<Q12x4Q", 44, 1 << 40, 1 << 40, 0, 0) + b"PK\6\7" + bytes(16) + b"PK\5\6" + bytes(18))
+    elif limit == "depth":
+        path = make_wheel(tmp_path, "deep", {"d/" * 30_000 + "x": ""})
+    elif limit == "graph":
+        path, flags = wheel, ["--limit", "graph=2"]
+    else:
+        path = make_wheel(tmp_path, "liar", {"x.so": b"\x7fELF" + bytes(300 << 20)})
+        path.write_bytes(path.read_bytes().replace(struct.pack("<I", 4 + (300 << 20)), struct.pack("<I", 5000)))
+    capped = ["prlimit", "--data=100000000", "--cpu=5", "--fsize=20000000", PROGRAM, "verify", path, "--verify", "static", "-j", "1", *flags]
+    result = run(*capped, code=1)
+    assert ("does not match the size" if limit == "false size" else f"--limit {limit}=N") in result.stderr + result.stdout
+
+
+def test_limits_can_be_raised(tmp_path, wheel):
+    deep = rebuild(wheel, tmp_path / "deep", lambda contents: contents.update({"d/" * 200 + "x": ""}))
+    assert "--limit depth=N" in refusal(deep)
+    assert repair(deep, "--limit", "depth=300").exists()
+
+
+def test_an_artifact_cannot_have_other_files_packed_or_written(tmp_path, wheel):
+    secret = tmp_path / "host/secret.txt"
+    secret.parent.mkdir()
+    secret.write_text("secret")
+    bait = compile_library(tmp_path / "bait.so", "", soname=str(secret))
+    assert "not a shared library" in refusal(package(tmp_path, "q", module(tmp_path / "q", returning(0, "f"), needs=[bait])))
+
+    (tmp_path / "marker").write_bytes(gpu.kpack_marker("secret.txt"))
+    link = compile_library(tmp_path / "link/libw.so", "")
+    compile_library(tmp_path / "host/libw.so", gpu.embedded(".rocm_kpack_ref", "marker", tmp_path / "marker"), soname="../../../escape.so")
+    ext = module(tmp_path / "r", returning(0, "f"), needs=[link], rpath=secret.parent)
+    assert vendored(repair(package(tmp_path, "r", ext), "--no-mangle-all")) == ["libw.so"]
+
+    repaired = repair(wheel, to=tmp_path / "first")
+    for key, value in (("version", "1/../../x"), ("dist_info", "../x.dist-info"), ("platforms", ["../../x"])):
+
+        def change(contents, key=key, value=value):
+            record = json.loads(contents["p-1.0.dist-info/rocwheel.json"])
+            record["original"][key] = value
+            record["vendored"][0].update(origin=str(secret), place="../../../x")
+            contents["p-1.0.dist-info/rocwheel.json"] = json.dumps(record)
+
+        assert "impossible original name" in refusal(rebuild(repaired, tmp_path / key, change), "--policy", "manylinux")
+
+
+def start(wheel, folder, *flags):
+    (folder / "tmp").mkdir(parents=True, exist_ok=True)
+    command = [PROGRAM, "repair", wheel, "-w", folder / "out", "--cache-dir", folder / "cache", *flags]
+    return subprocess.Popen(command, env={**os.environ, "TMPDIR": str(folder / "tmp")}, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+
+def strays(folder):
+    """The processes that were started with this folder in their environment."""
+    found = []
+    for process in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{process}/environ", "rb") as file:
+                found += [process] * (f"TMPDIR={folder}/".encode() in file.read())
+        except OSError:
+            continue
+    return found
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_signals_at_random_moments(tmp_path, wheel, number):
+    flags = ["--run", "import time; time.sleep(0.1)"]
+    began, before = time.monotonic(), wheel.read_bytes()
+    expected = repair(wheel, "--no-cache", *flags).read_bytes()
+    duration, rng = time.monotonic() - began, random.Random(number)
+    for trial in range(TRIALS):
+        folder = tmp_path / str(trial)
+        process = start(wheel, folder, *flags)
+        time.sleep(rng.uniform(0, duration))
+        process.send_signal(number)
+        message = process.communicate()[1]
+        assert process.returncode in (0, -number), message
+        assert all(path.read_bytes() == expected for path in folder.glob("out/**/*.whl"))
+        assert any(not strays(folder) or time.sleep(0.05) for _ in range(100))
+        if number != signal.SIGKILL:
+            assert not [*folder.glob("tmp/*"), *folder.glob("*/.rocwheel-*")]
+        again = rocwheel("repair", wheel, "-w", folder / "out", "--cache-dir", folder / "cache", "--verify", "none")
+        assert "damaged" not in again.stderr and next(folder.glob("out/*.whl")).read_bytes() == expected
+    assert wheel.read_bytes() == before
+
+
+@pytest.mark.parametrize("place", ["out", "tmp", "cache", "read-only cache"])
+def test_full_or_read_only_disk(tmp_path, wheel, place):
+    for name in ("out", "tmp", "cache"):
+        (tmp_path / name).mkdir()
+    mounted = tmp_path / place.split()[-1]
+    script = f'mount -t tmpfs -o {"ro" if " " in place else "size=1m"} none "$0" && "$@"; code=$?; ls -A "$0" | sed s/^/left:/; exit $code'
+    command = [*hiding([]), "sh", "-c", script, mounted, PROGRAM, "repair", wheel, "-w", tmp_path / "out", "--cache-dir", tmp_path / "cache"]
+    result = run(*command, env={"TMPDIR": str(tmp_path / "tmp")}, code=0 if "cache" in place else 1)
+    assert "left:" not in result.stdout and not os.listdir(tmp_path / "tmp")
+    assert ("Read-only file system" if " " in place else "No space left on device") in result.stderr
+    assert len(os.listdir(tmp_path / "out")) == ("cache" in place)
+
+
+def test_source_that_changes_while_it_is_read(tmp_path, wheel):
+    for trial in range(TRIALS):
+        process = start(wheel, tmp_path / str(trial), "--verify", "none")
+        with (tmp_path / "v/libv.so").open("r+b", buffering=0) as file:
+            while process.poll() is None:
+                stamp = os.urandom(8)
+                for offset in (100_000, 5_900_000):
+                    os.pwrite(file.fileno(), stamp, offset)
+                time.sleep(0.004 * trial)
+        message = process.communicate()[1]
+        if process.returncode == 0:
+            (data,) = (data for name, data in members(next(tmp_path.glob(f"{trial}/out/*"))).items() if ".libs/" in name)
+            assert data[100_000:100_008] == data[5_900_000:5_900_008]
+        else:
+            assert "libv.so: the file changed while it was being read" in message and not list(tmp_path.glob(f"{trial}/out/*"))
+
+
+def test_two_runs_into_one_folder(tmp_path, wheel):
+    expected = repair(wheel, "--no-cache", "--verify", "none").read_bytes()
+    for trial in range(TRIALS):
+        processes = [start(wheel, tmp_path / str(trial), "--verify", "static") for _ in range(2)]
+        assert [(process.communicate()[1], process.returncode) for process in processes] == [("", 0)] * 2
+        assert [path.read_bytes() for path in tmp_path.glob(f"{trial}/out/*")] == [expected]
+
+
+def test_untidy_wheels_give_the_clean_result(tmp_path, wheel):
+    ext = next(tmp_path.glob("ext*.so"))
+    expected = repair(wheel).read_bytes()
+    forms = {
+        "streamed": {"streamed": True},
+        "stale": {"record": lambda text: re.sub("sha256=.", "sha256=_", text)},
+        "BOM and CRLF": {"record": lambda text: "\ufeff" + text.replace("\n", "\r\n")},
+        "empty record": {"record": lambda text: ""},
+        "dossier é [1]": {},
+    }
+    for name, options in forms.items():
+        assert repair(package(tmp_path / name, "p", ext, **options), env={"TMPDIR": str(tmp_path / name)}).read_bytes() == expected, name
+    assert "Give it back the name" in refusal(wheel.rename(wheel.with_name(wheel.stem + " (1).whl")))
+    assert python(install(next((tmp_path / "dossier é [1]/out").iterdir())), "import p.ext; print(p.ext.f())") == "1"
+
+
+@pytest.mark.parametrize("file", ["pyproject.toml", "règles à moi.toml"])
+def test_untidy_settings_give_the_clean_result_or_name_the_cause(tmp_path, wheel, file):
+    text = '[tool.rocwheel]\npolicy = "manylinux"\nexclude = ["libv"]\n' if file == "pyproject.toml" else 'extends = "manylinux"\n[libraries.libv]\naction = "external"\n'
+    flags = [] if file == "pyproject.toml" else ["--policy", file]
+
+    def plan(data, code=0):
+        (tmp_path / file).write_bytes(data)
+        result = rocwheel("repair", wheel, "--dry-run", *flags, cwd=tmp_path, code=code)
+        return result.stdout.lower() + result.stderr
+
+    clean = plan(text.encode())
+    assert "leave libv.so outside" in clean
+    assert plan(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode()) == clean
+    assert plan(re.sub('".*"', lambda value: value[0].upper(), text).encode()) == clean
+    assert "Save it as UTF-8" in plan(text.encode("utf-16"), 2)
+    assert "Save it as UTF-8" in plan(f"# é\n{text}".encode("cp1252"), 2)
+    assert re.search('did you mean "extends"|write "tool"', plan(text.title().encode(), 2))
+
+
+def test_each_folder_uses_only_lower_layers():
+    layers = ["io", "elf pe gpu archive policy", "scan", "plan audit", "bundle verify report", "cli"]
+    height = {folder: level for level, folders in enumerate(layers) for folder in folders.split()}
+    for top in (ROOT / "src", ROOT / "include/rocwheel"):
+        for path in top.rglob("*.[ch]pp"):
+            folder = path.relative_to(top).parts[0]
+            used = set(re.findall(r'#include "rocwheel/(\w+)/', path.read_text())) - {folder}
+            assert all(height[other] < height[folder] for other in used), path

@@ -1,0 +1,111 @@
+#pragma once
+
+// Each target feeds bytes to one parser and to what is done with its result. An Error is a right answer to
+// bad input; anything else that escapes is a find.
+
+#include <map>
+#include <string>
+
+#include "rocwheel/bundle/python.hpp"
+#include "rocwheel/bundle/undo.hpp"
+#include "rocwheel/elf/edit.hpp"
+#include "rocwheel/elf/shrink.hpp"
+#include "rocwheel/gpu/prune.hpp"
+#include "rocwheel/io/splice.hpp"
+#include "rocwheel/pe/edit.hpp"
+#include "rocwheel/scan/binary.hpp"
+#include "rocwheel/scan/loader_cache.hpp"
+
+namespace rocwheel::fuzz {
+
+template <class Step>
+void attempt(const Step& step) {
+  try {
+    step();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+inline void elf_file(const std::string& bytes) {
+  if (!elf::has_magic(bytes)) return;
+  const elf::File file(io::from_bytes("input", bytes));
+  attempt([&] { scan::read_binary(file.source()); });
+  attempt([&] { elf::for_each_symbol(file, [](const elf::Symbol&) {}); });
+  attempt([&] { elf::defined_versions(file); });
+  attempt([&] {
+    elf::Edit edit{file.linkage()};
+    edit.linkage.soname = "libfuzzed.so";
+    edit.linkage.rpath = "$ORIGIN";
+    edit.linkage.executable_stack = !edit.linkage.executable_stack;
+    Strings& needed = edit.linkage.needed;
+    if (!needed.empty()) needed.pop_back();
+    if (!needed.empty()) needed[0] = edit.renamed[needed[0]] = "librenamed.so";
+    const elf::File once(elf::rewrite(file, edit));
+    elf::rewrite(once, {file.linkage()});
+  });
+  const elf::Section* code = file.find_section(".hip_fatbin");
+  const elf::Section* wrappers = file.find_section(".hipFatBinSegment");
+  if (code == nullptr || wrappers == nullptr) return;
+  const elf::Shrunk shrunk = elf::shrink_section(file, {code->name, io::from_bytes("", "x"), {{0, 0}}, {wrappers->address + 8}});
+  if (shrunk.result) std::ignore = shrunk.result->peek(0, io::kMiB);
+}
+
+inline void pe_file(const std::string& bytes) {
+  const pe::File file(io::from_bytes("input", bytes));
+  pe::Edit edit{.clear_load_flags = true};
+  // A long name does not fit in padding, and so needs a new section.
+  for (const std::string& name : pe::imported_names(file)) edit.renamed[io::lower(name)] = std::string(bytes.size() % 2 * 600, 'x') + ".dll";
+  std::ignore = pe::rewrite(file, edit)->peek(0, io::kMiB);
+}
+
+inline void device_code(const std::string& bytes) {
+  const io::SourcePtr section = io::from_bytes("input", bytes);
+  gpu::identify_code_object(bytes);
+  gpu::list_wrappers(*section);
+  gpu::read_kpack_marker(*section);
+  gpu::targets_in_path(bytes.substr(0, 200));
+  const gpu::Listing listing = gpu::list_bundles(section);
+  for (const gpu::Bundle& bundle : listing.bundles) {
+    if (bundle.plain_size > io::kMiB) return;  // Slow, and no different.
+    gpu::code_object_version(section, bundle);
+  }
+  io::Spool spool;
+  const gpu::Pruned pruned = gpu::prune(section, listing, gpu::parse_choices("gfx90a"), gpu::Packing::compact, spool);
+  if (pruned.content && gpu::drops_any(gpu::list_bundles(pruned.content), gpu::parse_choices("gfx90a"))) std::abort();
+}
+
+inline void loader_cache(const std::string& bytes) { scan::parse_loader_cache(bytes); }
+
+inline void wheel_metadata(const std::string& bytes) {
+  archive::Headers headers(bytes);
+  headers.set("Tag", headers.get("Name"));
+  archive::format_record(archive::parse_record(headers.text()));
+  if (bundle::plan_import(bytes, "module").offset > bytes.size()) std::abort();
+  attempt([&] { std::ignore = archive::parse_wheel_name(bytes.substr(0, 100)).tags(); });
+  const archive::Artifact wheel = archive::open_zip("a-1-py3-none-any.whl", io::from_bytes("input", bytes), {.size = io::kMiB});
+  for (const archive::Member& member : wheel.members) {
+    std::ignore = member.content->peek(0, 64) + member.content->sha256() + wheel.installed_path(member.path);
+  }
+}
+
+inline void manifest(const std::string& bytes) {
+  const bundle::Manifest parsed = bundle::parse_manifest("input", bytes);
+  bundle::format_manifest(parsed);
+  if (!parsed.policy.files.empty()) attempt([&] { bundle::recorded_policy(parsed); });
+  archive::Artifact wheel{.kind = archive::Kind::wheel, .path = "a-1-py3-none-any.whl"};
+  wheel.wheel = {archive::parse_wheel_name(wheel.path), "a-1.dist-info"};
+  const std::string library = elf::make_forwarder({.machine = 62}, "libv-1.so", "libw-1.so", "$ORIGIN");
+  for (const char* path : {"a/__init__.py", "a/ext.so", "a.libs/libv-1.so", "a-1.dist-info/WHEEL", "a-1.dist-info/METADATA"}) {
+    wheel.members.push_back({path, io::from_bytes(path, io::contains(path, ".so") ? library : "Name: a\n")});
+  }
+  bundle::undo(wheel, parsed);
+}
+
+inline const std::map<std::string, void (*)(const std::string&)>& targets() {
+  static const std::map<std::string, void (*)(const std::string&)> all = {
+      {"elf", elf_file}, {"pe", pe_file}, {"bundles", device_code}, {"loader-cache", loader_cache},
+      {"wheel", wheel_metadata}, {"manifest", manifest}};
+  return all;
+}
+
+}  // namespace rocwheel::fuzz
