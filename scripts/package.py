@@ -22,11 +22,22 @@ TAG = f"manylinux_2_28_{platform.machine()}"
 
 
 def run(*command: str | Path) -> str:
-    return subprocess.run([str(word) for word in command], check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(
+        [str(word) for word in command], check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 def repair(artifact: Path, output: Path, *flags: str) -> None:
-    common: list[str | Path] = ["--add-path", TOOLCHAIN / "lib", "--strip", "--verify", "load", "--no-cache", "-w", output]
+    common: list[str | Path] = [
+        "--add-path",
+        TOOLCHAIN / "lib",
+        "--strip",
+        "--verify",
+        "load",
+        "--no-cache",
+        "-w",
+        output,
+    ]
     print(run(PROGRAM, "repair", artifact, "--policy", "manylinux", *VENDOR, *common, *flags), end="")
 
 
@@ -35,7 +46,18 @@ def make_wheel(scratch: Path, output: Path) -> None:
     arguments = (ROOT / "build/arguments").read_text().strip().split(" -D")[1:]
     settings = [f"-Ccmake.define.{argument}" for argument in arguments if "ROCWHEEL_TESTS" not in argument]
     settings += [f"-Cbuild-dir={ROOT / 'build/wheel'}", "-Cbuild.verbose=false"]
-    run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check", "-o", scratch, *settings, ROOT)
+    run(
+        sys.executable,
+        "-m",
+        "build",
+        "--wheel",
+        "--no-isolation",
+        "--skip-dependency-check",
+        "-o",
+        scratch,
+        *settings,
+        ROOT,
+    )
     repair(next(scratch.glob("*.whl")), output, "--plat", TAG, "--only-plat")
 
 

@@ -15,14 +15,25 @@ def commands(tidy: str, build: Path, toolchain: Path) -> list[list[str]]:
     # clang has to be told where the toolchain keeps its standard library.
     sysroot = next(toolchain.glob("*-conda-linux-gnu/sysroot"))
     headers = next(toolchain.glob("lib/gcc/*/*/include/c++"))
-    flags = [f"--sysroot={sysroot}", "-nostdinc++", f"-isystem{headers}", f"-isystem{headers / sysroot.parent.name}", "-w"]
+    flags = [
+        f"--sysroot={sysroot}",
+        "-nostdinc++",
+        f"-isystem{headers}",
+        f"-isystem{headers / sysroot.parent.name}",
+        "-w",
+    ]
     units = [entry["file"] for entry in json.loads((build / "compile_commands.json").read_text())]
     units = sorted((unit for unit in units if Path(unit).exists()), key=os.path.getsize, reverse=True)
     base = [tidy, "--quiet", "--config-file=.clang-tidy"]
     found = [[*base, "-p", str(build), *(f"--extra-arg={flag}" for flag in flags), unit] for unit in units]
 
     # The fixtures' host side, against the system's ROCm headers.
-    includes = [f"-isystem{sysconfig.get_path('include')}", "-Isrc/verify/probe", "-D__HIP_PLATFORM_AMD__", "-w"]
+    includes = [
+        f"-isystem{sysconfig.get_path('include')}",
+        "-Isrc/verify/probe",
+        "-D__HIP_PLATFORM_AMD__",
+        "-w",
+    ]
     for source in sorted(Path("fixtures").rglob("*.c*")):
         if source.suffix in (".c", ".cpp"):
             found.append([*base, str(source), "--", *includes])
@@ -37,7 +48,9 @@ def main() -> int:
         return result.returncode == 0
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return 0 if all(list(pool.map(run, commands(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))))) else 1
+        return (
+            0 if all(list(pool.map(run, commands(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))))) else 1
+        )
 
 
 if __name__ == "__main__":

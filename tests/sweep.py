@@ -20,12 +20,21 @@ LOADS = "#include <dlfcn.h>\n#include <unistd.h>\nint main(int n, char** a) { al
 
 def dynamic(path):
     result = run("readelf", "-dVlW", path)
-    return re.findall(r"\((NEEDED|SONAME|RPATH|RUNPATH)\).*\[(.*)\]", result.stdout), re.findall(r"File: (\S+)", result.stdout), result.stderr
+    return (
+        re.findall(r"\((NEEDED|SONAME|RPATH|RUNPATH)\).*\[(.*)\]", result.stdout),
+        re.findall(r"File: (\S+)", result.stdout),
+        result.stderr,
+    )
 
 
 def sweep(library, loader):
     def loads(path):
-        return subprocess.run([loader, path], capture_output=True, stdin=subprocess.DEVNULL, cwd=scratch).returncode == 0
+        return (
+            subprocess.run(
+                [loader, path], capture_output=True, stdin=subprocess.DEVNULL, cwd=scratch
+            ).returncode
+            == 0
+        )
 
     with tempfile.TemporaryDirectory() as scratch:
         entries, versioned, complaints = dynamic(library)
@@ -34,13 +43,26 @@ def sweep(library, loader):
         renamed = {name: f"renamed-{name}" for name in needed if name in found and name != "libc.so.6"}
         for old, new in renamed.items():
             Path(scratch, new).symlink_to(found[old])
-        old_paths = [path.replace("$ORIGIN", str(library.parent)) for tag, path in entries if tag.endswith("PATH")]
+        old_paths = [
+            path.replace("$ORIGIN", str(library.parent)) for tag, path in entries if tag.endswith("PATH")
+        ]
         rpath = ":".join(["$ORIGIN", "/" + "r" * 300, *old_paths])
         copy = Path(scratch, "copy.so")
-        flags = ["--force-rpath", "--set-rpath", rpath, "--set-soname", "libswept.so", *(word for pair in renamed.items() for word in ("--replace-needed", *pair))]
+        flags = [
+            "--force-rpath",
+            "--set-rpath",
+            rpath,
+            "--set-soname",
+            "libswept.so",
+            *(word for pair in renamed.items() for word in ("--replace-needed", *pair)),
+        ]
         if run(PROGRAM, "patch", *flags, "--output", copy, library, code=None).returncode != 0:
             return "FAILED to rewrite"
-        intended = [*(("NEEDED", renamed.get(name, name)) for name in needed), ("SONAME", "libswept.so"), ("RPATH", rpath)]
+        intended = [
+            *(("NEEDED", renamed.get(name, name)) for name in needed),
+            ("SONAME", "libswept.so"),
+            ("RPATH", rpath),
+        ]
         if dynamic(copy) != (intended, [renamed.get(name, name) for name in versioned], complaints):
             return "FAILED to read back"
         if not loads(library):
@@ -57,10 +79,23 @@ def is_library(path):
 
 
 if __name__ == "__main__":
-    libraries = sorted(filter(is_library, Path(sys.argv[1] if len(sys.argv) > 1 else "/usr/lib/x86_64-linux-gnu").glob("*.so*")))
+    libraries = sorted(
+        filter(
+            is_library, Path(sys.argv[1] if len(sys.argv) > 1 else "/usr/lib/x86_64-linux-gnu").glob("*.so*")
+        )
+    )
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         program = compile_program(Path(folder, "loads"), LOADS)
         verdicts = list(pool.map(lambda library: sweep(library, program), libraries))
-    failures = [f"{library}: {verdict}" for library, verdict in zip(libraries, verdicts, strict=True) if verdict.startswith("FAILED")]
-    print(f"{len(libraries)} libraries", *(f"  {count} {verdict}" for verdict, count in collections.Counter(verdicts).items()), *failures, sep="\n")
+    failures = [
+        f"{library}: {verdict}"
+        for library, verdict in zip(libraries, verdicts, strict=True)
+        if verdict.startswith("FAILED")
+    ]
+    print(
+        f"{len(libraries)} libraries",
+        *(f"  {count} {verdict}" for verdict, count in collections.Counter(verdicts).items()),
+        *failures,
+        sep="\n",
+    )
     sys.exit(bool(failures))

@@ -83,6 +83,7 @@ class Assembly {
         binary.path, node.name, from.origin, from.version, from.package, from.licence, node.decision.rule,
         job_.contents.fingerprint(binary.node),
         node.companion_path.empty() ? io::file_name(node.location.path) : node.companion_path});
+    record.group = node.decision.group;
     std::set<std::string> aliases = {node.name};
     job_.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
       if (edge.target == binary.node) aliases.insert(io::file_name(edge.need.name));
@@ -122,8 +123,8 @@ class Assembly {
       manifest_.rocm = {manifest_.rocm.release, drivers->own, drivers->oldest, drivers->newest};
     }
     for (const plan::External& library : job_.plan.externals) {
-      manifest_.external.push_back(
-          {library.name, std::string(to_string(library.decision.action)), library.decision.rule});
+      manifest_.external.push_back({library.name, std::string(to_string(library.decision.action)),
+                                    library.decision.rule, library.decision.provider});
     }
   }
 

@@ -17,8 +17,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Edit, path, original_p
                                                 runpath, executable_stack)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Vendored, path, name, origin, version, package,
                                                 licence, rule, fingerprint, place, aliases, licence_files,
-                                                data)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::External, name, action, rule)
+                                                group, data)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::External, name, action, rule, provider)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Insertion, path, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, rocwheel, policy, settings, members, rocm, gpus,
                                                 original, vendored, external, edits, added, insertions,
@@ -68,6 +68,16 @@ policy::Policy recorded_policy(const Manifest& manifest) {
   policy.allow_mixed_rocm = manifest.policy.allow_mixed_rocm;
   policy.runtime_from_driver = manifest.policy.runtime_from_driver;
   for (const Manifest::Rule& rule : manifest.policy.rules) apply_rule(rule, policy);
+  // Some libraries were left outside for where they lay, which their names alone do not tell.
+  for (const Manifest::External& library : manifest.external) {
+    if (library.action != "external" || policy.decide({library.name}).action != policy::Action::vendor)
+      continue;
+    const std::string provider = policy.providers.contains(library.provider) ? library.provider : "";
+    policy.rules.push_back({.pattern = library.name,
+                            .origin = policy.name,
+                            .action = policy::Action::external,
+                            .provider = provider});
+  }
   return policy;
 }
 

@@ -28,9 +28,15 @@ struct Input {
 
   /// Not before it is known that there is something to do.
   scan::Scanner& scanner(const Arguments& arguments) {
-    if (!scanner_ && manifest) stash = bundle::undo(artifact, *manifest);
-    if (!scanner_)
-      scanner_ = std::make_unique<scan::Scanner>(artifact, scan_options(arguments), &stash.files);
+    if (scanner_) return *scanner_;
+    scan::Options options = scan_options(arguments);
+    if (manifest) {
+      stash = bundle::undo(artifact, *manifest);
+      for (const bundle::Manifest::Vendored& library : manifest->vendored) {
+        if (library.group == policy::group::kRocm) append(options.rocm_names, library.aliases);
+      }
+    }
+    scanner_ = std::make_unique<scan::Scanner>(artifact, options, &stash.files);
     return *scanner_;
   }
 
@@ -195,7 +201,10 @@ class Repair {
           "drops GPUs",
           summary_.output, io::format_size(summary_.size), policy_.name, io::format_size(*policy_.max_size));
     }
-    const verify::Result verdict = verify::verify(result, policy_, verify_options(arguments_, options_.gpus));
+    // By the policy as the output records it, which is what a later `verify` will go by.
+    const std::optional<bundle::Manifest> record = bundle::read_manifest(result);
+    const verify::Result verdict = verify::verify(result, record ? bundle::recorded_policy(*record) : policy_,
+                                                  verify_options(arguments_, options_.gpus));
     summary_.checks = describe_checks(verdict);
     if (!verdict.ok()) {
       throw Error(verdict.failed() ? Failure::error : Failure::unavailable,

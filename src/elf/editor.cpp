@@ -74,20 +74,15 @@ class Editor {
     std::vector<DynamicEntry> dynamic = edited_dynamic();
     edit_version_needs(dynamic);
 
-    content.kept_strings = strings_.kept_size();
-    if (!dynamic.empty() &&
-        (strings_.size() > strings_.kept_size() || in_old_tail(file_.string_table().offset))) {
-      content.strings = strings_.content();
-      set_tag(dynamic, DT_STRSZ, strings_.size());
-    }
     const std::optional<io::Range> room = room_for(dynamic);
-    if (!room) content.dynamic = dynamic;
-
-    if (tail_ || content.strings || content.interpreter || !content.dynamic.empty() ||
-        content.segments.size() != file_.segments().size()) {
-      const bool strings_move = content.strings != nullptr;
-      const std::uint64_t strings_address = append_tail(file_, std::move(content), body_);
-      if (strings_move) set_tag(dynamic, DT_STRTAB, strings_address);
+    if (tail_ || strings_.size() > strings_.kept_size() || content.interpreter ||
+        (!room && !dynamic.empty()) || content.segments.size() != file_.segments().size()) {
+      // The strings go along even if none is new: strip misplaces a segment that holds no section.
+      if (!dynamic.empty()) content.strings = strings_.content();
+      content.kept_strings = strings_.kept_size();
+      set_tag(dynamic, DT_STRSZ, strings_.size());
+      if (!room) content.dynamic = dynamic;
+      set_tag(dynamic, DT_STRTAB, append_tail(file_, std::move(content), body_));
     } else {
       body_.patch(file_.segment_table_offset(), kSegmentForm.encode(file_.identity(), content.segments));
     }

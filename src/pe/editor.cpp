@@ -1,34 +1,13 @@
 #include <bit>
 #include <cstring>
 
+#include "descriptors.hpp"
 #include "fields.hpp"
 #include "rocwheel/io/splice.hpp"
 #include "rocwheel/pe/edit.hpp"
 
 namespace rocwheel::pe {
 namespace {
-
-struct NameField {
-  std::uint64_t offset;  ///< Of the descriptor's pointer to the name.
-  std::string name;
-};
-
-std::vector<NameField> find_name_fields(const File& file) {
-  constexpr std::size_t kMostImports = 8192;
-  std::vector<NameField> fields;
-  const auto walk = [&](std::size_t directory, std::uint64_t size, std::uint64_t name_at) {
-    for (std::uint64_t address = file.directory(directory).offset; address != 0; address += size) {
-      const std::uint64_t offset = file.offset_of(address + name_at, 4);
-      const std::uint64_t name = io::load(file.source()->read(offset, 4), 0, 4);
-      if (name == 0) return;
-      if (fields.size() == kMostImports) file.damaged("its import table has no end");
-      fields.push_back({offset, file.source()->read_string(file.offset_of(name, 1), 1024)});
-    }
-  };
-  walk(kImports, 20, 12);
-  walk(kDelayImports, 32, 4);
-  return fields;
-}
 
 /// The sum of the file's 16-bit words with the carries folded in, plus its size.
 std::uint64_t checksum(const io::Source& image) {
@@ -213,7 +192,7 @@ class Editor {
 
 Strings imported_names(const File& file) {
   Strings names;
-  for (const NameField& field : find_name_fields(file)) names.push_back(field.name);
+  for (const Descriptor& field : find_descriptors(file)) names.push_back(field.name);
   return names;
 }
 
@@ -221,12 +200,12 @@ io::SourcePtr rewrite(const File& file, const Edit& edit) {
   std::string names;
   std::map<std::uint64_t, std::uint64_t> pointers;  // Where each lies, and its name's place in `names`.
   Strings expected;
-  for (const NameField& field : find_name_fields(file)) {
+  for (const Descriptor& field : find_descriptors(file)) {
     const auto renamed = edit.renamed.find(io::lower(field.name));
     const bool changes = renamed != edit.renamed.end() && io::lower(renamed->second) != renamed->first;
     expected.push_back(changes ? renamed->second : field.name);
     if (!changes) continue;
-    pointers[field.offset] = names.size();
+    pointers[field.name_field] = names.size();
     names += renamed->second + '\0';
   }
   const std::optional<std::uint64_t> flags = edit.clear_load_flags ? file.load_flags_offset() : std::nullopt;

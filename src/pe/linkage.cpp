@@ -7,7 +7,7 @@
 #include <LIEF/PE/Parser.hpp>
 #include <LIEF/logging.hpp>
 
-#include "rocwheel/pe/file.hpp"
+#include "descriptors.hpp"
 
 namespace rocwheel::pe {
 namespace {
@@ -66,6 +66,9 @@ Linkage read_linkage(const File& file) {
   Linkage linkage;
   for (const auto& library : binary->imports()) linkage.imports.push_back(convert(library, false));
   for (const auto& library : binary->delay_imports()) linkage.imports.push_back(convert(library, true));
+  for (const Descriptor& descriptor : find_descriptors(file)) {
+    if (descriptor.unlisted) linkage.imports.push_back({descriptor.name, true, {}});
+  }
   if (const LIEF::PE::Export* table = binary->get_export()) {
     for (const LIEF::PE::ExportEntry& entry : table->entries()) {
       linkage.exports.push_back(fmt::format("#{}", entry.ordinal()));

@@ -18,6 +18,7 @@ void read_platforms(Table& root, Platforms& all) {
   root.get("loaders", all.loaders);
   root.get("musl_libraries", all.musl_libraries);
   root.get("windows_libraries", all.windows_libraries);
+  root.get("windows_unused_imports", all.windows_unused_imports);
   root.for_each_key("aliases",
                     [&](Table& table, const std::string& tag) { table.get(tag, all.aliases[number(tag)]); });
   root.for_each_key("architectures",

@@ -8,6 +8,7 @@
 
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/pe/file.hpp"
+#include "rocwheel/policy/platforms.hpp"
 
 namespace rocwheel::scan {
 namespace {
@@ -103,6 +104,9 @@ Binary describe(const pe::File& file) {
   binary.is_signed = file.is_signed();
   const pe::Linkage linkage = pe::read_linkage(file);
   std::set<std::string> seen;
+  const Strings& unused = policy::platforms().windows_unused_imports;
+  if (io::matches_glob(unused.at(0), io::lower(io::split(file.source()->name(), "/ ").back())))
+    seen.insert(unused.at(1));
   for (const pe::Import& import : linkage.imports) {
     if (seen.insert(io::lower(import.library)).second) {
       binary.needs.push_back({import.library, import.delayed ? Link::delayed : Link::needed});

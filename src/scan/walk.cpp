@@ -74,6 +74,7 @@ policy::Decision Walk::decide(const std::string& name, const Node* found) const 
     subject.path = found->location.path;
     subject.in_rocm_tree = found->install && found->install->is_dedicated();
   }
+  subject.in_rocm_tree = subject.in_rocm_tree || has(options_.rocm_names, name);
   return policy_.decide(subject);
 }
 

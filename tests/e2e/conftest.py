@@ -10,7 +10,12 @@ from support.tools import ROOT, repair, run
 @pytest.fixture(autouse=True, scope="session")
 def _clean_environment(tmp_path_factory):
     for name in list(os.environ):
-        if name.startswith(("ROCWHEEL_", "AUDITWHEEL_")) or name in ("LD_LIBRARY_PATH", "SOURCE_DATE_EPOCH", "CONDA_PREFIX", "HIP_PATH"):
+        if name.startswith(("ROCWHEEL_", "AUDITWHEEL_")) or name in (
+            "LD_LIBRARY_PATH",
+            "SOURCE_DATE_EPOCH",
+            "CONDA_PREFIX",
+            "HIP_PATH",
+        ):
             del os.environ[name]
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
@@ -46,7 +51,14 @@ def bundled_small(once, small):
 @pytest.fixture(scope="session")
 def auditwheels_small(once, small):
     def make(folder):
-        run("auditwheel", "repair", small, "-w", folder, env={"PATH": f"{os.path.dirname(run('patchelf', '--version').args[0])}:/usr/bin"})
+        run(
+            "auditwheel",
+            "repair",
+            small,
+            "-w",
+            folder,
+            env={"PATH": f"{os.path.dirname(run('patchelf', '--version').args[0])}:/usr/bin"},
+        )
         return next(folder.glob("*.whl"))
 
     return once("auditwheel", make)
@@ -62,7 +74,9 @@ def wine(once):
 
     quiet = {"WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml="}
     os.environ["WINEPREFIX"] = str(once("wine", make))
-    return lambda *command, env=None, **options: run("wine", *command, env={**quiet, **(env or {})}, input="", **options)
+    return lambda *command, env=None, **options: run(
+        "wine", *command, env={**quiet, **(env or {})}, input="", **options
+    )
 
 
 @pytest.fixture(scope="session")
@@ -71,7 +85,12 @@ def download():
 
     def get(requirement, *platforms):
         folder = ROOT / ".cache/wheels" / requirement
-        flags = ["--no-deps", "--only-binary=:all:", "--python-version=3.11", *(f"--platform={platform}" for platform in platforms)]
+        flags = [
+            "--no-deps",
+            "--only-binary=:all:",
+            "--python-version=3.11",
+            *(f"--platform={platform}" for platform in platforms),
+        ]
         if not any(folder.glob("*.whl")):
             run(sys.executable, "-m", "pip", "download", *flags, "-d", folder, requirement)
         return next(folder.glob("*.whl"))

@@ -22,12 +22,19 @@ HOSTILE = "lib\"><script>alert(1)<|*x*`'&amp;\\N\x1b[31m.so"
 
 
 def ext_needing(folder, *libraries, code=None, **options):
-    needs = [compile_library(folder / "gone" / name, "") if isinstance(name, str) else name for name in libraries]
+    needs = [
+        compile_library(folder / "gone" / name, "") if isinstance(name, str) else name for name in libraries
+    ]
     return module(folder, code or returning(0, "f"), needs=needs, **options)
 
 
 def fat(folder, version=4, *needs):
-    return ext_needing(folder, *needs, code=gpu.fat_source(folder, [gpu.bundle({"gfx90a": gpu.code_object(version=version)})]) + returning(0, "f"))
+    return ext_needing(
+        folder,
+        *needs,
+        code=gpu.fat_source(folder, [gpu.bundle({"gfx90a": gpu.code_object(version=version)})])
+        + returning(0, "f"),
+    )
 
 
 def with_policy(folder, text):
@@ -42,8 +49,15 @@ def in_rocm(folder, name, release="6.3.3"):
 
 def undefined(folder, bad):
     code = 'namespace at { int group_gemm_ck(int); } extern "C" int f() { return at::group_gemm_ck(1); }'
-    library = compile_library(folder / "libt.so", code, compiler="g++", language="c++", flags=["-nostdlib"], needs=[compile_library(folder / "gone/libhipblas.so.3", "")])
-    weak = 'int maybe(void) __attribute__((weak)); int hipblasCreate(void); int f(void) { return maybe() + hipblasCreate(); }'
+    library = compile_library(
+        folder / "libt.so",
+        code,
+        compiler="g++",
+        language="c++",
+        flags=["-nostdlib"],
+        needs=[compile_library(folder / "gone/libhipblas.so.3", "")],
+    )
+    weak = "int maybe(void) __attribute__((weak)); int hipblasCreate(void); int f(void) { return maybe() + hipblasCreate(); }"
     return [ext_needing(folder, "libhipblas.so.3", code=weak), *([library] if bad else [])], {}, []
 
 
@@ -51,7 +65,11 @@ def too_old(folder, bad):
     for name, version in (("new", "V_2"), ("old", "V_1")):
         (folder / "map").write_text(version + " { global: v; };")
         compile_library(folder / name / "libv.so", returning(1), flags=[f"-Wl,--version-script={folder}/map"])
-    return [ext_needing(folder, folder / "new/libv.so", code=calling("v"))], {}, ["--add-path", folder / ("old" if bad else "new")]
+    return (
+        [ext_needing(folder, folder / "new/libv.so", code=calling("v"))],
+        {},
+        ["--add-path", folder / ("old" if bad else "new")],
+    )
 
 
 def own_library(folder, rpath):
@@ -66,7 +84,9 @@ def copies(folder, bad):
 
 def section(folder, name, data):
     (folder / "data").write_bytes(data)
-    return ext_needing(folder, "libamdhip64.so.7", code=gpu.embedded(name, "blob", folder / "data") + returning(0, "f"))
+    return ext_needing(
+        folder, "libamdhip64.so.7", code=gpu.embedded(name, "blob", folder / "data") + returning(0, "f")
+    )
 
 
 # Each builds (binaries, other members, flags), with the fault if `bad`. The codes that are not here are raised, and
@@ -74,28 +94,62 @@ def section(folder, name, data):
 CASES = {
     "missing-library": lambda d, bad: ([ext_needing(d, "libgone.so" if bad else "libhipblas.so.3")], {}, []),
     "not-installed": lambda d, bad: ([ext_needing(d, *(["libhipblas.so.3"] if bad else []))], {}, []),
-    "forbidden-library": lambda d, bad: ([ext_needing(d, compile_library(d / "libv.so", ""))], {}, with_policy(d, f'[libraries.{"v" if bad else "w"}]\naction = "forbidden"')),
+    "forbidden-library": lambda d, bad: (
+        [ext_needing(d, compile_library(d / "libv.so", ""))],
+        {},
+        with_policy(d, f'[libraries.{"v" if bad else "w"}]\naction = "forbidden"'),
+    ),
     "undefined-symbol": undefined,
     "missing-version": too_old,
     "missing-data": lambda d, bad: in_rocm(d, "librocblas.so.4" if bad else "libhipblas.so.2"),
-    "damaged-binary": lambda d, bad: ([], {"p/libv.so": compile_library(d / "libv.so", "").read_bytes()[: 999 if bad else None]}, []),
+    "damaged-binary": lambda d, bad: (
+        [],
+        {"p/libv.so": compile_library(d / "libv.so", "").read_bytes()[: 999 if bad else None]},
+        [],
+    ),
     "cuda-in-rocm": lambda d, bad: ([section(d, ".nv_fatbin" if bad else ".other", b"x")], {}, []),
     "missing-target": lambda d, bad: ([fat(d)], {}, ["--gfx", "gfx942" if bad else "gfx90a:xnack+"]),
     "code-too-new": lambda d, bad: ([fat(d, 6, "libamdhip64.so.5" if bad else "libamdhip64.so.7")], {}, []),
-    "two-runtimes": lambda d, bad: ([ext_needing(d, "libamdhip64.so.6", *(["libamdhip64.so.7"] if bad else []))], {}, []),
-    "mixed-releases": lambda d, bad: ([ext_needing(d, "libamdhip64.so.7", "libhipblas.so.2" if bad else "libhipblas.so.3")], {}, []),
-    "build-path": lambda d, bad: ([ext_needing(d, runpath="/home/ci/build" if bad else "$ORIGIN/x:/opt/rocm/lib")], {}, []),
+    "two-runtimes": lambda d, bad: (
+        [ext_needing(d, "libamdhip64.so.6", *(["libamdhip64.so.7"] if bad else []))],
+        {},
+        [],
+    ),
+    "mixed-releases": lambda d, bad: (
+        [ext_needing(d, "libamdhip64.so.7", "libhipblas.so.2" if bad else "libhipblas.so.3")],
+        {},
+        [],
+    ),
+    "build-path": lambda d, bad: (
+        [ext_needing(d, runpath="/home/ci/build" if bad else "$ORIGIN/x:/opt/rocm/lib")],
+        {},
+        [],
+    ),
     "executable-stack": lambda d, bad: ([ext_needing(d, flags=["-Wl,-z,execstack"] if bad else [])], {}, []),
     "duplicate-copy": copies,
     "unreachable-library": lambda d, bad: own_library(d, None if bad else "$ORIGIN"),
-    "renamed-singleton": lambda d, bad: ([compile_library(d / ("libhsa-runtime64-0a1b2c3d.so.1" if bad else "libhsa-runtime64.so.1"), "")], {}, []),
+    "renamed-singleton": lambda d, bad: (
+        [compile_library(d / ("libhsa-runtime64-0a1b2c3d.so.1" if bad else "libhsa-runtime64.so.1"), "")],
+        {},
+        [],
+    ),
     "unknown-rocm-library": lambda d, bad: in_rocm(d, "librocnew.so" if bad else "librocrand.so.1"),
     "unknown-release": lambda d, bad: in_rocm(d, "librocrand.so.1", "9.9.0" if bad else "6.4.1"),
-    "restricted-licence": lambda d, bad: in_rocm(d, "libhsa-amd-aqlprofile64.so.1" if bad else "librocrand.so.1"),
+    "restricted-licence": lambda d, bad: in_rocm(
+        d, "libhsa-amd-aqlprofile64.so.1" if bad else "librocrand.so.1"
+    ),
     "unused-pattern": lambda d, bad: ([ext_needing(d, "libv.so")], {}, ["--exclude", "w" if bad else "v"]),
-    "unread-device-code": lambda d, bad: ([section(d, ".hip_fatbin", b"junk" if bad else gpu.bundle({}))], {}, []),
+    "unread-device-code": lambda d, bad: (
+        [section(d, ".hip_fatbin", b"junk" if bad else gpu.bundle({}))],
+        {},
+        [],
+    ),
     "links-libpython": lambda d, bad: ([ext_needing(d, *(["libpython3.so"] if bad else []))], {}, []),
-    "foreign-binary": lambda d, bad: ([compile_library(d / "libv.so", "", flags=["-nostdlib", *(["-m32"] if bad else [])])], {}, []),
+    "foreign-binary": lambda d, bad: (
+        [compile_library(d / "libv.so", "", flags=["-nostdlib", *(["-m32"] if bad else [])])],
+        {},
+        [],
+    ),
 }
 
 
@@ -113,7 +167,10 @@ def test_finding_is_raised_only_when_due_and_can_be_silenced(tmp_path, code):
     if findings[0]["severity"] == "error":
         rocwheel("audit", wheel, *flags, "--check", code=1)
     if "--policy" not in flags:
-        assert code not in [finding["code"] for finding in audit(wheel, *flags, *with_policy(folder, f'silence = ["{code}"]'))["findings"]]
+        assert code not in [
+            finding["code"]
+            for finding in audit(wheel, *flags, *with_policy(folder, f'silence = ["{code}"]'))["findings"]
+        ]
 
 
 def test_cuda_dependency_missing_member_and_size(tmp_path):
@@ -123,10 +180,17 @@ def test_cuda_dependency_missing_member_and_size(tmp_path):
     assert "cuda-in-rocm" in codes(package(tmp_path, "p", ext_needing(tmp_path, "libcudart.so.12")))
     ext = ext_needing(tmp_path)
     assert codes(package(tmp_path, "p", ext)) == set()
-    assert codes(package(tmp_path, "p", ext, extra={"p/noise": os.urandom(101 << 20)}, level=0)) == {"too-large-for-pypi"}
-    repaired = repair(package(tmp_path, "p", ext, extra={"p/py.typed": ""}), *with_policy(tmp_path, 'require_members = ["*/py.typed"]'))
+    assert codes(package(tmp_path, "p", ext, extra={"p/noise": os.urandom(101 << 20)}, level=0)) == {
+        "too-large-for-pypi"
+    }
+    repaired = repair(
+        package(tmp_path, "p", ext, extra={"p/py.typed": ""}),
+        *with_policy(tmp_path, 'require_members = ["*/py.typed"]'),
+    )
     assert codes(repaired) == set()
-    kept = {name: data for name, data in members(repaired).items() if not name.endswith(("py.typed", "RECORD"))}
+    kept = {
+        name: data for name, data in members(repaired).items() if not name.endswith(("py.typed", "RECORD"))
+    }
     assert codes(make_wheel(tmp_path, "p", kept)) == {"missing-member"}
 
 
@@ -134,18 +198,34 @@ def test_every_code_is_tested_and_documented():
     codes = re.findall(r'\{"([a-z-]+)", Severity', (ROOT / "include/rocwheel/policy/codes.hpp").read_text())
     tests = "".join(path.read_text() for path in (ROOT / "tests/e2e").glob("*.py"))
     assert len(codes) > 25
-    assert [code for code in codes if code not in tests or f"`{code}`" not in (ROOT / "docs/findings.md").read_text()] == []
+    assert [
+        code
+        for code in codes
+        if code not in tests or f"`{code}`" not in (ROOT / "docs/findings.md").read_text()
+    ] == []
 
 
 def test_small(small):
     report = audit(small)
     libraries = {library["name"].split(".")[0]: library for library in report["libraries"]}
-    assert [libraries[name]["reach"] for name in ("librocrand", "libhsa-runtime64", "libamd_comgr")] == ["direct", "indirect", "hidden"]
+    assert [libraries[name]["reach"] for name in ("librocrand", "libhsa-runtime64", "libamd_comgr")] == [
+        "direct",
+        "indirect",
+        "hidden",
+    ]
     assert report["gpus"] == ["gfx906:xnack-", "gfx90a", "gfx1030"] and report["ok"]
-    assert report["platform"]["tag"] == "manylinux_2_36_x86_64" and "@GLIBC_2.36" in report["platform"]["symbol"]
+    assert (
+        report["platform"]["tag"] == "manylinux_2_36_x86_64" and "@GLIBC_2.36" in report["platform"]["symbol"]
+    )
     assert len(rocwheel("audit", small).stdout.splitlines()) <= 50
-    assert f"small/_ext{SUFFIX} -> libamdhip64.so.5 -> libamd_comgr.so.2 (dlopen) -> libLLVM-15.so.1" in rocwheel("audit", small, "--why", "LLVM*").stdout
-    validate(json.loads(rocwheel("audit", small, "--json").stdout), json.loads((ROOT / "docs/audit.schema.json").read_text()))
+    assert (
+        f"small/_ext{SUFFIX} -> libamdhip64.so.5 -> libamd_comgr.so.2 (dlopen) -> libLLVM-15.so.1"
+        in rocwheel("audit", small, "--why", "LLVM*").stdout
+    )
+    validate(
+        json.loads(rocwheel("audit", small, "--json").stdout),
+        json.loads((ROOT / "docs/audit.schema.json").read_text()),
+    )
 
 
 def test_targets_and_sizes_agree_with_roc_obj_ls():
@@ -164,7 +244,10 @@ def test_estimates_are_close(small, bundled_small):
 
 
 def test_runs_nothing_and_names_packages_where_there_is_no_rocm(tmp_path):
-    code = f'__attribute__((constructor)) static void start(void) {{ creat("{tmp_path}/ran", 0644); }}' + returning(0, "f")
+    code = (
+        f'__attribute__((constructor)) static void start(void) {{ creat("{tmp_path}/ran", 0644); }}'
+        + returning(0, "f")
+    )
     wheel = package(tmp_path, "p", ext_needing(tmp_path, "libhipblas.so.3", "libMIOpen.so.1", code=code))
     text = rocwheel("audit", wheel, "--check").stdout
     assert "7.x" in text and re.search(r"libMIOpen.so.1 +direct +vendor +not here +miopen-hip", text)
@@ -174,8 +257,16 @@ def test_runs_nothing_and_names_packages_where_there_is_no_rocm(tmp_path):
 
 def test_generic_targets_and_bare_code_objects(tmp_path):
     libraries = [
-        gpu.stand_in_fat_library(tmp_path / f"lib{n}.so", [gpu.bundle(dict.fromkeys(targets, gpu.code_object()))])
-        for n, targets in enumerate([["gfx11-generic", "gfx942:sramecc+", "gfx908"], ["gfx1100", "gfx1151", "gfx9-4-generic"], ["amdgcnspirv"]])
+        gpu.stand_in_fat_library(
+            tmp_path / f"lib{n}.so", [gpu.bundle(dict.fromkeys(targets, gpu.code_object()))]
+        )
+        for n, targets in enumerate(
+            [
+                ["gfx11-generic", "gfx942:sramecc+", "gfx908"],
+                ["gfx1100", "gfx1151", "gfx9-4-generic"],
+                ["amdgcnspirv"],
+            ]
+        )
     ]
     report = audit(package(tmp_path, "p", *libraries, extra={"p/k/a.hsaco": gpu.code_object(0x3F | 0x200)}))
     assert report["gpus"] == ["gfx942:sramecc+", "gfx1100", "gfx1151"]
@@ -185,7 +276,12 @@ def test_generic_targets_and_bare_code_objects(tmp_path):
 @pytest.mark.parametrize("kind", ["folder", "zip", "tar.gz", "tar.xz", "tar.zst", "conda", "deb", "rpm"])
 def test_inputs(tmp_path, kind):
     tree = tmp_path / "tree"
-    v = compile_library(tree / "usr/lib/libv.so.1.0", "", soname="libv.so.1", needs=[compile_library(tmp_path / "libhipblas.so.3", "")])
+    v = compile_library(
+        tree / "usr/lib/libv.so.1.0",
+        "",
+        soname="libv.so.1",
+        needs=[compile_library(tmp_path / "libhipblas.so.3", "")],
+    )
     compile_library(tree / "usr/lib/libtop.so", "", needs=[v], runpath="$ORIGIN")
     (tree / "usr/lib/libv.so.1").symlink_to("/usr/lib/libv.so.1.0" if kind == "deb" else "libv.so.1.0")
     artifact = tree if kind == "folder" else tmp_path / f"p.{kind}"
@@ -200,21 +296,40 @@ def test_inputs(tmp_path, kind):
             archive.write(tmp_path / "pkg-p.tar.zst", "pkg-p.tar.zst")
     elif kind == "deb":
         (tree / "DEBIAN").mkdir()
-        (tree / "DEBIAN/control").write_text("Package: pp\nVersion: 1\nArchitecture: amd64\nMaintainer: m\nDescription: d\n")
+        (tree / "DEBIAN/control").write_text(
+            "Package: pp\nVersion: 1\nArchitecture: amd64\nMaintainer: m\nDescription: d\n"
+        )
         run("dpkg-deb", "-b", tree, artifact)
     elif kind == "rpm":
         spec = f"Name: p\nVersion: 1\nRelease: 1\nSummary: s\nLicense: MIT\n%description\n%install\ncp -a {tree}/usr %{{buildroot}}\n%files\n/usr/lib/*\n"
         (tmp_path / "p.spec").write_text(spec)
-        run("rpmbuild", "-bb", "-D", f"_topdir {tmp_path}/rpm", "-D", f"_dbpath {tmp_path}/db", "-D", "__os_install_post %{nil}", tmp_path / "p.spec")
+        run(
+            "rpmbuild",
+            "-bb",
+            "-D",
+            f"_topdir {tmp_path}/rpm",
+            "-D",
+            f"_dbpath {tmp_path}/db",
+            "-D",
+            "__os_install_post %{nil}",
+            tmp_path / "p.spec",
+        )
         artifact = next(tmp_path.glob("rpm/RPMS/*/*.rpm"))
     report = audit(artifact)
-    assert json.loads(rocwheel("audit", artifact, "--why", "hipblas", "--json").stdout)["artifacts"][0]["chains"][-1][-1] == "libhipblas.so.3"
+    assert (
+        json.loads(rocwheel("audit", artifact, "--why", "hipblas", "--json").stdout)["artifacts"][0][
+            "chains"
+        ][-1][-1]
+        == "libhipblas.so.3"
+    )
     assert report["rocm"]["release"] == "7" and report["ok"]
     assert "unreachable-library" not in [finding["code"] for finding in report["findings"]]
 
 
 def test_names_from_an_artifact_stay_text(tmp_path):
-    wheel = package(tmp_path, "p", ext_needing(tmp_path, compile_library(tmp_path / "libv.so", "", soname=HOSTILE)))
+    wheel = package(
+        tmp_path, "p", ext_needing(tmp_path, compile_library(tmp_path / "libv.so", "", soname=HOSTILE))
+    )
     assert audit(wheel)["findings"][0]["subject"] == HOSTILE
     assert "\x1b" not in rocwheel("audit", wheel).stdout + rocwheel("repair", wheel, code=1).stderr
     markdown = rocwheel("audit", wheel, "--format", "markdown").stdout
@@ -234,18 +349,40 @@ def test_page_in_a_browser(tmp_path, small):
           cells: [...page.querySelectorAll('.matrix td.no')].length, fetched: frames[0].performance.getEntriesByType('resource').length,
           wide: page.documentElement.scrollWidth > frames[0].innerWidth})"""
     (tmp_path / "frame.html").write_text(f'<iframe width=1200 src="audit.html" onload="{measure}"></iframe>')
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--allow-file-access-from-files", f"--user-data-dir={tmp_path}/profile"]
-    seen = json.loads(re.search(r"<body>(.*)</body>", run("chromium", *flags, "--dump-dom", tmp_path / "frame.html").stdout)[1])
-    assert seen["nodes"] > 15 and not seen["overlaps"] and not seen["spills"] and not seen["wide"] and seen["fetched"] == 0
+    flags = [
+        "--headless",
+        "--no-sandbox",
+        "--disable-gpu",
+        "--disable-background-networking",
+        "--allow-file-access-from-files",
+        f"--user-data-dir={tmp_path}/profile",
+    ]
+    seen = json.loads(
+        re.search(
+            r"<body>(.*)</body>", run("chromium", *flags, "--dump-dom", tmp_path / "frame.html").stdout
+        )[1]
+    )
+    assert (
+        seen["nodes"] > 15
+        and not seen["overlaps"]
+        and not seen["spills"]
+        and not seen["wide"]
+        and seen["fetched"] == 0
+    )
     assert seen["cells"] == 3 and seen["bars"][0] > seen["bars"][1] > 50
 
 
 def test_diff(tmp_path):
     def release(version, library, targets):
-        code = gpu.fat_source(tmp_path, [gpu.bundle(dict.fromkeys(targets, gpu.code_object()))]) + returning(0, "f")
+        code = gpu.fat_source(tmp_path, [gpu.bundle(dict.fromkeys(targets, gpu.code_object()))]) + returning(
+            0, "f"
+        )
         return package(tmp_path, "p", ext_needing(tmp_path, library, code=code), version=version)
 
-    pair = release("1", "libhipblas.so.2", ["gfx906", "gfx90a"]), release("2", "libhipsparse.so.4", ["gfx90a", "gfx942", "gfx950"])
+    pair = (
+        release("1", "libhipblas.so.2", ["gfx906", "gfx90a"]),
+        release("2", "libhipsparse.so.4", ["gfx90a", "gfx942", "gfx950"]),
+    )
     diff = json.loads(rocwheel("audit", "--diff", *pair, "--json").stdout)
     assert diff["libraries"] == {"gained": ["hipsparse"], "lost": ["hipblas"]}
     assert diff["gpus"] == {"gained": ["gfx942", "gfx950"], "lost": ["gfx906"]}
@@ -257,11 +394,18 @@ def test_sbom_and_licences(bundled_small):
     text = metadata_file(bundled_small, "sboms/rocwheel.cdx.json")
     assert JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None
     components = {component["name"]: component for component in json.loads(text)["components"]}
-    assert all(component.keys() >= {"version", "purl", "hashes", "licenses"} for component in components.values())
+    assert all(
+        component.keys() >= {"version", "purl", "hashes", "licenses"} for component in components.values()
+    )
     runtime = components["libamdhip64.so.5"]
     with zipfile.ZipFile(bundled_small) as archive:
-        assert subprocess.check_output("sha256sum", input=archive.read(runtime["bom-ref"])).decode()[:64] == runtime["hashes"][0]["content"]
-    assert runtime["licenses"] == [{"expression": "MIT"}] and runtime["purl"].startswith("pkg:deb/debian/libamdhip64-5@5.2.3")
+        assert (
+            subprocess.check_output("sha256sum", input=archive.read(runtime["bom-ref"])).decode()[:64]
+            == runtime["hashes"][0]["content"]
+        )
+    assert runtime["licenses"] == [{"expression": "MIT"}] and runtime["purl"].startswith(
+        "pkg:deb/debian/libamdhip64-5@5.2.3"
+    )
     assert "small-1.0.dist-info/licenses/vendored/libamdhip64-5/copyright" in names(bundled_small)
 
 
@@ -270,7 +414,11 @@ def test_sbom_and_licences(bundled_small):
     [
         ("jax-rocm7-plugin==0.10.2", "7", set()),
         ("jax-rocm60-plugin==0.5.0", "6", set()),
-        ("openmm-hip-6==8.6.1", "6", {"libOpenMM.so", "libOpenMMAmoeba.so", "libOpenMMDrude.so", "libOpenMMRPMD.so"}),
+        (
+            "openmm-hip-6==8.6.1",
+            "6",
+            {"libOpenMM.so", "libOpenMMAmoeba.so", "libOpenMMDrude.so", "libOpenMMRPMD.so"},
+        ),
     ],
 )
 def test_published_wheels_against_readelf(tmp_path, download, requirement, release, missing):
@@ -283,5 +431,9 @@ def test_published_wheels_against_readelf(tmp_path, download, requirement, relea
         assert needs == re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", folder / library["path"]).stdout)
     assert report["rocm"]["release"] == release
     assert {finding["subject"] for finding in report["findings"] if finding["severity"] == "error"} == missing
-    with_code = {library["path"] for library in own if ".hip_fatbin" in run("readelf", "-SW", folder / library["path"]).stdout}
+    with_code = {
+        library["path"]
+        for library in own
+        if ".hip_fatbin" in run("readelf", "-SW", folder / library["path"]).stdout
+    }
     assert {part["name"] for part in report["device_code"] if part["own"]} == with_code

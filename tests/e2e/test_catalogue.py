@@ -35,7 +35,16 @@ LIBRARIES = {
     "librocshmem.so.2": 'return opens("libnuma.so", "numa");',
 }
 DATA = [
-    *(f"lib/rocblas/library/{name}" for name in ("TensileLibrary_lazy_gfx90a.dat", "Kernels.so-000-gfx90a-xnack+.hsaco", "TensileLibrary_lazy_gfx1100.dat", "TensileLibrary_lazy_gfx942.dat", "TensileManifest.txt")),
+    *(
+        f"lib/rocblas/library/{name}"
+        for name in (
+            "TensileLibrary_lazy_gfx90a.dat",
+            "Kernels.so-000-gfx90a-xnack+.hsaco",
+            "TensileLibrary_lazy_gfx1100.dat",
+            "TensileLibrary_lazy_gfx942.dat",
+            "TensileManifest.txt",
+        )
+    ),
     *(f"lib/hipblaslt/library/TensileLibrary_{target}.dat" for target in ("gfx90a", "gfx942", "gfx1100")),
     *(f"share/miopen/db/{name}.db" for name in ("gfx90a6e", "gfx90878", "gfx942130")),
     *(f"lib/aotriton.images/amd-{name}/flash/a.aks2" for name in ("gfx90a", "gfx110x", "gfx120x")),
@@ -50,9 +59,22 @@ def build_tree(root):
     compile_library(lib / "libnuma.so.1", returning(1, "numa"))
     fresh = compile_library(lib / "librocnew.so.0", returning(7, "fresh"))
     for target in ("gfx90a", "gfx942"):
-        compile_library(lib / f"libMIOpenCKGroupedConv_{target}.so", calling("fresh", "plug"), needs=[fresh], runpath="$ORIGIN")
-    compile_program(lib / "rocfft/1.0.31/rocfft_rtc_helper", "int main() { return fresh(); }", needs=[fresh], runpath="$ORIGIN/../..")
-    needs = [compile_library(lib / name, f"{PRELUDE} int check{n}(void) {{ {body} }}", runpath="$ORIGIN") for n, (name, body) in enumerate(LIBRARIES.items())]
+        compile_library(
+            lib / f"libMIOpenCKGroupedConv_{target}.so",
+            calling("fresh", "plug"),
+            needs=[fresh],
+            runpath="$ORIGIN",
+        )
+    compile_program(
+        lib / "rocfft/1.0.31/rocfft_rtc_helper",
+        "int main() { return fresh(); }",
+        needs=[fresh],
+        runpath="$ORIGIN/../..",
+    )
+    needs = [
+        compile_library(lib / name, f"{PRELUDE} int check{n}(void) {{ {body} }}", runpath="$ORIGIN")
+        for n, (name, body) in enumerate(LIBRARIES.items())
+    ]
     for name in DATA:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(name)
@@ -75,7 +97,9 @@ def test_libraries_find_their_files_with_the_tree_deleted(tmp_path, tree, layout
     shutil.copytree(files, place)
     if layout == "classic":
         (root / "include/rocm-core").mkdir(parents=True)
-        (root / "include/rocm-core/rocm_version.h").write_text("#define ROCM_VERSION_MAJOR 6\n#define ROCM_VERSION_MINOR 2\n#define ROCM_VERSION_PATCH 4\n")
+        (root / "include/rocm-core/rocm_version.h").write_text(
+            "#define ROCM_VERSION_MAJOR 6\n#define ROCM_VERSION_MINOR 2\n#define ROCM_VERSION_PATCH 4\n"
+        )
     elif layout == "core":
         gpu.stand_in_root(place, "6.2.4")
     else:
@@ -92,18 +116,44 @@ def test_libraries_find_their_files_with_the_tree_deleted(tmp_path, tree, layout
     assert (site / "p.libs/lib/libhsa-runtime64.so").stat().st_size < 2000
     assert (site / "p-1.0.dist-info/licenses/vendored/rocblas/LICENSE.md").exists()
     # With the tree gone, the wheel itself is the only source for another repair.
-    assert python(install(repair(repaired, "-L", ".other", to=tmp_path / "again")), "import p.ext; print(p.ext.f())") == "0"
+    assert (
+        python(
+            install(repair(repaired, "-L", ".other", to=tmp_path / "again")), "import p.ext; print(p.ext.f())"
+        )
+        == "0"
+    )
+
+
+def test_a_library_that_only_its_place_makes_rocm_stays_outside_under_lightweight(tmp_path):
+    library = compile_library(gpu.stand_in_root(tmp_path / "rocm") / "lib/librocnew.so.0", returning(1))
+    wheel = package(tmp_path, "p", module(tmp_path, calling("v"), needs=[library], runpath=library.parent))
+    for source in (wheel, repair(wheel)):
+        light = repair(source, "--policy", "lightweight", to=tmp_path / "light")
+        assert vendored(light) == []
+        assert (
+            python(install(light), "import p.ext; print(p.ext.f())", env={"ROCM_PATH": f"{tmp_path}/rocm"})
+            == "1"
+        )
 
 
 def test_gfx_filters_data_and_plug_ins(tree):
     files, wheel = tree
-    result = rocwheel("repair", wheel, "-w", files.parent / "out", "--rocm-path", files, "--gfx", "gfx90a;gfx1100")
+    result = rocwheel(
+        "repair", wheel, "-w", files.parent / "out", "--rocm-path", files, "--gfx", "gfx90a;gfx1100"
+    )
     (repaired,) = (files.parent / "out").iterdir()
     kept = {match for name in vendored(repaired) for match in re.findall(r"gfx\w+", name)}
-    assert kept == {"gfx90a", "gfx90a6e", "gfx1100", "gfx110x"} and "lib/rocblas/library/TensileManifest.txt" in vendored(repaired)
+    assert kept == {
+        "gfx90a",
+        "gfx90a6e",
+        "gfx1100",
+        "gfx110x",
+    } and "lib/rocblas/library/TensileManifest.txt" in vendored(repaired)
     assert "[untuned-target]" in result.stderr
     assert python(install(repaired), "import p.ext; print(p.ext.f())") == "0"
-    assert "rocblas/library of librocblas.so.4 has nothing for gfx1030" in refusal(wheel, "--rocm-path", files, "--gfx", "gfx1030")
+    assert "rocblas/library of librocblas.so.4 has nothing for gfx1030" in refusal(
+        wheel, "--rocm-path", files, "--gfx", "gfx1030"
+    )
 
 
 def test_required_data_and_edges_are_errors_when_missing(tree):
@@ -118,11 +168,15 @@ def test_required_data_and_edges_are_errors_when_missing(tree):
 def test_kpack_archives_follow_their_library(tmp_path):
     root = gpu.stand_in_root(tmp_path / "rocm", "7.2.0")
     (tmp_path / "marker").write_bytes(gpu.kpack_marker("../.kpack/rand_@GFXARCH@.kpack"))
-    library = compile_library(root / "lib/librocrand.so.1", gpu.embedded(".rocm_kpack_ref", "marker", tmp_path / "marker"))
+    library = compile_library(
+        root / "lib/librocrand.so.1", gpu.embedded(".rocm_kpack_ref", "marker", tmp_path / "marker")
+    )
     (root / ".kpack").mkdir()
     for target in ("gfx942", "gfx1100"):
         (root / f".kpack/rand_{target}.kpack").write_bytes(b"KPAK")
-    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f"), needs=[library], runpath=library.parent))
+    wheel = package(
+        tmp_path, "p", module(tmp_path, returning(0, "f"), needs=[library], runpath=library.parent)
+    )
     assert vendored(repair(wheel, "--gfx", "gfx942"))[0::2] == [".kpack/rand_gfx942.kpack"]
     assert "gfx942 gfx1100" in rocwheel("audit", wheel).stdout
 
@@ -130,15 +184,23 @@ def test_kpack_archives_follow_their_library(tmp_path):
 def test_two_installs_are_refused_unless_allowed(tmp_path):
     first = gpu.stand_in_runtime(gpu.stand_in_root(tmp_path / "a") / "lib")
     second = compile_library(gpu.stand_in_root(tmp_path / "b", "6.1.0") / "lib/librocrand.so.1", "")
-    wheel = package(tmp_path, "p", module(tmp_path, calling("count"), needs=[first, second], runpath=f"{first.parent}:{second.parent}"))
+    wheel = package(
+        tmp_path,
+        "p",
+        module(tmp_path, calling("count"), needs=[first, second], runpath=f"{first.parent}:{second.parent}"),
+    )
     assert f"libamdhip64.so.6 from {tmp_path}/a; librocrand.so.1 from {tmp_path}/b" in refusal(wheel, code=2)
     assert len(vendored(repair(wheel, "--allow-mixed-rocm"))) == 3
 
 
 @pytest.mark.parametrize(("release", "restricted"), [("6.3.3", True), ("7.2.0", False), ("12.1.0", False)])
 def test_licences_and_unknown_releases(tmp_path, release, restricted):
-    library = compile_library(gpu.stand_in_root(tmp_path / "rocm", release) / "lib/libhsa-amd-aqlprofile64.so.1", "")
-    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f"), needs=[library], runpath=library.parent))
+    library = compile_library(
+        gpu.stand_in_root(tmp_path / "rocm", release) / "lib/libhsa-amd-aqlprofile64.so.1", ""
+    )
+    wheel = package(
+        tmp_path, "p", module(tmp_path, returning(0, "f"), needs=[library], runpath=library.parent)
+    )
     warnings = rocwheel("repair", wheel, "-w", tmp_path / "out").stderr
     assert ("[restricted-licence]" in warnings) == restricted
     unknown = release == "12.1.0"

@@ -13,7 +13,13 @@ THROWS = 'int g() { throw 7; } extern "C" int f() { static char bss[3000]; try {
 
 
 def grow(path, *, step=0, soname=True):
-    rocwheel("patch", "--set-rpath", LONG + "x" * step, *(["--set-soname", f"lib{'s' * (60 + step)}.so"] if soname else []), path)
+    rocwheel(
+        "patch",
+        "--set-rpath",
+        LONG + "x" * step,
+        *(["--set-soname", f"lib{'s' * (60 + step)}.so"] if soname else []),
+        path,
+    )
     assert linkage(path)["RUNPATH"] == LONG + "x" * step
     readelf(path, "-a")
     check_segments(path)
@@ -32,19 +38,30 @@ def check_segments(path):
         assert load.p_offset + load.p_filesz <= path.stat().st_size
     assert [load.p_vaddr for load in loads] == sorted(load.p_vaddr for load in loads)
     for table in segments(path, "PT_PHDR"):
-        assert any(load.p_offset <= table.p_offset <= load.p_offset + load.p_filesz - table.p_filesz for load in loads)
+        assert any(
+            load.p_offset <= table.p_offset <= load.p_offset + load.p_filesz - table.p_filesz
+            for load in loads
+        )
 
 
 def versioned_pair(folder, **options):
     (folder / "map").write_text("V_1 { global: v; };")
     v = compile_library(folder / "libv.so", returning(1), flags=[f"-Wl,--version-script={folder}/map"])
-    return v, compile_library(folder / "ext.so", calling("v") + 'int puts(); int g() { return puts(""); }', needs=[v], rpath="$ORIGIN", **options)
+    return v, compile_library(
+        folder / "ext.so",
+        calling("v") + 'int puts(); int g() { return puts(""); }',
+        needs=[v],
+        rpath="$ORIGIN",
+        **options,
+    )
 
 
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
 @pytest.mark.parametrize("strip", ["strip", "llvm-strip-19"])
 def test_survives_a_later_strip(tmp_path, linker, strip):
-    library = compile_library(tmp_path / "lib.so", THROWS, compiler="g++", language="c++", flags=[f"-fuse-ld={linker}"])
+    library = compile_library(
+        tmp_path / "lib.so", THROWS, compiler="g++", language="c++", flags=[f"-fuse-ld={linker}"]
+    )
     for step in range(3):
         grow(library, step=step)
     run(strip, "-s", library)
@@ -54,7 +71,9 @@ def test_survives_a_later_strip(tmp_path, linker, strip):
 
 @pytest.mark.parametrize("page", [0x10000, 0x200000])
 def test_new_segment_keeps_the_alignment_and_shares_no_page(tmp_path, page):
-    library = grow(compile_library(tmp_path / "lib.so", returning(3, "f"), flags=[f"-Wl,-z,max-page-size={page}"]))
+    library = grow(
+        compile_library(tmp_path / "lib.so", returning(3, "f"), flags=[f"-Wl,-z,max-page-size={page}"])
+    )
     *_, last, new = segments(library)
     assert new.p_align == page
     assert new.p_vaddr // page > (last.p_vaddr + last.p_memsz) // page
@@ -85,7 +104,11 @@ def test_several_edits_at_once(tmp_path):
     ext = compile_library(tmp_path / "ext.so", "", needs=[a, b])
     flags = "--set-soname s.so --force-rpath --set-rpath /p:/q --replace-needed liba.so libaaaa.so --replace-needed libb.so c.so --add-needed d.so"
     rocwheel("patch", *flags.split(), ext)
-    assert linkage(ext) == {"SONAME": "s.so", "RPATH": "/p:/q", "NEEDED": ["d.so", "libaaaa.so", "c.so", "libc.so.6"]}
+    assert linkage(ext) == {
+        "SONAME": "s.so",
+        "RPATH": "/p:/q",
+        "NEEDED": ["d.so", "libaaaa.so", "c.so", "libc.so.6"],
+    }
 
 
 def test_notes_stay(tmp_path):
@@ -96,9 +119,15 @@ def test_notes_stay(tmp_path):
 
 
 def test_code_right_after_the_headers(tmp_path):
-    (tmp_path / "script").write_text("SECTIONS { . = SIZEOF_HEADERS; .init : { *(.init) } .text : { *(.text*) } . = ALIGN(4096); .data : { *(.data) } }")
+    (tmp_path / "script").write_text(
+        "SECTIONS { . = SIZEOF_HEADERS; .init : { *(.init) } .text : { *(.text*) } . = ALIGN(4096); .data : { *(.data) } }"
+    )
     code = "int n; __attribute__((constructor)) static void start(void) { n = 8; } int f(void) { return n; }"
-    library = compile_library(tmp_path / "lib.so", code, flags=["-fuse-ld=lld", f"-Wl,-T,{tmp_path}/script,-z,norelro,--no-rosegment"])
+    library = compile_library(
+        tmp_path / "lib.so",
+        code,
+        flags=["-fuse-ld=lld", f"-Wl,-T,{tmp_path}/script,-z,norelro,--no-rosegment"],
+    )
     assert call(grow(library)) == 8
 
 
@@ -110,9 +139,13 @@ def test_old_dynamic_section_stays_valid(tmp_path):
     assert segments(library, "PT_DYNAMIC")[0].p_vaddr != before[1]
 
 
-@pytest.mark.parametrize("flags", [["-no-pie"], ["-pie"], ["-no-pie", "-fuse-ld=lld"], ["-pie", "-fuse-ld=lld"]])
+@pytest.mark.parametrize(
+    "flags", [["-no-pie"], ["-pie"], ["-no-pie", "-fuse-ld=lld"], ["-pie", "-fuse-ld=lld"]]
+)
 def test_programs(tmp_path, flags):
-    program = compile_program(tmp_path / "hello", 'char bss[99999]; int main() { return puts("hello") < 0; }', flags=flags)
+    program = compile_program(
+        tmp_path / "hello", 'char bss[99999]; int main() { return puts("hello") < 0; }', flags=flags
+    )
     first = segments(program)[0]
     grow(program, soname=False)
     loader = tmp_path / ("ld" * 40)
@@ -122,8 +155,13 @@ def test_programs(tmp_path, flags):
     assert str(loader) in readelf(program, "-l")
     assert segments(program)[0] == first
     table, dynamic = segments(program, "PT_PHDR")[0], segments(program, "PT_DYNAMIC")[0]
-    assert table.p_vaddr - table.p_offset == first.p_vaddr - first.p_offset  # What kernels before 5.18 assume.
-    assert next(load for load in segments(program) if 0 <= dynamic.p_vaddr - load.p_vaddr < load.p_memsz).p_flags & 2
+    assert (
+        table.p_vaddr - table.p_offset == first.p_vaddr - first.p_offset
+    )  # What kernels before 5.18 assume.
+    assert (
+        next(load for load in segments(program) if 0 <= dynamic.p_vaddr - load.p_vaddr < load.p_memsz).p_flags
+        & 2
+    )
 
 
 def test_headers_that_another_tool_has_moved(tmp_path):
@@ -132,7 +170,9 @@ def test_headers_that_another_tool_has_moved(tmp_path):
     start, count = struct.unpack_from("<Q", data, 32)[0], struct.unpack_from("<H", data, 56)[0]
     data += bytes(-len(data) % 4096)
     size = 56 * (count + 1)
-    table = data[start : start + 56 * count] + struct.pack("<II6Q", 1, 4, len(data), 0x100000, 0x100000, size, size, 4096)
+    table = data[start : start + 56 * count] + struct.pack(
+        "<II6Q", 1, 4, len(data), 0x100000, 0x100000, size, size, 4096
+    )
     struct.pack_into("<Q", data, 32, len(data))
     struct.pack_into("<H", data, 56, count + 1)
     library.write_bytes(data + table)
@@ -142,10 +182,17 @@ def test_headers_that_another_tool_has_moved(tmp_path):
 @pytest.mark.parametrize("is_program", [False, True])
 def test_repeated_edits_level_off(tmp_path, is_program):
     path = tmp_path / "file"
-    compile_program(path, "int main() {}", flags=["-no-pie"]) if is_program else compile_library(path, returning(5, "f"))
+    compile_program(path, "int main() {}", flags=["-no-pie"]) if is_program else compile_library(
+        path, returning(5, "f")
+    )
     shapes = []
     for turn in range(100):
-        rocwheel("patch", "--set-rpath" if is_program else "--set-soname", ["/first" * 9, "/second"][turn % 2], path)
+        rocwheel(
+            "patch",
+            "--set-rpath" if is_program else "--set-soname",
+            ["/first" * 9, "/second"][turn % 2],
+            path,
+        )
         shapes.append((path.stat().st_size, len(segments(path))))
     assert set(shapes[2:]) == set(shapes[:2])
     assert run(path).returncode == 0 if is_program else call(path) == 5
@@ -172,15 +219,24 @@ def test_huge_file_in_little_memory(tmp_path):
 
 
 def test_huge_bss_does_not_grow_the_file(tmp_path):
-    library = compile_library(tmp_path / "lib.so", "char big[4L << 30];" + returning(6, "f"), flags=["-mcmodel=large"])
+    library = compile_library(
+        tmp_path / "lib.so", "char big[4L << 30];" + returning(6, "f"), flags=["-mcmodel=large"]
+    )
     before = library.stat().st_size
     assert call(grow(library)) == 6
     assert library.stat().st_size - before < 8192
 
 
 def test_addresses_symbols_and_debug_lines_stay(tmp_path):
-    library = compile_library(tmp_path / "libt.so", "__thread int t = 9;\nint g(void) {\n return t;\n}", flags=["-g"])
-    user = compile_library(tmp_path / "user.so", "extern __thread int t; int f(void) { return t; }", needs=[library], rpath="$ORIGIN")
+    library = compile_library(
+        tmp_path / "libt.so", "__thread int t = 9;\nint g(void) {\n return t;\n}", flags=["-g"]
+    )
+    user = compile_library(
+        tmp_path / "user.so",
+        "extern __thread int t; int f(void) { return t; }",
+        needs=[library],
+        rpath="$ORIGIN",
+    )
 
     def facts():
         address = run("nm", library).stdout.split(" T g")[0].split()[-1]
@@ -194,8 +250,13 @@ def test_addresses_symbols_and_debug_lines_stay(tmp_path):
 
 @pytest.mark.heavy
 def test_cost_does_not_follow_the_relocation_count(tmp_path):
-    table = '__asm__(".data; table: .rept 3100000; .quad target; .endr; last = . - 8; target: .long 11; .text");'
-    library = compile_library(tmp_path / "lib.so", table + 'extern int* last __attribute__((visibility("hidden"))); int f(void) { return *last; }')
+    table = (
+        '__asm__(".data; table: .rept 3100000; .quad target; .endr; last = . - 8; target: .long 11; .text");'
+    )
+    library = compile_library(
+        tmp_path / "lib.so",
+        table + 'extern int* last __attribute__((visibility("hidden"))); int f(void) { return *last; }',
+    )
     assert peak_memory(PROGRAM, "patch", "--set-rpath", LONG, library) < 50
     assert call(library) == 11
 
@@ -217,10 +278,18 @@ def test_no_section_headers(tmp_path):
     assert call(ext) == 1
 
 
-@pytest.mark.parametrize("target", ["i386-linux-gnu", "powerpc-linux-gnu", "powerpc64-linux-gnu", "s390x-linux-gnu", "riscv64-linux-gnu"])
+@pytest.mark.parametrize(
+    "target",
+    ["i386-linux-gnu", "powerpc-linux-gnu", "powerpc64-linux-gnu", "s390x-linux-gnu", "riscv64-linux-gnu"],
+)
 def test_other_classes_and_byte_orders(tmp_path, target):
     options = {"compiler": "clang-19", "flags": [f"--target={target}", "-nostdlib", "-fuse-ld=lld"]}
-    ext = compile_library(tmp_path / "ext.so", calling("v"), needs=[compile_library(tmp_path / "libv.so", returning(1), **options)], **options)
+    ext = compile_library(
+        tmp_path / "ext.so",
+        calling("v"),
+        needs=[compile_library(tmp_path / "libv.so", returning(1), **options)],
+        **options,
+    )
     rocwheel("patch", "--replace-needed", "libv.so", "libwider.so", grow(ext))
     assert linkage(ext)["NEEDED"] == ["libwider.so"]
 
@@ -254,7 +323,10 @@ def test_patch_refuses_other_flags_by_name_and_keeps_mode_and_links(tmp_path):
     library = compile_library(tmp_path / "lib.so.1", "")
     library.chmod(0o751)
     (tmp_path / "lib.so").symlink_to("lib.so.1")
-    assert "--rename-dynamic-symbols" in rocwheel("patch", "--rename-dynamic-symbols", "map", library, code=1).stderr
+    assert (
+        "--rename-dynamic-symbols"
+        in rocwheel("patch", "--rename-dynamic-symbols", "map", library, code=1).stderr
+    )
     rocwheel("patch", "--set-rpath", "/a", tmp_path / "lib.so")
     assert linkage(library)["RUNPATH"] == "/a"
     assert library.stat().st_mode & 0o777 == 0o751

@@ -24,8 +24,13 @@ def dist(once):
 @pytest.mark.heavy
 def test_wheel_and_tarball(tmp_path, dist, small):
     (wheel,) = dist.glob("rocwheel-*-py3-none-manylinux_2_28_x86_64.whl")
-    assert all(any(f"licenses/vendored/{name}/" in path for path in names(wheel)) for name in ("liblief", "libarchive", "libzip"))
-    assert "manylinux_2_28" in run("auditwheel", "show", wheel).stdout.replace("2_27", "2_28").replace("2_26", "2_28")
+    assert all(
+        any(f"licenses/vendored/{name}/" in path for path in names(wheel))
+        for name in ("liblief", "libarchive", "libzip")
+    )
+    assert "manylinux_2_28" in run("auditwheel", "show", wheel).stdout.replace("2_27", "2_28").replace(
+        "2_26", "2_28"
+    )
     run("uv", "venv", "--python", sys.executable, tmp_path / "env")
     run("uv", "pip", "install", "--offline", "--python", tmp_path / "env", wheel)
     run("tar", "-xf", next(dist.glob("*.tar.gz")), "-C", tmp_path)
@@ -35,11 +40,25 @@ def test_wheel_and_tarball(tmp_path, dist, small):
     assert re.search(r"load +passed", summary) and re.search(r"compile +passed", summary)
     (repaired,) = tmp_path.glob("wheelhouse/*.whl")
     run(*bare, unpacked / "bin/rocwheel", "verify", repaired, "--python", sys.executable, cwd="/")
-    assert run(*bare, tmp_path / "env/bin/python", "-m", "rocwheel", "--version").stdout == rocwheel("--version").stdout
+    assert (
+        run(*bare, tmp_path / "env/bin/python", "-m", "rocwheel", "--version").stdout
+        == rocwheel("--version").stdout
+    )
 
     # The CMake helper, from the tarball.
     v = compile_library(tmp_path / "v/libv.so", returning(7))
-    run(TOOLCHAIN / "bin/cmake", "-S", FIXTURES / "cmake_app", "-B", tmp_path / "app", f"-DCMAKE_PREFIX_PATH={unpacked}", f"-DLIBRARY={v}", "-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={TOOLCHAIN}/bin/ninja")
+    run(
+        TOOLCHAIN / "bin/cmake",
+        "-S",
+        FIXTURES / "cmake_app",
+        "-B",
+        tmp_path / "app",
+        f"-DCMAKE_PREFIX_PATH={unpacked}",
+        f"-DLIBRARY={v}",
+        "-G",
+        "Ninja",
+        f"-DCMAKE_MAKE_PROGRAM={TOOLCHAIN}/bin/ninja",
+    )
     run(TOOLCHAIN / "bin/cmake", "--build", tmp_path / "app")
     v.unlink()
     run(tmp_path / "app/bundle/app/app", code=7)
@@ -50,15 +69,36 @@ def test_installed_library_can_be_linked(tmp_path):
     cmake, env = TOOLCHAIN / "bin/cmake", {"PATH": f"{TOOLCHAIN}/bin:{os.environ['PATH']}"}
     run(cmake, "--install", ROOT / "build", "--prefix", tmp_path / "prefix")
     compiler = next(TOOLCHAIN.glob("bin/*-conda-linux-gnu-g++"))
-    run(cmake, "-S", FIXTURES / "cmake_library", "-B", tmp_path / "b", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix;{TOOLCHAIN}", f"-DCMAKE_CXX_COMPILER={compiler}", env=env)
+    run(
+        cmake,
+        "-S",
+        FIXTURES / "cmake_library",
+        "-B",
+        tmp_path / "b",
+        "-G",
+        "Ninja",
+        f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix;{TOOLCHAIN}",
+        f"-DCMAKE_CXX_COMPILER={compiler}",
+        env=env,
+    )
     run(cmake, "--build", tmp_path / "b", env=env)
     assert run(tmp_path / "b/needed", "/bin/true").stdout == "libc.so.6\n"
 
 
 def test_build_without_the_libraries_says_what_to_install(tmp_path):
-    flags = ["-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={TOOLCHAIN}/bin/ninja", "-DCMAKE_DISABLE_FIND_PACKAGE_LIEF=ON"]
-    message = " ".join(run(TOOLCHAIN / "bin/cmake", "-S", ROOT, "-B", tmp_path, *flags, code=1).stderr.split())
-    assert re.search("cannot be built without these C.. libraries: .*LIEF", message) and "environment.yml" in message
+    flags = [
+        "-G",
+        "Ninja",
+        f"-DCMAKE_MAKE_PROGRAM={TOOLCHAIN}/bin/ninja",
+        "-DCMAKE_DISABLE_FIND_PACKAGE_LIEF=ON",
+    ]
+    message = " ".join(
+        run(TOOLCHAIN / "bin/cmake", "-S", ROOT, "-B", tmp_path, *flags, code=1).stderr.split()
+    )
+    assert (
+        re.search("cannot be built without these C.. libraries: .*LIEF", message)
+        and "environment.yml" in message
+    )
 
 
 def test_dev_says_how_to_get_a_conda_client(tmp_path):
@@ -66,11 +106,14 @@ def test_dev_says_how_to_get_a_conda_client(tmp_path):
     (tmp_path / "bin").mkdir()
     for name in ("bash", "dirname", "readlink", "cat", "cksum"):
         (tmp_path / "bin" / name).symlink_to(f"/usr/bin/{name}")
-    assert "Install micromamba, mamba or conda" in run(tmp_path / "dev", "demo", env={"PATH": str(tmp_path / "bin")}, code=1).stderr
+    assert (
+        "Install micromamba, mamba or conda"
+        in run(tmp_path / "dev", "demo", env={"PATH": str(tmp_path / "bin")}, code=1).stderr
+    )
 
 
 def test_every_command_has_help_with_examples():
-    commands = re.findall(r"(?m)^  (\w+)  ", rocwheel("--help").stdout.split("SUBCOMMANDS")[1])
+    commands = re.findall(r"(?m)^  (\w+)  ", rocwheel("--help").stdout.split("SUBCOMMANDS")[-1])
     assert len(commands) == 10
     for command in commands:
         assert re.search(r"Examples:\n  .*rocwheel ", rocwheel(command, "--help").stdout), command
@@ -78,14 +121,26 @@ def test_every_command_has_help_with_examples():
 
 def test_completion():
     script = 'source <("$0" completion bash); COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _rocwheel; echo "${COMPREPLY[@]}"'
-    for words, expected in (("rocwheel rep", "repair"), ("rocwheel repair --dry", "--dry-run"), ("rocwheel audit --policy li", "lightweight"), ("rocwheel policy ch", "check")):
+    for words, expected in (
+        ("rocwheel rep", "repair"),
+        ("rocwheel repair --dry", "--dry-run"),
+        ("rocwheel audit --policy li", "lightweight"),
+        ("rocwheel policy ch", "check"),
+    ):
         assert run("bash", "-c", script, PROGRAM, *words.split()).stdout.strip() == expected
 
 
 def test_manual_names_every_flag_and_no_other():
     manual = "".join(path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")])
-    helps = "".join(rocwheel(*command.split(), "--help").stdout for command in ("repair", "audit", "verify", "show", "patch", "cache info"))
+    helps = "".join(
+        rocwheel(*command.split(), "--help").stdout
+        for command in ("repair", "audit", "verify", "show", "patch", "cache info")
+    )
     flags = set(re.findall(r"--[a-z][a-z-]+", helps))
     assert {flag for flag in flags if flag not in manual} == set()
-    used = {flag for line in re.findall(r"(?m)^(?:\$ )?rocwheel .*", manual) for flag in re.findall(r" (--[a-z][a-z-]+)", line)}
+    used = {
+        flag
+        for line in re.findall(r"(?m)^(?:\$ )?rocwheel .*", manual)
+        for flag in re.findall(r" (--[a-z][a-z-]+)", line)
+    }
     assert used <= flags | {"--version"}

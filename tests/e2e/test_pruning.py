@@ -11,15 +11,37 @@ from support.build import SUFFIX, calling, compile_library, compile_program, mod
 from support.tools import FIXTURES, PROGRAM, audit, call, python, readelf, refusal, repair, rocwheel, run
 from support.wheels import install, members, package, unzip
 
-ALL = ["gfx803", "gfx900:xnack-", "gfx906:xnack-", "gfx908:xnack-", "gfx90a:xnack+", "gfx90a:xnack-", "gfx1030"]
+ALL = [
+    "gfx803",
+    "gfx900:xnack-",
+    "gfx906:xnack-",
+    "gfx908:xnack-",
+    "gfx90a:xnack+",
+    "gfx90a:xnack-",
+    "gfx1030",
+]
 
 
 def look_up(library, targets=ALL):
-    return json.loads(python([], (FIXTURES / "ask_comgr.py").read_text(), env={"LIBRARY": str(library), "TARGETS": " ".join(targets)}))
+    return json.loads(
+        python(
+            [],
+            (FIXTURES / "ask_comgr.py").read_text(),
+            env={"LIBRARY": str(library), "TARGETS": " ".join(targets)},
+        )
+    )
 
 
 def fat_bundles():
-    return [gpu.bundle({target: gpu.code_object() + os.urandom(9000 + n) for target in ("gfx906", "gfx90a:xnack-", "gfx1030")}) for n in range(3)]
+    return [
+        gpu.bundle(
+            {
+                target: gpu.code_object() + os.urandom(9000 + n)
+                for target in ("gfx906", "gfx90a:xnack-", "gfx1030")
+            }
+        )
+        for n in range(3)
+    ]
 
 
 @pytest.mark.heavy
@@ -28,7 +50,10 @@ def test_real_library(tmp_path, small):
     wheel = repair(small, "--gfx", "gfx90a", "--policy", "manylinux", to=tmp_path)
     (pruned,) = unzip(wheel).glob("small.libs/librocrand*")
     assert pruned.stat().st_size < os.path.getsize(original) * 0.45
-    expected = [{target: code for target, code in wrapper.items() if "gfx90a" in target} for wrapper in look_up(original)]
+    expected = [
+        {target: code for target, code in wrapper.items() if "gfx90a" in target}
+        for wrapper in look_up(original)
+    ]
     assert expected and all(len(wrapper) == 2 for wrapper in expected)
     assert look_up(pruned) == expected
     assert readelf(pruned, "--dyn-syms", "-x", ".rodata") == readelf(original, "--dyn-syms", "-x", ".rodata")
@@ -39,14 +64,22 @@ def test_real_library(tmp_path, small):
 
 
 def test_auto_and_a_target_that_is_lacking(tmp_path, small):
-    plan = json.loads(rocwheel("repair", small, "--gfx", "auto", "--policy", "lightweight", "--json", "-w", tmp_path).stdout)
+    plan = json.loads(
+        rocwheel("repair", small, "--gfx", "auto", "--policy", "lightweight", "--json", "-w", tmp_path).stdout
+    )
     assert audit(plan["outputs"][0]["output"])["gpus"] == gpu.TARGETS
     message = refusal(small, "--gfx", "gfx1030;gfx1100")
-    assert "librocrand.so.1 has nothing for gfx1100" in message and f"_ext{SUFFIX} has nothing for gfx1100" in message
+    assert (
+        "librocrand.so.1 has nothing for gfx1100" in message
+        and f"_ext{SUFFIX} has nothing for gfx1100" in message
+    )
     assert "did you mean" in refusal(small, "--gfx", "gfx90", code=2)
 
 
-@pytest.mark.parametrize("flags", [[], ["-fuse-ld=lld"], ["-Wl,-z,pack-relative-relocs"], ["-Wl,-z,noseparate-code"], ["-fuse-ld=gold"]])
+@pytest.mark.parametrize(
+    "flags",
+    [[], ["-fuse-ld=lld"], ["-Wl,-z,pack-relative-relocs"], ["-Wl,-z,noseparate-code"], ["-fuse-ld=gold"]],
+)
 def test_each_linkers_layout(tmp_path, flags):
     code = 'const int after = 5; int f(void) { return after; } void* dlsym(); const char* text = "constant";'
     library = gpu.stand_in_fat_library(tmp_path / "in/libfat.so", fat_bundles(), code, flags=flags)
@@ -63,12 +96,16 @@ def test_each_linkers_layout(tmp_path, flags):
 @pytest.mark.parametrize("flag", ["-no-pie", "-pie"])
 def test_program(tmp_path, flag):
     code = 'int main() { for (int i = 0; i < 3; ++i) printf("%.7s%d ", wrappers[i].bundle, wrappers[i].bundle[24]); }'
-    program = compile_program(tmp_path / "in/app", gpu.fat_source(tmp_path, fat_bundles()) + code, flags=[flag])
+    program = compile_program(
+        tmp_path / "in/app", gpu.fat_source(tmp_path, fat_bundles()) + code, flags=[flag]
+    )
     assert run(repair(program, "--gfx", "gfx906") / "app").stdout == "__CLANG2 " * 3
 
 
 def test_layout_that_cannot_be_proved_safe_is_left_whole(tmp_path):
-    library = gpu.stand_in_fat_library(tmp_path / "in/libfat.so", fat_bundles(), "const char* peek = bundle1 + 5000;")
+    library = gpu.stand_in_fat_library(
+        tmp_path / "in/libfat.so", fat_bundles(), "const char* peek = bundle1 + 5000;"
+    )
     warnings = rocwheel("repair", library, "--gfx", "gfx906", "-w", tmp_path / "out").stderr
     assert "libfat.so is left whole" in warnings and "something other than a wrapper" in warnings
     assert (tmp_path / "out/libfat/libfat.so").read_bytes() == library.read_bytes()
@@ -80,19 +117,34 @@ def bundler(*flags, **options):
 
 @pytest.mark.parametrize("form", ["real", "1 zlib", "1 zstd", "2 zlib", "3 zstd"])
 def test_compressed_bundles(tmp_path, form):
-    objects = {target: gpu.code_object() + os.urandom(20_000) for target in ("gfx906", "gfx90a:xnack-", "gfx11-generic")}
+    objects = {
+        target: gpu.code_object() + os.urandom(20_000)
+        for target in ("gfx906", "gfx90a:xnack-", "gfx11-generic")
+    }
     ids = {target: f"hipv4-amdgcn-amd-amdhsa--{target}" for target in objects}
     if form == "real":
         for target, data in objects.items():
             (tmp_path / target).write_bytes(data)
         inputs = [f"--input={tmp_path / target}" for target in objects]
-        bundler("--compress", "--bundle-align=4096", "--targets=host-x86_64-unknown-linux," + ",".join(ids.values()), "--input=/dev/null", *inputs, f"--output={tmp_path}/packed")
+        bundler(
+            "--compress",
+            "--bundle-align=4096",
+            "--targets=host-x86_64-unknown-linux," + ",".join(ids.values()),
+            "--input=/dev/null",
+            *inputs,
+            f"--output={tmp_path}/packed",
+        )
         packed = (tmp_path / "packed").read_bytes()
     else:
         packed = gpu.compress(gpu.bundle(objects), int(form[0]), form[2:])
     library = gpu.stand_in_fat_library(tmp_path / "in/libfat.so", [packed, packed])
     (part,) = audit(library)["device_code"]
-    assert packed.startswith(b"CCOB") and part["compressed"] and part["bundles"] == 2 and part["targets"].keys() == objects.keys()
+    assert (
+        packed.startswith(b"CCOB")
+        and part["compressed"]
+        and part["bundles"] == 2
+        and part["targets"].keys() == objects.keys()
+    )
 
     pruned = repair(library, "--gfx", "gfx1101") / "libfat.so"
     assert pruned.stat().st_size < library.stat().st_size - 60_000
@@ -102,8 +154,17 @@ def test_compressed_bundles(tmp_path, form):
     assert section[:8] == packed[:8]
     if section[4] == 2:  # The version that this bundler reads.
         (tmp_path / "first").write_bytes(section[: struct.unpack_from("<I", section, 8)[0]])
-        result = bundler("--unbundle", "--verbose", f"--targets={ids['gfx11-generic']}", f"--input={tmp_path}/first", f"--output={tmp_path}/kept")
-        assert "Hashes match: Yes" in result.stderr and (tmp_path / "kept").read_bytes() == objects["gfx11-generic"]
+        result = bundler(
+            "--unbundle",
+            "--verbose",
+            f"--targets={ids['gfx11-generic']}",
+            f"--input={tmp_path}/first",
+            f"--output={tmp_path}/kept",
+        )
+        assert (
+            "Hashes match: Yes" in result.stderr
+            and (tmp_path / "kept").read_bytes() == objects["gfx11-generic"]
+        )
 
 
 def test_dropped_code_is_never_read(tmp_path):
@@ -112,7 +173,21 @@ def test_dropped_code_is_never_read(tmp_path):
     wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f"), needs=[library], rpath=library.parent))
 
     # A shell's own counters take in those of the children that it has waited for.
-    counters = run("sh", "-c", '"$@" >/dev/null && cat /proc/$$/io', "sh", PROGRAM, "repair", wheel, "--gfx", "gfx1030", "--verify", "none", "-w", tmp_path / "out").stdout
+    counters = run(
+        "sh",
+        "-c",
+        '"$@" >/dev/null && cat /proc/$$/io',
+        "sh",
+        PROGRAM,
+        "repair",
+        wheel,
+        "--gfx",
+        "gfx1030",
+        "--verify",
+        "none",
+        "-w",
+        tmp_path / "out",
+    ).stdout
     assert int(counters.split()[1]) < 20_000_000
 
 
@@ -159,5 +234,7 @@ def test_a_changed_source_is_never_served_and_the_cache_is_bounded(tmp_path, whe
 
 def test_several_wheels_share_the_work_without_a_cache(tmp_path, wheel):
     other = package(tmp_path, "q", tmp_path / f"ext{SUFFIX}")
-    assert hits(wheel, other, "-w", tmp_path / "out", "--no-cache", env={"XDG_CACHE_HOME": str(tmp_path / "none")}) == [False, True]
+    assert hits(
+        wheel, other, "-w", tmp_path / "out", "--no-cache", env={"XDG_CACHE_HOME": str(tmp_path / "none")}
+    ) == [False, True]
     assert not (tmp_path / "none").exists()

@@ -26,15 +26,34 @@ def result_of(wheel, name="p", ext="ext"):
 
 def make_random_graph(root, rng):
     folders = [root / name for name in ("a", "b", "c", "d/x86_64", "d/lib/x86_64-linux-gnu")]
-    entries = [*map(str, folders[:3]), "$ORIGIN", "${ORIGIN}/../b", "$ORIGIN/../c/", f"{root}/d/$LIB", f"{root}/gone", f"{root}/$ORIGINAL"]
+    entries = [
+        *map(str, folders[:3]),
+        "$ORIGIN",
+        "${ORIGIN}/../b",
+        "$ORIGIN/../c/",
+        f"{root}/d/$LIB",
+        f"{root}/gone",
+        f"{root}/$ORIGINAL",
+    ]
     names = [f"libg{index}.so" for index in range(6)]
     stubs = {name: compile_library(root / "stubs" / name, "", flags=["-nostdlib"]) for name in names}
 
     def build(path, **options):
         flags = ["-nostdlib", *(["-Wl,-z,nodefaultlib"] if rng.random() < 0.15 else [])]
         needs = [stubs[name] for name in rng.sample(names, rng.randint(1, 3)) if name != path.name]
-        search = {rng.choice(["rpath", "rpath", "runpath"]): ":".join(rng.sample(entries, rng.randint(2, 6)))} if rng.random() < 0.8 else {}
-        return compile_library(path, "", needs=needs + (["-l:libz.so.1"] if rng.random() < 0.3 else []), flags=flags, **search, **options)
+        search = (
+            {rng.choice(["rpath", "rpath", "runpath"]): ":".join(rng.sample(entries, rng.randint(2, 6)))}
+            if rng.random() < 0.8
+            else {}
+        )
+        return compile_library(
+            path,
+            "",
+            needs=needs + (["-l:libz.so.1"] if rng.random() < 0.3 else []),
+            flags=flags,
+            **search,
+            **options,
+        )
 
     for name in names:
         for folder in rng.sample(folders, 3):
@@ -87,7 +106,9 @@ def test_every_vendored_file_loads_alone_despite_a_stale_runpath(tmp_path):
 def test_environment_beats_runpath_and_the_shadowed_copy_is_reported(tmp_path):
     v1, v2 = lib_v(tmp_path / "1"), lib_v(tmp_path / "2", 2)
     wheel = package(tmp_path, "p", module(tmp_path, calling("v"), needs=[v1], runpath=v1.parent))
-    warnings = rocwheel("repair", wheel, "-w", tmp_path / "out", env={"LD_LIBRARY_PATH": str(v2.parent)}).stderr
+    warnings = rocwheel(
+        "repair", wheel, "-w", tmp_path / "out", env={"LD_LIBRARY_PATH": str(v2.parent)}
+    ).stderr
     assert f"hides {v1}" in warnings
     assert result_of(next((tmp_path / "out").iterdir())) == 2
     assert "[shadowed-library]" not in rocwheel("repair", wheel, "--dry-run").stderr
@@ -102,12 +123,20 @@ def test_default_folders_and_cache_without_cpu_tuned_copies(tmp_path, folder):
     (root / "etc/ld.so.conf").write_text("" if folder == "lib64" else f"/{folder}\n")
     if folder != "lib64":
         run("unshare", "-r", "/sbin/ldconfig", "-r", root)
-    assert result_of(repair(package(tmp_path, "p", module(tmp_path, calling("v"), needs=[v])), "--sysroot", root)) == 1
+    assert (
+        result_of(
+            repair(package(tmp_path, "p", module(tmp_path, calling("v"), needs=[v])), "--sysroot", root)
+        )
+        == 1
+    )
 
 
 def test_empty_path_entry_does_not_mean_the_current_folder(tmp_path):
     v, elsewhere = lib_v(tmp_path / "1"), lib_v(tmp_path / "2", 2)
-    wheel = repair(package(tmp_path, "p", module(tmp_path, calling("v"), needs=[v], runpath="/gone:"), v), cwd=elsewhere.parent)
+    wheel = repair(
+        package(tmp_path, "p", module(tmp_path, calling("v"), needs=[v], runpath="/gone:"), v),
+        cwd=elsewhere.parent,
+    )
     assert vendored(wheel) == []
     assert linkage(unzip(wheel) / f"p/ext{SUFFIX}")["RUNPATH"] == "$ORIGIN"
     assert result_of(wheel) == 1
@@ -130,7 +159,9 @@ def test_one_soname_for_two_files_keeps_each_binding(tmp_path):
     v1, v2 = lib_v(tmp_path / "1"), lib_v(tmp_path / "2", 2)
     m = compile_library(tmp_path / "1/libm1.so", calling("v", "m"), needs=[v1], runpath="$ORIGIN")
     first = module(tmp_path, calling("m"), name="ext1", needs=[m], runpath=m.parent)
-    wheel = package(tmp_path, "p", first, module(tmp_path, calling("v"), name="ext2", needs=[v2], runpath=v2.parent))
+    wheel = package(
+        tmp_path, "p", first, module(tmp_path, calling("v"), name="ext2", needs=[v2], runpath=v2.parent)
+    )
     assert python(install(repair(wheel)), "from p import ext2, ext1; print(ext1.f(), ext2.f())") == "1 2"
     message = refusal(wheel, "--no-mangle", "libv.so")
     assert str(v1) in message and str(v2) in message
@@ -143,7 +174,10 @@ def test_one_soname_for_two_files_keeps_each_binding(tmp_path):
 def test_hash_covers_dependencies(tmp_path):
     m = compile_library(tmp_path / "m/libm1.so", calling("v", "m"), needs=[lib_v(tmp_path / "1")])
     ext = module(tmp_path, calling("m"), needs=[m], runpath=m.parent)
-    wheels = [repair(package(tmp_path, f"p{n}", ext), "--add-path", lib_v(tmp_path / str(n), n).parent) for n in (1, 2)]
+    wheels = [
+        repair(package(tmp_path, f"p{n}", ext), "--add-path", lib_v(tmp_path / str(n), n).parent)
+        for n in (1, 2)
+    ]
     assert not set(vendored(wheels[0])) & set(vendored(wheels[1]))
     sites = [install(wheel) for wheel in wheels]
     assert python(sites, "import p1.ext, p2.ext; print(p1.ext.f(), p2.ext.f())") == "1 2"
@@ -160,11 +194,22 @@ def test_relative_entries_stay_and_absolute_ones_go(tmp_path):
 
 def test_all_missing_libraries_are_reported_with_every_place(tmp_path):
     needs = [compile_library(tmp_path / "gone" / name, "") for name in ("libone.so", "libhipblas.so.2")]
-    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f"), needs=needs, rpath="/first:$ORIGIN/second"))
+    wheel = package(
+        tmp_path, "p", module(tmp_path, returning(0, "f"), needs=needs, rpath="/first:$ORIGIN/second")
+    )
     message = refusal(wheel, env={"LD_LIBRARY_PATH": "/third"})
-    for text in ("libone.so was not found; needed by p/ext", "libhipblas.so.2 was not found", "ROCm 6's package hipblas"):
+    for text in (
+        "libone.so was not found; needed by p/ext",
+        "libhipblas.so.2 was not found",
+        "ROCm 6's package hipblas",
+    ):
         assert text in message
-    for text in ("/first (RPATH)", "<artifact>/p/second (RPATH)", "/third (LD_LIBRARY_PATH)", "/usr/lib (default folder)"):
+    for text in (
+        "/first (RPATH)",
+        "<artifact>/p/second (RPATH)",
+        "/third (LD_LIBRARY_PATH)",
+        "/usr/lib (default folder)",
+    ):
         assert message.count(text) == 2
 
 
@@ -178,9 +223,20 @@ def test_needed_by_absolute_path(tmp_path):
 @pytest.mark.parametrize("how", ["flag", "library folder", "ROCM_PATH", "HIP_PATH", "ROCM_HOME", "usual"])
 def test_rocm_is_found(tmp_path, how):
     root = gpu.stand_in_root(tmp_path / "opt/rocm-6.3.3")
-    wheel = package(tmp_path, "p", module(tmp_path, calling("count"), needs=[gpu.stand_in_runtime(root / "lib")]))
-    flags = {"flag": ["--rocm-path", root], "library folder": ["--rocm-path", root / "lib"], "usual": ["--sysroot", tmp_path]}.get(how, [])
-    result = rocwheel("repair", wheel, "--dry-run", "--json", *flags, env={how: str(root)} if how.isupper() else {})
+    wheel = package(
+        tmp_path, "p", module(tmp_path, calling("count"), needs=[gpu.stand_in_runtime(root / "lib")])
+    )
+    flags = {
+        "flag": ["--rocm-path", root],
+        "library folder": ["--rocm-path", root / "lib"],
+        "usual": ["--sysroot", tmp_path],
+    }.get(how, [])
+    result = rocwheel(
+        "repair", wheel, "--dry-run", "--json", *flags, env={how: str(root)} if how.isupper() else {}
+    )
     output = json.loads(result.stdout)["outputs"][0]
     assert output["rocm"] == "6.3.3"
-    assert [library["origin"] for library in output["vendored"]] == [f"{root}/lib/libamdhip64.so.6", f"{root}/lib/libamd_comgr.so.2"]
+    assert [library["origin"] for library in output["vendored"]] == [
+        f"{root}/lib/libamdhip64.so.6",
+        f"{root}/lib/libamd_comgr.so.2",
+    ]

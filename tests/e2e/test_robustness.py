@@ -54,7 +54,10 @@ def entry(name, kind=tarfile.REGTYPE, target=""):
 @pytest.mark.parametrize("form", ["tar", "whl"])
 def test_hostile_names_are_refused_by_name(tmp_path, entries, cause, form):
     path = make_wheel(tmp_path, "p", {}) if form == "whl" else tmp_path / "p.tar"
-    with zipfile.ZipFile(path, "a") if form == "whl" else tarfile.open(path, "w") as archive, warnings.catch_warnings(action="ignore"):
+    with (
+        zipfile.ZipFile(path, "a") if form == "whl" else tarfile.open(path, "w") as archive,
+        warnings.catch_warnings(action="ignore"),
+    ):
         for info in entries:
             if form == "tar":
                 archive.addfile(info, io.BytesIO())
@@ -64,11 +67,22 @@ def test_hostile_names_are_refused_by_name(tmp_path, entries, cause, form):
                 archive.writestr(member, info.linkname)
     for command in ("audit", "verify", "repair"):
         message = rocwheel(command, path, code=1, cwd=tmp_path).stderr
-        assert cause in message and f'"{entries[-1].name.removeprefix("./")}"'.replace("\n", "\\x0a") in message
+        assert (
+            cause in message and f'"{entries[-1].name.removeprefix("./")}"'.replace("\n", "\\x0a") in message
+        )
     assert os.listdir(tmp_path) == [path.name]
 
 
-@pytest.mark.parametrize(("where", "at", "cause"), [("local", 14, "disagrees"), ("local", 22, "disagrees"), ("local", 31, "disagrees"), ("central", 42, "no local header"), ("local", 45, "damaged|does not match")])
+@pytest.mark.parametrize(
+    ("where", "at", "cause"),
+    [
+        ("local", 14, "disagrees"),
+        ("local", 22, "disagrees"),
+        ("local", 31, "disagrees"),
+        ("central", 42, "no local header"),
+        ("local", 45, "damaged|does not match"),
+    ],
+)
 def test_zip_records_that_disagree(tmp_path, wheel, where, at, cause):
     path = rebuild(wheel, tmp_path / "bad", lambda contents: contents.update({"p/data": b"0123456789" * 99}))
     data = bytearray(path.read_bytes())
@@ -88,17 +102,41 @@ def test_refusal_past_a_limit_is_quick_and_small(tmp_path, wheel, limit):
         path.write_bytes(header.tobuf(tarfile.GNU_FORMAT) + bytes(9999))
     elif limit == "members":
         path = tmp_path / "many.zip"
-        path.write_bytes(b"PK\6\6" + struct.pack("<Q12x4Q", 44, 1 << 40, 1 << 40, 0, 0) + b"PK\6\7" + bytes(16) + b"PK\5\6" + bytes(18))
+        path.write_bytes(
+            b"PK\6\6"
+            + struct.pack("<Q12x4Q", 44, 1 << 40, 1 << 40, 0, 0)
+            + b"PK\6\7"
+            + bytes(16)
+            + b"PK\5\6"
+            + bytes(18)
+        )
     elif limit == "depth":
         path = make_wheel(tmp_path, "deep", {"d/" * 30_000 + "x": ""})
     elif limit == "graph":
         path, flags = wheel, ["--limit", "graph=2"]
     else:
         path = make_wheel(tmp_path, "liar", {"x.so": b"\x7fELF" + bytes(300 << 20)})
-        path.write_bytes(path.read_bytes().replace(struct.pack("<I", 4 + (300 << 20)), struct.pack("<I", 5000)))
-    capped = ["prlimit", "--data=100000000", "--cpu=5", "--fsize=20000000", PROGRAM, "verify", path, "--verify", "static", "-j", "1", *flags]
+        path.write_bytes(
+            path.read_bytes().replace(struct.pack("<I", 4 + (300 << 20)), struct.pack("<I", 5000))
+        )
+    capped = [
+        "prlimit",
+        "--data=100000000",
+        "--cpu=5",
+        "--fsize=20000000",
+        PROGRAM,
+        "verify",
+        path,
+        "--verify",
+        "static",
+        "-j",
+        "1",
+        *flags,
+    ]
     result = run(*capped, code=1)
-    assert ("does not match the size" if limit == "false size" else f"--limit {limit}=N") in result.stderr + result.stdout
+    assert (
+        "does not match the size" if limit == "false size" else f"--limit {limit}=N"
+    ) in result.stderr + result.stdout
 
 
 def test_limits_can_be_raised(tmp_path, wheel):
@@ -112,11 +150,17 @@ def test_an_artifact_cannot_have_other_files_packed_or_written(tmp_path, wheel):
     secret.parent.mkdir()
     secret.write_text("secret")
     bait = compile_library(tmp_path / "bait.so", "", soname=str(secret))
-    assert "not a shared library" in refusal(package(tmp_path, "q", module(tmp_path / "q", returning(0, "f"), needs=[bait])))
+    assert "not a shared library" in refusal(
+        package(tmp_path, "q", module(tmp_path / "q", returning(0, "f"), needs=[bait]))
+    )
 
     (tmp_path / "marker").write_bytes(gpu.kpack_marker("secret.txt"))
     link = compile_library(tmp_path / "link/libw.so", "")
-    compile_library(tmp_path / "host/libw.so", gpu.embedded(".rocm_kpack_ref", "marker", tmp_path / "marker"), soname="../../../escape.so")
+    compile_library(
+        tmp_path / "host/libw.so",
+        gpu.embedded(".rocm_kpack_ref", "marker", tmp_path / "marker"),
+        soname="../../../escape.so",
+    )
     ext = module(tmp_path / "r", returning(0, "f"), needs=[link], rpath=secret.parent)
     assert vendored(repair(package(tmp_path, "r", ext), "--no-mangle-all")) == ["libw.so"]
 
@@ -129,13 +173,21 @@ def test_an_artifact_cannot_have_other_files_packed_or_written(tmp_path, wheel):
             record["vendored"][0].update(origin=str(secret), place="../../../x")
             contents["p-1.0.dist-info/rocwheel.json"] = json.dumps(record)
 
-        assert "impossible original name" in refusal(rebuild(repaired, tmp_path / key, change), "--policy", "manylinux")
+        assert "impossible original name" in refusal(
+            rebuild(repaired, tmp_path / key, change), "--policy", "manylinux"
+        )
 
 
 def start(wheel, folder, *flags):
     (folder / "tmp").mkdir(parents=True, exist_ok=True)
     command = [PROGRAM, "repair", wheel, "-w", folder / "out", "--cache-dir", folder / "cache", *flags]
-    return subprocess.Popen(command, env={**os.environ, "TMPDIR": str(folder / "tmp")}, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command,
+        env={**os.environ, "TMPDIR": str(folder / "tmp")},
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
 
 
 def strays(folder):
@@ -167,7 +219,9 @@ def test_signals_at_random_moments(tmp_path, wheel, number):
         assert any(not strays(folder) or time.sleep(0.05) for _ in range(100))
         if number != signal.SIGKILL:
             assert not [*folder.glob("tmp/*"), *folder.glob("*/.rocwheel-*")]
-        again = rocwheel("repair", wheel, "-w", folder / "out", "--cache-dir", folder / "cache", "--verify", "none")
+        again = rocwheel(
+            "repair", wheel, "-w", folder / "out", "--cache-dir", folder / "cache", "--verify", "none"
+        )
         assert "damaged" not in again.stderr and next(folder.glob("out/*.whl")).read_bytes() == expected
     assert wheel.read_bytes() == before
 
@@ -178,7 +232,20 @@ def test_full_or_read_only_disk(tmp_path, wheel, place):
         (tmp_path / name).mkdir()
     mounted = tmp_path / place.split()[-1]
     script = f'mount -t tmpfs -o {"ro" if " " in place else "size=1m"} none "$0" && "$@"; code=$?; ls -A "$0" | sed s/^/left:/; exit $code'
-    command = [*hiding([]), "sh", "-c", script, mounted, PROGRAM, "repair", wheel, "-w", tmp_path / "out", "--cache-dir", tmp_path / "cache"]
+    command = [
+        *hiding([]),
+        "sh",
+        "-c",
+        script,
+        mounted,
+        PROGRAM,
+        "repair",
+        wheel,
+        "-w",
+        tmp_path / "out",
+        "--cache-dir",
+        tmp_path / "cache",
+    ]
     result = run(*command, env={"TMPDIR": str(tmp_path / "tmp")}, code=0 if "cache" in place else 1)
     assert "left:" not in result.stdout and not os.listdir(tmp_path / "tmp")
     assert ("Read-only file system" if " " in place else "No space left on device") in result.stderr
@@ -196,10 +263,16 @@ def test_source_that_changes_while_it_is_read(tmp_path, wheel):
                 time.sleep(0.004 * trial)
         message = process.communicate()[1]
         if process.returncode == 0:
-            (data,) = (data for name, data in members(next(tmp_path.glob(f"{trial}/out/*"))).items() if ".libs/" in name)
+            (data,) = (
+                data
+                for name, data in members(next(tmp_path.glob(f"{trial}/out/*"))).items()
+                if ".libs/" in name
+            )
             assert data[100_000:100_008] == data[5_900_000:5_900_008]
         else:
-            assert "libv.so: the file changed while it was being read" in message and not list(tmp_path.glob(f"{trial}/out/*"))
+            assert "libv.so: the file changed while it was being read" in message and not list(
+                tmp_path.glob(f"{trial}/out/*")
+            )
 
 
 def test_two_runs_into_one_folder(tmp_path, wheel):
@@ -221,14 +294,26 @@ def test_untidy_wheels_give_the_clean_result(tmp_path, wheel):
         "dossier é [1]": {},
     }
     for name, options in forms.items():
-        assert repair(package(tmp_path / name, "p", ext, **options), env={"TMPDIR": str(tmp_path / name)}).read_bytes() == expected, name
+        assert (
+            repair(
+                package(tmp_path / name, "p", ext, **options), env={"TMPDIR": str(tmp_path / name)}
+            ).read_bytes()
+            == expected
+        ), name
     assert "Give it back the name" in refusal(wheel.rename(wheel.with_name(wheel.stem + " (1).whl")))
-    assert python(install(next((tmp_path / "dossier é [1]/out").iterdir())), "import p.ext; print(p.ext.f())") == "1"
+    assert (
+        python(install(next((tmp_path / "dossier é [1]/out").iterdir())), "import p.ext; print(p.ext.f())")
+        == "1"
+    )
 
 
 @pytest.mark.parametrize("file", ["pyproject.toml", "règles à moi.toml"])
 def test_untidy_settings_give_the_clean_result_or_name_the_cause(tmp_path, wheel, file):
-    text = '[tool.rocwheel]\npolicy = "manylinux"\nexclude = ["libv"]\n' if file == "pyproject.toml" else 'extends = "manylinux"\n[libraries.libv]\naction = "external"\n'
+    text = (
+        '[tool.rocwheel]\npolicy = "manylinux"\nexclude = ["libv"]\n'
+        if file == "pyproject.toml"
+        else 'extends = "manylinux"\n[libraries.libv]\naction = "external"\n'
+    )
     flags = [] if file == "pyproject.toml" else ["--policy", file]
 
     def plan(data, code=0):

@@ -7,7 +7,19 @@ import sysconfig
 import pytest
 from support import gpu
 from support.build import SUFFIX, calling, compile_library, module, returning
-from support.tools import FIXTURES, PROGRAM, ROOT, hiding, host_rocm, python, refusal, repair, run, statuses, verify
+from support.tools import (
+    FIXTURES,
+    PROGRAM,
+    ROOT,
+    hiding,
+    host_rocm,
+    python,
+    refusal,
+    repair,
+    run,
+    statuses,
+    verify,
+)
 from support.wheels import PYTHON, install, make_wheel, package, rebuild, vendored
 
 HIP = ["-D__HIP_PLATFORM_AMD__", f"-I{os.environ.get('ROCM_PATH', '/opt/rocm')}/include"]
@@ -23,9 +35,14 @@ def test_bundled_small(bundled_small):
 
 
 @pytest.mark.heavy
-def test_small_compiles_with_the_hosts_rocm_hidden_and_auditwheels_does_not(tmp_path, bundled_small, auditwheels_small):
+def test_small_compiles_with_the_hosts_rocm_hidden_and_auditwheels_does_not(
+    tmp_path, bundled_small, auditwheels_small
+):
     code, wrapper = gpu.COMPILE_KERNEL.format(package="small", target="gfx906"), hiding(host_rocm())
-    assert python(install(bundled_small, tmp_path / "ours", installer="pip"), code, wrapper=wrapper) == "ELF 0x2f"
+    assert (
+        python(install(bundled_small, tmp_path / "ours", installer="pip"), code, wrapper=wrapper)
+        == "ELF 0x2f"
+    )
     python(install(auditwheels_small, tmp_path / "theirs"), code, wrapper=wrapper, exits=-11)
 
 
@@ -33,36 +50,52 @@ def test_auditwheels_small_fails_and_names_comgr(auditwheels_small):
     checks = verify(auditwheels_small, "--policy", "bundled", code=1)
     assert checks["static"]["status"] == checks["compile"]["status"] == "failed"
     assert "libamd_comgr" in checks["static"]["detail"]
-    assert "libamdhip64" in checks["compile"]["detail"] and "asked for libamd_comgr" in checks["compile"]["detail"]
+    assert (
+        "libamdhip64" in checks["compile"]["detail"]
+        and "asked for libamd_comgr" in checks["compile"]["detail"]
+    )
 
 
 @pytest.mark.parametrize("how", ["needed", "dlopen by name", "dlopen by path", "LD_LIBRARY_PATH"])
 def test_leaks_are_caught_and_say_who_asked(tmp_path, how):
     v = compile_library(tmp_path / "host/libv.so", returning(1))
     code = {"needed": calling("v"), "dlopen by path": OPENS.format(v)}.get(how, OPENS.format("libv.so"))
-    ext = module(tmp_path, code, needs=[v] if how == "needed" else [], rpath=None if how.isupper() else v.parent)
+    ext = module(
+        tmp_path, code, needs=[v] if how == "needed" else [], rpath=None if how.isupper() else v.parent
+    )
     wheel, env = package(tmp_path, "p", ext), {"LD_LIBRARY_PATH": str(v.parent)} if how.isupper() else {}
-    assert f"p/{ext.name} asked for libv.so, which only the host has ({v})" in verify(wheel, code=1, env=env)["load"]["detail"]
+    assert (
+        f"p/{ext.name} asked for libv.so, which only the host has ({v})"
+        in verify(wheel, code=1, env=env)["load"]["detail"]
+    )
     assert statuses(verify(wheel, "--exclude", "v", env=env)).startswith("passed passed")
 
 
 def test_python_code_cannot_take_rocm_from_the_host_but_python_keeps_its_own_libraries(tmp_path):
     wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")))
     assert verify(wheel, "--run", "import ssl, sqlite3, p.ext")["run"]["status"] == "passed"
-    assert "asked for librocrand.so.1" in verify(wheel, "--run", "import ctypes; ctypes.CDLL('librocrand.so.1')", code=1)["run"]["detail"]
+    assert (
+        "asked for librocrand.so.1"
+        in verify(wheel, "--run", "import ctypes; ctypes.CDLL('librocrand.so.1')", code=1)["run"]["detail"]
+    )
     assert "ZeroDivisionError" in verify(wheel, "--run", "1 / 0", code=1)["run"]["detail"]
     assert verify(wheel, "--run", "import os; os._exit(0)", code=1)["run"]["status"] == "failed"
 
 
 def test_all_symbols_are_bound_at_once_and_a_failed_wheel_never_appears(tmp_path):
-    library = compile_library(tmp_path / "v/libv.so", calling("never_built", "unused") + returning(1), flags=["-Wl,-z,lazy"])
+    library = compile_library(
+        tmp_path / "v/libv.so", calling("never_built", "unused") + returning(1), flags=["-Wl,-z,lazy"]
+    )
     wheel = package(tmp_path, "p", module(tmp_path, calling("v"), needs=[library], rpath=library.parent))
     assert "undefined symbol: never_built" in refusal(wheel)
     assert repair(wheel, "--verify", "none").exists()
 
 
 def test_a_crash_at_import_gives_signal_step_and_output(tmp_path):
-    code = returning(0, "f") + '__attribute__((constructor)) static void start(void) { write(2, "last words", 10); *(volatile int*)0 = 1; }'
+    code = (
+        returning(0, "f")
+        + '__attribute__((constructor)) static void start(void) { write(2, "last words", 10); *(volatile int*)0 = 1; }'
+    )
     wheel = package(tmp_path, "p", module(tmp_path, code))
     checks = verify(wheel, code=1)
     assert all(text in checks["load"]["detail"] for text in ("SIGSEGV", "import p.ext", "last words"))
@@ -71,14 +104,25 @@ def test_a_crash_at_import_gives_signal_step_and_output(tmp_path):
 
 def test_what_this_host_cannot_run_is_skipped_with_the_reason(tmp_path):
     ext = module(tmp_path, returning(0, "f"), suffix=".so")
-    assert "no Python for cp399" in verify(package(tmp_path, "p", ext, tag="cp399-cp399-linux_x86_64"))["load"]["detail"]
+    assert (
+        "no Python for cp399"
+        in verify(package(tmp_path, "p", ext, tag="cp399-cp399-linux_x86_64"))["load"]["detail"]
+    )
     wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": "import not_installed_here"})
     check = verify(wheel)["load"]
     assert check["status"] == "skipped" and "not_installed_here" in check["detail"]
     assert "a required check could not run" in refusal(wheel, "--verify", "load", code=3)
-    assert verify(package(tmp_path, "p", ext, extra={"p/__init__.py": "import p.forgotten"}), code=1)["load"]["status"] == "failed"
+    assert (
+        verify(package(tmp_path, "p", ext, extra={"p/__init__.py": "import p.forgotten"}), code=1)["load"][
+            "status"
+        ]
+        == "failed"
+    )
     arm = module(tmp_path, returning(0, "f"), compiler="aarch64-linux-gnu-gcc")
-    assert "it is for aarch64" in verify(package(tmp_path, "p", arm, tag=f"{PYTHON}-linux_aarch64"))["load"]["detail"]
+    assert (
+        "it is for aarch64"
+        in verify(package(tmp_path, "p", arm, tag=f"{PYTHON}-linux_aarch64"))["load"]["detail"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -95,11 +139,21 @@ def test_what_this_host_cannot_run_is_skipped_with_the_reason(tmp_path):
 )
 def test_static_faults(tmp_path, options, problem):
     ext = module(tmp_path, "int getrandom(); int f(void) { return getrandom(0, 0, 0); }")
-    assert problem in verify(package(tmp_path, "p", ext, **options), "--verify", "static", code=1)["static"]["detail"]
+    assert (
+        problem
+        in verify(package(tmp_path, "p", ext, **options), "--verify", "static", code=1)["static"]["detail"]
+    )
 
 
 def test_probe_declarations_match_the_real_headers():
-    run("g++", "-std=c++20", "-fsyntax-only", *HIP, f"-I{ROOT}/src/verify/probe", FIXTURES / "hip_abi_check.cpp")
+    run(
+        "g++",
+        "-std=c++20",
+        "-fsyntax-only",
+        *HIP,
+        f"-I{ROOT}/src/verify/probe",
+        FIXTURES / "hip_abi_check.cpp",
+    )
 
 
 @pytest.fixture(scope="session")
@@ -108,13 +162,28 @@ def stand_in(once):
 
     def make(folder):
         compile_library(folder / "libamd_comgr.so.2", "")
-        return compile_library(folder / "libamdhip64.so.5", (FIXTURES / "stand_in_hip_runtime.cpp").read_text(), compiler="g++", language="c++", flags=HIP, rpath="$ORIGIN")
+        return compile_library(
+            folder / "libamdhip64.so.5",
+            (FIXTURES / "stand_in_hip_runtime.cpp").read_text(),
+            compiler="g++",
+            language="c++",
+            flags=HIP,
+            rpath="$ORIGIN",
+        )
 
     runtime = once("stand-in", make)
 
     def wheel(folder, targets=("gfx90a", "gfx1030")):
-        code = gpu.fat_source(folder, [gpu.bundle(dict.fromkeys(targets, gpu.code_object()))]) + returning(0, "f")
-        return package(folder, "p", module(folder, code, needs=[runtime], rpath="$ORIGIN"), runtime, runtime.with_name("libamd_comgr.so.2"))
+        code = gpu.fat_source(folder, [gpu.bundle(dict.fromkeys(targets, gpu.code_object()))]) + returning(
+            0, "f"
+        )
+        return package(
+            folder,
+            "p",
+            module(folder, code, needs=[runtime], rpath="$ORIGIN"),
+            runtime,
+            runtime.with_name("libamd_comgr.so.2"),
+        )
 
     return wheel
 
@@ -123,7 +192,9 @@ def test_stand_in_launch_reports_each_device(tmp_path, stand_in):
     checks = verify(stand_in(tmp_path), "--require-gpu")
     assert statuses(checks) == "passed passed passed passed skipped"
     first, second = checks["launch"]["detail"].splitlines()
-    assert first.startswith("Stand-in GPU 0 (gfx90a:sramecc+:xnack-), HIP ") and second.endswith("1024 values right")
+    assert first.startswith("Stand-in GPU 0 (gfx90a:sramecc+:xnack-), HIP ") and second.endswith(
+        "1024 values right"
+    )
 
 
 @pytest.mark.parametrize(
@@ -138,13 +209,17 @@ def test_stand_in_launch_reports_each_device(tmp_path, stand_in):
     ],
 )
 def test_stand_in_failures(tmp_path, stand_in, fault, check, texts):
-    result = verify(stand_in(tmp_path), "--timeout", 4 if fault == "hang" else 60, env={"STAND_IN_FAULT": fault}, code=1)[check]
+    result = verify(
+        stand_in(tmp_path), "--timeout", 4 if fault == "hang" else 60, env={"STAND_IN_FAULT": fault}, code=1
+    )[check]
     assert result["status"] == "failed"
     assert all(text in result["detail"] for text in texts), result
 
 
 @no_gpu
-@pytest.mark.parametrize(("fault", "advice"), [("no-device", "there is no /dev/kfd"), ("old-driver", "Upgrade the driver")])
+@pytest.mark.parametrize(
+    ("fault", "advice"), [("no-device", "there is no /dev/kfd"), ("old-driver", "Upgrade the driver")]
+)
 def test_stand_in_without_a_gpu_is_skipped_or_exits_3(tmp_path, stand_in, fault, advice):
     wheel, env = stand_in(tmp_path), {"STAND_IN_FAULT": fault}
     launch = verify(wheel, env=env)["launch"]
@@ -158,7 +233,18 @@ def test_stand_in_without_permission_on_kfd(tmp_path, stand_in):
     script = 'cd "$1" && shift && mkdir dev && touch dev/null dev/urandom dev/kfd && chmod 0 dev/kfd && mount --bind /dev/null dev/null'
     script += ' && mount --bind /dev/urandom dev/urandom && mount --rbind dev /dev && exec setpriv --bounding-set -dac_override,-dac_read_search "$@"'
 
-    result = run(*hiding([]), "sh", "-c", script, "sh", tmp_path, PROGRAM, "verify", stand_in(tmp_path), env={"STAND_IN_FAULT": "no-device"})
+    result = run(
+        *hiding([]),
+        "sh",
+        "-c",
+        script,
+        "sh",
+        tmp_path,
+        PROGRAM,
+        "verify",
+        stand_in(tmp_path),
+        env={"STAND_IN_FAULT": "no-device"},
+    )
     assert "no permission on /dev/kfd. Add this user to the render" in result.stdout
 
 
@@ -168,18 +254,31 @@ def test_stand_in_gpu_that_a_binary_has_no_code_for(tmp_path, stand_in):
 
 
 def test_two_runtimes_in_one_process(tmp_path):
-    runtimes = [compile_library(tmp_path / f"lib{name}.so", "int hipInit(void) { return 0; }") for name in ("one", "two")]
-    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f"), needs=runtimes, rpath="$ORIGIN"), *runtimes)
-    assert "two HIP runtimes are in one process: p/libone.so and p/libtwo.so" in verify(wheel, code=1)["load"]["detail"]
+    runtimes = [
+        compile_library(tmp_path / f"lib{name}.so", "int hipInit(void) { return 0; }")
+        for name in ("one", "two")
+    ]
+    wheel = package(
+        tmp_path, "p", module(tmp_path, returning(0, "f"), needs=runtimes, rpath="$ORIGIN"), *runtimes
+    )
+    assert (
+        "two HIP runtimes are in one process: p/libone.so and p/libtwo.so"
+        in verify(wheel, code=1)["load"]["detail"]
+    )
 
 
 @pytest.mark.heavy
 def test_comgr_is_asked_for_each_claimed_target(tmp_path, bundled_small):
     # The table claims gfx1030 under an offload kind that comgr does not take.
     def change(members):
-        members[f"small/_ext{SUFFIX}"] = members[f"small/_ext{SUFFIX}"].replace(b"hipv4-amdgcn-amd-amdhsa--gfx1030", b"hipv9-amdgcn-amd-amdhsa--gfx1030")
+        members[f"small/_ext{SUFFIX}"] = members[f"small/_ext{SUFFIX}"].replace(
+            b"hipv4-amdgcn-amd-amdhsa--gfx1030", b"hipv9-amdgcn-amd-amdhsa--gfx1030"
+        )
 
-    assert "comgr finds no code for gfx1030 in the bundle" in verify(rebuild(bundled_small, tmp_path, change), code=1)["compile"]["detail"]
+    assert (
+        "comgr finds no code for gfx1030 in the bundle"
+        in verify(rebuild(bundled_small, tmp_path, change), code=1)["compile"]["detail"]
+    )
 
 
 @pytest.fixture(scope="session")
@@ -189,9 +288,17 @@ def nvidia_wheel(once):
 
     def make(folder):
         extension = folder / f"_ext{SUFFIX}"
-        flags = ["-shared", "-Xcompiler=-fPIC", "-cudart=shared", "-lnvrtc", f"-I{sysconfig.get_path('include')}"]
+        flags = [
+            "-shared",
+            "-Xcompiler=-fPIC",
+            "-cudart=shared",
+            "-lnvrtc",
+            f"-I{sysconfig.get_path('include')}",
+        ]
         run("nvcc", FIXTURES / "extension.cu", "-o", extension, *flags)
-        wheel = make_wheel(folder, "cu", {"cu/__init__.py": "from ._ext import *", f"cu/{extension.name}": extension})
+        wheel = make_wheel(
+            folder, "cu", {"cu/__init__.py": "from ._ext import *", f"cu/{extension.name}": extension}
+        )
         libraries = os.path.join(os.path.dirname(os.path.realpath(shutil.which("nvcc"))), "../lib64")
         return repair(wheel, "--policy", "hip-nvidia", "--add-path", libraries, "-z", "1")
 
@@ -201,12 +308,23 @@ def nvidia_wheel(once):
 @pytest.mark.gpu
 @pytest.mark.heavy
 def test_nvidia_wheel_compiles_and_fails_without_the_builtins(tmp_path, nvidia_wheel):
-    assert [name.split(".")[0].rsplit("-", 1)[0] for name in vendored(nvidia_wheel)] == ["libcudart", "libnvrtc", "libnvrtc"]
+    assert [name.split(".")[0].rsplit("-", 1)[0] for name in vendored(nvidia_wheel)] == [
+        "libcudart",
+        "libnvrtc",
+        "libnvrtc",
+    ]
     assert statuses(verify(nvidia_wheel)).startswith("passed passed passed")
-    broken = rebuild(nvidia_wheel, tmp_path, lambda members: members.pop(next(name for name in members if "builtins" in name)))
+    broken = rebuild(
+        nvidia_wheel,
+        tmp_path,
+        lambda members: members.pop(next(name for name in members if "builtins" in name)),
+    )
     checks = verify(broken, code=1)
     print(checks)
-    assert all(checks[name]["status"] == "failed" and "libnvrtc-builtins" in checks[name]["detail"] for name in ("static", "compile"))
+    assert all(
+        checks[name]["status"] == "failed" and "libnvrtc-builtins" in checks[name]["detail"]
+        for name in ("static", "compile")
+    )
 
 
 @pytest.mark.gpu
@@ -221,4 +339,9 @@ def test_nvidia_gpu_passes_all_five_checks(nvidia_wheel):
 @pytest.mark.gpu
 @pytest.mark.skipif(not os.path.exists("/dev/kfd"), reason="there is no AMD GPU")
 def test_amd_gpu_passes_all_five_checks(bundled_small):
-    assert statuses(verify(bundled_small, "--require-gpu", "--run", "import small; assert small.square(12) == 144")) == "passed passed passed passed passed"
+    assert (
+        statuses(
+            verify(bundled_small, "--require-gpu", "--run", "import small; assert small.square(12) == 144")
+        )
+        == "passed passed passed passed passed"
+    )

@@ -13,8 +13,31 @@ import zipfile
 
 import pytest
 from support.build import SUFFIX, calling, compile_library, compile_program, module, returning
-from support.tools import PROGRAM, linkage, peak_memory, python, readelf, refusal, repair, rocwheel, run, statuses, verify
-from support.wheels import PYTHON, install, make_wheel, members, metadata_file, names, package, record_row, unzip, vendored
+from support.tools import (
+    PROGRAM,
+    linkage,
+    peak_memory,
+    python,
+    readelf,
+    refusal,
+    repair,
+    rocwheel,
+    run,
+    statuses,
+    verify,
+)
+from support.wheels import (
+    PYTHON,
+    install,
+    make_wheel,
+    members,
+    metadata_file,
+    names,
+    package,
+    record_row,
+    unzip,
+    vendored,
+)
 from test_elf_rewriting import extend_sparsely
 
 
@@ -43,10 +66,17 @@ def raw_bytes(wheel, name):
 
 @pytest.mark.parametrize("installer", ["pip", "uv"])
 def test_installs_with_a_true_record(tmp_path, ext, installer):
-    wheel = repair(package(tmp_path, "p", ext, extra={'p/a,"é".txt': "x", "p/empty": "", "p-1.0.dist-info/RECORD.jws": "{}"}), env={"PATH": ""})
+    wheel = repair(
+        package(
+            tmp_path, "p", ext, extra={'p/a,"é".txt': "x", "p/empty": "", "p-1.0.dist-info/RECORD.jws": "{}"}
+        ),
+        env={"PATH": ""},
+    )
     contents = members(wheel)
     rows = sorted(csv.reader(contents.pop("p-1.0.dist-info/RECORD").decode().splitlines()))
-    assert rows == sorted([*csv.reader(record_row(*member) for member in contents.items()), ["p-1.0.dist-info/RECORD", "", ""]])
+    assert rows == sorted(
+        [*csv.reader(record_row(*member) for member in contents.items()), ["p-1.0.dist-info/RECORD", "", ""]]
+    )
     assert names(wheel)[-1].endswith("RECORD") and "p-1.0.dist-info/RECORD.jws" not in contents
     assert re.fullmatch(r"libv-[0-9a-f]{8}\.so\.1\.2", *vendored(wheel))
     assert works(wheel, installer=installer)
@@ -59,7 +89,13 @@ def test_streamed_input_with_folder_entries_gives_plain_records(tmp_path, ext):
         assert archive.infolist()[0].header_offset == 0 and data[-22:-18] == b"PK\5\6"
         for entry in archive.infolist():
             flags, method, _, *sizes = struct.unpack_from("<HHIIII", data, entry.header_offset + 6)
-            assert not flags & 8 and not entry.flag_bits & 8 and method in (0, 8) and not entry.comment and not entry.is_dir()
+            assert (
+                not flags & 8
+                and not entry.flag_bits & 8
+                and method in (0, 8)
+                and not entry.comment
+                and not entry.is_dir()
+            )
             assert sizes == [entry.CRC, entry.compress_size, entry.file_size]
     assert "p/," not in metadata_file(wheel, "RECORD")
     assert works(wheel)
@@ -77,7 +113,11 @@ def test_zip64_fields_are_rebuilt(tmp_path, ext, monkeypatch):
 
 @pytest.mark.heavy
 def test_more_members_than_a_plain_zip_holds(tmp_path, ext):
-    wheel = repair(package(tmp_path, "p", ext, extra={f"p/d{n // 1000}/{n}": "" for n in range(66_000)}), "--verify", "static")
+    wheel = repair(
+        package(tmp_path, "p", ext, extra={f"p/d{n // 1000}/{n}": "" for n in range(66_000)}),
+        "--verify",
+        "static",
+    )
     assert len(names(wheel)) > 66_000
     assert works(wheel)
 
@@ -86,7 +126,12 @@ def test_more_members_than_a_plain_zip_holds(tmp_path, ext):
 def test_sparse_5_gib_library_in_flat_memory(tmp_path, v, ext):
     wheel = package(tmp_path, "p", ext)
     extend_sparsely(v, 5 << 30)
-    assert peak_memory(PROGRAM, "repair", wheel, "-w", tmp_path / "out", "--verify", "none", "--no-cache", "-j", "2") < 100
+    assert (
+        peak_memory(
+            PROGRAM, "repair", wheel, "-w", tmp_path / "out", "--verify", "none", "--no-cache", "-j", "2"
+        )
+        < 100
+    )
     assert works(next((tmp_path / "out").iterdir()))
     run("rm", "-r", tmp_path / "out")
 
@@ -101,16 +146,30 @@ def test_same_bytes_for_any_threads_zone_and_clock(tmp_path, v, ext):
     wheel = package(tmp_path, "p", ext)
     before = wheel.read_bytes()
     outputs = [
-        repair(wheel, "-j", jobs, "--no-cache", to=tmp_path / jobs, env={"SOURCE_DATE_EPOCH": "1700000000", "TZ": zone})
+        repair(
+            wheel,
+            "-j",
+            jobs,
+            "--no-cache",
+            to=tmp_path / jobs,
+            env={"SOURCE_DATE_EPOCH": "1700000000", "TZ": zone},
+        )
         for jobs, zone in (("1", "UTC"), ("7", "Asia/Tokyo"))
     ]
     assert outputs[0].read_bytes() == outputs[1].read_bytes()
-    assert {entry.date_time for entry in zipfile.ZipFile(outputs[0]).infolist()} == {(2023, 11, 14, 22, 13, 20)}
+    assert {entry.date_time for entry in zipfile.ZipFile(outputs[0]).infolist()} == {
+        (2023, 11, 14, 22, 13, 20)
+    }
     assert wheel.read_bytes() == before
 
 
 def test_tags_are_sorted_and_match_the_name(tmp_path, ext):
-    wheel = repair(package(tmp_path, "p", ext, tag="7-py2.py3-none-linux_x86_64"), "--plat", "manylinux_2_17_x86_64", "--only-plat")
+    wheel = repair(
+        package(tmp_path, "p", ext, tag="7-py2.py3-none-linux_x86_64"),
+        "--plat",
+        "manylinux_2_17_x86_64",
+        "--only-plat",
+    )
     assert wheel.name == "p-1.0-7-py2.py3-none-manylinux2014_x86_64.manylinux_2_17_x86_64.whl"
     assert metadata_file(wheel, "WHEEL").count("Tag: ") == 4
 
@@ -123,14 +182,23 @@ def test_a_false_old_tag_goes_and_too_low_a_tag_is_refused(tmp_path):
 
 
 def test_name_that_is_not_normalised(tmp_path, ext):
-    wheel = make_wheel(tmp_path, "My.Pkg", {"p/" + ext.name: ext}, version="1.0+rocm7.2", info="my_pkg-1.0+rocm7.2.dist-info")
+    wheel = make_wheel(
+        tmp_path, "My.Pkg", {"p/" + ext.name: ext}, version="1.0+rocm7.2", info="my_pkg-1.0+rocm7.2.dist-info"
+    )
     assert "[unnormalised-name]" in rocwheel("repair", wheel, "-w", tmp_path / "out").stderr
     assert works(next((tmp_path / "out").glob("My.Pkg-1.0+rocm7.2-*.whl")))
 
 
 def test_data_folders_work_from_a_real_install(tmp_path, v, ext):
-    tool = compile_program(tmp_path / "tool", 'int main(int n, char** a) { printf("%d %s", v(), a[1]); }', needs=[v], rpath=v.parent)
-    wheel = repair(make_wheel(tmp_path, "p", {f"p-1.0.data/platlib/p/{ext.name}": ext, "p-1.0.data/scripts/tool": tool}))
+    tool = compile_program(
+        tmp_path / "tool",
+        'int main(int n, char** a) { printf("%d %s", v(), a[1]); }',
+        needs=[v],
+        rpath=v.parent,
+    )
+    wheel = repair(
+        make_wheel(tmp_path, "p", {f"p-1.0.data/platlib/p/{ext.name}": ext, "p-1.0.data/scripts/tool": tool})
+    )
     wheel = repair(wheel, "--policy", "manylinux", to=tmp_path / "again")
     v.unlink()
     run("uv", "venv", "--python", sys.executable, tmp_path / "env")
@@ -140,7 +208,9 @@ def test_data_folders_work_from_a_real_install(tmp_path, v, ext):
 
 
 def test_library_outside_site_packages_is_refused(tmp_path, v, ext):
-    assert "p-1.0.data/data/lib/libx.so is installed outside" in refusal(make_wheel(tmp_path, "p", {"p-1.0.data/data/lib/libx.so": ext}))
+    assert "p-1.0.data/data/lib/libx.so is installed outside" in refusal(
+        make_wheel(tmp_path, "p", {"p-1.0.data/data/lib/libx.so": ext})
+    )
 
 
 def test_copies_of_one_library_become_one_instance(tmp_path):
@@ -154,13 +224,17 @@ def test_copies_of_one_library_become_one_instance(tmp_path):
     readelf(site / "p/libv.so", "-a")
 
 
-@pytest.mark.parametrize("pattern", ["v", "libv", "libv.so", "libv.so.1", "libv.so.1.2", "lib[uv].*", "*/v/*"])
+@pytest.mark.parametrize(
+    "pattern", ["v", "libv", "libv.so", "libv.so.1", "libv.so.1.2", "lib[uv].*", "*/v/*"]
+)
 def test_exclude_takes_a_stem_a_name_or_a_glob(tmp_path, ext, pattern):
     assert vendored(repair(package(tmp_path, "p", ext), "--exclude", pattern)) == []
 
 
 def test_patterns_that_match_nothing_are_warned_of(tmp_path, ext):
-    warnings = rocwheel("repair", package(tmp_path, "p", ext), "--dry-run", "--exclude", "libw.so.1", "--include", "nothing").stderr
+    warnings = rocwheel(
+        "repair", package(tmp_path, "p", ext), "--dry-run", "--exclude", "libw.so.1", "--include", "nothing"
+    ).stderr
     assert '--exclude libw.so.1 matches no library; did you mean "libv.so.1"?' in warnings
     assert "--include nothing matches no library" in warnings
 
@@ -168,7 +242,17 @@ def test_patterns_that_match_nothing_are_warned_of(tmp_path, ext):
 def test_include_vendors_a_system_library_or_one_that_nothing_links(tmp_path, v):
     ext = module(tmp_path, returning(1, "f"), needs=["-lstdc++"])
     plugin = compile_library(tmp_path / "more/libplugin.so.3", "")
-    found = vendored(repair(package(tmp_path, "p", ext), "--include", "stdc++", "--include", "plugin", "--add-path", plugin.parent))
+    found = vendored(
+        repair(
+            package(tmp_path, "p", ext),
+            "--include",
+            "stdc++",
+            "--include",
+            "plugin",
+            "--add-path",
+            plugin.parent,
+        )
+    )
     assert found[0] == "libplugin.so.3" and found[1].startswith("libstdc++-") and len(found) == 2
 
 
@@ -181,7 +265,13 @@ def test_dry_run_prints_the_plan_and_writes_nothing(tmp_path, v, ext):
 
 def on_terminal(*arguments, **env):
     ours, theirs = pty.openpty()
-    subprocess.run([PROGRAM, *arguments], stdout=theirs, stderr=theirs, env={**os.environ, "TERM": "xterm", "NO_COLOR": "", **env}, check=True)
+    subprocess.run(
+        [PROGRAM, *arguments],
+        stdout=theirs,
+        stderr=theirs,
+        env={**os.environ, "TERM": "xterm", "NO_COLOR": "", **env},
+        check=True,
+    )
     return os.read(ours, 65536).decode()
 
 
@@ -195,9 +285,17 @@ def test_progress_and_colour_are_for_terminals(tmp_path, ext):
 @pytest.mark.parametrize("form", ["folder", "tar.gz", "tar.xz", "tar.zst", "zip", "binary"])
 def test_applications(tmp_path, v, ext, form):
     tree = tmp_path / "in/app"
-    own = compile_library(tree / "lib/libown.so.1.0", calling("v", "own"), soname="libown.so.1", needs=[v], runpath=v.parent)
+    own = compile_library(
+        tree / "lib/libown.so.1.0", calling("v", "own"), soname="libown.so.1", needs=[v], runpath=v.parent
+    )
     (tree / "lib/libown.so.1").symlink_to(own.name)
-    program = compile_program(tree / "bin/é app", 'int main() { printf("%d", own()); }', needs=[own], runpath="$ORIGIN/../lib", flags=[f"-Wl,-rpath-link,{v.parent}"])
+    program = compile_program(
+        tree / "bin/é app",
+        'int main() { printf("%d", own()); }',
+        needs=[own],
+        runpath="$ORIGIN/../lib",
+        flags=[f"-Wl,-rpath-link,{v.parent}"],
+    )
     artifact = {"folder": tree, "binary": program}.get(form, tmp_path / f"in/app.{form}")
     if form == "zip":
         with zipfile.ZipFile(artifact, "w") as archive:
@@ -210,7 +308,10 @@ def test_applications(tmp_path, v, ext, form):
     assert statuses(verify(output)).startswith("passed passed")
     if output.is_file():
         run(*(["unzip", "-q"] if form == "zip" else ["tar", "-xf"]), output, cwd=output.parent)
-    assert run(next((tmp_path / "out").glob("**/é app/é app" if form == "binary" else "**/bin/é app"))).stdout == "1"
+    assert (
+        run(next((tmp_path / "out").glob("**/é app/é app" if form == "binary" else "**/bin/é app"))).stdout
+        == "1"
+    )
     if form.startswith("tar.g"):
         assert tarfile.open(output).getmember("app/lib/libown.so.1").issym()
 
@@ -219,7 +320,10 @@ def test_inputs_are_never_replaced(tmp_path, ext):
     wheel = package(tmp_path, "p", ext)
     assert "would replace it" in rocwheel("repair", wheel, "-w", tmp_path, "--no-update-tags", code=2).stderr
     (tmp_path / "out/v").mkdir(parents=True)
-    assert "rocwheel did not make it" in rocwheel("repair", tmp_path / "v", "-w", tmp_path / "out", code=2).stderr
+    assert (
+        "rocwheel did not make it"
+        in rocwheel("repair", tmp_path / "v", "-w", tmp_path / "out", code=2).stderr
+    )
 
 
 def test_strip_comes_before_the_edit(tmp_path, ext):
@@ -230,21 +334,36 @@ def test_strip_comes_before_the_edit(tmp_path, ext):
 
 def test_libpython_is_dropped(tmp_path):
     libpython = compile_library(tmp_path / "gone/libpython3.13t.so.1.0", "")
-    wheel = repair(package(tmp_path, "p", module(tmp_path, returning(1, "f"), needs=[libpython], rpath=libpython.parent)))
+    wheel = repair(
+        package(tmp_path, "p", module(tmp_path, returning(1, "f"), needs=[libpython], rpath=libpython.parent))
+    )
     assert linkage(unzip(wheel) / f"p/ext{SUFFIX}") == {"NEEDED": ["libc.so.6"]}
 
 
 def test_settings_come_from_flags_then_environment_then_pyproject(tmp_path, ext):
     wheel = package(tmp_path, "p", ext)
-    (tmp_path / "pyproject.toml").write_text('[tool.rocwheel]\nformat = 1\nwheel-dir = "file"\npolicy = "manylinux"\nexclude = ["v"]\njobs = 1\nstrip = false\n')
+    (tmp_path / "pyproject.toml").write_text(
+        '[tool.rocwheel]\nformat = 1\nwheel-dir = "file"\npolicy = "manylinux"\nexclude = ["v"]\njobs = 1\nstrip = false\n'
+    )
 
     def output(*flags, **env):
-        return json.loads(rocwheel("repair", wheel, "--dry-run", "--json", *flags, cwd=tmp_path, env=env).stdout)["outputs"][0]
+        return json.loads(
+            rocwheel("repair", wheel, "--dry-run", "--json", *flags, cwd=tmp_path, env=env).stdout
+        )["outputs"][0]
 
-    assert output()["output"].startswith("file/") and output()["policy"] == "manylinux" and output()["vendored"] == []
+    assert (
+        output()["output"].startswith("file/")
+        and output()["policy"] == "manylinux"
+        and output()["vendored"] == []
+    )
     assert output(ROCWHEEL_WHEEL_DIR="env")["output"].startswith("env/")
     assert output("-w", "flag", ROCWHEEL_WHEEL_DIR="env")["output"].startswith("flag/")
-    assert output(ROCWHEEL_EXCLUDE="a,b")["vendored"] != [] and output(ROCWHEEL_EXCLUDE="a,v")["vendored"] == []
+    assert (
+        output(ROCWHEEL_EXCLUDE="a,b")["vendored"] != [] and output(ROCWHEEL_EXCLUDE="a,v")["vendored"] == []
+    )
     assert 'the setting "verify"' in rocwheel("repair", wheel, env={"ROCWHEEL_VERIFY": "most"}, code=2).stderr
     (tmp_path / "pyproject.toml").write_text('[tool.rocwheel]\n\npolcy = "x"\n')
-    assert 'pyproject.toml:3: unknown key "polcy"; did you mean "policy"?' in rocwheel("repair", wheel, cwd=tmp_path, code=2).stderr
+    assert (
+        'pyproject.toml:3: unknown key "polcy"; did you mean "policy"?'
+        in rocwheel("repair", wheel, cwd=tmp_path, code=2).stderr
+    )

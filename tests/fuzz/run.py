@@ -20,25 +20,40 @@ SMALL = ["-Os", "-nostartfiles", "-Wl,-z,noseparate-code,-z,norelro"]
 def elf_seeds(folder):
     script = folder / "versions"
     script.write_text("V_1 { global: *; };")
-    v = compile_library(folder / "libv.so.1", "int v(void) { return 1; }", flags=[*SMALL, f"-Wl,--version-script={script}"])
+    v = compile_library(
+        folder / "libv.so.1", "int v(void) { return 1; }", flags=[*SMALL, f"-Wl,--version-script={script}"]
+    )
     code = '#include <stdio.h>\nint v(void); int m(void) { return puts("") + v(); }'
     yield v.read_bytes()
     for flags in (["-Wl,-z,pack-relative-relocs,--hash-style=sysv", "-mneeded"], ["-fuse-ld=lld"]):
-        yield compile_library(folder / "libm.so", code, needs=[v], rpath="/x", flags=[*SMALL, *flags]).read_bytes()
+        yield compile_library(
+            folder / "libm.so", code, needs=[v], rpath="/x", flags=[*SMALL, *flags]
+        ).read_bytes()
     yield compile_library(folder / "lib32.so", "int v;", flags=[*SMALL, "-m32", "-nostdlib"]).read_bytes()
-    yield compile_program(folder / "program", "int main(void) { return 0; }", flags=["-s", "-no-pie"]).read_bytes()
-    yield gpu.stand_in_fat_library(folder / "libfat.so", [gpu.bundle({"gfx906": b"x" * 5000})], flags=SMALL).read_bytes()
+    yield compile_program(
+        folder / "program", "int main(void) { return 0; }", flags=["-s", "-no-pie"]
+    ).read_bytes()
+    yield gpu.stand_in_fat_library(
+        folder / "libfat.so", [gpu.bundle({"gfx906": b"x" * 5000})], flags=SMALL
+    ).read_bytes()
 
 
 def pe_seeds(folder):
     flags = ["-s", "-nostartfiles", "-Wl,-e,0,--build-id"]
     v = dll(folder / "v.dll", "int v(void) { return 1; }", flags=flags)
-    yield dll(folder / "m.dll", "int v(void); int m(void) { return v(); }", needs=[v], flags=flags).read_bytes() + b"overlay"
-    yield dll(folder / "d.dll", "int v(void); int m(void) { return v(); }", delayed={"v.dll": ["v"]}, flags=["-s"]).read_bytes()
+    yield (
+        dll(folder / "m.dll", "int v(void); int m(void) { return v(); }", needs=[v], flags=flags).read_bytes()
+        + b"overlay"
+    )
+    yield dll(
+        folder / "d.dll", "int v(void); int m(void) { return v(); }", delayed={"v.dll": ["v"]}, flags=["-s"]
+    ).read_bytes()
 
 
 def bundle_seeds(_):
-    plain = gpu.bundle({"gfx906": b"\x7fELF" * 20, "gfx90a:xnack-": b"b" * 80, "gfx11-generic": b"c"}, alignment=8)
+    plain = gpu.bundle(
+        {"gfx906": b"\x7fELF" * 20, "gfx90a:xnack-": b"b" * 80, "gfx11-generic": b"c"}, alignment=8
+    )
     yield plain + bytes(3) + plain
     for version in (1, 2, 3):
         for method in ("zlib", "zstd"):
@@ -56,14 +71,27 @@ def cache_seeds(folder):
 
 def wheel_seeds(folder):
     for streamed in (False, True):
-        yield make_wheel(folder, "a", {"a/x.txt": "text " * 50, "a-1.0.data/scripts/s": ""}, streamed=streamed).read_bytes()
+        yield make_wheel(
+            folder, "a", {"a/x.txt": "text " * 50, "a-1.0.data/scripts/s": ""}, streamed=streamed
+        ).read_bytes()
     yield b'Name: a\r\nTag: b\r\n c\r\n\r\n"a,""b",sha256=x,1\n'
     yield b'#!x\n(r"""doc""" \'a\');from __future__ import (a,\n b)\\\n\nx=1'
 
 
 def manifest_seeds(_):
-    edit = {"path": "a/ext.so", "original_path": "a/ext.so", "renamed": {"libw.so": "libw-1.so"}, "soname": ["s"], "rpath": ["/r"]}
-    library = {"path": "a.libs/libv-1.so", "place": "libv.so", "aliases": ["libv.so.1"], "data": {"a/ext.so": "../x"}}
+    edit = {
+        "path": "a/ext.so",
+        "original_path": "a/ext.so",
+        "renamed": {"libw.so": "libw-1.so"},
+        "soname": ["s"],
+        "rpath": ["/r"],
+    }
+    library = {
+        "path": "a.libs/libv-1.so",
+        "place": "libv.so",
+        "aliases": ["libv.so.1"],
+        "data": {"a/ext.so": "../x"},
+    }
     manifest = {
         "format": 1,
         "original": {"version": "1", "dist_info": "a-1.dist-info", "platforms": ["any"]},
@@ -74,11 +102,21 @@ def manifest_seeds(_):
         "requirements": ["torch"],
     }
     yield json.dumps(manifest).encode()
-    policy = {"files": ['[libraries.x]\naction = "external"\n'], "rules": [{"flag": "--exclude", "pattern": "x"}]}
+    policy = {
+        "files": ['[libraries.x]\naction = "external"\n'],
+        "rules": [{"flag": "--exclude", "pattern": "x"}],
+    }
     yield json.dumps({**manifest, "policy": policy}).encode()
 
 
-SEEDS = {"elf": elf_seeds, "pe": pe_seeds, "bundles": bundle_seeds, "loader-cache": cache_seeds, "wheel": wheel_seeds, "manifest": manifest_seeds}
+SEEDS = {
+    "elf": elf_seeds,
+    "pe": pe_seeds,
+    "bundles": bundle_seeds,
+    "loader-cache": cache_seeds,
+    "wheel": wheel_seeds,
+    "manifest": manifest_seeds,
+}
 
 
 def fuzz(build, target, seconds):
@@ -88,10 +126,22 @@ def fuzz(build, target, seconds):
         for index, seed in enumerate(SEEDS[target](Path(scratch))):
             (corpus / f"seed-{index}").write_bytes(seed)
     limits = [f"-max_total_time={seconds}", "-timeout=20", "-rss_limit_mb=2048", "-max_len=40000"]
-    command = [build / "bin/fuzzer", corpus, *limits, "-print_final_stats=1", f"-artifact_prefix={build}/{target}-"]
-    result = subprocess.run(command, env={**os.environ, "FUZZ_TARGET": target}, capture_output=True, text=True, errors="replace")
+    command = [
+        build / "bin/fuzzer",
+        corpus,
+        *limits,
+        "-print_final_stats=1",
+        f"-artifact_prefix={build}/{target}-",
+    ]
+    result = subprocess.run(
+        command, env={**os.environ, "FUZZ_TARGET": target}, capture_output=True, text=True, errors="replace"
+    )
     runs = re.findall(r"number_of_executed_units: (\d+)", result.stderr)
-    verdict = "nothing found" if result.returncode == 0 else "FOUND:\n" + re.sub(r"(?m)^(#\d+\t|INFO|\tNEW).*\n", "", result.stderr)[:4000]
+    verdict = (
+        "nothing found"
+        if result.returncode == 0
+        else "FOUND:\n" + re.sub(r"(?m)^(#\d+\t|INFO|\tNEW).*\n", "", result.stderr)[:4000]
+    )
     print(f"{target}: {runs[0] if runs else 0} runs, {verdict}", flush=True)
     return result.returncode == 0
 
@@ -99,4 +149,8 @@ def fuzz(build, target, seconds):
 if __name__ == "__main__":
     duration = sys.argv[2] if len(sys.argv) > 2 else "600"
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        sys.exit(not all(list(pool.map(lambda name: fuzz(Path(sys.argv[1]), name, duration), sys.argv[3:] or SEEDS))))
+        sys.exit(
+            not all(
+                list(pool.map(lambda name: fuzz(Path(sys.argv[1]), name, duration), sys.argv[3:] or SEEDS))
+            )
+        )

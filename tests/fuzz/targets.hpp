@@ -46,7 +46,8 @@ inline void elf_file(const std::string& bytes) {
   const elf::Section* code = file.find_section(".hip_fatbin");
   const elf::Section* wrappers = file.find_section(".hipFatBinSegment");
   if (code == nullptr || wrappers == nullptr) return;
-  const elf::Shrunk shrunk = elf::shrink_section(file, {code->name, io::from_bytes("", "x"), {{0, 0}}, {wrappers->address + 8}});
+  const elf::Shrunk shrunk =
+      elf::shrink_section(file, {code->name, io::from_bytes("", "x"), {{0, 0}}, {wrappers->address + 8}});
   if (shrunk.result) std::ignore = shrunk.result->peek(0, io::kMiB);
 }
 
@@ -54,7 +55,8 @@ inline void pe_file(const std::string& bytes) {
   const pe::File file(io::from_bytes("input", bytes));
   pe::Edit edit{.clear_load_flags = true};
   // A long name does not fit in padding, and so needs a new section.
-  for (const std::string& name : pe::imported_names(file)) edit.renamed[io::lower(name)] = std::string(bytes.size() % 2 * 600, 'x') + ".dll";
+  for (const std::string& name : pe::imported_names(file))
+    edit.renamed[io::lower(name)] = std::string(bytes.size() % 2 * 600, 'x') + ".dll";
   std::ignore = pe::rewrite(file, edit)->peek(0, io::kMiB);
 }
 
@@ -70,8 +72,10 @@ inline void device_code(const std::string& bytes) {
     gpu::code_object_version(section, bundle);
   }
   io::Spool spool;
-  const gpu::Pruned pruned = gpu::prune(section, listing, gpu::parse_choices("gfx90a"), gpu::Packing::compact, spool);
-  if (pruned.content && gpu::drops_any(gpu::list_bundles(pruned.content), gpu::parse_choices("gfx90a"))) std::abort();
+  const gpu::Pruned pruned =
+      gpu::prune(section, listing, gpu::parse_choices("gfx90a"), gpu::Packing::compact, spool);
+  if (pruned.content && gpu::drops_any(gpu::list_bundles(pruned.content), gpu::parse_choices("gfx90a")))
+    std::abort();
 }
 
 inline void loader_cache(const std::string& bytes) { scan::parse_loader_cache(bytes); }
@@ -82,7 +86,8 @@ inline void wheel_metadata(const std::string& bytes) {
   archive::format_record(archive::parse_record(headers.text()));
   if (bundle::plan_import(bytes, "module").offset > bytes.size()) std::abort();
   attempt([&] { std::ignore = archive::parse_wheel_name(bytes.substr(0, 100)).tags(); });
-  const archive::Artifact wheel = archive::open_zip("a-1-py3-none-any.whl", io::from_bytes("input", bytes), {.size = io::kMiB});
+  const archive::Artifact wheel =
+      archive::open_zip("a-1-py3-none-any.whl", io::from_bytes("input", bytes), {.size = io::kMiB});
   for (const archive::Member& member : wheel.members) {
     std::ignore = member.content->peek(0, 64) + member.content->sha256() + wheel.installed_path(member.path);
   }
@@ -95,7 +100,8 @@ inline void manifest(const std::string& bytes) {
   archive::Artifact wheel{.kind = archive::Kind::wheel, .path = "a-1-py3-none-any.whl"};
   wheel.wheel = {archive::parse_wheel_name(wheel.path), "a-1.dist-info"};
   const std::string library = elf::make_forwarder({.machine = 62}, "libv-1.so", "libw-1.so", "$ORIGIN");
-  for (const char* path : {"a/__init__.py", "a/ext.so", "a.libs/libv-1.so", "a-1.dist-info/WHEEL", "a-1.dist-info/METADATA"}) {
+  for (const char* path :
+       {"a/__init__.py", "a/ext.so", "a.libs/libv-1.so", "a-1.dist-info/WHEEL", "a-1.dist-info/METADATA"}) {
     wheel.members.push_back({path, io::from_bytes(path, io::contains(path, ".so") ? library : "Name: a\n")});
   }
   bundle::undo(wheel, parsed);
@@ -103,7 +109,8 @@ inline void manifest(const std::string& bytes) {
 
 inline const std::map<std::string, void (*)(const std::string&)>& targets() {
   static const std::map<std::string, void (*)(const std::string&)> all = {
-      {"elf", elf_file}, {"pe", pe_file}, {"bundles", device_code}, {"loader-cache", loader_cache},
+      {"elf", elf_file},         {"pe", pe_file},
+      {"bundles", device_code},  {"loader-cache", loader_cache},
       {"wheel", wheel_metadata}, {"manifest", manifest}};
   return all;
 }

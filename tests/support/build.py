@@ -30,10 +30,25 @@ def calling(callee, name="f"):
     return f"int {callee}(void); int {name}(void) {{ return {callee}(); }}\n"
 
 
-def compile_program(path, code, *, needs=(), rpath=None, runpath=None, flags=(), compiler="gcc", language="c"):
+def compile_program(
+    path, code, *, needs=(), rpath=None, runpath=None, flags=(), compiler="gcc", language="c"
+):
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    words = [compiler, "-w", "-x", language, "-", "-x", "none", "-o", path, "-Wl,--no-as-needed", *needs, *flags]
+    words = [
+        compiler,
+        "-w",
+        "-x",
+        language,
+        "-",
+        "-x",
+        "none",
+        "-o",
+        path,
+        "-Wl,--no-as-needed",
+        *needs,
+        *flags,
+    ]
     words += [f"-Wl,-rpath-link,{Path(need).parent}" for need in needs if isinstance(need, Path)]
     if rpath is not None:
         words += ["-Wl,--disable-new-dtags", "-Xlinker", f"-rpath={rpath}"]
@@ -51,7 +66,9 @@ def compile_library(path, code, *, soname=None, flags=(), **options):
 
 def module(folder, code, *, name="ext", suffix=SUFFIX, **options):
     """An extension module whose f() returns what the C function f() in `code` does."""
-    return compile_library(Path(folder) / f"{name}{suffix}", code + MODULE.replace("@", name), soname="", **options)
+    return compile_library(
+        Path(folder) / f"{name}{suffix}", code + MODULE.replace("@", name), soname="", **options
+    )
 
 
 def import_library(folder, name, symbols, *, delayed=False):
@@ -67,8 +84,13 @@ def windows_program(path, code, *, needs=(), imports=None, delayed=None, flags=(
     """`imports` and `delayed` map the names of DLLs that need not exist to their symbols."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    libraries = [import_library(path.parent / "lib", name, symbols) for name, symbols in (imports or {}).items()]
-    libraries += [import_library(path.parent / "lib", name, symbols, delayed=True) for name, symbols in (delayed or {}).items()]
+    libraries = [
+        import_library(path.parent / "lib", name, symbols) for name, symbols in (imports or {}).items()
+    ]
+    libraries += [
+        import_library(path.parent / "lib", name, symbols, delayed=True)
+        for name, symbols in (delayed or {}).items()
+    ]
     run(MINGW + "gcc", "-w", "-x", "c", "-", "-x", "none", "-o", path, *needs, *libraries, *flags, input=code)
     return path
 

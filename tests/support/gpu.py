@@ -18,21 +18,35 @@ def hip_wheel(folder, name="small", *, sparse=False):
     """`small` links rocRAND; `big`, with `sparse`, also the 1.3 GB of rocSPARSE."""
     extension = Path(folder) / name / f"_ext{SUFFIX}"
     extension.parent.mkdir(parents=True, exist_ok=True)
-    flags = [*(f"--offload-arch={target}" for target in TARGETS), f"-I{sysconfig.get_path('include')}", "-lrocrand"]
+    flags = [
+        *(f"--offload-arch={target}" for target in TARGETS),
+        f"-I{sysconfig.get_path('include')}",
+        "-lrocrand",
+    ]
     flags += ["-DWITH_ROCSPARSE", "-lrocsparse"] if sparse else []
     run("hipcc", "-O2", "-fPIC", "-shared", FIXTURES / "extension.hip", "-o", extension, *flags)
-    return make_wheel(folder, name, {f"{name}/__init__.py": "from ._ext import *\n", f"{name}/{extension.name}": extension})
+    return make_wheel(
+        folder, name, {f"{name}/__init__.py": "from ._ext import *\n", f"{name}/{extension.name}": extension}
+    )
 
 
 def code_object(machine=0x3F, version=4):
     """The ELF header of a stand-in code object; gfx90a by default."""
-    header = b"\x7fELF\x02\x01\x01\x40" + bytes([version - 2]) + bytes(7) + struct.pack("<HHI3QI", 3, 224, 1, 0, 0, 0, machine)
+    header = (
+        b"\x7fELF\x02\x01\x01\x40"
+        + bytes([version - 2])
+        + bytes(7)
+        + struct.pack("<HHI3QI", 3, 224, 1, 0, 0, 0, machine)
+    )
     return header.ljust(128, b"\0")
 
 
 def bundle(objects, alignment=4096):
     """A plain offload bundle of {target: bytes}."""
-    entries = {"host-x86_64-unknown-linux": b"", **{f"hipv4-amdgcn-amd-amdhsa--{target}": data for target, data in objects.items()}}
+    entries = {
+        "host-x86_64-unknown-linux": b"",
+        **{f"hipv4-amdgcn-amd-amdhsa--{target}": data for target, data in objects.items()},
+    }
     start = 32 + sum(24 + len(name) for name in entries)
     table, body = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", len(entries)), b""
     for name, data in entries.items():
@@ -43,9 +57,23 @@ def bundle(objects, alignment=4096):
 
 
 def compress(plain, version, method="zstd"):
-    stream = zlib.compress(plain) if method == "zlib" else subprocess.run([tool("zstd"), "-c"], input=plain, capture_output=True).stdout
-    sizes = {1: struct.pack("<I", len(plain)), 2: struct.pack("<II", 24 + len(stream), len(plain)), 3: struct.pack("<QQ", 32 + len(stream), len(plain))}
-    return b"CCOB" + struct.pack("<HH", version, method == "zstd") + sizes[version] + hashlib.md5(plain).digest()[:8] + stream
+    stream = (
+        zlib.compress(plain)
+        if method == "zlib"
+        else subprocess.run([tool("zstd"), "-c"], input=plain, capture_output=True).stdout
+    )
+    sizes = {
+        1: struct.pack("<I", len(plain)),
+        2: struct.pack("<II", 24 + len(stream), len(plain)),
+        3: struct.pack("<QQ", 32 + len(stream), len(plain)),
+    }
+    return (
+        b"CCOB"
+        + struct.pack("<HH", version, method == "zstd")
+        + sizes[version]
+        + hashlib.md5(plain).digest()[:8]
+        + stream
+    )
 
 
 def kpack_marker(path):
@@ -66,7 +94,9 @@ def fat_source(folder, bundles):
         code += embedded(".hip_fatbin", f"bundle{index}", file)
     rows = ", ".join(f"{{0x48495046, 1, bundle{index}, 0}}" for index in range(len(bundles)))
     kind = "struct { int magic, version; const char* bundle; void* spare; }"
-    return code + f'__attribute__((section(".hipFatBinSegment"), aligned(8))) {kind} wrappers[] = {{{rows}}};\n'
+    return (
+        code + f'__attribute__((section(".hipFatBinSegment"), aligned(8))) {kind} wrappers[] = {{{rows}}};\n'
+    )
 
 
 def stand_in_fat_library(path, bundles, code="", **options):

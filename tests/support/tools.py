@@ -30,8 +30,12 @@ def tool(name):
 def run(*command, code=0, env=None, **options):
     """Runs a command, and checks its exit code unless `code` is None. `env` adds to ours."""
     words = [tool(command[0]), *map(str, command[1:])]
-    result = subprocess.run(words, capture_output=True, text=True, errors="replace", env={**os.environ, **(env or {})}, **options)
-    assert code in (None, result.returncode), f"{' '.join(words)} exited with {result.returncode}:\n{result.stdout}{result.stderr}"
+    result = subprocess.run(
+        words, capture_output=True, text=True, errors="replace", env={**os.environ, **(env or {})}, **options
+    )
+    assert code in (None, result.returncode), (
+        f"{' '.join(words)} exited with {result.returncode}:\n{result.stdout}{result.stderr}"
+    )
     return result
 
 
@@ -74,7 +78,12 @@ def python(site, code, *, wrapper=(), **options):
     path = ":".join(map(str, site)) if isinstance(site, list) else str(site)
     expected = options.pop("exits", 0)
     env = {"PYTHONPATH": path, **options.pop("env", {})}
-    result = subprocess.run([*map(str, wrapper), sys.executable, "-c", code], capture_output=True, text=True, env={**os.environ, **env})
+    result = subprocess.run(
+        [*map(str, wrapper), sys.executable, "-c", code],
+        capture_output=True,
+        text=True,
+        env={**os.environ, **env},
+    )
     assert result.returncode == expected, result.stderr
     return (result.stdout if expected == 0 else result.stderr).strip()
 
@@ -109,7 +118,9 @@ def hiding(paths):
 def host_rocm():
     """Every ROCm library of this machine, and the LLVM under comgr."""
     patterns = ["libamd*", "libhip*", "libhsa*", "libroc[rsb]*", "libLLVM-15*"]
-    files = {path.resolve() for pattern in patterns for path in Path("/usr/lib").glob(f"*-linux-gnu/{pattern}")}
+    files = {
+        path.resolve() for pattern in patterns for path in Path("/usr/lib").glob(f"*-linux-gnu/{pattern}")
+    }
     return [*sorted(files), *Path("/opt").glob("rocm*")]
 
 

@@ -28,11 +28,25 @@ def record_row(path, data):
     return f"{path},sha256={digest},{len(data)}\n"
 
 
-def make_wheel(folder, name, members, *, tag=TAG, version="1.0", info=None, metadata="", record=None, streamed=False, level=6):
+def make_wheel(
+    folder,
+    name,
+    members,
+    *,
+    tag=TAG,
+    version="1.0",
+    info=None,
+    metadata="",
+    record=None,
+    streamed=False,
+    level=6,
+):
     """`members` maps paths to text, bytes or files. `record` may change RECORD's text."""
     info = info or f"{name}-{version}.dist-info"
     pythons, abi, platforms = tag.split("-")[-3:]
-    tags = "".join(f"Tag: {python}-{abi}-{one}\n" for python in pythons.split(".") for one in platforms.split("."))
+    tags = "".join(
+        f"Tag: {python}-{abi}-{one}\n" for python in pythons.split(".") for one in platforms.split(".")
+    )
     members = {
         f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{metadata}",
         f"{info}/WHEEL": f"Wheel-Version: 1.0\nGenerator: tests\nRoot-Is-Purelib: false\n{tags}",
@@ -48,7 +62,13 @@ def make_wheel(folder, name, members, *, tag=TAG, version="1.0", info=None, meta
             archive.writestr(entry, data, zipfile.ZIP_DEFLATED, level)
 
         for path, content in members.items():
-            data = content.read_bytes() if isinstance(content, Path) else content.encode() if isinstance(content, str) else content
+            data = (
+                content.read_bytes()
+                if isinstance(content, Path)
+                else content.encode()
+                if isinstance(content, str)
+                else content
+            )
             write(path, data, content.stat().st_mode & 0o777 if isinstance(content, Path) else 0o644)
             rows.append(record_row(path, data))
         text = "".join(rows) + f"{info}/RECORD,,\n"
@@ -76,12 +96,16 @@ def names(wheel):
 
 
 def vendored(wheel):
-    return sorted(name.split(".libs/", 1)[1] for name in names(wheel) if ".libs/" in name and not name.endswith("/"))
+    return sorted(
+        name.split(".libs/", 1)[1] for name in names(wheel) if ".libs/" in name and not name.endswith("/")
+    )
 
 
 def metadata_file(wheel, name):
     with zipfile.ZipFile(wheel) as archive:
-        return archive.read(next(path for path in archive.namelist() if path.endswith(f".dist-info/{name}"))).decode()
+        return archive.read(
+            next(path for path in archive.namelist() if path.endswith(f".dist-info/{name}"))
+        ).decode()
 
 
 def manifest(wheel):
@@ -101,7 +125,19 @@ def rebuild(wheel, folder, change):
 def install(wheel, site=None, *, installer="uv"):
     site = site or wheel.parent / "site"
     if installer == "uv":
-        run("uv", "pip", "install", "--python", sys.executable, "--no-cache", "--offline", "--no-deps", "--target", site, wheel)
+        run(
+            "uv",
+            "pip",
+            "install",
+            "--python",
+            sys.executable,
+            "--no-cache",
+            "--offline",
+            "--no-deps",
+            "--target",
+            site,
+            wheel,
+        )
     else:
         run(sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--target", site, wheel)
     return site

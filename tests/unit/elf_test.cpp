@@ -10,13 +10,15 @@ namespace {
 
 Edit random_edit(const File& file, std::mt19937& random) {
   const auto name = [&] { return fmt::format("lib{}{}.so", std::string(random() % 40, 'n'), random()); };
-  const auto maybe = [&]() -> std::optional<std::string> { return random() % 3 == 0 ? std::nullopt : std::optional(name()); };
+  const auto maybe = [&]() -> std::optional<std::string> {
+    return random() % 3 == 0 ? std::nullopt : std::optional(name());
+  };
   Edit edit{{maybe(), {}, maybe(), maybe(), file.linkage().interpreter, random() % 2 == 0}};
   for (const std::string& old : file.linkage().needed) {
-    const unsigned choice = random() % 5;
+    const auto choice = random() % 5;
     if (choice != 0) edit.linkage.needed.push_back(choice == 1 ? edit.renamed[old] = name() : old);
   }
-  for (unsigned extra = random() % 4; extra != 0; --extra) edit.linkage.needed.push_back(name());
+  for (auto extra = random() % 4; extra != 0; --extra) edit.linkage.needed.push_back(name());
   return edit;
 }
 
@@ -24,17 +26,22 @@ Edit random_edit(const File& file, std::mt19937& random) {
 bool may_change(const File& file, std::uint64_t offset) {
   const auto in = [&](std::uint64_t start, std::uint64_t size) { return offset - start < size; };
   for (const Section& section : file.sections()) {
-    const bool is_table = section.type == SHT_DYNAMIC || section.type == SHT_GNU_verneed || section.type == SHT_GNU_versym;
+    const bool is_table =
+        section.type == SHT_DYNAMIC || section.type == SHT_GNU_verneed || section.type == SHT_GNU_versym;
     if (is_table && in(section.offset, section.size)) return true;
   }
-  return in(0, 64) || in(file.segment_table_offset(), 56 * file.segments().size()) || in(file.section_table_offset(), 64 * file.sections().size());
+  return in(0, 64) || in(file.segment_table_offset(), 56 * file.segments().size()) ||
+         in(file.section_table_offset(), 64 * file.sections().size());
 }
 
 TEST(ElfEdit, AnyEditReadsBackAndChangesNothingElse) {
   std::vector<io::SourcePtr> inputs = {io::open_file("/bin/true")};
   for (const bool is_64 : {false, true}) {
     for (const bool big_endian : {false, true}) {
-      inputs.push_back(io::from_bytes("forwarder", make_forwarder({is_64, big_endian, is_64 ? std::uint16_t{EM_PPC64} : std::uint16_t{EM_PPC}}, "a.so", "b.so", "$ORIGIN")));
+      inputs.push_back(io::from_bytes(
+          "forwarder",
+          make_forwarder({is_64, big_endian, is_64 ? std::uint16_t{EM_PPC64} : std::uint16_t{EM_PPC}}, "a.so",
+                         "b.so", "$ORIGIN")));
     }
   }
   for (unsigned seed = 0; seed < 60; ++seed) {
@@ -49,7 +56,8 @@ TEST(ElfEdit, AnyEditReadsBackAndChangesNothingElse) {
       ASSERT_EQ(result.linkage(), edit.linkage);
       ASSERT_TRUE(confirm_with_lief(result));
       ASSERT_LE(result.segments().size(), original.segments().size() + 2);
-      for (const VersionNeed& need : result.version_needs()) ASSERT_TRUE(has(edit.linkage.needed, need.library));
+      for (const VersionNeed& need : result.version_needs())
+        ASSERT_TRUE(has(edit.linkage.needed, need.library));
     }
     const std::string before = original.source()->text();
     const std::string after = current->text();

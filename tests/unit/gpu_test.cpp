@@ -68,7 +68,8 @@ TEST(Prune, KeepsExactlyTheCompatibleEntries) {
         const std::string name = "hipv4-amdgcn-amd-amdhsa--" + id;
         const std::string object = std::to_string(random()) + std::string(random() % 9000, 'c');
         code.resize(io::align_up(code.size(), 4096));
-        entries += io::encode(4096 + code.size(), 8) + io::encode(object.size(), 8) + io::encode(name.size(), 8) + name;
+        entries += io::encode(4096 + code.size(), 8) + io::encode(object.size(), 8) +
+                   io::encode(name.size(), 8) + name;
         code += object;
         ++count;
         if (has(served, asked[0]) || has(served, asked[1])) kept[name] = object;
@@ -81,7 +82,8 @@ TEST(Prune, KeepsExactlyTheCompatibleEntries) {
     const io::SourcePtr source = io::from_bytes("section", section);
     const Packing packing = seed % 2 == 0 ? Packing::compact : Packing::in_place;
     io::Spool spool;
-    const Pruned pruned = prune(source, list_bundles(source), parse_choices(io::join(asked, ";")), packing, spool);
+    const Pruned pruned =
+        prune(source, list_bundles(source), parse_choices(io::join(asked, ";")), packing, spool);
     const Listing after = list_bundles(pruned.content);
     ASSERT_EQ(after.bundles.size(), expected.size());
     for (std::size_t i = 0; i < expected.size(); ++i) {

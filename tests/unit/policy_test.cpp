@@ -2,20 +2,23 @@
 
 #include <gtest/gtest.h>
 
+#include "rocwheel/io/error.hpp"
 #include "rocwheel/policy/releases.hpp"
 
 namespace rocwheel::policy {
 namespace {
 
 TEST(Names, GiveTheirStem) {
-  for (const char* name : {"librocblas.so", "librocblas.so.5.0.70000", "librocblas-0a1b2c3d.so.4", "librocblas.so.4.0a1b2c3d", "ROCBLAS.DLL"}) {
+  for (const char* name : {"librocblas.so", "librocblas.so.5.0.70000", "librocblas-0a1b2c3d.so.4",
+                           "librocblas.so.4.0a1b2c3d", "ROCBLAS.DLL"}) {
     EXPECT_EQ(stem_of(name), "rocblas") << name;
   }
   EXPECT_EQ(stem_of("libhsa-runtime64.so.1"), "hsa-runtime64");
 }
 
 TEST(Patterns, AreStemsNamesOrGlobs) {
-  for (const char* pattern : {"rocblas", "librocblas", "librocblas.so", "librocblas.so.5", "libroc*", "roc*", "RocBLAS", "/opt/*"}) {
+  for (const char* pattern : {"rocblas", "librocblas", "librocblas.so", "librocblas.so.5", "libroc*", "roc*",
+                              "RocBLAS", "/opt/*"}) {
     EXPECT_TRUE(pattern_covers(pattern, "/opt/rocm/lib/librocblas.so.5.1")) << pattern;
   }
   for (const char* pattern : {"roc", "librocblas.so.4", "librocblas.so.51", "rocblas.dll", "/usr/*"}) {
@@ -25,10 +28,15 @@ TEST(Patterns, AreStemsNamesOrGlobs) {
 
 TEST(Catalogue, KnowsEachLibraryOnBothPlatforms) {
   const Policy policy = load("bundled");
-  const std::map<std::string, std::string> keys = {
-      {"amdhip64_7.dll", "amdhip64"}, {"hiprtc0701.dll", "hiprtc"}, {"hiprtc-builtins0701.dll", "hiprtc-builtins"},
-      {"amd_comgr0604.dll", "amd_comgr"}, {"libhipblaslt.dll", "hipblaslt"}, {"libMIOpen.so.1", "miopen"},
-      {"librocfft-device-2.so.0", "rocfft-device"}, {"librocm_sysdeps_z.so.1", "rocm_sysdeps"}, {"libaotriton_v2.so", "aotriton"}};
+  const std::map<std::string, std::string> keys = {{"amdhip64_7.dll", "amdhip64"},
+                                                   {"hiprtc0701.dll", "hiprtc"},
+                                                   {"hiprtc-builtins0701.dll", "hiprtc-builtins"},
+                                                   {"amd_comgr0604.dll", "amd_comgr"},
+                                                   {"libhipblaslt.dll", "hipblaslt"},
+                                                   {"libMIOpen.so.1", "miopen"},
+                                                   {"librocfft-device-2.so.0", "rocfft-device"},
+                                                   {"librocm_sysdeps_z.so.1", "rocm_sysdeps"},
+                                                   {"libaotriton_v2.so", "aotriton"}};
   for (const auto& [name, key] : keys) {
     ASSERT_NE(policy.find_library(name), nullptr) << name;
     EXPECT_EQ(policy.find_library(name)->key, key);
@@ -40,7 +48,8 @@ TEST(Catalogue, KnowsEachLibraryOnBothPlatforms) {
 TEST(Policies, DecideAsTheirDescriptionsSay) {
   const auto actions = [](const std::string& name) {
     Strings words;
-    for (const char* library : {"librocblas.so.4", "libmagma.so", "libfoo.so", "libcudart.so.13", "libcuda.so.1"}) {
+    for (const char* library :
+         {"librocblas.so.4", "libmagma.so", "libfoo.so", "libcudart.so.13", "libcuda.so.1"}) {
       words.emplace_back(to_string(load(name).decide({library}).action));
     }
     return io::join(words, " ");

@@ -20,7 +20,8 @@ std::string mixed_bytes(unsigned seed, std::size_t size) {
   std::string noise(50'000, '\0');
   for (char& c : noise) c = static_cast<char>(random() % (seed % 2 == 0 ? 256 : 7));
   std::string bytes;
-  while (bytes.size() < size) bytes += random() % 2 == 0 ? noise.substr(random() % noise.size()) : std::string(random() % 90'000, 'z');
+  while (bytes.size() < size)
+    bytes += random() % 2 == 0 ? noise.substr(random() % noise.size()) : std::string(random() % 90'000, 'z');
   return bytes.substr(0, size);
 }
 
@@ -30,7 +31,8 @@ class Writer : public testing::Test {
     unsigned seed = 0;
     for (const std::size_t size : {0UL, 1UL, 300'000UL, 2 * io::kMiB, 2 * io::kMiB + 1, 7 * io::kMiB}) {
       const std::string name = std::to_string(size);
-      contents_.members.push_back({.path = name, .content = io::from_bytes(name, mixed_bytes(++seed, size)), .cacheable = true});
+      contents_.members.push_back(
+          {.path = name, .content = io::from_bytes(name, mixed_bytes(++seed, size)), .cacheable = true});
     }
   }
 
@@ -53,7 +55,8 @@ TEST_F(Writer, AnotherReaderGetsTheContentBackAtEveryLevel) {
   for (const int level : {0, 1, 5, 9}) {
     const std::string folder = scratch_ / fmt::format("level{}", level);
     unpack(open_artifact(write({.level = level, .jobs = 3})), folder);
-    for (const Member& member : contents_.members) EXPECT_TRUE(bytes_of(folder + "/" + member.path) == member.content->text()) << member.path;
+    for (const Member& member : contents_.members)
+      EXPECT_TRUE(bytes_of(folder + "/" + member.path) == member.content->text()) << member.path;
   }
 }
 
@@ -87,10 +90,12 @@ TEST_F(Writer, ADamagedOrMisnamedEntryIsNotServed) {
   const Strings entries = io::expand_glob(cache.folder(), "*.deflate");
   ASSERT_EQ(entries.size(), 4U);
   const std::string other = bytes_of(entries[3]);
-  std::array<std::string, 4> damaged = {bytes_of(entries[0]), bytes_of(entries[1]), other, other.substr(0, 10)};
+  std::array<std::string, 4> damaged = {bytes_of(entries[0]), bytes_of(entries[1]), other,
+                                        other.substr(0, 10)};
   damaged[0][100] ^= 1;
   damaged[1][damaged[1].size() - 40] ^= 1;
-  for (std::size_t i = 0; i < entries.size(); ++i) io::replace_file(entries[i], *io::from_bytes("", damaged.at(i)));
+  for (std::size_t i = 0; i < entries.size(); ++i)
+    io::replace_file(entries[i], *io::from_bytes("", damaged.at(i)));
   std::size_t hits = 0;
   EXPECT_TRUE(bytes_of(write({.jobs = 2, .cache = &cache}, &hits)) == expected);
   EXPECT_EQ(hits, 0U);

@@ -43,10 +43,11 @@ struct Manifest {
     std::string place;  ///< From the libraries' folder, under the name that it had at its origin.
     Strings aliases;    ///< The names that it was asked for by.
     Strings licence_files;
+    std::string group;
     std::map<std::string, std::string> data;  ///< Members, with their places.
   };
   struct External {
-    std::string name, action, rule;
+    std::string name, action, rule, provider;
   };
   struct Insertion {
     std::string path, text;

@@ -19,6 +19,8 @@ struct Options {
   unsigned tag = 0;
   /// Judge the artifact as it is: what the policy vendors must be reachable inside it.
   bool sealed = false;
+  /// Libraries that an earlier repair found under a ROCm root.
+  Strings rocm_names;
   unsigned jobs = 1;
   io::Limits limits;
 };

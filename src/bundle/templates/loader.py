@@ -92,9 +92,15 @@ def _load_from(folder: str, libraries: list[dict[str, Any]], errors: dict[str, s
 def _explain(provider: dict[str, Any], library: dict[str, Any], folders: list[str], error: str) -> str:
     places = [folder for folder in folders if folder != SYSTEM_SEARCH]
     if SYSTEM_SEARCH in folders:
-        places += [*os.environ.get("LD_LIBRARY_PATH", "").split(":"), *glob.glob("/usr/lib/*-gnu"), "/usr/lib64"]
+        places += [
+            *os.environ.get("LD_LIBRARY_PATH", "").split(":"),
+            *glob.glob("/usr/lib/*-gnu"),
+            "/usr/lib64",
+        ]
     pattern = glob.escape(_bare(library["name"])) + ".[0-9]"
-    others = [path for place in places if place for path in glob.glob(os.path.join(glob.escape(place), pattern))]
+    others = [
+        path for place in places if place for path in glob.glob(os.path.join(glob.escape(place), pattern))
+    ]
     others = [path for path in others if os.path.basename(path) != library["name"]]
     origin = [f"ROCm {SETTINGS['release']}"] if SETTINGS["release"] and library["package"] else []
     origin += [f"package {library['package']}"] if library["package"] else []
