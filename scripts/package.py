@@ -1,6 +1,6 @@
 """package.py [FOLDER]: leaves the wheel and the tarball in dist/, or in FOLDER.
 
-Both are built from build/ and then repaired by rocwheel itself, which vendors its libraries and their licences.
+Both are repaired by rocwheel itself, which vendors its libraries and their licences.
 """
 
 from __future__ import annotations

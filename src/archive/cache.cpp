@@ -125,7 +125,8 @@ void Cache::shrink_to(std::uint64_t bytes) const {
   std::ranges::sort(entries, std::greater{}, &Stored::used);
   std::uint64_t total = 0;
   for (const Stored& entry : entries) {
-    if ((total += entry.size) > bytes) unlink(entry.path.c_str());
+    total += entry.size;
+    if (total > bytes) unlink(entry.path.c_str());
   }
   constexpr std::int64_t kAbandonedAfter = 3600;
   for (const Stored& draft : list(folder_, ".rocwheel-??????")) {

@@ -68,7 +68,7 @@ void check_members(const io::Limits& limits, Artifact& artifact) {
   for (const Member& member : artifact.members) {
     const bool is_folder = member.type == Member::Type::folder;
     const auto [same, is_new] = index.emplace(member.path, &member);
-    if (!is_new && !(is_folder && same->second->type == Member::Type::folder)) {
+    if (!is_new && (!is_folder || same->second->type != Member::Type::folder)) {
       refuse_member(artifact, member.path, "is there twice");
     }
     if (is_folder || !strict) continue;

@@ -171,8 +171,8 @@ void unpack(const Artifact& artifact, const std::string& folder) {
       const io::Descriptor output(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, member.mode | 0600U);
       std::uint64_t at = 0;
       entries.copy_content([&](std::string_view bytes) {
-        if ((at += bytes.size()) > member.content->size())
-          refuse_member(artifact, name, "is larger than it claims");
+        at += bytes.size();
+        if (at > member.content->size()) refuse_member(artifact, name, "is larger than it claims");
         output.write_sparsely_at(at - bytes.size(), bytes);
       });
     }

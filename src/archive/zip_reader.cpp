@@ -31,7 +31,8 @@ class DeflatedSource final : public io::Source {
     std::uint32_t crc = 0;
     std::uint64_t seen = 0;
     const auto take = [&](std::string_view bytes) {
-      if ((seen += bytes.size()) > size()) return false;
+      seen += bytes.size();
+      if (seen > size()) return false;
       crc = libdeflate_crc32(crc, bytes.data(), bytes.size());
       sink(bytes);
       return true;

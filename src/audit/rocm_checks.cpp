@@ -132,6 +132,17 @@ void check_library(const Case& subject, const Node& node, Findings& findings) {
   }
 }
 
+void check_forms(const Case& subject, const std::string& member, const Strings& forms, Findings& findings) {
+  for (const auto& [form, since] : policy::releases().device_code) {
+    if (!has(forms, form) || policy::Condition{.since = since}.holds(subject.graph.release, false)) continue;
+    findings.push_back(
+        {code::kCodeTooNew, member,
+         fmt::format("{} uses {}, which needs ROCm {}, but the runtime is {}", member, form,
+                     io::format_version(since), io::format_version(subject.graph.release)),
+         "Build with that ROCm's compiler, or with -mcode-object-version and without --offload-compress"});
+  }
+}
+
 void check_device_code(const Case& subject, const Node& node, Findings& findings) {
   const scan::DeviceCode& device = node.binary->device;
   if (!device.listing.obstacle.empty()) {
@@ -145,13 +156,21 @@ void check_device_code(const Case& subject, const Node& node, Findings& findings
   Strings forms = {fmt::format("code object v{}", gpu::code_object_version(device.section, first))};
   if (std::ranges::any_of(device.listing.bundles, &gpu::Bundle::compression_version))
     forms.emplace_back("compressed bundles");
-  for (const auto& [form, since] : policy::releases().device_code) {
-    if (!has(forms, form) || policy::Condition{.since = since}.holds(subject.graph.release, false)) continue;
-    findings.push_back(
-        {code::kCodeTooNew, node.label(),
-         fmt::format("{} uses {}, which needs ROCm {}, but the runtime is {}", node.label(), form,
-                     io::format_version(since), io::format_version(subject.graph.release)),
-         "Build with that ROCm's compiler, or with -mcode-object-version and without --offload-compress"});
+  check_forms(subject, node.label(), forms, findings);
+}
+
+void check_ignored_needs(const Case& subject, Findings& findings) {
+  for (const Node& node : subject.graph.nodes) {
+    const policy::Library* library = node.is_vendored() ? subject.policy.find_library(node.name) : nullptr;
+    if (library == nullptr || (std::ranges::none_of(library->dlopen, &policy::Dlopen::required) &&
+                               std::ranges::none_of(library->data, &policy::Neighbour::required))) {
+      continue;
+    }
+    findings.push_back({code::kHiddenNeedsIgnored, node.name,
+                        fmt::format("{} needs libraries or data at run time that the policy \"{}\" does not "
+                                    "follow, so the output will fail where they are not installed",
+                                    node.name, subject.policy.name),
+                        "Use --policy bundled"});
   }
 }
 
@@ -175,13 +194,19 @@ void check_targets(const Case& subject, Findings& findings) {
 
 void check_rocm(const Case& subject, Findings& findings) {
   check_targets(subject, findings);
-  if (!subject.policy.use_catalogue) return;
+  if (!subject.policy.use_catalogue) {
+    check_ignored_needs(subject, findings);
+    return;
+  }
   check_runtimes(subject, findings);
   check_releases(subject, findings);
   for (const Node& node : subject.graph.nodes) {
     if (!node.shipped) continue;
     check_library(subject, node, findings);
     check_device_code(subject, node, findings);
+  }
+  for (const scan::DeviceFile& file : subject.graph.device_files) {
+    check_forms(subject, file.member, {fmt::format("code object v{}", file.version)}, findings);
   }
   if (subject.graph.cuda_files.empty() || !uses_rocm(subject)) return;
   for (const std::string& member : subject.graph.cuda_files) {

@@ -129,7 +129,7 @@ void edit_search_path(const Request& request, const elf::File& file, elf::Linkag
   }
   linkage.rpath.reset();
   linkage.runpath.reset();
-  (request.has("--force-rpath") ? linkage.rpath : linkage.runpath) = path;
+  (request.has("--force-rpath") ? linkage.rpath : linkage.runpath) = std::move(path);
 }
 
 elf::Edit plan_edit(const Request& request, const elf::File& file) {

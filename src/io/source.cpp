@@ -137,10 +137,10 @@ SourcePtr from_bytes(std::string name, std::string bytes) {
   return std::make_shared<MemorySource>(std::move(name), std::move(bytes));
 }
 
-SourcePtr slice(const SourcePtr& source, Range range, std::string name) {
+SourcePtr slice(const SourcePtr& source, Range range, const std::string& name) {
   Splice part;
   part.append(source, range);
-  return part.finish(name.empty() ? source->name() : std::move(name));
+  return part.finish(name.empty() ? source->name() : name);
 }
 
 void for_each_record(const Source& source, std::uint64_t offset, std::uint64_t count, std::uint64_t size,

@@ -6,6 +6,7 @@
 #include <LIEF/PE/ImportEntry.hpp>
 #include <LIEF/PE/Parser.hpp>
 #include <LIEF/logging.hpp>
+#include <mutex>
 
 #include "descriptors.hpp"
 
@@ -57,7 +58,8 @@ Import convert(const Library& library, bool delayed) {
 }  // namespace
 
 Linkage read_linkage(const File& file) {
-  LIEF::logging::disable();
+  static std::once_flag silenced;  // Members are read on several threads.
+  std::call_once(silenced, LIEF::logging::disable);
   LIEF::PE::ParserConfig config;
   config.parse_signature = config.parse_rsrc = config.parse_reloc = false;
   const auto binary = LIEF::PE::Parser::parse(std::make_unique<SmallReads>(file.source()), config);

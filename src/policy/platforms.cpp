@@ -16,6 +16,7 @@ void read_platforms(Table& root, Platforms& all) {
   root.get("interpreter_symbols", all.interpreter_symbols);
   root.get("unportable_symbols", all.unportable_symbols);
   root.get("loaders", all.loaders);
+  root.get("libc_parts", all.libc_parts);
   root.get("musl_libraries", all.musl_libraries);
   root.get("windows_libraries", all.windows_libraries);
   root.get("windows_unused_imports", all.windows_unused_imports);

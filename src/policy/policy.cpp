@@ -80,9 +80,13 @@ Decision Policy::decide(const Subject& subject) const {
   if (subject.system) settle(Action::system, "the platform has it");
   if (io::matches_any(platforms().interpreter_libraries, subject.name))
     settle(Action::drop, "the interpreter supplies it");
+  if (io::matches_any(platforms().libc_parts, subject.name) ||
+      io::matches_any(platforms().loaders, subject.name))
+    return decision;
   for (const Rule& rule : rules) {
     if (!covers(rule.pattern, subject)) continue;
-    // A glob is not taken to mean libc, and excluding a system library does not exempt it from the tag.
+    // "*" is not taken to mean the system's libraries, and excluding a system library does not exempt it from
+    // the tag.
     const bool spared =
         subject.system && (rule.action == Action::external ? rule.provider.empty() : rule.pattern == "*");
     if (!spared) apply(rule, "libraries", decision);

@@ -10,6 +10,9 @@ Document::Document(std::string name, std::string_view text) : name_(std::move(na
     refuse("{}: it is saved as UTF-16 or is not text. Save it as UTF-8", name_);
   }
   if (!io::is_utf8(text)) refuse("{}: it has characters that are not UTF-8. Save it as UTF-8", name_);
+  // Each part of a dotted key is a level of recursion in toml++.
+  if (std::ranges::count(text, '.') > 20'000)
+    refuse("{}: it is too large or too deeply nested for a settings file", name_);
   try {
     root_ = toml::parse(io::without_bom(text));
   } catch (const toml::parse_error& error) {

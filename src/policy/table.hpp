@@ -2,6 +2,11 @@
 
 // Typed reading of TOML that collects every fault with its file and line.
 
+// toml++ asserts, or with NDEBUG assumes, that a table's name starts as a key does, and "[.a]" breaks that.
+// Left unchecked, the parser goes on to report the syntax error.
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_cast<void>(0)
+#define TOML_HEADER_ONLY 1
 #include <toml++/toml.h>
 
 #include <functional>

@@ -90,7 +90,8 @@ std::string diff_as_text(const audit::Report& old, const audit::Report& current,
   }
   for (const auto& [key, title] : {std::pair{"rocm", "ROCm"}, {"platform", "Platform"}}) {
     const auto side = [&, key = key](const char* which) {
-      return diff[key][which] == "" ? "none" : diff[key][which].get<std::string>();
+      const auto text = diff[key][which].get<std::string>();
+      return text.empty() ? "none" : text;
     };
     if (side("old") != side("new")) rows.push_back({title, side("old") + " -> " + side("new")});
   }

@@ -39,11 +39,12 @@ std::map<std::size_t, std::size_t> assign_columns(const audit::Report& report) {
   };
   for (std::size_t i = 0; i < report.libraries.size(); ++i) visit(i);
   std::vector<bool> placed(report.libraries.size());
-  for (auto from = finished.rbegin(); from != finished.rend(); ++from) {
-    placed[*from] = true;
-    for (const audit::Library::Need& need : report.libraries[*from].needs) {
+  std::ranges::reverse(finished);
+  for (const std::size_t from : finished) {
+    placed[from] = true;
+    for (const audit::Library::Need& need : report.libraries[from].needs) {
       if (columns.contains(need.library) && !placed[need.library])
-        columns[need.library] = std::max(columns[need.library], columns[*from] + 1);
+        columns[need.library] = std::max(columns[need.library], columns[from] + 1);
     }
   }
   return columns;

@@ -125,7 +125,7 @@ std::string audit_as_markdown(const audit::Report& report) {
   Rows facts = headline(report);
   append(facts, size_rows(report));
   for (const Strings& row : facts) text += fmt::format("- **{}:** {}\n", row[0], markdown_text(row[1]));
-  text += "\n";
+  text += '\n';
   const auto section = [&](std::string_view title, const Rows& rows) {
     if (rows.size() > 1) text += fmt::format("### {}\n\n{}", title, markdown_table(rows));
   };

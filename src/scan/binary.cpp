@@ -179,6 +179,7 @@ Strings find_strings(const Binary& binary, const std::string& part) {
       std::size_t end = hit + part.size();
       while (start > 0 && hit - start < kMargin && in_name(block[start - 1])) --start;
       while (end < block.size() && end - hit < kMargin && in_name(block[end])) ++end;
+      while (end > hit + part.size() && block[end - 1] == '.') --end;  // The name ends a sentence.
       if (found.size() < 10'000) found.insert(block.substr(start, end - start));
     }
   }

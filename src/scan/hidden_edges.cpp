@@ -91,7 +91,7 @@ void Walk::follow_includes() {
     const Loaded root{0, graph_.nodes[0].binary.get(), folder_of(graph_.nodes[0].location), nullptr, 0};
     std::set<std::string> stems;
     for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
-      if (!covered(graph_.nodes[id])) continue;
+      if (!covered(graph_.nodes[id]) || graph_.nodes[id].decision.action != policy::Action::vendor) continue;
       stems.insert(policy::stem_of(graph_.nodes[id].name));
       graph_.included.push_back(
           {{graph_.nodes[id].name, Link::included}, graph_.nodes[id].decision, false, "", id});
@@ -112,7 +112,8 @@ void Walk::follow_includes() {
       const std::size_t from = process.files.size();
       Edge edge = resolve(process, root, {{name, Link::included}, {}, false});
       finish_loading(process, from);
-      if (edge.target) graph_.included.push_back(std::move(edge));
+      if (edge.target && edge.decision.action == policy::Action::vendor)
+        graph_.included.push_back(std::move(edge));
     }
   }
 }

@@ -124,11 +124,10 @@ class LinuxLoader final : public Loader {
 
   void add_environment(std::vector<Place>& order, const Loaded& requester) const {
     append(order, host_places(options_.add_paths, "--add-path"));
-    const Loaded* program = &requester;
-    while (program->parent != nullptr) program = program->parent;
+
     for (const std::string& entry : library_path_) {
       if (io::contains(entry, "$ORIGIN") || io::contains(entry, "${ORIGIN}")) {
-        add(order, entry, *program, "LD_LIBRARY_PATH");
+        add(order, entry, *requester.root(), "LD_LIBRARY_PATH");
       } else {
         append(order, host_places({expand(entry)}, "LD_LIBRARY_PATH"));
       }

@@ -16,6 +16,9 @@ struct Loaded {
   Location origin;  ///< The folder that it was found in, with links not resolved.
   const Loaded* parent;
   std::size_t depth;
+
+  /// The file that the process started with.
+  [[nodiscard]] const Loaded* root() const { return parent == nullptr ? this : parent->root(); }
 };
 
 struct Place {

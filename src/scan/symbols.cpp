@@ -60,7 +60,7 @@ std::vector<Import> list_imports(const Graph& graph, const policy::Policy& polic
   for (NodeId id = 0; id < graph.nodes.size(); ++id) {
     const Node& node = graph.nodes[id];
     // A distribution's ELF libraries are consistent. DLLs from several folders often are not.
-    if (!node.is_own() && !(node.shipped && graph.format == Format::pe)) continue;
+    if (!node.is_own() && (!node.shipped || graph.format != Format::pe)) continue;
     for_each_symbol(*node.binary, [&](const Symbol& symbol) {
       const std::string name(symbol.defined || symbol.weak ? "" : symbol.name);
       if (name.empty() || io::matches_any(policy::platforms().interpreter_symbols, name)) return;

@@ -8,8 +8,6 @@
 namespace rocwheel::scan {
 namespace {
 
-const Loaded& root_of(const Loaded& file) { return file.parent == nullptr ? file : root_of(*file.parent); }
-
 class WindowsLoader final : public Loader {
  public:
   WindowsLoader(const Options& options, const RocmFolders& rocm)
@@ -21,7 +19,7 @@ class WindowsLoader final : public Loader {
 
   [[nodiscard]] std::vector<Place> places(const Loaded& requester,
                                           const std::string& /*name*/) const override {
-    std::vector<Place> order = {{root_of(requester).origin, "beside its module"}};
+    std::vector<Place> order = {{requester.root()->origin, "beside its module"}};
     append(order, folders_);
     return order;
   }
@@ -33,7 +31,7 @@ class WindowsLoader final : public Loader {
   }
 
   [[nodiscard]] bool reaches_whole_artifact(const Loaded& requester) const override {
-    return !root_of(requester).binary->is_program;
+    return !requester.root()->binary->is_program;
   }
 
  private:

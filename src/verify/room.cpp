@@ -141,8 +141,8 @@ void Room::judge_leaks(Visit& visit) const {
     visit.problems.push_back(
         fmt::format("{} asked for {}, which only the host has ({}), and which the policy \"{}\" does not "
                     "allow from outside",
-                    by_code ? "the artifact's code" : fields.back(), io::file_name(fields[0]), fields[0],
-                    subject_.policy.name));
+                    by_code ? "the artifact's code" : io::normal_path(fields.back()),
+                    io::file_name(fields[0]), fields[0], subject_.policy.name));
   }
 }
 

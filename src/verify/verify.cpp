@@ -65,6 +65,11 @@ Result verify(const archive::Artifact& artifact, const policy::Policy& policy, c
   if (options.level == Level::static_only) return result;
 
   Strings wanted = options.level == Level::load ? Strings{"load"} : Strings{"load", "compile", "launch"};
+  if (options.level == Level::automatic && !policy.use_catalogue) {
+    wanted = {"load"};
+    result.checks[2].detail = result.checks[3].detail =
+        fmt::format("the policy \"{}\" has no ROCm knowledge; ask with --policy bundled", policy.name);
+  }
   if (!options.code.empty()) wanted.emplace_back("run");
   run_checks(subject, wanted, result);
   for (const Check& check : result.checks) {

@@ -103,11 +103,11 @@ Check load_with_tester(const Subject& subject, Wine& wine) {
 }
 
 Check run_with_python(const Subject& subject, Wine& wine, const std::string& name) {
-  Strings arguments = {
-      io::absolute_path(subject.options.python), "-c",
+  const std::string script =
       "import sys, importlib; sys.path[0] = sys.argv[1]; [importlib.import_module(m) for m in sys.argv[3:]]; "
-      "exec(open(sys.argv[2], encoding='utf-8').read(), {'__name__': '__main__'})",
-      wine.path_of(""), windows_path(wine.scratch() / "code.py")};
+      "exec(open(sys.argv[2], encoding='utf-8').read(), {'__name__': '__main__'})";
+  Strings arguments = {io::absolute_path(subject.options.python), "-c", script, wine.path_of(""),
+                       windows_path(wine.scratch() / "code.py")};
   io::write_file(wine.scratch() / "code.py", name == "run" ? subject.options.code : "");
   std::size_t modules = 0;
   for (const scan::Node& node : subject.graph.nodes) {

@@ -1,6 +1,7 @@
 """run.py [CASE...]: times rocwheel beside its peers, in one run, and prints a Markdown table.
 
-Cases: big, unchanged, patch, windows, scale, members, bundled, audit. Inputs are read once beforehand, so
+Cases: big, unchanged, patch, windows, scale, members, bundled, audit, cores (on the
+libraries in BENCH_LIBRARIES, if that is set). Inputs are read once beforehand, so
 they come from the page cache. Our time is the median of three runs; a peer, which is slow, runs once.
 """
 
@@ -12,6 +13,7 @@ import tempfile
 import time
 import zipfile
 from dataclasses import dataclass
+from importlib.metadata import distributions
 from pathlib import Path
 
 from support import gpu
@@ -196,22 +198,41 @@ def audit(work, wheel):
     row("`audit big`", measure(work / "out", PROGRAM, "audit", wheel, runs=3))
 
 
-CASES = {case.__name__: case for case in (big, unchanged, patch, windows, scale, members, bundled, audit)}
+def cores(work, _):
+    libraries = [Path(path) for path in os.environ.get("BENCH_LIBRARIES", str(ROCSPARSE)).split(":")]
+    wheel = package(work, "p", module(work, returning(0, "f")))
+    flags = [*SAME_WORK, "--no-cache", "--plat", "linux_x86_64", *(f"--include={path}" for path in libraries)]
+    flags += [f"--add-path={path.parent}" for path in libraries]
+    one = None
+    for jobs in (n for n in (1, 2, 4, 8, 16, 32) if n <= len(os.sched_getaffinity(0))):
+        result = repair(work / "ours", wheel, *flags, "-j", jobs, runs=1 if jobs < 8 else 3)
+        one = one or result
+        size = sum(entry.file_size for entry in zipfile.ZipFile(result.output).infolist())
+        row(f"{size / 1e9:.2f} GB, `-j {jobs}`, beside `-j 1`", result, one)
+
+
+CASES = {
+    case.__name__: case for case in (big, unchanged, patch, windows, scale, members, bundled, audit, cores)
+}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(CASES):
         sys.exit(f"unknown case {unknown.pop()}\n{__doc__}")
     os.environ["PATH"] = f"{TOOLS}:{os.environ['PATH']}"
     versions = [
-        run(name, "--version").stdout.split(" installed")[0].strip() for name in ("auditwheel", "patchelf")
+        f"{found.name} {found.version}"
+        for found in distributions()
+        if found.name in ("auditwheel", "patchelf", "delvewheel")
     ]
     print(
         f"{', '.join(versions)}; {len(os.sched_getaffinity(0))} cores\n\n| Case | rocwheel | Peer | Times as fast | Also |\n|---|---|---|---|---|",
         flush=True,
     )
     with tempfile.TemporaryDirectory() as scratch:
-        big_wheel = gpu.hip_wheel(Path(scratch), "big", sparse=True)
-        run("cksum", ROCSPARSE)
+        big_wheel = None
+        if sys.argv[1:] != ["cores"]:  # That case alone needs no ROCm.
+            big_wheel = gpu.hip_wheel(Path(scratch), "big", sparse=True)
+            run("cksum", ROCSPARSE)
         for name in sys.argv[1:] or CASES:
             with tempfile.TemporaryDirectory() as folder:
                 CASES[name](Path(folder), big_wheel)

@@ -5,9 +5,7 @@ import os
 import re
 import shutil
 import subprocess
-import tarfile
 import zipfile
-from pathlib import Path
 
 import pytest
 from cyclonedx.schema import SchemaVersion
@@ -15,7 +13,7 @@ from cyclonedx.validation.json import JsonStrictValidator
 from jsonschema import validate
 from support import gpu
 from support.build import SUFFIX, calling, compile_library, module, returning
-from support.tools import ROOT, audit, lacking, repair, rocwheel, run
+from support.tools import ROOT, audit, repair, rocwheel, run
 from support.wheels import make_wheel, members, metadata_file, names, package, unzip
 
 HOSTILE = "lib\"><script>alert(1)<|*x*`'&amp;\\N\x1b[31m.so"
@@ -143,6 +141,11 @@ CASES = {
         [section(d, ".hip_fatbin", b"junk" if bad else gpu.bundle({}))],
         {},
         [],
+    ),
+    "hidden-needs-ignored": lambda d, bad: (
+        [ext_needing(d, gpu.stand_in_runtime(d / "lib"), runpath=d / "lib")],
+        {},
+        ["--policy", "manylinux" if bad else "bundled"],
     ),
     "links-libpython": lambda d, bad: ([ext_needing(d, *(["libpython3.so"] if bad else []))], {}, []),
     "foreign-binary": lambda d, bad: (

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from support.build import compile_library, returning
-from support.tools import FIXTURES, PROGRAM, ROOT, TOOLS, hiding, rocwheel, run
+from support.tools import FIXTURES, PROGRAM, ROOT, hiding, rocwheel, run
 from support.wheels import names
 
 TOOLCHAIN = ROOT / ".cache/env"

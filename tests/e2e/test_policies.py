@@ -415,6 +415,13 @@ def test_policy_check_gives_every_fault_with_its_line(tmp_path):
     assert "Upgrade rocwheel" in rocwheel("policy", "check", path, code=2).stderr
 
 
+@pytest.mark.parametrize(
+    "text", ["[.a]", "[\n", "[[=]]", "a" + ".a" * 99_999 + " = 1"], ids=["dot", "open", "equals", "deep"]
+)
+def test_malformed_toml_is_an_error_and_no_crash(tmp_path, text):
+    assert f"{tmp_path}/mine.toml:" in rocwheel("policy", "check", policy(tmp_path, text), code=2).stderr
+
+
 def test_every_built_in_policy_is_listed_shown_and_valid_as_a_file(tmp_path):
     listed = [line.split()[0] for line in rocwheel("policy", "list").stdout.splitlines()]
     assert listed == ["bundled", "hip-nvidia", "lightweight", "manylinux", "rocm-sdk", "torch"]

@@ -115,9 +115,14 @@ def test_refusal_past_a_limit_is_quick_and_small(tmp_path, wheel, limit):
     elif limit == "graph":
         path, flags = wheel, ["--limit", "graph=2"]
     else:
-        path = make_wheel(tmp_path, "liar", {"x.so": b"\x7fELF" + bytes(300 << 20)})
+        path = make_wheel(
+            tmp_path,
+            "liar",
+            {"x.so": next(tmp_path.glob("ext*.so")).read_bytes().ljust(4 + (300 << 20), b"\0")},
+            level=1,
+        )
         path.write_bytes(
-            path.read_bytes().replace(struct.pack("<I", 4 + (300 << 20)), struct.pack("<I", 5000))
+            path.read_bytes().replace(struct.pack("<I", 4 + (300 << 20)), struct.pack("<I", 50_000))
         )
     capped = [
         "prlimit",
@@ -135,7 +140,7 @@ def test_refusal_past_a_limit_is_quick_and_small(tmp_path, wheel, limit):
     ]
     result = run(*capped, code=1)
     assert (
-        "does not match the size" if limit == "false size" else f"--limit {limit}=N"
+        "x.so: its content does not match" if limit == "false size" else f"--limit {limit}=N"
     ) in result.stderr + result.stdout
 
 

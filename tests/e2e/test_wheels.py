@@ -256,6 +256,13 @@ def test_include_vendors_a_system_library_or_one_that_nothing_links(tmp_path, v)
     assert found[0] == "libplugin.so.3" and found[1].startswith("libstdc++-") and len(found) == 2
 
 
+def test_a_glob_never_vendors_libc(tmp_path):
+    ext = module(tmp_path, returning(1, "f"), needs=["-lm", "-lz"])
+    assert [
+        name[:5] for name in vendored(repair(package(tmp_path, "p", ext), "--include", "lib[cmz].so.[0-9]"))
+    ] == ["libz-"]
+
+
 def test_dry_run_prints_the_plan_and_writes_nothing(tmp_path, v, ext):
     plan = rocwheel("repair", package(tmp_path, "p", ext), "--dry-run", "-w", tmp_path / "out").stdout
     assert re.search(rf"vendor {v} as p.libs/libv-\w+.so.1.2  \[not a system library; naming hash\]", plan)
@@ -313,7 +320,8 @@ def test_applications(tmp_path, v, ext, form):
         == "1"
     )
     if form.startswith("tar.g"):
-        assert tarfile.open(output).getmember("app/lib/libown.so.1").issym()
+        with tarfile.open(output) as archive:
+            assert archive.getmember("app/lib/libown.so.1").issym()
 
 
 def test_inputs_are_never_replaced(tmp_path, ext):

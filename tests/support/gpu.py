@@ -112,7 +112,7 @@ def stand_in_root(folder, release="6.3.3"):
 def stand_in_runtime(folder, major=6):
     """A HIP runtime that only counts its calls, with the comgr that the catalogue requires beside it."""
     compile_library(Path(folder) / "libamd_comgr.so.2", "int stand_in_comgr;")
-    code = 'const char* opens = "libamd_comgr.so.2"; static int calls; int count(void) { return ++calls; }'
+    code = 'const char* opens = "Cannot open libamd_comgr.so.2."; static int calls; int count(void) { return ++calls; }'
     return compile_library(Path(folder) / f"libamdhip64.so.{major}", code, runpath="$ORIGIN")
 
 

@@ -126,4 +126,7 @@ def host_rocm():
 
 def peak_memory(*command):
     """Runs a command, and returns its peak resident size in MB."""
-    return int(run("/usr/bin/time", "-f", "%M", *command).stderr.splitlines()[-1]) * 1024 / 1e6
+    # A child's peak starts at its parent's size, so a small process has to stand between.
+    code = "import os, sys; _, status, use = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0); "
+    code += "print(use.ru_maxrss); sys.exit(status != 0)"
+    return int(run(sys.executable, "-Sc", code, *command).stdout.splitlines()[-1]) * 1024 / 1e6

@@ -61,7 +61,7 @@ SourcePtr open_file(const std::string& path);
 /// A range of a file that stays open, and so readable, whatever becomes of its name.
 SourcePtr from_descriptor(std::string name, std::shared_ptr<const Descriptor> file, Range range);
 SourcePtr from_bytes(std::string name, std::string bytes);
-SourcePtr slice(const SourcePtr& source, Range range, std::string name = "");
+SourcePtr slice(const SourcePtr& source, Range range, const std::string& name = "");
 
 /// Calls `visit(index, record)` for each of `count` records of `size` bytes, reading them in batches.
 void for_each_record(const Source& source, std::uint64_t offset, std::uint64_t count, std::uint64_t size,

@@ -21,7 +21,7 @@ struct Platforms {
   std::map<std::string, unsigned> architectures, libraries;
   std::map<std::string, std::map<unsigned, io::Version>> versions;
   std::vector<Symbols> symbols;
-  Strings interpreter_libraries, interpreter_symbols, unportable_symbols, loaders, musl_libraries,
+  Strings interpreter_libraries, interpreter_symbols, unportable_symbols, loaders, libc_parts, musl_libraries,
       windows_libraries, windows_unused_imports;
 
   /// The first tag that allows a symbol version such as GLIBCXX_3.4.21: 0 if any does, nothing if none does.

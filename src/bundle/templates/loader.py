@@ -105,10 +105,9 @@ def _explain(provider: dict[str, Any], library: dict[str, Any], folders: list[st
     origin = [f"ROCm {SETTINGS['release']}"] if SETTINGS["release"] and library["package"] else []
     origin += [f"package {library['package']}"] if library["package"] else []
     cause = error or (f"only another version was found: {others[0]}" if others else "it was not found")
-    return (
-        f"{SETTINGS['distribution']} needs {library['name']}{' (' + ', '.join(origin) + ')' if origin else ''} "
-        f"from {provider['description']}, but {cause}. {provider['advice']}."
-    )
+    needed = library["name"] + (f" ({', '.join(origin)})" if origin else "")
+    needs = f"{SETTINGS['distribution']} needs {needed} from {provider['description']}"
+    return f"{needs}, but {cause}. {provider['advice']}."
 
 
 def _unmet(message: str) -> ImportError:

@@ -6,7 +6,7 @@ add_library(rocwheel-probe MODULE probe.cpp kernels.cpp amd.cpp nvidia.cpp)
 add_executable(rocwheel-probe-host host.cpp)
 
 foreach(target rocwheel-guard rocwheel-probe rocwheel-probe-host)
-  set_target_properties(${target} PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden SKIP_BUILD_RPATH ON
+  set_target_properties(${target} PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden SKIP_BUILD_RPATH ON UNITY_BUILD OFF
                                              RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc -s
                       LINKER:--as-needed,--gc-sections,--exclude-libs,ALL)
