@@ -34,9 +34,10 @@ def commands(tidy: str, build: Path, toolchain: Path) -> list[list[str]]:
         "-D__HIP_PLATFORM_AMD__",
         "-w",
     ]
+    includes += ["-Iinclude", f"-idirafter{toolchain / 'include'}"]
     for source in sorted(Path("fixtures").rglob("*.c*")):
         if source.suffix in (".c", ".cpp"):
-            found.append([*base, str(source), "--", *includes])
+            found.append([*base, str(source), "--", *includes, *["-std=c++20"] * (source.suffix == ".cpp")])
     return found
 
 

@@ -65,6 +65,7 @@ std::string common_top(const std::vector<Member>& members) {
 void Member::replace(io::SourcePtr other) {
   if (other == content) return;
   content = std::move(other);
+  identity.clear();
   crc.reset();
   deflated.reset();
 }

@@ -1,66 +1,13 @@
 #include "deflater.hpp"
 
 #include <libdeflate.h>
-#include <zlib-ng.h>
+
+#include "compressor.hpp"
 
 namespace rocwheel::archive {
 namespace {
 
 constexpr std::size_t kMostSlots = 256;
-
-/// One thread's compressor and buffers.
-class Compressor {
- public:
-  explicit Compressor(int level)
-      : compressor_(libdeflate_alloc_compressor(level), libdeflate_free_compressor) {
-    if (!compressor_ || zng_inflateInit2(&inflater_, -MAX_WBITS) != Z_OK) throw std::bad_alloc();
-  }
-  Compressor(const Compressor&) = delete;
-  Compressor& operator=(const Compressor&) = delete;
-  ~Compressor() { zng_inflateEnd(&inflater_); }
-
-  /// Overwrites `plain` with itself.
-  std::string deflate(std::span<char> plain, bool last) {
-    output_.resize(
-        std::max(output_.size(), libdeflate_deflate_compress_bound(compressor_.get(), plain.size())));
-    const std::size_t size = libdeflate_deflate_compress(compressor_.get(), plain.data(), plain.size(),
-                                                         output_.data(), output_.size());
-    std::string deflated;
-    deflated.reserve(size + 5);
-    deflated.assign(output_, 0, size);
-    if (!last) leave_open(deflated, plain);
-    return deflated;
-  }
-
- private:
-  /// libdeflate always ends with a final block, and only inflating tells where that block starts and ends.
-  /// Clear its BFINAL bit, and add an empty stored block, which pads to a whole byte.
-  void leave_open(std::string& deflated, std::span<char> plain) {
-    zng_inflateReset(&inflater_);
-    inflater_.next_in = reinterpret_cast<const std::uint8_t*>(deflated.data());
-    inflater_.avail_in = static_cast<std::uint32_t>(deflated.size());
-    inflater_.next_out = reinterpret_cast<std::uint8_t*>(plain.data());
-    inflater_.avail_out = static_cast<std::uint32_t>(plain.size());
-    std::size_t block_start = 0;
-    std::size_t position = 0;  // In bits.
-    for (bool final_block = false; !final_block;) {
-      block_start = position;
-      if (zng_inflate(&inflater_, Z_BLOCK) != Z_OK)
-        fail("libdeflate wrote a stream that zlib-ng cannot read. Please report this");
-      const auto state = static_cast<unsigned>(inflater_.data_type);
-      final_block = (state & 64U) != 0;
-      position = inflater_.total_in * 8 - (state & 63U);
-    }
-    char& first = deflated[block_start / 8];
-    first = static_cast<char>(static_cast<unsigned char>(first) & ~(1U << block_start % 8));
-    deflated.resize((position + 3 + 7) / 8);  // The stored block's header is three zero bits.
-    deflated.append("\0\0\xFF\xFF", 4);
-  }
-
-  std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> compressor_;
-  zng_stream inflater_ = {};
-  std::string output_;
-};
 
 }  // namespace
 

@@ -3,8 +3,7 @@
 // Deflates a series of sources on several threads, within one source too.
 //
 // Each source is cut into chunks of a fixed size, so the output does not depend on the number of threads.
-// A chunk is deflated on its own and then made to end on a byte boundary without a final block, which lets
-// the chunks be joined into one stream.
+// A chunk is deflated on its own, in a form that can be joined to the next; see compressor.hpp.
 
 #include <condition_variable>
 #include <deque>

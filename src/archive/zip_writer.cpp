@@ -12,6 +12,7 @@
 #include "rocwheel/archive/writer.hpp"
 #include "rocwheel/io/interrupt.hpp"
 #include "rocwheel/io/parallel.hpp"
+#include "zip_file.hpp"
 
 namespace rocwheel::archive {
 namespace {
@@ -89,7 +90,9 @@ class ZipWriter {
       if (feed.member == nullptr || !feed.member->cacheable || feed.packed ||
           feed.written.size < kSmallestCached)
         continue;
-      const std::string content = io::fingerprint(*feed.member->content, options_.jobs);
+      const std::string& known = feed.member->identity;
+      const std::string content =
+          known.empty() ? io::fingerprint(*feed.member->content, options_.jobs) : known;
       feed.cache_key = io::hex(io::sha256(content + Deflater::settings(options_.level)));
       const auto hit = descriptors == 0 ? std::nullopt : options_.cache->find(feed.cache_key, options_.jobs);
       if (!hit) continue;
@@ -102,18 +105,11 @@ class ZipWriter {
   }
 
   void write_records() {
-    std::unique_ptr<zip_t, void (*)(zip_t*)> zip(zip_open(path_.c_str(), ZIP_CREATE | ZIP_EXCL, nullptr),
-                                                 zip_discard);
-    if (!zip) fail_with_errno(path_, "write it");
+    ZipFile zip(path_);
     for (Feed& feed : feeds_) add(zip.get(), feed);
-    if (zip_close(zip.get()) == 0) {
-      std::ignore = zip.release();
-      return;
-    }
+    if (zip.close()) return;
     if (failure_) std::rethrow_exception(failure_);
-    errno = zip_error_code_system(zip_get_error(zip.get()));
-    if (errno == 0) fail("{}: cannot write it: {}", path_, zip_strerror(zip.get()));
-    fail_with_errno(path_, "write it");
+    fail("{}: cannot write it: {}", path_, zip_strerror(zip.get()));
   }
 
   void add(zip_t* zip, Feed& feed) const {

@@ -8,6 +8,7 @@
 #include "rocwheel/elf/edit.hpp"
 #include "rocwheel/io/log.hpp"
 #include "rocwheel/io/path.hpp"
+#include "rocwheel/io/splice.hpp"
 #include "rocwheel/policy/releases.hpp"
 
 namespace rocwheel::bundle {
@@ -73,7 +74,10 @@ class Assembly {
     }
     put(binary.path, content, 0755, !node.is_own());
     for (const std::string& copy : binary.copies) put(copy, content, 0755, !node.is_own());
-    if (!node.is_own()) record_vendored(binary, node);
+    if (node.is_own()) return;
+    members_.at(binary.path).identity =
+        job_.contents.fingerprint(binary.node) + io::digest_edits(*content, *job_.contents.of(binary.node));
+    record_vendored(binary, node);
   }
 
   void record_vendored(const plan::Binary& binary, const scan::Node& node) {
@@ -81,7 +85,7 @@ class Assembly {
     vendored_[binary.node] = manifest_.vendored.size();
     Manifest::Vendored& record = manifest_.vendored.emplace_back(Manifest::Vendored{
         binary.path, node.name, from.origin, from.version, from.package, from.licence, node.decision.rule,
-        job_.contents.fingerprint(binary.node),
+        job_.contents.name_seed(binary.node),
         node.companion_path.empty() ? io::file_name(node.location.path) : node.companion_path});
     record.group = node.decision.group;
     std::set<std::string> aliases = {node.name};

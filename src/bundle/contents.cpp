@@ -42,7 +42,11 @@ const std::string& Contents::fingerprint(scan::NodeId id) {
 }
 
 void Contents::recall_fingerprint(scan::NodeId id, const std::string& fingerprint) {
-  if (!fingerprint.empty() && of(id) == graph_.nodes[id].binary->source) fingerprints_[id] = fingerprint;
+  if (!fingerprint.empty() && of(id) == graph_.nodes[id].binary->source) recalled_[id] = fingerprint;
+}
+
+const std::string& Contents::name_seed(scan::NodeId id) {
+  return recalled_.contains(id) ? recalled_.at(id) : fingerprint(id);
 }
 
 /// Before the edit, because strip lays a file out anew.

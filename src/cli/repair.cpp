@@ -87,7 +87,7 @@ class Repair {
     bundle::Contents contents(graph, options_.gpus, arguments_.strip, scan_options(arguments_).jobs);
     const scan::Provenances provenances = trace(graph, contents);
     const plan::Plan plan = plan::make_plan({input_.artifact, graph, policy_, scan::assess(graph), options_,
-                                             [&](scan::NodeId id) { return contents.fingerprint(id); },
+                                             [&](scan::NodeId id) { return contents.name_seed(id); },
                                              bundle::declares_namespace});
     for (const std::string& warning : plan.warnings) io::log_warning(input_.artifact.path + ": " + warning);
     choose_output(plan.output_name);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "rocwheel/io/hash.hpp"
+
 namespace rocwheel::io {
 namespace {
 
@@ -9,6 +11,8 @@ class SplicedSource final : public Source {
  public:
   SplicedSource(std::string name, std::uint64_t size, std::vector<Splice::Piece> pieces)
       : Source(std::move(name), size), pieces_(std::move(pieces)) {}
+
+  [[nodiscard]] const std::vector<Splice::Piece>& pieces() const { return pieces_; }
 
  private:
   void fill(std::uint64_t offset, std::span<char> out) const override {
@@ -29,7 +33,34 @@ class SplicedSource final : public Source {
   std::vector<Splice::Piece> pieces_;
 };
 
+void trace_range(const Source* source, Range range, const Source& base, Digest& digest) {
+  const auto* spliced = source == &base ? nullptr : dynamic_cast<const SplicedSource*>(source);
+  if (spliced == nullptr) {
+    const bool is_new = source != nullptr && source != &base;
+    digest.update((is_new              ? "new"
+                   : source == nullptr ? "nil"
+                                       : "old") +
+                  encode(is_new ? 0 : range.offset, 8) + encode(range.size, 8));
+    for (std::uint64_t at = range.offset; is_new && at < range.end(); at += kMiB)
+      digest.update(source->read(at, std::min(kMiB, range.end() - at)));
+    return;
+  }
+  for (const Splice::Piece& piece : spliced->pieces()) {
+    const std::uint64_t start = std::max(range.offset, piece.position);
+    const std::uint64_t end = std::min(range.end(), piece.position + piece.range.size);
+    if (start < end)
+      trace_range(piece.source.get(), {piece.range.offset + start - piece.position, end - start}, base,
+                  digest);
+  }
+}
+
 }  // namespace
+
+std::string digest_edits(const Source& edited, const Source& base) {
+  Digest digest;
+  trace_range(&edited, {0, edited.size()}, base, digest);
+  return hex(digest.finish());
+}
 
 void Splice::append(const SourcePtr& source, Range range) {
   if (!fits(range.offset, range.size, source->size())) {

@@ -232,6 +232,11 @@ def test_a_changed_source_is_never_served_and_the_cache_is_bounded(tmp_path, whe
     assert python(install(repaired), "import p.ext; print(p.ext.f())") == "1"
 
 
+def test_another_edit_of_the_same_library_is_a_miss(tmp_path, wheel):
+    flags = [wheel, "-w", tmp_path / "out", "--cache-dir", tmp_path / "cache"]
+    assert [hits(*flags, *more) for more in ([], ["--no-mangle-all"], [])] == [[False], [False], [True]]
+
+
 def test_several_wheels_share_the_work_without_a_cache(tmp_path, wheel):
     other = package(tmp_path, "q", tmp_path / f"ext{SUFFIX}")
     assert hits(

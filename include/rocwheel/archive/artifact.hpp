@@ -24,6 +24,7 @@ struct Member {
   std::optional<std::uint32_t> crc = {};
   io::SourcePtr deflated = {};
   bool cacheable = false;
+  std::string identity = {};  ///< Stands for the content in a cache key, to save reading it for one.
 
   /// Gives the member other content. It is no change if that is the content it has.
   void replace(io::SourcePtr other);

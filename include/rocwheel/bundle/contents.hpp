@@ -18,7 +18,10 @@ class Contents {
 
   /// Made on first use.
   const io::SourcePtr& of(scan::NodeId id);
+  /// Of what is really there.
   const std::string& fingerprint(scan::NodeId id);
+  /// What its name is derived from: the fingerprint, or the one that an earlier repair used.
+  const std::string& name_seed(scan::NodeId id);
   /// Keeps the name that an earlier repair derived, as long as the content does not change again.
   void recall_fingerprint(scan::NodeId id, const std::string& fingerprint);
 
@@ -32,7 +35,7 @@ class Contents {
   unsigned jobs_;
   io::Spool spool_;
   std::map<scan::NodeId, io::SourcePtr> contents_;
-  std::map<scan::NodeId, std::string> fingerprints_;
+  std::map<scan::NodeId, std::string> fingerprints_, recalled_;
 };
 
 }  // namespace rocwheel::bundle

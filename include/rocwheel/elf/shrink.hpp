@@ -28,6 +28,6 @@ struct Shrunk {
 /// table at a fixed distance from the start.
 ///
 /// It is safe only if each object is reached through `pointers` and nothing else refers to the section.
-Shrunk shrink_section(const File& file, const Shrink& shrink);
+Shrunk shrink_section(const File& original, const Shrink& shrink);
 
 }  // namespace rocwheel::elf

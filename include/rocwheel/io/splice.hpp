@@ -37,4 +37,8 @@ class Splice {
   std::uint64_t size_ = 0;
 };
 
+/// A digest of how `edited` is made from `base`. With a fingerprint of `base` it identifies the edited
+/// content, and only the bytes that do not come from `base` are read.
+std::string digest_edits(const Source& edited, const Source& base);
+
 }  // namespace rocwheel::io

@@ -72,20 +72,20 @@ extern "C" [[gnu::visibility("default")]] unsigned la_version(unsigned version) 
 }
 
 /// The cookie starts as the asking file's link_map.
-extern "C" [[gnu::visibility("default")]] char* la_objsearch(const char* path, uintptr_t* cookie,
+extern "C" [[gnu::visibility("default")]] char* la_objsearch(const char* name, uintptr_t* cookie,
                                                              unsigned /*flag*/) {
-  char* const go_on = const_cast<char*>(path);
-  if (std::strchr(path, '/') == nullptr || access(path, F_OK) != 0) return go_on;
+  char* const go_on = const_cast<char*>(name);
+  if (std::strchr(name, '/') == nullptr || access(name, F_OK) != 0) return go_on;
   const char* asker =
       reinterpret_cast<const link_map*>(*cookie)->l_name;  // NOLINT(performance-no-int-to-ptr)
-  if (is_inside(path)) {
-    report("inside", path, asker);
+  if (is_inside(name)) {
+    report("inside", name, asker);
     return go_on;
   }
-  if (listed("allow", file_name(path)) || listed("allow-path", path)) return go_on;
+  if (listed("allow", file_name(name)) || listed("allow-path", name)) return go_on;
   // The interpreter and other packages have needs of their own. Python code can ask too, through ctypes.
   const bool from_artifact = asker[0] == '\0' ? is_inside("/proc/self/exe") : is_inside(asker);
-  if (!from_artifact && !(listed("agent", file_name(asker)) && listed("deny", file_name(path)))) return go_on;
-  report("leak", path, asker);
+  if (!from_artifact && !(listed("agent", file_name(asker)) && listed("deny", file_name(name)))) return go_on;
+  report("leak", name, asker);
   return nullptr;
 }
