@@ -49,7 +49,9 @@ def test_real_library(tmp_path, small):
     original = "/usr/lib/x86_64-linux-gnu/librocrand.so.1"
     wheel = repair(small, "--gfx", "gfx90a", "--policy", "manylinux", to=tmp_path)
     (pruned,) = unzip(wheel).glob("small.libs/librocrand*")
-    assert pruned.stat().st_size < os.path.getsize(original) * 0.45
+    sizes = audit(os.path.realpath(original))["device_code"][0]["targets"]
+    dropped = sum(size for target, size in sizes.items() if "gfx90a" not in target)
+    assert pruned.stat().st_size < os.path.getsize(original) - dropped * 0.99
     expected = [
         {target: code for target, code in wrapper.items() if "gfx90a" in target}
         for wrapper in look_up(original)
