@@ -42,10 +42,10 @@ def repair(artifact: Path, output: Path, *flags: str) -> None:
 
 
 def make_wheel(scratch: Path, output: Path) -> None:
-    # The same compiler and flags as build/ has, so that the compiler cache answers.
+    # The same compiler, flags and depth of folder as build/ has, so that the compiler cache answers.
     arguments = (ROOT / "build/arguments").read_text().strip().split(" -D")[1:]
     settings = [f"-Ccmake.define.{argument}" for argument in arguments if "ROCWHEEL_TESTS" not in argument]
-    settings += [f"-Cbuild-dir={ROOT / 'build/wheel'}", "-Cbuild.verbose=false"]
+    settings += [f"-Cbuild-dir={ROOT / '.wheel-build'}", "-Cbuild.verbose=false"]
     run(
         sys.executable,
         "-m",

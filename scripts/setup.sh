@@ -5,7 +5,7 @@
 CACHE=$PWD/.cache
 ENV=$CACHE/env
 VENV=$CACHE/venv
-export CCACHE_DIR=${CCACHE_DIR:-$CACHE/ccache}
+export CCACHE_DIR=${CCACHE_DIR:-$CACHE/ccache} CCACHE_BASEDIR=$PWD
 
 ROCM_PACKAGES=(hipcc libamdhip64-dev libamd-comgr-dev librocrand-dev)
 TEST_PACKAGES=(gcc g++ gfortran binutils lld clang-19 clang-tools-19 lld-19 llvm-19 g++-mingw-w64-x86-64-posix wine wine64

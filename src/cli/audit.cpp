@@ -60,6 +60,13 @@ Estimates estimate_sizes(const archive::Artifact& artifact, scan::Scanner& scann
   return estimates;
 }
 
+/// With part of the closure absent, the part that this machine happens to have says nothing about the tag.
+scan::Compatibility assess_what_is_known(scan::Graph graph) {
+  const bool complete = list_additions(graph).has_value();
+  for (scan::Node& node : graph.nodes) node.shipped = node.shipped && (complete || node.is_own());
+  return scan::assess(graph);
+}
+
 audit::Report examine(const std::string& path, const Arguments& arguments) {
   const archive::Artifact artifact = open_input(path, arguments);
   const std::optional<bundle::Manifest> manifest = bundle::read_manifest(artifact);
@@ -83,7 +90,7 @@ audit::Report examine(const std::string& path, const Arguments& arguments) {
   audit::Report report =
       audit::make_report({artifact, graph, policy, question, audit::resolve_choices(arguments.gfx, graph),
                           scan::check_symbols(graph, policy)},
-                         scan::assess(graph));
+                         assess_what_is_known(graph));
   if (artifact.wheel && !manifest && !graph.nodes.empty() && arguments.why.empty() && !arguments.diff) {
     report.estimates = estimate_sizes(artifact, scanner, policy, arguments);
   }

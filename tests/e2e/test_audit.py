@@ -433,6 +433,7 @@ def test_published_wheels_against_readelf(tmp_path, download, requirement, relea
         needs = [report["libraries"][need["library"]]["name"] for need in library["needs"]]
         assert needs == re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", folder / library["path"]).stdout)
     assert report["rocm"]["release"] == release
+    assert report["platform"]["file"] in [library["path"] for library in own]
     assert {finding["subject"] for finding in report["findings"] if finding["severity"] == "error"} == missing
     with_code = {
         library["path"]

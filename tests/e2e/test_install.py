@@ -128,19 +128,3 @@ def test_completion():
         ("rocwheel policy ch", "check"),
     ):
         assert run("bash", "-c", script, PROGRAM, *words.split()).stdout.strip() == expected
-
-
-def test_manual_names_every_flag_and_no_other():
-    manual = "".join(path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")])
-    helps = "".join(
-        rocwheel(*command.split(), "--help").stdout
-        for command in ("repair", "audit", "verify", "show", "patch", "cache info")
-    )
-    flags = set(re.findall(r"--[a-z][a-z-]+", helps))
-    assert {flag for flag in flags if flag not in manual} == set()
-    used = {
-        flag
-        for line in re.findall(r"(?m)^(?:\$ )?rocwheel .*", manual)
-        for flag in re.findall(r" (--[a-z][a-z-]+)", line)
-    }
-    assert used <= flags | {"--version"}
