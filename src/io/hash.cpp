@@ -13,7 +13,9 @@
 namespace rocwheel::io {
 
 Digest::Digest(const std::string& algorithm) : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  const EVP_MD* method = EVP_get_digestbyname(algorithm.c_str());
+  // Fetched once: a look-up by name for each member would have the threads meet inside OpenSSL.
+  static const EVP_MD* const usual = EVP_MD_fetch(nullptr, "sha256", nullptr);
+  const EVP_MD* method = algorithm == "sha256" ? usual : EVP_get_digestbyname(algorithm.c_str());
   if (method == nullptr || !context_ || EVP_DigestInit_ex(context_.get(), method, nullptr) != 1) {
     fail("the hash \"{}\" is not available in this OpenSSL", algorithm);
   }

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "rocwheel/elf/edit.hpp"
+#include "rocwheel/io/splice.hpp"
 
 namespace rocwheel::elf {
 namespace {
@@ -82,10 +83,12 @@ TEST(ElfRead, TouchesOnlyTheBytesThatItNeeds) {
     }
     io::SourcePtr inner_;
   };
-  const auto counted = std::make_shared<Counting>(io::open_file("/proc/self/exe"));
+  io::Splice padded;
+  padded.append(io::open_file("/proc/self/exe"));
+  padded.append_zeros(100 * io::kMiB);
+  const auto counted = std::make_shared<Counting>(padded.finish("padded"));
   EXPECT_FALSE(File(counted).linkage().needed.empty());
   EXPECT_LT(counted->bytes, 200 * io::kKiB);
-  EXPECT_GT(counted->size(), io::kMiB);
 }
 
 }  // namespace
