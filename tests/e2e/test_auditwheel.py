@@ -46,6 +46,15 @@ def with_v(folder, code=None, tag=None, **options):
     )
 
 
+def musl_wheel(folder):
+    v = compile_library(folder / "v/libv.so.1", returning(1), compiler="musl-gcc")
+    extension = module(folder, calling("v"), suffix=".so", needs=[v], runpath=v.parent, compiler="musl-gcc")
+    for binary in (v, extension):  # The name that libc has on Alpine, where such wheels are built.
+        run("patchelf", "--replace-needed", "libc.so", "libc.musl-x86_64.so.1", binary, env=THEIR_PATH)
+    shutil.copy("/lib/x86_64-linux-musl/libc.so", v.with_name("libc.musl-x86_64.so.1"))
+    return package(folder, "p", extension, tag=f"{PYTHON}-musllinux_1_2_x86_64")
+
+
 def linking(folder, code, *flags, language="c", compiler="gcc"):
     own = compile_library(folder / "libown.so", code, needs=flags, language=language, compiler=compiler)
     return package(folder, "p", module(folder, returning(0, "f"), needs=[own], rpath="$ORIGIN"), own)
@@ -133,11 +142,7 @@ WHEELS = [
     pytest.param(
         lambda d: with_v(d, tag=f"{PYTHON}-linux_aarch64", compiler="aarch64-linux-gnu-gcc"), [], id="aarch64"
     ),
-    pytest.param(
-        lambda d: with_v(d, tag=f"{PYTHON}-musllinux_1_2_x86_64", compiler="musl-gcc"),
-        ["--ldpaths", "/lib/x86_64-linux-musl"],
-        id="musl",
-    ),
+    pytest.param(musl_wheel, ["--ldpaths", "/lib/x86_64-linux-musl"], id="musl"),
     pytest.param(gpu.hip_wheel, [], id="HIP", marks=pytest.mark.heavy),
     from_source("markupsafe==3.0.2"),
     from_source("bitarray==3.0.0"),
@@ -164,6 +169,7 @@ def requirements_of(policy, architecture):
 
 
 @pytest.mark.parametrize("architecture", TRIPLES)
+@pytest.mark.heavy
 def test_every_symbol_version_gives_auditwheels_tag(tmp_path, architecture):
     policies = [policy for policy in TABLE if architecture in policy["symbol_versions"]]
     options = {
@@ -205,6 +211,7 @@ def test_every_symbol_version_gives_auditwheels_tag(tmp_path, architecture):
     }
 
 
+@pytest.mark.heavy
 def test_system_libraries_and_risky_symbols_match(tmp_path):
     cases = {
         (library, ""): next(p["name"] for p in TABLE if library in p["lib_whitelist"])

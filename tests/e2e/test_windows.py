@@ -134,9 +134,15 @@ def test_overlay_and_symbols_survive_a_new_section(tmp_path, wine, linker):
     )
     if linker == "mingw":
         library = dll(tmp_path / "own/own.dll", code, needs=sorted(libs.glob("[0-9]*.lib")))
-    else:  # With these sections the header has no room for another.
-        code += "".join(f'__attribute__((section("s{n}"))) int pad{n} = 1;' for n in range(12))
+    else:  # A longer DOS stub leaves the header no room for another section.
         library = lld_link(tmp_path / "own", "own.dll", code, *libs.glob("[0-9]*.lib"))
+        data = bytearray(library.read_bytes())
+        linked = pefile.PE(data=bytes(data))
+        start, end = linked.DOS_HEADER.e_lfanew, linked.sections[-1].get_file_offset() + 40
+        gap = (linked.OPTIONAL_HEADER.SizeOfHeaders - end) // 8 * 8
+        data[start : end + gap] = bytes(gap) + data[start:end]
+        data[0x3C:0x40] = (start + gap).to_bytes(4, "little")
+        library.write_bytes(data)
     library.write_bytes(library.read_bytes() + b"trailing bytes")
     wheel = repair(package(tmp_path, "p", library, tag=TAG), "--add-path", libs)
     result = unzip(wheel) / "p/own.dll"
@@ -346,7 +352,7 @@ def test_delvewheels_flags(tmp_path):
     assert "--custom-patch is not supported" in refusal(wheel, "--custom-patch", code=2)
 
 
-@pytest.mark.parametrize("requirement", ["greenlet==3.0.0", "kiwisolver==1.4.5", "pyzmq==25.1.2"])
+@pytest.mark.parametrize("requirement", ["contourpy==1.1.1", "kiwisolver==1.4.5", "pyzmq==25.1.2"])
 def test_msvc_wheels_against_delvewheel(tmp_path, download, requirement):
     wheel = download(requirement, "win_amd64")
     folder = unzip(wheel, tmp_path / "in")
