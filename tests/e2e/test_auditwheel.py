@@ -168,6 +168,11 @@ def requirements_of(policy, architecture):
     }
 
 
+def manylinux_reports(files):
+    audited = rocwheel("audit", "--json", "--policy", "manylinux", "--ldpaths", "/none", *files)
+    return json.loads(audited.stdout)["artifacts"]
+
+
 @pytest.mark.parametrize("architecture", TRIPLES)
 @pytest.mark.heavy
 def test_every_symbol_version_gives_auditwheels_tag(tmp_path, architecture):
@@ -195,18 +200,8 @@ def test_every_symbol_version_gives_auditwheels_tag(tmp_path, architecture):
         (tmp_path / f"{version}.so").write_bytes(
             template.replace(placeholder.encode(), version.encode().ljust(40, b"\0"))
         )
-    reports = json.loads(
-        rocwheel(
-            "audit",
-            "--json",
-            "--policy",
-            "manylinux",
-            "--ldpaths",
-            "/none",
-            *(tmp_path / f"{version}.so" for version in expected),
-        ).stdout
-    )
-    assert {report["artifact"][:-3]: report["platform"]["tag"] for report in reports["artifacts"]} == {
+    reports = manylinux_reports(tmp_path / f"{version}.so" for version in expected)
+    assert {report["artifact"][:-3]: report["platform"]["tag"] for report in reports} == {
         v: f"{tag}_{architecture}" for v, tag in expected.items()
     }
 
@@ -237,17 +232,7 @@ def test_system_libraries_and_risky_symbols_match(tmp_path):
                 b"S" * 40, (symbol or "s").encode().ljust(40, b"\0")
             )
         )
-    reports = json.loads(
-        rocwheel(
-            "audit",
-            "--json",
-            "--policy",
-            "manylinux",
-            "--ldpaths",
-            "/none",
-            *(tmp_path / f"{n}.so" for n in range(len(cases))),
-        ).stdout
-    )["artifacts"]
+    reports = manylinux_reports(tmp_path / f"{n}.so" for n in range(len(cases)))
     assert (
         dict(
             zip(cases, (report["platform"]["tag"].removesuffix("_x86_64") for report in reports), strict=True)
