@@ -97,6 +97,11 @@ class Editor {
  private:
   [[nodiscard]] bool in_old_tail(std::uint64_t offset) const { return tail_ && tail_->holds(offset); }
 
+  [[nodiscard]] std::string new_name(const std::string& library) const {
+    const auto renamed = edit_.renamed.find(library);
+    return renamed == edit_.renamed.end() ? library : renamed->second;
+  }
+
   [[nodiscard]] std::vector<Segment> edited_segments() const {
     std::vector<Segment> segments = file_.segments();
     if (tail_) segments.erase(segments.begin() + static_cast<std::ptrdiff_t>(tail_->segment));
@@ -144,8 +149,10 @@ class Editor {
             "it again with the wanted values",
             file_.source()->name());
       }
-      if (entry.tag != DT_NEEDED && entry.tag != DT_SONAME && entry.tag != DT_RPATH &&
-          entry.tag != DT_RUNPATH) {
+      if (is_filter(entry)) {
+        entries.push_back({entry.tag, strings_.index_of(new_name(file_.string_at(entry.value)))});
+      } else if (entry.tag != DT_NEEDED && entry.tag != DT_SONAME && entry.tag != DT_RPATH &&
+                 entry.tag != DT_RUNPATH) {
         entries.push_back(entry);
       }
     }
@@ -168,8 +175,7 @@ class Editor {
     std::vector<std::uint64_t> kept;
     std::set<std::uint64_t> dropped_versions;
     for (const VersionNeed& need : file_.version_needs()) {
-      const auto renamed = edit_.renamed.find(need.library);
-      const std::string& name = renamed == edit_.renamed.end() ? need.library : renamed->second;
+      const std::string name = new_name(need.library);
       if (has(file_.linkage().needed, need.library) && !has(edit_.linkage.needed, name)) {
         for (const auto& version : need.versions) dropped_versions.insert(version.index);
         continue;

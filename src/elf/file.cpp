@@ -117,9 +117,14 @@ void File::read_linkage() {
   linkage_.rpath = text_of(DT_RPATH);
   linkage_.runpath = text_of(DT_RUNPATH);
   for (const DynamicEntry& entry : dynamic_) {
-    if (entry.tag != DT_NEEDED) continue;
-    linkage_.needed.push_back(string_at(entry.value));
-    if (linkage_.needed.back().size() > kLongestName) damaged("a needed library's name is too long");
+    if (entry.tag != DT_NEEDED && !is_filter(entry)) continue;
+    std::string name = string_at(entry.value);
+    if (name.size() > kLongestName) damaged("a needed library's name is too long");
+    if (is_filter(entry)) {
+      filters_.push_back({std::move(name), entry.tag == DT_AUXILIARY});
+    } else {
+      linkage_.needed.push_back(std::move(name));
+    }
   }
   if (const Segment* interpreter = find_segment(PT_INTERP); interpreter && interpreter->file_size != 0) {
     linkage_.interpreter = source_->read_string(interpreter->offset, kLongestName);

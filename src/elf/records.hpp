@@ -2,6 +2,8 @@
 
 // Where each field lies in the 32-bit and 64-bit forms of a record. One table serves reading and writing.
 
+#include <elf.h>
+
 #include <array>
 #include <string>
 
@@ -90,6 +92,10 @@ inline constexpr Form<Section, 10> kSectionForm{40,
 
 inline constexpr Form<DynamicEntry, 2> kDynamicForm{
     8, 16, {{{&DynamicEntry::tag, {0, 4, 0, 8}}, {&DynamicEntry::value, {4, 4, 8, 8}}}}};
+
+inline bool is_filter(const DynamicEntry& entry) {
+  return entry.tag == DT_FILTER || entry.tag == DT_AUXILIARY;
+}
 
 // Newer than the oldest <elf.h> that we build with.
 inline constexpr std::uint64_t kDtRelrSize = 35, kDtRelr = 36, kPtGnuProperty = 0x6474e553;

@@ -77,6 +77,10 @@ Binary describe(const elf::File& file) {
       }
     }
   }
+  for (const elf::Filter& filter : file.filters()) {
+    if (!has(linkage.needed, filter.library))
+      binary.needs.push_back({.name = filter.library, .optional = filter.optional});
+  }
   binary.rpath = linkage.rpath;
   binary.runpath = linkage.runpath;
   binary.skips_default_folders = (file.find_tag(DT_FLAGS_1).value_or(0) & DF_1_NODEFLIB) != 0;

@@ -29,7 +29,8 @@ Blindness blindness_of(const Graph& graph) {
   Blindness worst = Blindness::none;
   for (const Node& node : graph.nodes) {
     for (const Edge& edge : node.edges) {
-      if (edge.target || edge.need.link != Link::needed || edge.decision.action == policy::Action::drop)
+      if (edge.target || !edge.required || edge.need.link != Link::needed ||
+          edge.decision.action == policy::Action::drop)
         continue;
       worst = std::max(worst,
                        edge.decision.group == policy::group::kRocm ? Blindness::rocm : Blindness::anything);

@@ -127,7 +127,8 @@ void Walk::finish_loading(Process& process, std::size_t from) {
     const Loaded& file = process.files[linked < process.files.size() ? linked : opened];
     if (linked < process.files.size()) {
       ++linked;
-      for (const Need& need : file.binary->needs) record(file.node, resolve(process, file, {need, {}}));
+      for (const Need& need : file.binary->needs)
+        record(file.node, resolve(process, file, {need, {}, !need.optional}));
     } else {
       ++opened;
       follow_dlopens(process, file);
@@ -233,9 +234,14 @@ void Walk::settle_release() {
     }
   }
   // A library whose name never changes may have been found in a ROCm other than the one that is needed.
-  constexpr unsigned kNewestHipMajor = 7;
+  // ROCm's major can run ahead of HIP's.
+  unsigned newest_hip = 0;
+  for (const auto& [key, library] : policy_.catalogue) {
+    if (library.role == policy::role::kHipRuntime && !library.majors.empty())
+      newest_hip = std::max(newest_hip, library.majors.rbegin()->first);
+  }
   const bool disagree =
-      !named.empty() && !graph_.release.empty() && std::min(graph_.release[0], kNewestHipMajor) != named[0];
+      !named.empty() && !graph_.release.empty() && std::min(graph_.release[0], newest_hip) != named[0];
   if (graph_.release.empty() || disagree) graph_.release = named;
 }
 

@@ -240,3 +240,19 @@ def test_rocm_is_found(tmp_path, how):
         f"{root}/lib/libamdhip64.so.6",
         f"{root}/lib/libamd_comgr.so.2",
     ]
+
+
+@pytest.mark.parametrize("kind", ["filter", "auxiliary"])
+def test_a_filters_library_comes_along_and_only_an_auxiliary_one_may_be_absent(tmp_path, kind):
+    real = lib_v(tmp_path / "real", 2)
+    front = compile_library(
+        tmp_path / "front/libfront.so", returning(1), flags=[f"-Wl,--{kind}=libv.so"], runpath=real.parent
+    )
+    wheel = package(tmp_path, "p", module(tmp_path, calling("v"), needs=[front], runpath=front.parent))
+    repaired = repair(wheel)
+    real.unlink()
+    assert result_of(repaired) == result_of(repair(repaired, "-L", ".other", to=tmp_path / "again")) == 2
+    if kind == "filter":
+        assert "libv.so was not found; needed by libfront.so" in refusal(wheel)
+    else:
+        assert result_of(repair(wheel, to=tmp_path / "alone")) == 1

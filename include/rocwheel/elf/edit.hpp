@@ -13,8 +13,8 @@ namespace rocwheel::elf {
 struct Edit {
   /// What the result must read back as. Start from the file's own.
   Linkage linkage;
-  /// Old to new names of needed libraries, so that version needs follow. The version needs of a library
-  /// that is neither renamed nor still needed are dropped, and its symbols lose their versions.
+  /// Old to new names of needed libraries, so that version needs and filters follow. The version needs of a
+  /// library that is neither renamed nor still needed are dropped, and its symbols lose their versions.
   std::map<std::string, std::string> renamed = {};
   /// The alignment of an appended segment; 0 for the largest that the file or its machine uses.
   std::uint64_t page_size = 0;

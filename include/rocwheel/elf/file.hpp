@@ -52,6 +52,12 @@ struct VersionNeed {
   std::uint64_t address = 0;
 };
 
+/// A library whose symbols are taken in place of this file's own: DT_FILTER, or DT_AUXILIARY if optional.
+struct Filter {
+  std::string library;
+  bool optional = false;
+};
+
 /// What the dynamic section and its neighbours say about loading.
 struct Linkage {
   std::optional<std::string> soname = {};
@@ -81,6 +87,7 @@ class File {
   [[nodiscard]] const std::vector<DynamicEntry>& dynamic() const { return dynamic_; }
   [[nodiscard]] const Linkage& linkage() const { return linkage_; }
   [[nodiscard]] const std::vector<VersionNeed>& version_needs() const { return version_needs_; }
+  [[nodiscard]] const std::vector<Filter>& filters() const { return filters_; }
   [[nodiscard]] std::uint64_t segment_table_offset() const { return segment_table_; }
   [[nodiscard]] std::uint64_t section_table_offset() const { return section_table_; }
 
@@ -118,6 +125,7 @@ class File {
   std::vector<Section> sections_;
   std::vector<DynamicEntry> dynamic_;
   Linkage linkage_;
+  std::vector<Filter> filters_;
   std::vector<VersionNeed> version_needs_;
 };
 

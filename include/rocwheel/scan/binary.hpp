@@ -31,6 +31,7 @@ struct Need {
   std::string name;
   Link link = Link::needed;
   Strings versions = {};
+  bool optional = false;  ///< The loader goes on without it.
 };
 
 struct DeviceCode {
