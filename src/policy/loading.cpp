@@ -182,14 +182,9 @@ void read_policy(Table& root, Policy& policy) {
   check_names(root, policy);
 }
 
-Policy catalogue_alone() {
-  Policy policy;
-  Document("catalogue", builtin_text("catalogue")).read([&](Table& root) {
-    root.check_format();
-    root.get("rocm_namespaces", policy.rocm_namespaces);
-    read_catalogue(root, group::kRocm, policy);
-  });
-  return policy;
+void read_builtin_catalogue(Table& root, Policy& policy) {
+  root.get("rocm_namespaces", policy.rocm_namespaces);
+  read_catalogue(root, group::kRocm, policy);
 }
 
 /// Reads one file over the policy that `load_base` gives for its `extends`.
@@ -215,7 +210,7 @@ Policy read_file(const std::string& name, std::string_view text,
 }
 
 Policy load_chain(const std::string& reference, const std::string& folder, const Strings& above) {
-  if (reference.empty()) return catalogue_alone();
+  if (reference.empty()) return read_facts("catalogue", read_builtin_catalogue);
   if (const std::string name = io::lower(reference); has(builtin_names(), name)) {
     Policy policy =
         read_file(name, builtin_text(name), [](const std::string& base) { return load_chain(base, "", {}); });

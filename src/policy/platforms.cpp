@@ -1,7 +1,6 @@
 #include "rocwheel/policy/platforms.hpp"
 
 #include "rocwheel/io/error.hpp"
-#include "rocwheel/policy/policy.hpp"
 #include "table.hpp"
 
 namespace rocwheel::policy {
@@ -10,7 +9,6 @@ namespace {
 unsigned number(const std::string& key) { return static_cast<unsigned>(io::parse_number(key).value_or(0)); }
 
 void read_platforms(Table& root, Platforms& all) {
-  root.check_format();
   root.get("tags", all.tags);
   root.get("interpreter_libraries", all.interpreter_libraries);
   root.get("interpreter_symbols", all.interpreter_symbols);
@@ -45,11 +43,7 @@ void read_platforms(Table& root, Platforms& all) {
 }  // namespace
 
 const Platforms& platforms() {
-  static const Platforms all = [] {
-    Platforms read;
-    Document("platforms", builtin_text("platforms")).read([&](Table& root) { read_platforms(root, read); });
-    return read;
-  }();
+  static const Platforms all = read_facts("platforms", read_platforms);
   return all;
 }
 

@@ -1,13 +1,11 @@
 #include "rocwheel/policy/releases.hpp"
 
-#include "rocwheel/policy/policy.hpp"
 #include "table.hpp"
 
 namespace rocwheel::policy {
 namespace {
 
 void read_releases(Table& root, Releases& all) {
-  root.check_format();
   root.get("variables", all.variables);
   root.get("prefixes", all.prefixes);
   root.get("runtime_packages", all.runtime_packages);
@@ -32,11 +30,7 @@ void read_releases(Table& root, Releases& all) {
 }  // namespace
 
 const Releases& releases() {
-  static const Releases all = [] {
-    Releases read;
-    Document("releases", builtin_text("releases")).read([&](Table& root) { read_releases(root, read); });
-    return read;
-  }();
+  static const Releases all = read_facts("releases", read_releases);
   return all;
 }
 

@@ -83,4 +83,15 @@ class Table {
   bool open_ = false;
 };
 
+/// Reads one of the built-in files of facts.
+template <class Facts>
+Facts read_facts(const std::string& name, void (*read)(Table&, Facts&)) {
+  Facts facts;
+  Document(name, io::content_of(embedded_files(), name + ".toml")).read([&](Table& root) {
+    root.check_format();
+    read(root, facts);
+  });
+  return facts;
+}
+
 }  // namespace rocwheel::policy
