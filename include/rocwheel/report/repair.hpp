@@ -2,7 +2,6 @@
 
 // What a repair is going to do, and what it did.
 
-#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
@@ -53,20 +52,5 @@ std::string cache_as_json(const archive::Cache& cache);
 std::string make_sbom(const archive::Artifact& artifact, const scan::Graph& graph, const plan::Plan& plan,
                       const scan::Provenances& provenances, const archive::Ledger& ledger,
                       const std::string& tool_version);
-
-/// Draws on stderr if that is a terminal, and wipes itself when it goes.
-class ProgressBar {
- public:
-  ProgressBar(std::string label, bool enabled);
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
-  ~ProgressBar();
-  void update(std::uint64_t done, std::uint64_t total);
-
- private:
-  std::string label_;
-  bool enabled_;
-  std::chrono::steady_clock::time_point drawn_;
-};
 
 }  // namespace rocwheel::report
