@@ -61,16 +61,8 @@ void check_members(const Case& subject, Findings& findings) {
     findings.push_back({code::kForeignBinary, member,
                         fmt::format("{} is for {}, so it is left as it is", member, platform), ""});
   }
-  if (subject.question != Question::finished) return;
-  for (const std::string& pattern : subject.policy.require_members) {
-    const auto matches = [&](const archive::Member& member) {
-      return io::matches_glob(pattern, member.path);
-    };
-    if (std::ranges::any_of(subject.artifact.members, matches)) continue;
-    findings.push_back({code::kMissingMember, pattern,
-                        fmt::format("no member matches {}, which the policy requires", pattern),
-                        "Add it to the build"});
-  }
+  if (subject.question == Question::finished)
+    append(findings, find_missing_members(subject.policy, subject.artifact.members));
 }
 
 void check_name(const archive::Wheel& wheel, Findings& findings) {
@@ -85,6 +77,21 @@ void check_name(const archive::Wheel& wheel, Findings& findings) {
 }
 
 }  // namespace
+
+Findings find_missing_members(const policy::Policy& policy, const std::vector<archive::Member>& members) {
+  Findings findings;
+  for (const std::string& pattern : policy.require_members) {
+    const auto matches = [&](const archive::Member& member) {
+      return io::matches_glob(pattern, member.path);
+    };
+    if (std::ranges::any_of(members, matches) || policy.silences(code::kMissingMember.name, pattern))
+      continue;
+    findings.push_back({code::kMissingMember, pattern,
+                        fmt::format("no member matches {}, which the policy requires", pattern),
+                        "Add it to the build"});
+  }
+  return findings;
+}
 
 void check_files(const Case& subject, Findings& findings) {
   check_binaries(subject, findings);

@@ -12,6 +12,7 @@
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/log.hpp"
 #include "rocwheel/io/path.hpp"
+#include "rocwheel/report/progress.hpp"
 
 namespace rocwheel::cli {
 namespace {
@@ -53,12 +54,13 @@ struct Input {
 class Repair {
  public:
   Repair(const Arguments& arguments, Input& input, const policy::Policy& policy, std::string folder,
-         const archive::Cache* cache)
+         const archive::Cache* cache, const std::vector<report::Repair>& earlier)
       : arguments_(arguments),
         input_(input),
         policy_(policy),
         folder_(std::move(folder)),
         cache_(cache),
+        earlier_(earlier),
         options_(arguments.plan) {
     options_.update_tags = !arguments.no_update_tags;
     options_.check_isa = !arguments.no_isa_check;
@@ -153,8 +155,27 @@ class Repair {
     return provenances;
   }
 
-  void choose_output(const std::string& name) {
+  /// An output must not take the place of another one, or of an input that is still to come.
+  void claim_output(const std::string& name) {
     summary_.output = io::join_path(folder_, name);
+    Strings others;
+    for (const report::Repair& done : earlier_) {
+      if (done.output == summary_.output) others.push_back(done.input);
+    }
+    for (const std::string& path : arguments_.operands) {
+      if (io::is_within(io::real_path(summary_.output), io::real_path(path))) others.push_back(path);
+    }
+    for (const std::string& other : others) {
+      if (io::real_path(other) == io::real_path(summary_.input)) continue;
+      refuse(
+          "{}: its output, {}, would replace {} or what was made of it. Repair the two into different "
+          "folders",
+          summary_.input, summary_.output, other);
+    }
+  }
+
+  void choose_output(const std::string& name) {
+    claim_output(name);
     const std::string input = io::real_path(input_.artifact.path);
     const std::string output = io::real_path(summary_.output);
     if (io::is_within(input, output) || io::is_within(output, input)) {
@@ -171,14 +192,7 @@ class Repair {
   archive::Ledger write(const bundle::Job& job, bundle::Manifest record, const std::string& path) const {
     for (const gpu::Choice& choice : options_.gpus) record.gpus.push_back(choice.name);
     const archive::Contents members = bundle::assemble(job, std::move(record));
-    for (const std::string& pattern : policy_.require_members) {
-      const auto matches = [&](const archive::Member& member) {
-        return io::matches_glob(pattern, member.path);
-      };
-      if (std::ranges::none_of(members.members, matches))
-        refuse("{}: no member matches {}, which the policy \"{}\" requires. Add it to the build",
-               summary_.input, pattern, policy_.name);
-    }
+    stop_on_errors(audit::find_missing_members(policy_, members.members));
     const std::string epoch = io::environment("SOURCE_DATE_EPOCH");
     const auto time =
         epoch.empty() ? static_cast<std::uint64_t>(input_.artifact.newest_time) : io::parse_number(epoch);
@@ -221,7 +235,7 @@ class Repair {
 
   report::Repair copy(const std::string& note) {
     summary_.note = note;
-    summary_.output = io::join_path(folder_, io::file_name(input_.artifact.path));
+    claim_output(io::file_name(input_.artifact.path));
     if (arguments_.dry_run) return summary_;
     io::StagedOutput output(summary_.output);
     io::write_file(output.path(), *io::open_file(input_.artifact.path));
@@ -249,6 +263,7 @@ class Repair {
   const policy::Policy& policy_;
   std::string folder_;
   const archive::Cache* cache_;
+  const std::vector<report::Repair>& earlier_;
   plan::Options options_;
   report::Repair summary_;
 };
@@ -285,7 +300,7 @@ int repair(const Arguments& arguments) {
     for (const policy::Policy& policy : policies) {
       const std::string folder = io::join_path(arguments.wheel_dir, policies.size() > 1 ? policy.name : "");
       const report::Repair& done =
-          repairs.emplace_back(Repair(arguments, input, policy, folder, cache).run());
+          repairs.emplace_back(Repair(arguments, input, policy, folder, cache, repairs).run());
       if (!arguments.json)
         print(arguments.dry_run ? report::plan_as_text(done)
                                 : report::repair_as_text(done, io::wants_colour(1)));

@@ -375,6 +375,11 @@ def test_policy_refuses(tmp_path, ext, text, message):
     )
 
 
+def test_a_required_member_can_be_silenced_like_any_finding(tmp_path, ext):
+    text = 'extends = "bundled"\nrequire_members = ["p/*.pyi"]\nsilence = ["missing-member"]'
+    assert repair(package(tmp_path, "p", ext), "--policy", policy(tmp_path, text)).exists()
+
+
 def test_naming_and_a_chain_of_files(tmp_path, ext):
     (tmp_path / "base.toml").write_text('extends = "bundled"\n[libraries."*"]\nnaming = "hash"')
     wheel = repair(

@@ -334,6 +334,17 @@ def test_inputs_are_never_replaced(tmp_path, ext):
     )
 
 
+def test_one_output_replaces_neither_another_nor_a_later_input(tmp_path, ext):
+    first = package(tmp_path / "a", "p", ext, extra={"p/which": "first"})
+    second = package(tmp_path / "b", "p", ext, extra={"p/which": "second"})
+    message = rocwheel("repair", first, second, "-w", tmp_path / "out", code=2).stderr
+    assert f"{second}: its output" in message and f"would replace {first}" in message
+    (output,) = (tmp_path / "out").iterdir()
+    assert members(output)["p/which"] == b"first"
+    assert f"would replace {output}" in rocwheel("repair", second, output, "-w", output.parent, code=2).stderr
+    assert members(output)["p/which"] == b"first"
+
+
 def test_strip_comes_before_the_edit(tmp_path, ext):
     wheel = repair(package(tmp_path, "p", ext), "--strip")
     assert all(".symtab" not in readelf(path, "-S") for path in unzip(wheel).glob("p*/*.so*"))

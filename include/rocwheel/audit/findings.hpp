@@ -45,4 +45,7 @@ struct Case {
 /// Errors first. What the policy silences is left out.
 Findings examine(const Case& subject);
 
+/// The part of `examine` that can be asked of an output which is not yet written.
+Findings find_missing_members(const policy::Policy& policy, const std::vector<archive::Member>& members);
+
 }  // namespace rocwheel::audit
