@@ -127,7 +127,8 @@ void check_library(const Case& subject, const Node& node, Findings& findings) {
     for (const std::string& place : set.searched) searched.push_back("searched " + place);
     findings.push_back({code::kMissingData, node.name,
                         fmt::format("{} needs its data, {}, which was not found", node.label(), set.name),
-                        advise_install(subject.policy, node.name) + " whole, and repair from there",
+                        fmt::format("{} whole, and repair from there. Or leave it outside with --exclude {}",
+                                    advise_install(subject.policy, node.name), policy::stem_of(node.name)),
                         searched});
   }
 }

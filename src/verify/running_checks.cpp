@@ -124,7 +124,9 @@ Check check_compile(const Subject& subject, Room& room) {
   }
   std::string detail = fmt::format("{} built a code object for {}", io::file_name(compiler), target);
   if (const std::string found = visit.events.last("looked-up"); !found.empty()) {
-    detail += fmt::format("; comgr found all {} code objects in {}", found, io::count_of(bundles, "bundle"));
+    detail += fmt::format("; comgr found {} in {}",
+                          found == "1" ? "the code object" : "all " + found + " code objects",
+                          io::count_of(bundles, "bundle"));
   } else if (bundles != 0) {
     detail += "; the look-up of bundles was skipped, since no comgr that has it was loaded";
   }

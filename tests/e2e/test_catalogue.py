@@ -113,6 +113,7 @@ def test_libraries_find_their_files_with_the_tree_deleted(tmp_path, tree, layout
     assert manifest(repaired)["rocm"]["release"] == "6.2.4"
     site = install(repaired)
     assert python(site, "import p.ext; print(p.ext.f())") == "0"
+    assert "Dependencies\n  p/ext." in rocwheel("audit", repaired).stdout
     assert (site / "p.libs/lib/libhsa-runtime64.so").stat().st_size < 2000
     assert (site / "p-1.0.dist-info/licenses/vendored/rocblas/LICENSE.md").exists()
     # With the tree gone, the wheel itself is the only source for another repair.
@@ -122,6 +123,27 @@ def test_libraries_find_their_files_with_the_tree_deleted(tmp_path, tree, layout
         )
         == "0"
     )
+
+
+@pytest.mark.parametrize("version", ["", ".2014000"])
+def test_migraphx_opens_targets_whose_names_it_puts_together(tmp_path, version):
+    lib = gpu.stand_in_root(tmp_path / "rocm") / "lib/migraphx/lib"
+    opener = f'sprintf(path, "libmigraphx_%s.so%s", name, "{version}"); return opens(path, "target");'
+    core = compile_library(
+        lib / "libmigraphx.so.2014000",
+        f'{PRELUDE} int make(char* name) {{ {opener} }} int v(void) {{ return make("gpu") + make("ref"); }}',
+        runpath="$ORIGIN",
+    )
+    for name, body in {
+        "gpu": 'by_address(); return has("../bin/migraphx-hiprtc-driver");',
+        "ref": "return 2;",
+    }.items():
+        compile_library(lib / f"libmigraphx_{name}.so.2014000", f"{PRELUDE} int target(void) {{ {body} }}")
+    compile_program(lib.parent / "bin/migraphx-hiprtc-driver", "int main() {}")
+    wheel = package(tmp_path, "p", module(tmp_path, calling("v"), needs=[core], runpath=lib))
+    repaired = repair(wheel)
+    shutil.rmtree(tmp_path / "rocm")
+    assert python(install(repaired), "import p.ext; print(p.ext.f())") == "3"
 
 
 def test_a_library_that_only_its_place_makes_rocm_stays_outside_under_lightweight(tmp_path):

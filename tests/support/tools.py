@@ -116,8 +116,9 @@ def hiding(paths):
 
 
 def host_rocm():
-    """Every ROCm library of this machine, and the LLVM under comgr."""
-    patterns = ["libamd*", "libhip*", "libhsa*", "libroc[rsb]*", "libLLVM-15*"]
+    """Every ROCm library and data folder of this machine, and the LLVM under comgr."""
+    patterns = ["libamd*", "libhip*", "libhsa*", "libroc[rsbft]*", "libMIOpen*", "libmigraphx*", "libLLVM*"]
+    patterns += ["rocblas", "hipblaslt", "rocfft", "migraphx"]
     files = {
         path.resolve() for pattern in patterns for path in Path("/usr/lib").glob(f"*-linux-gnu/{pattern}")
     }
