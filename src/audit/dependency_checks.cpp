@@ -102,6 +102,24 @@ void check_edges(const Case& subject, Findings& findings) {
   }
 }
 
+void check_mentions(const Case& subject, Findings& findings) {
+  for (const Node& node : subject.graph.nodes) {
+    Strings names, stems;
+    for (const std::string& name : node.mentions) {
+      if (subject.policy.decide({name}).action != Action::vendor) continue;
+      names.push_back(name);
+      add_once(stems, policy::stem_of(name));
+    }
+    if (names.empty()) continue;
+    findings.push_back(
+        {code::kUnbundledDlopen, node.label(),
+         fmt::format("{} may open {} at run time, which would come from the user's machine", node.label(),
+                     io::abridge(names, 4)),
+         fmt::format("Vendor it with --include {0}, or leave it outside on purpose with --exclude {0}",
+                     stems[0])});
+  }
+}
+
 void check_symbols(const Case& subject, Findings& findings) {
   for (const scan::Unresolved& entry : subject.symbols.symbols) {
     const std::string& label = subject.graph.nodes[entry.node].label();
@@ -130,9 +148,11 @@ void check_patterns(const Case& subject, Findings& findings) {
     Strings names;
     for (const Node& node : subject.graph.nodes) {
       used = used || subject.policy.covers(rule.pattern, {node.name, node.location.path});
-      for (const Edge& edge : node.edges) {
-        used = used || subject.policy.covers(rule.pattern, {edge.need.name});
-        names.push_back(io::contains(rule.pattern, ".") ? edge.need.name : policy::stem_of(edge.need.name));
+      Strings asked = node.mentions;
+      for (const Edge& edge : node.edges) asked.push_back(edge.need.name);
+      for (const std::string& name : asked) {
+        used = used || subject.policy.covers(rule.pattern, {name});
+        names.push_back(io::contains(rule.pattern, ".") ? name : policy::stem_of(name));
       }
     }
     if (used) continue;
@@ -160,6 +180,7 @@ std::string advise_install(const policy::Policy& policy, const std::string& name
 
 void check_dependencies(const Case& subject, Findings& findings) {
   check_edges(subject, findings);
+  check_mentions(subject, findings);
   check_symbols(subject, findings);
   check_patterns(subject, findings);
 }

@@ -35,7 +35,7 @@ Rows headline(const audit::Report& report) {
   const std::string reason = report.compatibility.reason();
   const std::string unpacked = io::format_size(report.unpacked_size);
   return {
-      {"ROCm", uses_rocm ? describe_release(report.release) : "not needed"},
+      {"ROCm", uses_rocm ? describe_release(report.release) : "none is linked"},
       {"GPUs", gpus},
       {"Platform", report.compatibility.tag.text() + (reason.empty() ? "" : ": " + reason)},
       {"Size",

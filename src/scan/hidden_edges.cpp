@@ -1,10 +1,27 @@
-// The edges that no header shows: what the catalogue says a library opens, and what the user adds.
+// The edges that no header shows: what the catalogue says a library opens, what the artifact's own code
+// names, and what the user adds.
 
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
 #include "walk.hpp"
 
 namespace rocwheel::scan {
+namespace {
+
+/// Of the names of one library, a bare one comes first. Whether the binary itself calls dlopen says nothing,
+/// since many leave that to a helper.
+Strings find_rocm_names(const Binary& binary, const policy::Policy& policy) {
+  const bool windows = binary.format == Format::pe;
+  const Strings forms = windows ? Strings{"*.dll"} : Strings{"lib*.so", "lib*.so.[0-9]*"};
+  Strings names = find_strings(binary, windows ? ".dll" : ".so");
+  std::erase_if(names, [&](const std::string& name) {
+    const policy::Library* library = io::matches_any(forms, name) ? policy.find_library(name) : nullptr;
+    return library == nullptr || library->group != policy::group::kRocm;
+  });
+  return names;
+}
+
+}  // namespace
 
 /// The catalogue gives patterns, and the opener's own strings say which names this build of it uses. That
 /// keeps the edge right when a new release changes a version.
@@ -45,6 +62,44 @@ void Walk::follow_dlopens(Process& process, const Loaded& file) {
     for (Edge& edge : edges) {
       if (edge.target || !met) record(file.node, std::move(edge));
     }
+  }
+}
+
+/// Whether opening `name` would reach a library that the output holds anyway, or that the user asked for.
+bool Walk::is_at_hand(const Process& process, const std::string& name) const {
+  if (process.by_name.contains(loader_.fold(name))) return true;
+  const auto holds = [&](const Node& node) {
+    return node.is_own() && loader_.fold(node.name) == loader_.fold(name);
+  };
+  if (std::ranges::any_of(graph_.nodes, holds)) return true;
+  // A loader often tries several versions in turn. Only the one that is in use may come along.
+  const auto same_library = [&](const Loaded& other) {
+    return policy::stem_of(graph_.nodes[other.node].name) == policy::stem_of(name);
+  };
+  if (std::ranges::any_of(process.files, same_library)) return name.ends_with(".so");
+  return std::ranges::any_of(policy_.include,
+                             [&](const std::string& pattern) { return policy_.covers(pattern, {name}); });
+}
+
+/// A name in the artifact's own code is weak evidence, and ROCm's libraries are large. So it never adds one
+/// by itself, but it does reach one that is there, whatever that is renamed to.
+void Walk::follow_mentions(Process& process, const Loaded& file) {
+  const policy::Library* library = graph_.nodes[file.node].decision.library;
+  const bool is_rocm = library != nullptr && library->group == policy::group::kRocm;
+  if (!policy_.use_catalogue || !graph_.nodes[file.node].is_own() || is_rocm) return;
+  const auto [names, is_new] = mentioned_.try_emplace(file.node);
+  if (is_new) names->second = find_rocm_names(*file.binary, policy_);
+  for (const std::string& name : names->second) {
+    if (decide(name, nullptr).action != policy::Action::vendor || !is_at_hand(process, name)) continue;
+    Edge edge = resolve(process, file, {{name, Link::dlopen}, {}, false, "by name"});
+    if (edge.target) record(file.node, std::move(edge));
+  }
+  Node& node = graph_.nodes[file.node];
+  node.mentions = names->second;
+  for (const Edge& edge : node.edges) {
+    std::erase_if(node.mentions, [&](const std::string& name) {
+      return policy::stem_of(name) == policy::stem_of(edge.need.name);
+    });
   }
 }
 

@@ -25,6 +25,8 @@ Graph Walk::run() {
     if (own.copy_of && policy_.merge_duplicates) continue;
     const NodeId id = node_for({own.location, own.location, own.binary}, io::file_name(own.location.path));
     graph_.nodes[id].module = own.module;
+    // A binding is often named after the library that it wraps.
+    if (!own.module.empty()) graph_.nodes[id].decision.library = nullptr;
   }
   for (const OwnBinary& own : inventory_.binaries) {
     if (!own.copy_of || !policy_.merge_duplicates) continue;
@@ -48,8 +50,8 @@ Graph Walk::run() {
     }
   }
   follow_includes();
-  mark_shipped();
   settle_release();
+  mark_shipped();
   for (Node& node : graph_.nodes) {
     if (node.shipped && policy_.use_catalogue) node.data = find_data(tree_, node, release_of(node));
   }
@@ -132,6 +134,7 @@ void Walk::finish_loading(Process& process, std::size_t from) {
     } else {
       ++opened;
       follow_dlopens(process, file);
+      follow_mentions(process, file);
       follow_companions(process, file);
     }
   }
@@ -183,9 +186,12 @@ Edge Walk::resolve(Process& process, const Loaded& requester, Edge edge) {
 
 void Walk::record(NodeId node, Edge edge) {
   std::vector<Edge>& edges = graph_.nodes[node].edges;
+  // A link to a name serves for opening it too, unless the link is going to be renamed.
+  const bool renamed = edge.target && !graph_.nodes[*edge.target].is_own() &&
+                       edge.decision.action == Action::vendor && edge.decision.naming != policy::Naming::keep;
   const auto old = std::ranges::find_if(edges, [&](const Edge& other) {
     return other.need.name == edge.need.name &&
-           (other.need.link == edge.need.link || edge.need.link == Link::dlopen);
+           (other.need.link == edge.need.link || (edge.need.link == Link::dlopen && !renamed));
   });
   if (old == edges.end()) {
     edges.push_back(std::move(edge));
@@ -218,9 +224,20 @@ void Walk::mark_shipped() {
   }
 }
 
+/// ROCm's major can run ahead of HIP's.
+unsigned Walk::hip_major_of(const io::Version& release) const {
+  unsigned newest = 0;
+  for (const auto& [key, library] : policy_.catalogue) {
+    if (library.role == policy::role::kHipRuntime && !library.majors.empty())
+      newest = std::max(newest, library.majors.rbegin()->first);
+  }
+  return std::min(release[0], newest);
+}
+
 /// The runtime's install decides; then any ROCm library's; then the major that all their names allow.
 void Walk::settle_release() {
   io::Version named;
+  bool lacks_runtime = false;
   for (const Node& node : graph_.nodes) {
     for (const Edge& edge : node.edges) {
       const policy::Library* library = policy_.find_library(edge.need.name);
@@ -228,21 +245,34 @@ void Walk::settle_release() {
       if (const auto majors = majors_of(*library, edge.need.name); majors.size() == 1 && named.empty())
         named = majors;
       const Node* target = graph_.target_of(edge);
+      if (library->role == policy::role::kHipRuntime && edge.required && target == nullptr)
+        lacks_runtime = true;
       if (target == nullptr || !target->install || target->install->release.empty()) continue;
       if (graph_.release.empty() || library->role == policy::role::kHipRuntime)
         graph_.release = target->install->release;
     }
   }
   // A library whose name never changes may have been found in a ROCm other than the one that is needed.
-  // ROCm's major can run ahead of HIP's.
-  unsigned newest_hip = 0;
-  for (const auto& [key, library] : policy_.catalogue) {
-    if (library.role == policy::role::kHipRuntime && !library.majors.empty())
-      newest_hip = std::max(newest_hip, library.majors.rbegin()->first);
-  }
-  const bool disagree =
-      !named.empty() && !graph_.release.empty() && std::min(graph_.release[0], newest_hip) != named[0];
+  const bool disagree = !named.empty() && !graph_.release.empty() && hip_major_of(graph_.release) != named[0];
   if (graph_.release.empty() || disagree) graph_.release = named;
+  if (disagree && lacks_runtime) pass_over_other_releases();
+}
+
+/// The ROCm that is needed is not here. Another one's files would give wrong sizes, needs and symbols.
+void Walk::pass_over_other_releases() {
+  for (Node& node : graph_.nodes) {
+    for (Edge& edge : node.edges) {
+      const Node* target = graph_.target_of(edge);
+      if (target == nullptr || edge.decision.group != policy::group::kRocm || !target->install) continue;
+      const io::Version& release = target->install->release;
+      if (release.empty() || hip_major_of(release) == graph_.release[0]) continue;
+      edge.searched = {fmt::format("{} ({}; its file there is from ROCm {})",
+                                   describe(folder_of(target->location)), edge.how,
+                                   io::format_version(release))};
+      edge.target.reset();
+      edge.how.clear();
+    }
+  }
 }
 
 }  // namespace rocwheel::scan

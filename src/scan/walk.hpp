@@ -38,10 +38,14 @@ class Walk {
 
   void follow_dlopens(Process& process, const Loaded& file);
   Strings names_opened(const Loaded& file, const policy::Dlopen& hidden);
+  void follow_mentions(Process& process, const Loaded& file);
+  [[nodiscard]] bool is_at_hand(const Process& process, const std::string& name) const;
   void follow_companions(Process& process, const Loaded& file);
   void follow_includes();
   void mark_shipped();
+  [[nodiscard]] unsigned hip_major_of(const io::Version& release) const;
   void settle_release();
+  void pass_over_other_releases();
 
   Tree& tree_;
   const Inventory& inventory_;
@@ -53,7 +57,7 @@ class Walk {
   Graph graph_;
   std::map<Location, NodeId> ids_;
   std::set<NodeId> visited_;
-  std::map<NodeId, Strings> strings_;
+  std::map<NodeId, Strings> strings_, mentioned_;
   std::map<std::string, std::optional<Install>> install_by_folder_;
   std::uint64_t edges_ = 0;
 };

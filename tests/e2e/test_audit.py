@@ -147,6 +147,11 @@ CASES = {
         {},
         ["--policy", "manylinux" if bad else "bundled"],
     ),
+    "unbundled-dlopen": lambda d, bad: (
+        [ext_needing(d, code='const char* name = "libhipblas.so";' + returning(0, "f"))],
+        {},
+        [] if bad else ["--exclude", "hipblas"],
+    ),
     "links-libpython": lambda d, bad: ([ext_needing(d, *(["libpython3.so"] if bad else []))], {}, []),
     "foreign-binary": lambda d, bad: (
         [compile_library(d / "libv.so", "", flags=["-nostdlib", *(["-m32"] if bad else [])])],
@@ -256,6 +261,18 @@ def test_runs_nothing_and_names_packages_where_there_is_no_rocm(tmp_path):
     assert "7.x" in text and re.search(r"libMIOpen.so.1 +direct +vendor +not here +miopen-hip", text)
     repair(wheel, "--policy", "lightweight", "--verify", "static")
     assert not (tmp_path / "ran").exists()
+
+
+def test_libraries_of_another_rocm_on_this_machine_are_passed_over(tmp_path):
+    newer = compile_library(
+        tmp_path / "gone/libhsa-runtime64.so.1", returning(1, "hsa_new"), flags=["-Wl,--default-symver"]
+    )
+    older = compile_library(gpu.stand_in_root(tmp_path / "rocm", "6.0.0") / "lib/libhsa-runtime64.so.1", "")
+    wheel = package(tmp_path, "p", ext_needing(tmp_path, newer, "libamdhip64.so.7", code=calling("hsa_new")))
+    text = rocwheel("audit", wheel, "--check", "--rocm-path", older.parent).stdout
+    assert re.search(r"libhsa-runtime64.so.1 +direct +vendor +not here", text)
+    message = rocwheel("repair", wheel, "--dry-run", "--rocm-path", older.parent, code=1).stderr
+    assert "its file there is from ROCm 6.0.0" in message
 
 
 def test_generic_targets_and_bare_code_objects(tmp_path):

@@ -146,6 +146,31 @@ def test_migraphx_opens_targets_whose_names_it_puts_together(tmp_path, version):
     assert python(install(repaired), "import p.ext; print(p.ext.f())") == "3"
 
 
+@pytest.mark.parametrize("name", ["libhipblas.so", "libhipblas.so.2"])
+@pytest.mark.parametrize("linked", [True, False])
+def test_a_name_in_the_wheels_own_code_reaches_the_renamed_library(tmp_path, name, linked):
+    root = gpu.stand_in_root(tmp_path / "rocm")
+    library = compile_library(root / "lib/libhipblas.so.2", "static int n; int count(void) { return ++n; }")
+    compile_library(root / "lib/libhipblas.so.3", returning(99, "count"))
+    first = "count()" if linked else f'opens("{name}", "count")'
+    code = f'{PRELUDE} int f(void) {{ {first}; return opens("{name}", "count"); }}'
+    wheel = package(tmp_path, "p", module(tmp_path, code, needs=[library] if linked else []))
+    if not linked:
+        assert vendored(repair(wheel, "--rocm-path", root, to=tmp_path / "without")) == []
+    repaired = repair(wheel, "--rocm-path", root, *([] if linked else ["--include", "hipblas"]))
+    shutil.rmtree(root)
+    assert python(install(repaired), "import p.ext; print(p.ext.f())") == "2"
+    assert (
+        len(vendored(repaired)) == 2
+        and "dlopen]" not in rocwheel("audit", repaired).stdout.partition("\nFindings")[2]
+    )
+
+
+def test_a_module_named_after_a_library_is_not_that_library(tmp_path):
+    wheel = package(tmp_path, "p", module(tmp_path, returning(5, "f"), name="rocblas", suffix=".so"))
+    assert python(install(repair(wheel)), "import p.rocblas; print(p.rocblas.f())") == "5"
+
+
 def test_a_library_that_only_its_place_makes_rocm_stays_outside_under_lightweight(tmp_path):
     library = compile_library(gpu.stand_in_root(tmp_path / "rocm") / "lib/librocnew.so.0", returning(1))
     wheel = package(tmp_path, "p", module(tmp_path, calling("v"), needs=[library], runpath=library.parent))

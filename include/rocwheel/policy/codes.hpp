@@ -43,19 +43,20 @@ inline constexpr Code kMissingLibrary{"missing-library", Severity::error},
     kUnusedPattern{"unused-pattern", Severity::warning},
     kUnreadDeviceCode{"unread-device-code", Severity::warning},
     kUntunedTarget{"untuned-target", Severity::warning},
+    kUnbundledDlopen{"unbundled-dlopen", Severity::warning},
     kHiddenNeedsIgnored{"hidden-needs-ignored", Severity::warning},
     kLinksLibpython{"links-libpython", Severity::warning},
     kUnnormalisedName{"unnormalised-name", Severity::warning}, kNotInstalled{"not-installed", Severity::note},
     kForeignBinary{"foreign-binary", Severity::note};
 
 inline constexpr std::array kAll = {
-    kMissingLibrary,     kForbiddenLibrary,   kMissingData,        kMissingMember,    kMissingVersion,
-    kUndefinedSymbol,    kAmbiguousLibrary,   kDamagedBinary,      kCudaInRocm,       kMissingTarget,
-    kCodeTooNew,         kTwoRuntimes,        kMixedReleases,      kBuildPath,        kExecutableStack,
-    kDuplicateCopy,      kTooLargeForPypi,    kUnreachableLibrary, kShadowedLibrary,  kRenamedSingleton,
-    kUnknownRocmLibrary, kUnknownRelease,     kRestrictedLicence,  kUnusedPattern,    kUnreadDeviceCode,
-    kUntunedTarget,      kHiddenNeedsIgnored, kLinksLibpython,     kUnnormalisedName, kNotInstalled,
-    kForeignBinary};
+    kMissingLibrary,     kForbiddenLibrary, kMissingData,        kMissingMember,   kMissingVersion,
+    kUndefinedSymbol,    kAmbiguousLibrary, kDamagedBinary,      kCudaInRocm,      kMissingTarget,
+    kCodeTooNew,         kTwoRuntimes,      kMixedReleases,      kBuildPath,       kExecutableStack,
+    kDuplicateCopy,      kTooLargeForPypi,  kUnreachableLibrary, kShadowedLibrary, kRenamedSingleton,
+    kUnknownRocmLibrary, kUnknownRelease,   kRestrictedLicence,  kUnusedPattern,   kUnreadDeviceCode,
+    kUntunedTarget,      kUnbundledDlopen,  kHiddenNeedsIgnored, kLinksLibpython,  kUnnormalisedName,
+    kNotInstalled,       kForeignBinary};
 }  // namespace code
 
 }  // namespace rocwheel::policy

@@ -63,6 +63,7 @@ struct Node {
   std::shared_ptr<const Binary> binary;
   policy::Decision decision;
   std::vector<Edge> edges;
+  Strings mentions;  ///< ROCm libraries that it may open at run time, and that nothing here brings along.
   std::vector<DataSet> data;
   std::optional<Install> install;
   Strings copies;              ///< Other members with the same content, which stand for links to this one.
