@@ -19,17 +19,8 @@ POLICY = 'format = 1\nextends = "bundled"\nsilence = ["missing-data:libMIOpen*"]
 
 
 def compile_hip(source, output, *flags, code=0):
-    return run(
-        "hipcc",
-        "-fPIC",
-        "-shared",
-        f"--offload-arch={TARGET}",
-        FIXTURES / source,
-        "-o",
-        output,
-        *flags,
-        code=code,
-    )
+    host_only = [f"--offload-arch={TARGET}", "--cuda-host-only", "-nogpulib"]
+    return run("hipcc", "-fPIC", "-shared", *host_only, FIXTURES / source, "-o", output, *flags, code=code)
 
 
 def judge(library, folder, gpu):
@@ -42,20 +33,20 @@ def judge(library, folder, gpu):
     calls = folder / "libcalls.so"
     built = compile_hip("library_calls.hip", calls, f"-DCALL_{library}", f"-l{library}", code=None)
     if built.returncode != 0:
-        return "skipped: " + next(line for line in built.stderr.splitlines() if "error" in line)
+        return "skipped: " + built.stderr.partition("error: ")[2].splitlines()[0]
     wheel = package(folder, "p", module(folder, calling("call"), needs=[calls], runpath=folder))
     before = requests(unzip(wheel))
     (folder / "policy.toml").write_text(POLICY)
     repaired = repair(wheel, "--policy", folder / "policy.toml", "--gfx", TARGET, "--no-cache")
     after = requests(install(repaired), hiding([calls, *host_rocm()]))
     assert after == before, f"{library} asked for {after}, and before that for {before}"
-    return f"passed: {repaired.stat().st_size / 1e6:.0f} MB, the same {len(after)} requests"
+    return f"passed: {repaired.stat().st_size / 1e6:.0f} MB, and {len(after)} requests to the GPU, as before"
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as shared:
         stand_in = Path(shared, "stand_in_gpu.so")
-        compile_hip("stand_in_gpu.hip", stand_in, "--offload-host-only", "-no-hip-rt")
+        compile_hip("stand_in_gpu.hip", stand_in, "-no-hip-rt")
         for name in sys.argv[1:] or LIBRARIES:
             with tempfile.TemporaryDirectory() as scratch:
                 print(f"{name:<11} {judge(name, Path(scratch), stand_in)}", flush=True)

@@ -9,7 +9,9 @@ std::uint64_t estimate_deflated_size(const io::Source& content) {
   const std::unique_ptr<libdeflate_compressor, void (*)(libdeflate_compressor*)> compressor(
       libdeflate_alloc_compressor(kDefaultLevel), libdeflate_free_compressor);
   if (!compressor) throw std::bad_alloc();
-  const std::uint64_t samples = std::clamp<std::uint64_t>(content.size() / (8 * io::kMiB), 3, 48);
+  // Data folders hold a thousand small files, and one sample of each is plenty.
+  const std::uint64_t fewest = content.size() < 4 * io::kMiB ? 1 : 3;
+  const std::uint64_t samples = std::clamp<std::uint64_t>(content.size() / (8 * io::kMiB), fewest, 48);
   std::string output(libdeflate_deflate_compress_bound(compressor.get(), kSample), '\0');
   double plain = 0;
   double packed = 0;

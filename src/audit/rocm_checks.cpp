@@ -59,11 +59,14 @@ void check_runtimes(const Case& subject, Findings& findings) {
 void check_releases(const Case& subject, Findings& findings) {
   std::map<std::string, std::string> installs;
   std::map<std::vector<unsigned>, std::string> majors;
+  bool found_here = false;
   subject.graph.for_each_shipped_edge([&](const Node&, const Edge& edge) {
     if (edge.decision.group != policy::group::kRocm) return;
     if (edge.decision.library != nullptr)
       majors.emplace(scan::majors_of(*edge.decision.library, edge.need.name), edge.need.name);
     const Node* target = subject.graph.target_of(edge);
+    if (target != nullptr && target->location.space == scan::Space::host && is_rocm(target->decision.library))
+      found_here = true;
     if (target == nullptr || !target->install || !subject.graph.ships(edge)) return;
     installs.emplace(target->install->root, fmt::format("{} from {}", edge.need.name, target->install->root));
   });
@@ -82,9 +85,6 @@ void check_releases(const Case& subject, Findings& findings) {
                         "Choose one install with --rocm-path, or pass --allow-mixed-rocm"});
   }
   const io::Version& release = subject.graph.release;
-  const bool found_here = std::ranges::any_of(subject.graph.nodes, [](const Node& node) {
-    return node.location.space == scan::Space::host && is_rocm(node.decision.library);
-  });
   if (!found_here || subject.question != Question::repairable || policy::releases().drivers_for(release))
     return;
   findings.push_back(

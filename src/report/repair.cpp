@@ -175,14 +175,16 @@ std::string repairs_as_json(const std::vector<Repair>& repairs, bool dry_run) {
 }
 
 std::string checks_as_text(const std::vector<Check>& checks, bool colour) {
-  std::string text;
+  std::string text, previous;
   for (const Check& check : checks) {
+    const bool repeats = std::exchange(previous, check.detail) == check.detail && check.status == "skipped";
+    const std::string detail = repeats ? "for the same reason" : io::printable_lines(check.detail);
     const Colour shade = check.status == "passed"   ? Colour::green
                          : check.status == "failed" ? Colour::red
                                                     : Colour::yellow;
     text +=
         fmt::format("  {:8}  {}  {}\n", check.name, paint(fmt::format("{:7}", check.status), shade, colour),
-                    io::replace_all(io::printable_lines(check.detail), "\n", "\n" + std::string(21, ' ')));
+                    io::replace_all(detail, "\n", "\n" + std::string(21, ' ')));
   }
   return text;
 }

@@ -273,6 +273,10 @@ def test_libraries_of_another_rocm_on_this_machine_are_passed_over(tmp_path):
     assert re.search(r"libhsa-runtime64.so.1 +direct +vendor +not here", text)
     message = rocwheel("repair", wheel, "--dry-run", "--rocm-path", older.parent, code=1).stderr
     assert "its file there is from ROCm 6.0.0" in message
+    result = rocwheel(
+        "repair", wheel, "-w", tmp_path / "out", "--policy", "lightweight", "--rocm-path", older.parent
+    )
+    assert result.stderr == "" and result.stdout.count("skipped  for the same reason") == 2
 
 
 def test_generic_targets_and_bare_code_objects(tmp_path):

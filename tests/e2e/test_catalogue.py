@@ -125,8 +125,8 @@ def test_libraries_find_their_files_with_the_tree_deleted(tmp_path, tree, layout
     )
 
 
-@pytest.mark.parametrize("version", ["", ".2014000"])
-def test_migraphx_opens_targets_whose_names_it_puts_together(tmp_path, version):
+@pytest.mark.parametrize(("version", "policy"), [("", "bundled"), (".2014000", "rocm-sdk"), ("", "torch")])
+def test_migraphx_opens_targets_whose_names_it_puts_together(tmp_path, version, policy):
     lib = gpu.stand_in_root(tmp_path / "rocm") / "lib/migraphx/lib"
     opener = f'sprintf(path, "libmigraphx_%s.so%s", name, "{version}"); return opens(path, "target");'
     core = compile_library(
@@ -141,7 +141,7 @@ def test_migraphx_opens_targets_whose_names_it_puts_together(tmp_path, version):
         compile_library(lib / f"libmigraphx_{name}.so.2014000", f"{PRELUDE} int target(void) {{ {body} }}")
     compile_program(lib.parent / "bin/migraphx-hiprtc-driver", "int main() {}")
     wheel = package(tmp_path, "p", module(tmp_path, calling("v"), needs=[core], runpath=lib))
-    repaired = repair(wheel)
+    repaired = repair(wheel, "--policy", policy)
     shutil.rmtree(tmp_path / "rocm")
     assert python(install(repaired), "import p.ext; print(p.ext.f())") == "3"
 
