@@ -175,10 +175,13 @@ std::string repairs_as_json(const std::vector<Repair>& repairs, bool dry_run) {
 }
 
 std::string checks_as_text(const std::vector<Check>& checks, bool colour) {
+  constexpr std::size_t kShortReason = 60;
   std::string text, previous;
   for (const Check& check : checks) {
     const bool repeats = std::exchange(previous, check.detail) == check.detail && check.status == "skipped";
-    const std::string detail = repeats ? "for the same reason" : io::printable_lines(check.detail);
+    const std::string detail = repeats && check.detail.size() > kShortReason
+                                   ? "for the same reason"
+                                   : io::printable_lines(check.detail);
     const Colour shade = check.status == "passed"   ? Colour::green
                          : check.status == "failed" ? Colour::red
                                                     : Colour::yellow;
