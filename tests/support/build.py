@@ -6,6 +6,8 @@ from pathlib import Path
 from support.tools import run
 
 SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
+# The tests' C leaves declarations out, which GCC 14 refuses by default.
+TERSE_C = ["-std=gnu17", "-Wno-implicit", "-Wno-int-conversion", "-Wno-incompatible-pointer-types"]
 MINGW = "x86_64-w64-mingw32-"
 
 # The limited API, declared here, so that the same text compiles for any platform with no headers.
@@ -38,6 +40,7 @@ def compile_program(
     words = [
         compiler,
         "-w",
+        *(TERSE_C if language == "c" else []),
         "-x",
         language,
         "-",
