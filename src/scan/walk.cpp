@@ -163,15 +163,22 @@ Edge Walk::resolve(Process& process, const Loaded& requester, Edge edge) {
   if (target != nullptr) {
     edge.how = "already loaded";
   } else {
-    std::optional<Found> found = finder_.find(requester, edge);
-    // The name without a version is a link that only a development package installs.
-    for (const std::string& versioned : !found && hidden && !options_.sealed && name.ends_with(".so")
-                                            ? finder_.match(requester, name + ".[0-9]*", edge.decision)
-                                            : Strings{}) {
-      edge.need.name = versioned;
-      found = found ? found : finder_.find(requester, edge);
-      edge.need.name = name;
+    // The name without a version is a link that only a development package installs. The first place that
+    // has the library decides, with or without that link.
+    Strings names = hidden && !options_.sealed && name.ends_with(".so")
+                        ? finder_.match(requester, name + "*", edge.decision)
+                        : Strings{};
+    std::erase_if(names, [&](const std::string& other) {
+      return other != name && !io::matches_glob(name + ".[0-9]*", other);
+    });
+    std::ranges::sort(names);
+    add_once(names, name);
+    std::optional<Found> found;
+    for (auto next = names.begin(); next != names.end() && !found; ++next) {
+      edge.need.name = *next;
+      found = finder_.find(requester, edge);
     }
+    edge.need.name = name;
     if (!found) return edge;
     const NodeId id =
         node_for(*found, hidden && !found->binary->soname.empty() ? found->binary->soname : name);

@@ -157,7 +157,9 @@ def test_a_name_in_the_wheels_own_code_reaches_the_renamed_library(tmp_path, nam
     wheel = package(tmp_path, "p", module(tmp_path, code, needs=[library] if linked else []))
     if not linked:
         assert vendored(repair(wheel, "--rocm-path", root, to=tmp_path / "without")) == []
-    repaired = repair(wheel, "--rocm-path", root, *([] if linked else ["--include", "hipblas"]))
+    decoy = compile_library(tmp_path / "decoy/libhipblas.so", returning(98, "count"))
+    flags = ["--rocm-path", root, "--ldpaths", decoy.parent]
+    repaired = repair(wheel, *flags, *([] if linked else ["--include", "hipblas"]))
     shutil.rmtree(root)
     assert python(install(repaired), "import p.ext; print(p.ext.f())") == "2"
     assert (
