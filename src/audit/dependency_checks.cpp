@@ -148,12 +148,17 @@ void check_patterns(const Case& subject, Findings& findings) {
     Strings names;
     for (const Node& node : subject.graph.nodes) {
       used = used || subject.policy.covers(rule.pattern, {node.name, node.location.path});
-      Strings asked = node.mentions;
-      for (const Edge& edge : node.edges) asked.push_back(edge.need.name);
-      for (const std::string& name : asked) {
-        used = used || subject.policy.covers(rule.pattern, {name});
-        names.push_back(io::contains(rule.pattern, ".") ? name : policy::stem_of(name));
+      for (const Edge& edge : node.edges) {
+        used = used || subject.policy.covers(rule.pattern, {edge.need.name});
+        names.push_back(io::contains(rule.pattern, ".") ? edge.need.name : policy::stem_of(edge.need.name));
       }
+    }
+    // To exclude a library also allows it to be opened at run time.
+    for (const Node& node : subject.graph.nodes) {
+      if (used || !node.shipped || rule.action != Action::external) continue;
+      used = std::ranges::any_of(
+          scan::find_strings(*node.binary, node.binary->format == scan::Format::pe ? ".dll" : ".so"),
+          [&](const std::string& name) { return subject.policy.covers(rule.pattern, {name}); });
     }
     if (used) continue;
     findings.push_back(

@@ -99,10 +99,14 @@ void check_files(const Case& subject, Findings& findings) {
   if (!subject.artifact.wheel) return;
   check_name(*subject.artifact.wheel, findings);
   if (subject.artifact.stored_size > kPypiSizeLimit) {
+    const bool holds_rocm = std::ranges::any_of(subject.graph.nodes, [](const scan::Node& node) {
+      return node.is_own() && node.decision.group == policy::group::kRocm;
+    });
     findings.push_back({code::kTooLargeForPypi, io::file_name(subject.artifact.path),
                         fmt::format("the wheel is {}, and PyPI takes 100 MiB by default",
                                     io::format_size(subject.artifact.stored_size)),
-                        "Drop GPUs with --gfx, use --policy lightweight, or ask PyPI for a higher limit"});
+                        fmt::format("Drop GPUs with --gfx, {}or ask PyPI for a higher limit",
+                                    holds_rocm ? "use --policy lightweight, " : "")});
   }
 }
 

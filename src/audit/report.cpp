@@ -124,7 +124,8 @@ Report make_report(const Case& subject, scan::Compatibility compatibility) {
 std::vector<std::vector<std::size_t>> explain(const Report& report, const std::string& pattern) {
   std::vector<std::vector<std::size_t>> chains;
   const auto is_goal = [&](std::size_t index) {
-    return policy::pattern_covers(pattern, report.libraries[index].name);
+    const Library& library = report.libraries[index];
+    return policy::pattern_covers(pattern, library.name) || io::lower(pattern) == library.package;
   };
   for (std::size_t root = 0; root < report.libraries.size(); ++root) {
     if (!report.libraries[root].is_root) continue;

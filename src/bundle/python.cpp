@@ -126,8 +126,10 @@ std::string make_loader(const plan::Loader& loader, const std::string& distribut
   for (const auto& [name, borrowed] : loader.borrowed) {
     nlohmann::json libraries = nlohmann::json::array();
     for (const plan::Loader::Library& library : borrowed.libraries) {
-      libraries.push_back(
-          {{"name", library.name}, {"package", library.package}, {"required", library.required ? 1 : 0}});
+      libraries.push_back({{"name", library.name},
+                           {"package", library.package},
+                           {"required", library.required ? 1 : 0},
+                           {"modules", library.modules}});
     }
     const policy::Provider& provider = borrowed.provider;
     providers.push_back(
@@ -141,6 +143,7 @@ std::string make_loader(const plan::Loader& loader, const std::string& distribut
   }
   const nlohmann::json settings = {{"distribution", distribution},
                                    {"release", io::format_version(release, 2)},
+                                   {"has_modules", loader.has_modules ? 1 : 0},
                                    {"folders", loader.folders},
                                    {"preloads", loader.preloads},
                                    {"providers", providers}};

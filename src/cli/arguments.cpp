@@ -213,7 +213,7 @@ class Parser {
     command(app_, "verify", "Check a finished artifact as the user's machine would",
             "  rocwheel verify wheelhouse/pkg-*.whl\n  rocwheel verify wheelhouse/pkg-*.whl --require-gpu "
             "--run 'import pkg; pkg.test()'");
-    operands("ARTIFACT", "A wheel, tarball, zip file, folder or binary, from any tool", 1);
+    operands("ARTIFACT", "Wheels, tarballs, zip files, folders or binaries, from any tool", -1);
     declare_policy(false);
     declare_checks();
     option("--verify", values_.verify, "LEVEL", "How far to check (default: auto)")

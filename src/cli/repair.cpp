@@ -33,6 +33,7 @@ struct Input {
     scan::Options options = scan_options(arguments);
     if (manifest) {
       stash = bundle::undo(artifact, *manifest);
+      options.earlier_release = io::parse_version(manifest->rocm.release);
       for (const bundle::Manifest::Vendored& library : manifest->vendored) {
         if (library.group == policy::group::kRocm) append(options.rocm_names, library.aliases);
       }
@@ -249,11 +250,21 @@ class Repair {
       fail("{}: it is tagged for {}, but its binaries, such as {}, are for {}. Give it the right tag",
            artifact.path, graph.architecture, graph.foreign[0].first, graph.foreign[0].second);
     }
+    if (!policy_.include.empty()) {
+      io::log_warning(
+          fmt::format("{}: nothing is included, since no binary in it says which platform it is for. Put {} "
+                      "in the wheel when it is built",
+                      artifact.path, policy_.include[0]));
+    }
     if (!arguments_.allow_pure || !artifact.wheel || !has(artifact.wheel->name.platforms, "any")) {
+      const auto is_wheel = [](const archive::Member& member) { return member.path.ends_with(".whl"); };
+      std::string advice;
+      if (artifact.wheel && !arguments_.allow_pure)
+        advice = " To copy a pure wheel as it is, pass --allow-pure-python-wheel";
+      if (artifact.kind == archive::Kind::folder && std::ranges::any_of(artifact.members, is_wheel))
+        advice = " To repair the wheels in it, name them: " + io::join_path(artifact.path, "*.whl");
       fail("{}: it holds no program or shared library, so there is nothing to repair.{}", artifact.path,
-           artifact.wheel && !arguments_.allow_pure
-               ? " To copy a pure wheel as it is, pass --allow-pure-python-wheel"
-               : "");
+           advice);
     }
     return copy("it is a pure Python wheel, and is unchanged");
   }

@@ -52,6 +52,21 @@ class Linker {
     return binary;
   }
 
+  /// No search path leads ctypes or dlopen to a library that nothing links. Once loaded, it is found by name.
+  void preload(const Edge& included) {
+    const scan::NodeId target = *included.target;
+    bool reached = false;
+    inputs_.graph.for_each_shipped_edge(
+        [&](const Node&, const Edge& edge) { reached = reached || edge.target == target; });
+    if (reached || !inputs_.artifact.wheel || !paths_.contains(target)) return;
+    std::string path = paths_.at(target);
+    if (const std::string name = io::file_name(included.need.name); name != io::file_name(path)) {
+      path = io::join_path(plan_.libs_folder, name);
+      add_forwarder(path, target, "it was included under this name");
+    }
+    add_once(plan_.loader.preloads, inputs_.artifact.installed_path(path));
+  }
+
  private:
   [[nodiscard]] std::string folder_of(scan::NodeId id) const {
     return io::parent_of(inputs_.artifact.installed_path(paths_.at(id)));
@@ -142,6 +157,9 @@ class Linker {
 void link_for_linux(const Inputs& inputs, const Paths& paths, Plan& plan) {
   Linker linker(inputs, paths, plan);
   for (const auto& [id, path] : paths) plan.binaries.push_back(linker.link(id));
+  for (const Edge& edge : inputs.graph.included) {
+    if (edge.target) linker.preload(edge);
+  }
 }
 
 }  // namespace rocwheel::plan

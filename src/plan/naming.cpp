@@ -102,6 +102,13 @@ std::string place_own(const Inputs& inputs, const Node& node, Plan& plan) {
   const std::string program = fmt::format("{}.scripts/{}", inputs.artifact.name(),
                                           io::relative_path("../../../bin", node.location.path));
   plan.launchers.push_back({node.member, program});
+  const auto is_data = [&](const archive::Member& member) { return wheel->scheme_of(member.path) == "data"; };
+  if (std::ranges::any_of(inputs.artifact.members, is_data)) {
+    plan.warnings.push_back(
+        fmt::format("{} moves to {}, next to its libraries. If it looks for the wheel's data files from its "
+                    "own place, move them into the package",
+                    node.member, program));
+  }
   return program;
 }
 

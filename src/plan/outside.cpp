@@ -9,6 +9,10 @@ namespace {
 using scan::Edge;
 using scan::Node;
 
+bool is_loaded_by_python(const Node& node) {
+  return node.is_own() && node.is_root && !node.binary->is_program;
+}
+
 void borrow(const Inputs& inputs, const Edge& edge, bool required, Plan& plan) {
   Loader::Borrowed& borrowed = plan.loader.borrowed[edge.decision.provider];
   borrowed.provider = inputs.policy.providers.at(edge.decision.provider);
@@ -42,6 +46,24 @@ void list_externals(const Inputs& inputs, Plan& plan) {
     borrow(inputs, edge, true, plan);
   });
   std::ranges::sort(plan.externals, {}, &External::name);
+}
+
+void list_dependants(const Inputs& inputs, Loader& loader) {
+  const scan::Graph& graph = inputs.graph;
+  for (scan::NodeId root = 0; root < graph.nodes.size(); ++root) {
+    if (graph.nodes[root].module.empty()) continue;
+    loader.has_modules = true;
+    for (const scan::NodeId id :
+         graph.closure(root, [&](const Edge& edge) { return edge.required && graph.ships(edge); })) {
+      for (const Edge& edge : graph.nodes[id].edges) {
+        const auto borrowed = loader.borrowed.find(edge.decision.provider);
+        if (!edge.required || graph.ships(edge) || borrowed == loader.borrowed.end()) continue;
+        for (Loader::Library& library : borrowed->second.libraries) {
+          if (library.name == edge.need.name) add_once(library.modules, graph.nodes[root].module);
+        }
+      }
+    }
+  }
 }
 
 void declare_requirements(const Inputs& inputs, Plan& plan) {
@@ -81,16 +103,21 @@ void place_hooks(const Inputs& inputs, Plan& plan) {
       found = packages.contains(folder) ? packages.at(folder) : found;
     return found;
   };
+  bool hooks_all = std::ranges::none_of(inputs.graph.nodes, is_loaded_by_python);
   for (const Node& node : inputs.graph.nodes) {
-    if (!node.is_own() || !node.is_root || node.binary->is_program) continue;
+    if (!is_loaded_by_python(node)) continue;
     if (const std::string package = outermost(io::parent_of(node.location.path));
         !package.empty() && !node.name.starts_with("__init__.")) {
       add_once(plan.loader.packages, package);
     } else if (!node.module.empty() && !node.name.starts_with("__init__.")) {
       plan.loader.shims.push_back(node.member);
-    } else {  // Any of the packages may be the one that opens it.
-      for (const auto& [folder, member] : packages) add_once(plan.loader.packages, outermost(folder));
+    } else {
+      hooks_all = true;
     }
+  }
+  // Any of the packages may be the one that opens a library.
+  for (const auto& [folder, member] : packages) {
+    if (hooks_all) add_once(plan.loader.packages, outermost(folder));
   }
 }
 
@@ -101,9 +128,10 @@ void plan_outside(const Inputs& inputs, Plan& plan) {
   if (!inputs.artifact.wheel) return;
   declare_requirements(inputs, plan);
   Loader& loader = plan.loader;
-  if (!inputs.policy.python_loader ||
-      (loader.borrowed.empty() && loader.folders.empty() && loader.preloads.empty()))
-    return;
+  const bool borrows =
+      !loader.borrowed.empty() && std::ranges::any_of(inputs.graph.nodes, is_loaded_by_python);
+  if (!inputs.policy.python_loader || (!borrows && loader.folders.empty() && loader.preloads.empty())) return;
+  list_dependants(inputs, loader);
   place_hooks(inputs, plan);
   loader.module = "_rocwheel_" + archive::normalise_name(inputs.artifact.name());
   std::erase_if(loader.module, [](char c) { return c != '_' && !io::is_alphanumeric(c); });

@@ -43,7 +43,7 @@ bool Policy::covers(const std::string& pattern, const Subject& subject) const {
   const Library* library = find_library(subject.name);
   return pattern_covers(pattern, subject.name) ||
          (!subject.path.empty() && pattern_covers(pattern, subject.path)) ||
-         (library != nullptr && library->key == io::lower(pattern));
+         (library != nullptr && has(Strings{library->key, library->package}, io::lower(pattern)));
 }
 
 Decision Policy::decide(const Subject& subject) const {

@@ -192,8 +192,15 @@ std::string checks_as_text(const std::vector<Check>& checks, bool colour) {
   return text;
 }
 
-std::string checks_as_json(const std::vector<Check>& checks, bool ok) {
-  return dump({{"ok", ok}, {"checks", checks_to_json(checks)}});
+std::string checks_as_json(const std::vector<Verdict>& verdicts, bool ok) {
+  Json list = Json::array();
+  for (const Verdict& verdict : verdicts) {
+    for (Json check : checks_to_json(verdict.checks)) {
+      check["artifact"] = verdict.artifact;
+      list.push_back(std::move(check));
+    }
+  }
+  return dump({{"ok", ok}, {"checks", list}});
 }
 
 std::string cache_as_json(const archive::Cache& cache) {

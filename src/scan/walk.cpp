@@ -80,15 +80,6 @@ policy::Decision Walk::decide(const std::string& name, const Node* found) const 
   return policy_.decide(subject);
 }
 
-io::Version Walk::release_of(const Node& node) const {
-  if (node.install && !node.install->release.empty()) return node.install->release;
-  const policy::Library* library = node.decision.library;
-  const auto majors = library != nullptr
-                          ? majors_of(*library, node.binary->soname.empty() ? node.name : node.binary->soname)
-                          : std::vector<unsigned>{};
-  return majors.size() == 1 ? majors : graph_.release;
-}
-
 NodeId Walk::node_for(const Found& found, const std::string& name) {
   const auto [entry, is_new] = ids_.try_emplace(found.real, graph_.nodes.size());
   if (!is_new) return entry->second;
@@ -227,57 +218,6 @@ void Walk::mark_shipped() {
     pending.pop_back();
     for (const Edge& edge : graph_.nodes[id].edges) {
       if (edge.target && edge.decision.action == Action::vendor) ship(*edge.target);
-    }
-  }
-}
-
-/// ROCm's major can run ahead of HIP's.
-unsigned Walk::hip_major_of(const io::Version& release) const {
-  unsigned newest = 0;
-  for (const auto& [key, library] : policy_.catalogue) {
-    if (library.role == policy::role::kHipRuntime && !library.majors.empty())
-      newest = std::max(newest, library.majors.rbegin()->first);
-  }
-  return std::min(release[0], newest);
-}
-
-/// The runtime's install decides; then any ROCm library's; then the major that all their names allow.
-void Walk::settle_release() {
-  io::Version named;
-  bool lacks_runtime = false;
-  for (const Node& node : graph_.nodes) {
-    for (const Edge& edge : node.edges) {
-      const policy::Library* library = policy_.find_library(edge.need.name);
-      if (library == nullptr || library->group != policy::group::kRocm) continue;
-      if (const auto majors = majors_of(*library, edge.need.name); majors.size() == 1 && named.empty())
-        named = majors;
-      const Node* target = graph_.target_of(edge);
-      if (library->role == policy::role::kHipRuntime && edge.required && target == nullptr)
-        lacks_runtime = true;
-      if (target == nullptr || !target->install || target->install->release.empty()) continue;
-      if (graph_.release.empty() || library->role == policy::role::kHipRuntime)
-        graph_.release = target->install->release;
-    }
-  }
-  // A library whose name never changes may have been found in a ROCm other than the one that is needed.
-  const bool disagree = !named.empty() && !graph_.release.empty() && hip_major_of(graph_.release) != named[0];
-  if (graph_.release.empty() || disagree) graph_.release = named;
-  if (disagree && lacks_runtime) pass_over_other_releases();
-}
-
-/// The ROCm that is needed is not here. Another one's files would give wrong sizes, needs and symbols.
-void Walk::pass_over_other_releases() {
-  for (Node& node : graph_.nodes) {
-    for (Edge& edge : node.edges) {
-      const Node* target = graph_.target_of(edge);
-      if (target == nullptr || edge.decision.group != policy::group::kRocm || !target->install) continue;
-      const io::Version& release = target->install->release;
-      if (release.empty() || hip_major_of(release) == graph_.release[0]) continue;
-      edge.searched = {fmt::format("{} ({}; its file there is from ROCm {})",
-                                   describe(folder_of(target->location)), edge.how,
-                                   io::format_version(release))};
-      edge.target.reset();
-      edge.how.clear();
     }
   }
 }

@@ -28,6 +28,7 @@ class Walk {
   NodeId node_for(const Found& found, const std::string& name);
   std::optional<Install> install_of(const Location& location);
   [[nodiscard]] policy::Decision decide(const std::string& name, const Node* found) const;
+  [[nodiscard]] io::Version stated_release(const Node& node) const;
   [[nodiscard]] io::Version release_of(const Node& node) const;
 
   void load_root(NodeId root, const Location& origin);

@@ -2,6 +2,8 @@
 
 #include <gnu/libc-version.h>
 
+#include <set>
+
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/scan/compatibility.hpp"
@@ -84,12 +86,41 @@ Host inspect_host(const Subject& subject) {
             ""};
   }
   const auto is_module = [](const scan::Node& node) { return !node.module.empty(); };
-  const bool has_loader = std::ranges::any_of(subject.artifact.members, [](const archive::Member& member) {
-    return member.path.starts_with("_rocwheel_");
-  });
-  return has_loader || !subject.options.code.empty() || std::ranges::any_of(graph.nodes, is_module)
-             ? find_python(subject)
-             : Host{};
+  if (!loader_modules(subject.artifact).empty() || !subject.options.code.empty() ||
+      std::ranges::any_of(graph.nodes, is_module))
+    return find_python(subject);
+  // Without a Python that suits, the libraries can still be opened.
+  return {"", packages_around_libraries(subject).empty() ? "" : find_python(subject).python};
+}
+
+Strings loader_modules(const archive::Artifact& artifact) {
+  Strings modules;
+  for (const archive::Member& member : artifact.members) {
+    if (io::matches_glob("_rocwheel_*.py", member.path))
+      modules.push_back(member.path.substr(0, member.path.size() - 3));
+  }
+  return modules;
+}
+
+Strings packages_around_libraries(const Subject& subject) {
+  std::set<std::string> folders;
+  for (const archive::Member& member : subject.artifact.members) {
+    if (subject.artifact.wheel && io::file_name(member.path) == "__init__.py")
+      folders.insert(io::parent_of(subject.artifact.installed_path(member.path)));
+  }
+  Strings packages;
+  for (const scan::Node& node : subject.graph.nodes) {
+    if (!node.is_own() || !node.is_root || !node.module.empty() || node.binary->is_program) continue;
+    std::string folder;
+    for (const std::string& step : io::split(io::parent_of(node.location.path), "/")) {
+      if (step.find_first_of(".- ") != std::string::npos) break;
+      folder = io::join_path(folder, step);
+      if (folder.empty() || !folders.contains(folder)) continue;
+      add_once(packages, io::replace_all(folder, "/", "."));
+      break;
+    }
+  }
+  return packages;
 }
 
 std::string lay_out(const archive::Artifact& artifact, const io::ScratchFolder& scratch) {

@@ -98,7 +98,7 @@ void Room::add_rules(probe::Pairs& job) const {
   }
 }
 
-io::Environment Room::clean_environment() const {
+io::Environment Room::clean_environment(bool with_loader) const {
   io::Environment variables = io::current_environment();
   // These would point ROCm at data and compilers that the user's machine does not have.
   Strings unset = {"LD_PRELOAD",       "PYTHONHOME",       "PYTHONSTARTUP",         "PYTHONSAFEPATH",
@@ -108,11 +108,15 @@ io::Environment Room::clean_environment() const {
   const bool from_host = uses_host_rocm(subject_.policy);
   if (!from_host) append(unset, policy::releases().variables);
   std::erase_if(variables, [&](const auto& variable) { return io::matches_any(unset, variable.first); });
-  if (const std::string& path = subject_.options.scan.rocm_path; from_host && !path.empty()) {
-    const scan::Install install = scan::open_install(path);
-    variables["ROCM_PATH"] = install.root;
-    // A program, or a wheel with no Python loader, can be told in no other way.
-    if (python_.empty()) variables["LD_LIBRARY_PATH"] = io::join(install.library_folders, ":");
+  const std::string& path = subject_.options.scan.rocm_path;
+  const std::vector<scan::Install> named =
+      path.empty() ? scan::installs_from_environment() : std::vector{scan::open_install(path)};
+  if (from_host && !named.empty()) {
+    if (!path.empty()) variables["ROCM_PATH"] = named[0].root;
+    // What no Python loader runs ahead of can be told in no other way.
+    Strings folders = named[0].library_folders;
+    append(folders, io::words(io::environment("LD_LIBRARY_PATH"), ":"));
+    if (!with_loader) variables["LD_LIBRARY_PATH"] = io::join(folders, ":");
   }
   for (const char* list : {"PYTHONPATH", "LD_LIBRARY_PATH"}) {  // The child works in another folder.
     Strings entries = io::words(variables.contains(list) ? variables.at(list) : "", ":");
@@ -139,8 +143,8 @@ void Room::judge_leaks(Visit& visit) const {
     if (!harmless.insert(io::file_name(fields[0])).second) continue;
     const bool by_code = fields.back().empty() || io::matches_any({"*/_ctypes*", "*/libffi*"}, fields.back());
     visit.problems.push_back(
-        fmt::format("{} asked for {}, which only the host has ({}), and which the policy \"{}\" does not "
-                    "allow from outside",
+        fmt::format("{0} asked for {1}, which only the host has ({2}), and which the policy \"{3}\" does not "
+                    "allow from outside. Vendor it with --include {1}, or allow it with --exclude {1}",
                     by_code ? "the artifact's code" : io::normal_path(fields.back()),
                     io::file_name(fields[0]), fields[0], subject_.policy.name));
   }
@@ -159,7 +163,9 @@ Visit Room::run(probe::Pairs job, io::Command command, bool expects_events) {
   const io::Outcome outcome = io::run(command);
 
   Visit visit{.events = probe::Pairs(io::read_if_present(events_file)), .output = tidy(outcome.output)};
-  judge_leaks(visit);
+  // auditwheel's rules say nothing of dlopen. There, a library that is tried and done without is no fault.
+  const bool survived = expects_events && outcome.ok() && visit.events.all("fail").empty();
+  if (subject_.policy.use_catalogue || !survived) judge_leaks(visit);
   const Strings absent = absent_externals(subject_);
   Strings failures = visit.events.all("fail");
   for (const std::string& line : expects_events ? Strings{} : io::words(outcome.output, "\n")) {
@@ -186,18 +192,10 @@ Visit Room::run(probe::Pairs job, io::Command command, bool expects_events) {
 
 Visit Room::visit(probe::Pairs job, bool open_everything) {
   job.add("site", root_);
-  std::set<std::string> own;
-  for (const archive::Member& member : subject_.artifact.members) {
-    const std::string path = subject_.artifact.installed_path(member.path);
-    const std::string top = path.substr(0, path.find_first_of("/."));
-    if (own.insert(top).second) job.add("own-package", top);
-    if (top.starts_with("_rocwheel_")) job.add("borrows", top);
-  }
+  for (const std::string& loader : loader_modules(subject_.artifact)) job.add("borrows", loader);
   const bool users_code_alone = !job.last("code").empty();
-  bool has_modules = false;
   for (const scan::Node& node : subject_.graph.nodes) {
     if (!node.is_own() || !node.binary->is_dynamic || node.binary->is_program || users_code_alone) continue;
-    has_modules = has_modules || !node.module.empty();
     if (!node.module.empty()) job.add("import", node.module);
     const bool is_cuda_compiler =
         node.decision.library != nullptr && node.decision.library->role == policy::role::kCudaCompiler;
@@ -216,19 +214,20 @@ Visit Room::visit(probe::Pairs job, bool open_everything) {
         job.add("open", io::normal_path(io::join_path(root_, target->location.path)));
     }
   }
-  if (!has_modules && !users_code_alone && !job.last("borrows").empty())
-    job.add("import", job.last("borrows"));
+  for (const std::string& package : open_everything ? packages_around_libraries(subject_) : Strings{})
+    job.add("import", package);
+  const bool with_loader = !python_.empty() && !job.last("borrows").empty();
   const std::string probe = scratch_ / "rocwheel-probe.so";
   const Strings arguments = python_.empty() ? Strings{scratch_ / "rocwheel-probe-host", probe}
                                             : Strings{python_, scratch_ / "driver.py", probe};
-  return run(std::move(job), {arguments, clean_environment()}, true);
+  return run(std::move(job), {arguments, clean_environment(with_loader)}, true);
 }
 
 Visit Room::trace(const scan::Node& program) {
   // Given to the loader, not run, so that a file with no execute bit or an odd interpreter is no risk.
   const std::string loader = elf::File(io::open_file("/proc/self/exe")).linkage().interpreter.value_or("");
   io::Command command{{loader, io::normal_path(io::join_path(root_, program.location.path))},
-                      clean_environment()};
+                      clean_environment(false)};
   command.environment["LD_TRACE_LOADED_OBJECTS"] = command.environment["LD_WARN"] = "1";
   return run({}, command, false);
 }

@@ -22,6 +22,12 @@ Host inspect_host(const Subject& subject);
 /// Unpacks an archive into `scratch`, and returns the folder that stands for site-packages or the root.
 std::string lay_out(const archive::Artifact& artifact, const io::ScratchFolder& scratch);
 
+/// The Python loaders that a repair has added.
+Strings loader_modules(const archive::Artifact& artifact);
+
+/// The outermost regular package above each library of a wheel that Python code would have to open itself.
+Strings packages_around_libraries(const Subject& subject);
+
 /// The libraries that may stay outside, and that this machine does not have.
 Strings absent_externals(const Subject& subject);
 
@@ -53,7 +59,7 @@ class Room {
  private:
   Visit run(probe::Pairs job, io::Command command, bool expects_events);
   void add_rules(probe::Pairs& job) const;
-  [[nodiscard]] io::Environment clean_environment() const;
+  [[nodiscard]] io::Environment clean_environment(bool with_loader) const;
   void judge_leaks(Visit& visit) const;
 
   const Subject& subject_;

@@ -39,7 +39,7 @@ std::string_view to_string(Status status) {
 
 std::string quote_output(const std::string& output) {
   constexpr std::ptrdiff_t kLines = 12;
-  Strings lines = io::words(output, "\r\n");
+  Strings lines = io::words(io::replace_all(output, "\t", "  "), "\r\n");
   lines.erase(lines.begin(), lines.end() - std::min(std::ssize(lines), kLines));
   std::string text;
   for (const std::string& line : lines) text += "\n  | " + line.substr(0, 500);

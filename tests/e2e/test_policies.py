@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 from support import gpu
-from support.build import SUFFIX, calling, compile_library, module, returning
+from support.build import SUFFIX, calling, compile_library, compile_program, module, returning
 from support.tools import (
     CONDA_ROCM,
     ROOT,
@@ -204,6 +204,61 @@ def test_lightweight_finds_the_users_rocm_or_says_what_to_install(tmp_path, rocm
         f"p needs libamdhip64.so.6 (ROCm 6.3, package hip-runtime-amd) from a ROCm install, but only another version was found: {wrong}"
         in message
     )
+
+
+def test_without_rocm_only_the_modules_that_need_it_fail(tmp_path, rocm, ext):
+    cpu = module(tmp_path, returning(7, "f"), name="cpu")
+    plugin = compile_library(
+        tmp_path / "libplugin.so", calling("count"), needs=[rocm / "lib/libamdhip64.so.6"]
+    )
+    site = install(repair(package(tmp_path, "p", ext, cpu, plugin), "--policy", "lightweight"))
+    assert (
+        python(site, "import importlib.util, p.cpu; importlib.util.find_spec('p.ext'); print(p.cpu.f())")
+        == "7"
+    )
+    assert "ImportError: p needs libamdhip64.so.6" in python(site, "import p.ext", exits=1)
+    code = f"import ctypes, p; print(ctypes.CDLL('{site}/p/libplugin.so').f())"
+    assert python(site, code, env={"ROCM_PATH": str(rocm)}) == "1"
+    only_plugin = repair(package(tmp_path, "q", cpu, plugin), "--policy", "lightweight")
+    assert verify(only_plugin)["load"]["status"] == "skipped"
+    no_module = repair(package(tmp_path, "r", plugin), "--policy", "lightweight")
+    assert "ImportError: r needs libamdhip64.so.6" in python(install(no_module), "import r", exits=1)
+
+
+def test_a_program_is_verified_against_the_rocm_that_is_named(tmp_path, rocm, ext):
+    program = compile_program(
+        tmp_path / "tool", "int main() { return count(); }", needs=[rocm / "lib/libamdhip64.so.6"]
+    )
+    for name, binaries in {"p": [program, ext], "q": [program]}.items():
+        wheel = package(tmp_path, name, *binaries)
+        for flags, env in ((["--rocm-path", rocm], {}), ([], {"ROCM_PATH": str(rocm)})):
+            result = rocwheel(
+                "repair",
+                wheel,
+                "-w",
+                tmp_path / "out",
+                "--policy",
+                "lightweight",
+                "--verify",
+                "load",
+                *flags,
+                env=env,
+            )
+            assert result.stderr == ""
+
+
+def test_the_release_outlives_its_install(tmp_path, rocm, ext):
+    wheel = repair(package(tmp_path, "p", ext))
+    shutil.rmtree(rocm)
+    for name in ("bundled", "lightweight"):
+        again = repair(wheel, "--policy", name, "--tag-version", to=tmp_path / name)
+        assert "+rocm6.3" in again.name and manifest(again)["rocm"] == manifest(wheel)["rocm"]
+
+
+def test_a_library_can_be_named_by_its_package(tmp_path, ext):
+    wheel = package(tmp_path, "p", ext)
+    assert "libamd_comgr.so.2" in rocwheel("audit", wheel, "--why", "comgr").stdout
+    assert vendored(repair(wheel, "--exclude", "comgr")) == ["libamdhip64.so.6"]
 
 
 def stand_in_provider(folder, name, rocm):

@@ -1,5 +1,6 @@
 """The five checks. No test here runs on an AMD GPU: the launch path meets a stand-in runtime."""
 
+import json
 import os
 import shutil
 import sysconfig
@@ -16,6 +17,7 @@ from support.tools import (
     python,
     refusal,
     repair,
+    rocwheel,
     run,
     statuses,
     verify,
@@ -69,6 +71,44 @@ def test_leaks_are_caught_and_say_who_asked(tmp_path, how):
         in verify(wheel, code=1, env=env)["load"]["detail"]
     )
     assert statuses(verify(wheel, "--exclude", "v", env=env)).startswith("passed passed")
+
+
+def test_a_library_that_is_tried_and_done_without_is_no_fault_under_manylinux(tmp_path):
+    v = compile_library(tmp_path / "host/libv.so", returning(1))
+    wheel, env = (
+        package(tmp_path, "p", module(tmp_path, OPENS.format("libv.so"))),
+        {"LD_LIBRARY_PATH": str(v.parent)},
+    )
+    assert "or allow it with --exclude libv.so" in refusal(wheel, env=env)
+    assert rocwheel("repair", wheel, "-w", tmp_path / "out", "--exclude", "v", env=env).stderr == ""
+    assert verify(wheel, "--policy", "manylinux", env=env)["load"]["status"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("name", "problem"),
+    [("libgone.so", "import ns.p: OSError"), ("librocrand.so.1", "asked for librocrand.so.1")],
+)
+def test_a_ctypes_package_is_imported(tmp_path, name, problem):
+    files = {
+        "ns/p/__init__.py": f"import ctypes; ctypes.CDLL('{name}')",
+        "ns/p/lib/libv.so": compile_library(tmp_path / "libv.so", ""),
+    }
+    assert problem in verify(make_wheel(tmp_path, "p", files), code=1)["load"]["detail"]
+
+
+@pytest.mark.parametrize(("absent", "status"), [("ns.other", "skipped"), ("ns.p.other", "failed")])
+def test_a_module_that_is_absent_from_a_namespace_may_be_another_wheels(tmp_path, absent, status):
+    ext = module(tmp_path, returning(0, "f"))
+    wheel = make_wheel(tmp_path, "p", {"ns/p/__init__.py": f"import {absent}", f"ns/p/{ext.name}": ext})
+    assert verify(wheel, code=int(status == "failed"))["load"]["status"] == status
+
+
+def test_several_artifacts_are_each_judged(tmp_path):
+    good = package(tmp_path, "good", module(tmp_path, returning(0, "f")))
+    bad = package(tmp_path, "bad", module(tmp_path, calling("absent")))
+    checks = json.loads(rocwheel("verify", bad, good, "--json", code=1).stdout)["checks"]
+    loads = {check["artifact"]: check["status"] for check in checks if check["name"] == "load"}
+    assert loads == {str(bad): "failed", str(good): "passed"}
 
 
 def test_python_code_cannot_take_rocm_from_the_host_but_python_keeps_its_own_libraries(tmp_path):

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import re
+import shutil
 import struct
 import subprocess
 import sys
@@ -254,6 +255,33 @@ def test_include_vendors_a_system_library_or_one_that_nothing_links(tmp_path, v)
         )
     )
     assert found[0] == "libplugin.so.3" and found[1].startswith("libstdc++-") and len(found) == 2
+
+
+@pytest.mark.parametrize("name", ["libplugin.so.3", "libplugin.so"])
+def test_an_included_library_is_found_by_its_name(tmp_path, name):
+    plugin = compile_library(tmp_path / "more/libplugin.so.3", returning(4))
+    (plugin.parent / "libplugin.so").symlink_to(plugin)
+    init = {"p/__init__.py": f"import ctypes; print(ctypes.CDLL('{name}').v())"}
+    wheel = package(tmp_path, "p", compile_library(tmp_path / "libown.so", ""), extra=init)
+    repaired = repair(wheel, "--include", name, "--add-path", plugin.parent)
+    shutil.rmtree(plugin.parent)
+    assert python(install(repaired), "import p") == "4"
+
+
+def test_an_input_with_no_binary_gets_advice(tmp_path):
+    wheel = package(tmp_path / "dist", "p", tag="py3-none-any")
+    assert f"name them: {wheel.parent}/*.whl" in refusal(wheel.parent)
+    result = rocwheel("repair", wheel, "-w", tmp_path / "out", "--allow-pure-python-wheel", "--include", "v")
+    assert "nothing is included" in result.stderr
+
+
+def test_a_program_behind_a_launcher_keeps_its_signals_and_is_warned_of_its_data(tmp_path):
+    v = compile_library(tmp_path / "v/libv.so", returning(1))
+    code = "#include <signal.h>\nint main() { return signal(SIGPIPE, SIG_IGN) == SIG_DFL ? 0 : v(); }"
+    tool = compile_program(tmp_path / "tool", code, needs=[v], rpath=v.parent)
+    wheel = make_wheel(tmp_path, "p", {"p-1.0.data/scripts/tool": tool, "p-1.0.data/data/share/d.txt": ""})
+    assert "moves to p.scripts/tool" in rocwheel("repair", wheel, "-w", tmp_path / "out").stderr
+    run(install(next((tmp_path / "out").iterdir())) / "bin/tool")
 
 
 def test_a_glob_never_vendors_libc(tmp_path):

@@ -75,6 +75,7 @@ struct Loader {
   struct Library {
     std::string name, package;
     bool required;
+    Strings modules = {};  ///< The extension modules that do not load without it.
   };
   struct Borrowed {
     policy::Provider provider;
@@ -82,7 +83,8 @@ struct Loader {
   };
 
   std::string module;         ///< "" if nothing is needed.
-  Strings folders, preloads;  ///< For Windows, from site-packages.
+  Strings folders, preloads;  ///< From site-packages. Only Windows has folders.
+  bool has_modules = false;   ///< If not, a library that is absent fails the import of the package.
   std::map<std::string, Borrowed> borrowed;
   Strings packages;  ///< The __init__.py members that are to import it.
   Strings shims;     ///< The extension modules that have no package to do so.

@@ -16,6 +16,11 @@ struct Check {
   std::string name, status, detail;
 };
 
+struct Verdict {
+  std::string artifact;
+  std::vector<Check> checks;
+};
+
 struct Repair {
   struct Vendored {
     std::string name, path, origin, rule;
@@ -44,7 +49,7 @@ std::string repair_as_text(const Repair& repair, bool colour);
 std::string repairs_as_json(const std::vector<Repair>& repairs, bool dry_run);
 
 std::string checks_as_text(const std::vector<Check>& checks, bool colour);
-std::string checks_as_json(const std::vector<Check>& checks, bool ok);
+std::string checks_as_json(const std::vector<Verdict>& verdicts, bool ok);
 
 std::string cache_as_json(const archive::Cache& cache);
 

@@ -21,6 +21,7 @@ struct Options {
   bool sealed = false;
   /// Libraries that an earlier repair found under a ROCm root.
   Strings rocm_names;
+  io::Version earlier_release;  ///< Of the ROCm that it found.
   unsigned jobs = 1;
   io::Limits limits;
 };

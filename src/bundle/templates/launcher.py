@@ -1,9 +1,14 @@
 """Added by rocwheel: runs a program that had to move next to its libraries."""
 
 import os
+import signal
 import sys
 
 PROGRAM = "@PROGRAM@"
+
+# Python ignores these, and the program would inherit that.
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
 
 # pip install --target puts scripts one level below the packages.
 for site in [*sys.path, os.path.dirname(os.path.dirname(os.path.abspath(__file__)))]:

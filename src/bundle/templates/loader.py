@@ -8,6 +8,7 @@ from __future__ import annotations
 import ctypes
 import glob
 import importlib
+import importlib.machinery
 import os
 import re
 import sys
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 SETTINGS: dict[str, Any] = NotImplemented
 SITE = os.path.dirname(os.path.abspath(__file__))
 SYSTEM_SEARCH = "<loader>"
+UNMET: list[tuple[dict[str, Any], str]] = []  # Each library that was not found, and what to say of it.
 _handles: list[object] = []
 
 
@@ -116,23 +118,52 @@ def _unmet(message: str) -> ImportError:
     return error
 
 
+def _obstacle(module: str) -> str:
+    messages = [
+        text for library, text in UNMET if module in library["modules"] and not _is_loaded(library["name"])
+    ]
+    return messages[0] if messages else ""
+
+
+def check(module: str) -> None:
+    if _obstacle(module):
+        raise _unmet(_obstacle(module))
+
+
+class _Guard:
+    """Fails the import of just those modules that lack a library. The rest of the package may be of use."""
+
+    def find_spec(self, name: str, *_: object) -> Any:
+        loader: Any = self
+        return importlib.machinery.ModuleSpec(name, loader) if _obstacle(name) else None
+
+    def create_module(self, spec: Any) -> None:
+        raise _unmet(_obstacle(spec.name))
+
+    def exec_module(self, module: object) -> None:
+        """Never reached, but Python asks that a loader have it."""
+
+
 def _borrow(provider: dict[str, Any]) -> None:
+    waiting = [library for library in provider["libraries"] if library["required"]]
     if provider["module"]:
         try:
             importlib.import_module(provider["module"])
         except ModuleNotFoundError as error:
             needs = f"{SETTINGS['distribution']} needs {provider['description']}"
-            raise _unmet(f"{needs}, but {error}. {provider['advice']}.") from error
+            UNMET.extend((library, f"{needs}, but {error}. {provider['advice']}.") for library in waiting)
+            return
     folders = _expand(provider["folders"])
     errors: dict[str, str] = {}
-    waiting = [library for library in provider["libraries"] if library["required"]]
     while waiting:  # One library may need another that comes later, or from a later folder.
         for folder in folders:
             _load_from(folder, provider["libraries"], errors)
         still = [library for library in waiting if not _is_loaded(library["name"])]
         if len(still) == len(waiting):
-            raise _unmet(_explain(provider, still[0], folders, errors.get(still[0]["name"], "")))
+            break
         waiting = still
+    for library in waiting:
+        UNMET.append((library, _explain(provider, library, folders, errors.get(library["name"], ""))))
 
 
 def _load() -> None:
@@ -140,8 +171,13 @@ def _load() -> None:
         _add_folder(os.path.normpath(os.path.join(SITE, folder)))
     for provider in SETTINGS["providers"]:
         _borrow(provider)
+    if UNMET and not SETTINGS["has_modules"]:
+        raise _unmet(UNMET[0][1])
+    if UNMET:
+        sys.meta_path.insert(0, _Guard())
     for path in SETTINGS["preloads"]:
-        if not _is_loaded(os.path.basename(path)):  # A process must not get a second runtime.
+        # A process must not get a second runtime, and what is preloaded may need what is unmet.
+        if not UNMET and not _is_loaded(os.path.basename(path)):
             _handles.append(ctypes.CDLL(os.path.normpath(os.path.join(SITE, path))))
 
 

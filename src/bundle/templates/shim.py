@@ -10,7 +10,7 @@ import sys
 
 
 def _load() -> None:
-    importlib.import_module("@LOADER@")
+    importlib.import_module("@LOADER@").check(__name__)
     stem = os.path.dirname(os.path.abspath(__file__))
     for suffix in importlib.machinery.EXTENSION_SUFFIXES:
         spec = importlib.util.spec_from_file_location(__name__, stem + suffix)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import glob
 import importlib
 import os
 import site
@@ -22,10 +23,19 @@ def report(key: str, value: str) -> None:
         events.write(f"{key}\0{value.replace(chr(0), '')}\0".encode(errors="backslashreplace"))
 
 
+def is_own(module: str) -> bool:
+    """Whether it would lie in one of the wheel's regular packages. A namespace is shared with others."""
+    steps = module.split(".")
+    folders = [os.path.join(values("site")[0], *steps[: n + 1]) for n in range(len(steps))]
+    return module in values("import") or any(
+        glob.glob(glob.escape(folder) + "/__init__.*") for folder in folders
+    )
+
+
 def is_unmet(error: BaseException) -> bool:
     """Whether this environment lacks something, as opposed to the wheel being broken."""
     if isinstance(error, ModuleNotFoundError) and error.name:
-        return error.name.split(".")[0] not in values("own-package")
+        return not is_own(error.name)
     return hasattr(error, "rocwheel_unmet")
 
 
@@ -34,7 +44,8 @@ def attempt(step: str, code: str | None = None, module: str = "") -> None:
     try:
         if code is None:
             importlib.import_module(module)
-            report("imported", module)
+            if module not in values("borrows"):
+                report("imported", module)
         else:
             exec(compile(code, "<--run>", "exec"), {"__name__": "__main__"})
     except BaseException as error:
@@ -54,6 +65,11 @@ def main() -> None:
         attempt("the --run code", code=code)
     for module in values("import"):
         attempt("import " + module, module=module)
+    for loader in values("borrows") if not values("code") else []:
+        if loader not in sys.modules and not values("import"):
+            attempt("import " + loader, module=loader)
+        for _, message in getattr(sys.modules.get(loader), "UNMET", [])[:1]:
+            report("unmet", message)
     probe.rocwheel_probe_check()
     probe.rocwheel_probe_finish()
 
