@@ -99,7 +99,25 @@ def test_a_ctypes_package_is_imported(tmp_path, name, problem):
 @pytest.mark.parametrize(("absent", "status"), [("ns.other", "skipped"), ("ns.p.other", "failed")])
 def test_a_module_that_is_absent_from_a_namespace_may_be_another_wheels(tmp_path, absent, status):
     ext = module(tmp_path, returning(0, "f"))
-    wheel = make_wheel(tmp_path, "p", {"ns/p/__init__.py": f"import {absent}", f"ns/p/{ext.name}": ext})
+    files = {"ns/__init__.pxd": "", "ns/p/__init__.py": f"import {absent}", f"ns/p/{ext.name}": ext}
+    wheel = make_wheel(tmp_path, "p", files)
+    assert verify(wheel, code=int(status == "failed"))["load"]["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("requires", "status"), [("Not-Here>=1", "skipped"), ("not-here; extra == 'x'", "failed")]
+)
+def test_a_requirement_whose_absence_is_disguised_is_a_skip(tmp_path, requires, status):
+    init = {
+        "p/__init__.py": "try:\n import not_here\nexcept ImportError:\n raise ImportError('C API') from None"
+    }
+    wheel = package(
+        tmp_path,
+        "p",
+        module(tmp_path, returning(0, "f")),
+        extra=init,
+        metadata=f"Requires-Dist: {requires}\n",
+    )
     assert verify(wheel, code=int(status == "failed"))["load"]["status"] == status
 
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import ctypes
 import glob
 import importlib
+import importlib.machinery
 import os
+import re
 import site
 import sys
 import traceback
@@ -26,17 +28,47 @@ def report(key: str, value: str) -> None:
 def is_own(module: str) -> bool:
     """Whether it would lie in one of the wheel's regular packages. A namespace is shared with others."""
     steps = module.split(".")
-    folders = [os.path.join(values("site")[0], *steps[: n + 1]) for n in range(len(steps))]
-    return module in values("import") or any(
-        glob.glob(glob.escape(folder) + "/__init__.*") for folder in folders
-    )
+    starts = [os.path.join(SITE, *steps[: n + 1], "__init__") for n in range(len(steps))]
+    files = [start + suffix for start in starts for suffix in importlib.machinery.all_suffixes()]
+    return module in values("import") or any(map(os.path.isfile, files))
 
 
-def is_unmet(error: BaseException) -> bool:
-    """Whether this environment lacks something, as opposed to the wheel being broken."""
+def requirements() -> list[str]:
+    """Those that always apply, spelled as modules."""
+    names = []
+    for path in glob.glob(os.path.join(glob.escape(SITE), "*.dist-info", "METADATA")):
+        with open(path, encoding="utf-8", errors="replace") as file:
+            names += re.findall(r"(?im)^Requires-Dist: *([\w.-]+)(?!.*extra *==)", file.read())
+    return [re.sub(r"[.-]", "_", name).lower() for name in names]
+
+
+class Misses:
+    """The last finder, which hears of each module that no other has."""
+
+    def __init__(self) -> None:
+        self.names: set[str] = set()
+
+    def find_spec(self, name: str, *_: object) -> None:
+        self.names.add(name.lower())
+
+
+SITE = values("site")[0]
+MISSES = Misses()
+
+
+def unmet(error: BaseException) -> str | None:
+    """What this environment lacks, if the error comes from that and not from a broken wheel."""
     if isinstance(error, ModuleNotFoundError) and error.name:
-        return not is_own(error.name)
-    return hasattr(error, "rocwheel_unmet")
+        return None if is_own(error.name) else str(error)
+    if hasattr(error, "rocwheel_unmet"):
+        return str(error)
+    # C code puts an error of its own in place of Python's. NumPy's does so, declared or not.
+    absent = [name for name in [*requirements(), "numpy"] if name in MISSES.names]
+    return (
+        f"it asked for {absent[0]}, which is not installed"
+        if absent and isinstance(error, ImportError)
+        else None
+    )
 
 
 def attempt(step: str, code: str | None = None, module: str = "") -> None:
@@ -51,16 +83,17 @@ def attempt(step: str, code: str | None = None, module: str = "") -> None:
     except BaseException as error:
         if code is not None and isinstance(error, SystemExit) and not error.code:
             return
-        traceback.print_exc()
-        kind = "unmet" if code is None and is_unmet(error) else "fail"
-        report(kind, f"{step}: {type(error).__name__}: {error}")
+        lines = traceback.format_exc().splitlines(keepends=True)
+        sys.stderr.writelines(line for line in lines if "<frozen importlib" not in line)
+        lack = unmet(error) if code is None else None
+        report("fail" if lack is None else "unmet", f"{step}: {type(error).__name__}: {lack or error}")
 
 
 def main() -> None:
     probe = ctypes.CDLL(sys.argv[1])
-    folder = values("site")[0]
-    sys.path[0] = folder
-    site.addsitedir(folder)
+    sys.path[0] = SITE
+    site.addsitedir(SITE)
+    sys.meta_path.append(MISSES)
     for code in values("code"):
         attempt("the --run code", code=code)
     for module in values("import"):
