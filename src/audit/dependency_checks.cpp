@@ -104,19 +104,17 @@ void check_edges(const Case& subject, Findings& findings) {
 
 void check_mentions(const Case& subject, Findings& findings) {
   for (const Node& node : subject.graph.nodes) {
-    Strings names, stems;
-    for (const std::string& name : node.mentions) {
-      if (subject.policy.decide({name}).action != Action::vendor) continue;
-      names.push_back(name);
-      add_once(stems, policy::stem_of(name));
-    }
+    Strings names = node.mentions;
+    std::erase_if(names, [&](const std::string& name) {
+      return subject.policy.decide({name}).action != Action::vendor;
+    });
     if (names.empty()) continue;
     findings.push_back(
         {code::kUnbundledDlopen, node.label(),
          fmt::format("{} may open {} at run time, which would come from the user's machine", node.label(),
                      io::abridge(names, 4)),
          fmt::format("Vendor it with --include {0}, or leave it outside on purpose with --exclude {0}",
-                     stems[0])});
+                     policy::stem_of(names[0]))});
   }
 }
 
@@ -156,9 +154,9 @@ void check_patterns(const Case& subject, Findings& findings) {
     // To exclude a library also allows it to be opened at run time.
     for (const Node& node : subject.graph.nodes) {
       if (used || !node.shipped || rule.action != Action::external) continue;
-      used = std::ranges::any_of(
-          scan::find_strings(*node.binary, node.binary->format == scan::Format::pe ? ".dll" : ".so"),
-          [&](const std::string& name) { return subject.policy.covers(rule.pattern, {name}); });
+      used = std::ranges::any_of(node.binary->library_names(), [&](const std::string& name) {
+        return subject.policy.covers(rule.pattern, {name});
+      });
     }
     if (used) continue;
     findings.push_back(

@@ -61,10 +61,11 @@ Estimates estimate_sizes(const archive::Artifact& artifact, scan::Scanner& scann
 }
 
 /// With part of the closure absent, the part that this machine happens to have says nothing about the tag.
-scan::Compatibility assess_what_is_known(scan::Graph graph) {
-  const bool complete = list_additions(graph).has_value();
-  for (scan::Node& node : graph.nodes) node.shipped = node.shipped && (complete || node.is_own());
-  return scan::assess(graph);
+scan::Compatibility assess_what_is_known(const scan::Graph& graph) {
+  if (list_additions(graph)) return scan::assess(graph);
+  scan::Graph own = graph;
+  for (scan::Node& node : own.nodes) node.shipped = node.shipped && node.is_own();
+  return scan::assess(own);
 }
 
 audit::Report examine(const std::string& path, const Arguments& arguments) {

@@ -53,14 +53,9 @@ class Linker {
   }
 
   /// No search path leads ctypes or dlopen to a library that nothing links. Once loaded, it is found by name.
-  void preload(const Edge& included) {
-    const scan::NodeId target = *included.target;
-    bool reached = false;
-    inputs_.graph.for_each_shipped_edge(
-        [&](const Node&, const Edge& edge) { reached = reached || edge.target == target; });
-    if (reached || !inputs_.artifact.wheel || !paths_.contains(target)) return;
+  void preload(scan::NodeId target, const std::string& name) {
     std::string path = paths_.at(target);
-    if (const std::string name = io::file_name(included.need.name); name != io::file_name(path)) {
+    if (name != io::file_name(path)) {
       path = io::join_path(plan_.libs_folder, name);
       add_forwarder(path, target, "it was included under this name");
     }
@@ -157,8 +152,11 @@ class Linker {
 void link_for_linux(const Inputs& inputs, const Paths& paths, Plan& plan) {
   Linker linker(inputs, paths, plan);
   for (const auto& [id, path] : paths) plan.binaries.push_back(linker.link(id));
+  if (!inputs.artifact.wheel) return;
+  const std::set<scan::NodeId> pinned = find_pinned(inputs.graph);
   for (const Edge& edge : inputs.graph.included) {
-    if (edge.target) linker.preload(edge);
+    if (edge.target && pinned.contains(*edge.target) && paths.contains(*edge.target))
+      linker.preload(*edge.target, io::file_name(edge.need.name));
   }
 }
 

@@ -21,21 +21,6 @@ std::string hash_of(const Inputs& inputs, NodeId id) {
       .substr(0, 8);
 }
 
-/// The libraries that are reached by a name that cannot be edited, and have no forwarder to answer to it.
-std::set<NodeId> find_pinned(const scan::Graph& graph) {
-  std::set<NodeId> pinned, linked;
-  graph.for_each_shipped_edge([&](const Node&, const scan::Edge& edge) {
-    if (!edge.target) return;
-    const bool by_name = edge.need.link == scan::Link::dlopen || edge.need.link == scan::Link::forwarded;
-    (by_name && graph.format == scan::Format::pe ? pinned : linked).insert(*edge.target);
-  });
-  // Nothing links to it, so the user's own code opens it by name.
-  for (const scan::Edge& edge : graph.included) {
-    if (edge.target && !linked.contains(*edge.target)) pinned.insert(*edge.target);
-  }
-  return pinned;
-}
-
 std::string vendored_name(const Inputs& inputs, NodeId id, bool pinned) {
   const Node& node = inputs.graph.nodes[id];
   std::string own_name = io::is_plain_name(node.binary->soname) ? node.binary->soname : node.name;
@@ -113,6 +98,20 @@ std::string place_own(const Inputs& inputs, const Node& node, Plan& plan) {
 }
 
 }  // namespace
+
+std::set<NodeId> find_pinned(const scan::Graph& graph) {
+  std::set<NodeId> pinned, linked;
+  graph.for_each_shipped_edge([&](const Node&, const scan::Edge& edge) {
+    if (!edge.target) return;
+    const bool by_name = edge.need.link == scan::Link::dlopen || edge.need.link == scan::Link::forwarded;
+    (by_name && graph.format == scan::Format::pe ? pinned : linked).insert(*edge.target);
+  });
+  // Nothing links to it, so the user's own code opens it by name.
+  for (const scan::Edge& edge : graph.included) {
+    if (edge.target && !linked.contains(*edge.target)) pinned.insert(*edge.target);
+  }
+  return pinned;
+}
 
 Paths place_binaries(const Inputs& inputs, Plan& plan) {
   plan.libs_folder = choose_libs_folder(inputs);

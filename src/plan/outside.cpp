@@ -115,10 +115,9 @@ void place_hooks(const Inputs& inputs, Plan& plan) {
       hooks_all = true;
     }
   }
+  if (!hooks_all) return;
   // Any of the packages may be the one that opens a library.
-  for (const auto& [folder, member] : packages) {
-    if (hooks_all) add_once(plan.loader.packages, outermost(folder));
-  }
+  for (const auto& [folder, member] : packages) add_once(plan.loader.packages, outermost(folder));
 }
 
 }  // namespace

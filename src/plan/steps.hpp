@@ -1,11 +1,16 @@
 #pragma once
 
+#include <set>
+
 #include "rocwheel/plan/plan.hpp"
 
 namespace rocwheel::plan {
 
 /// The member of the output that each shipped node becomes.
 using Paths = std::map<scan::NodeId, std::string>;
+
+/// The libraries that are reached by a name that cannot be edited, and have no forwarder to answer to it.
+std::set<scan::NodeId> find_pinned(const scan::Graph& graph);
 
 /// Chooses the libraries' folder, and every file's name in it.
 Paths place_binaries(const Inputs& inputs, Plan& plan);

@@ -15,6 +15,7 @@
 
 #include "rocwheel/io/embedded.hpp"
 #include "rocwheel/io/text.hpp"
+#include "rocwheel/policy/policy.hpp"
 
 namespace rocwheel::policy {
 
@@ -87,7 +88,7 @@ class Table {
 template <class Facts>
 Facts read_facts(const std::string& name, void (*read)(Table&, Facts&)) {
   Facts facts;
-  Document(name, io::content_of(embedded_files(), name + ".toml")).read([&](Table& root) {
+  Document(name, builtin_text(name)).read([&](Table& root) {
     root.check_format();
     read(root, facts);
   });

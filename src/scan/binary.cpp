@@ -141,6 +141,11 @@ Strings Binary::search_path() const {
   return path.empty() ? Strings{} : io::split(path, ":");
 }
 
+const Strings& Binary::library_names() const {
+  if (!read_library_names) read_library_names = find_strings(*this, format == Format::pe ? ".dll" : ".so");
+  return *read_library_names;
+}
+
 std::optional<Binary> read_binary(const io::SourcePtr& source) {
   const std::string head = source->peek(0, 64);
   if (head.starts_with("MZ") && pe::is_pe(*source)) return describe(pe::File(source));

@@ -11,9 +11,8 @@ namespace {
 /// Of the names of one library, a bare one comes first. Whether the binary itself calls dlopen says nothing,
 /// since many leave that to a helper.
 Strings find_rocm_names(const Binary& binary, const policy::Policy& policy) {
-  const bool windows = binary.format == Format::pe;
-  const Strings forms = windows ? Strings{"*.dll"} : Strings{"lib*.so", "lib*.so.[0-9]*"};
-  Strings names = find_strings(binary, windows ? ".dll" : ".so");
+  const Strings forms = binary.format == Format::pe ? Strings{"*.dll"} : Strings{"lib*.so", "lib*.so.[0-9]*"};
+  Strings names = binary.library_names();
   std::erase_if(names, [&](const std::string& name) {
     const policy::Library* library = io::matches_any(forms, name) ? policy.find_library(name) : nullptr;
     return library == nullptr || library->group != policy::group::kRocm;
@@ -31,10 +30,8 @@ Strings Walk::names_opened(const Loaded& file, const policy::Dlopen& hidden) {
   std::erase_if(patterns,
                 [&](const std::string& pattern) { return policy::is_windows_name(pattern) != windows; });
   if (patterns.empty()) return {};
-  const auto [strings, is_new] = strings_.try_emplace(file.node);
-  if (is_new) strings->second = find_strings(*file.binary, windows ? ".dll" : ".so");
   Strings names;
-  for (const std::string& text : strings->second) {
+  for (const std::string& text : file.binary->library_names()) {
     if (io::matches_any(patterns, text) || io::matches_any(patterns, loader_.fold(text)))
       names.push_back(text);
   }
@@ -87,15 +84,14 @@ void Walk::follow_mentions(Process& process, const Loaded& file) {
   const policy::Library* library = graph_.nodes[file.node].decision.library;
   const bool is_rocm = library != nullptr && library->group == policy::group::kRocm;
   if (!policy_.use_catalogue || !graph_.nodes[file.node].is_own() || is_rocm) return;
-  const auto [names, is_new] = mentioned_.try_emplace(file.node);
-  if (is_new) names->second = find_rocm_names(*file.binary, policy_);
-  for (const std::string& name : names->second) {
+  Strings names = find_rocm_names(*file.binary, policy_);
+  for (const std::string& name : names) {
     if (decide(name, nullptr).action != policy::Action::vendor || !is_at_hand(process, name)) continue;
     Edge edge = resolve(process, file, {{name, Link::dlopen}, {}, false, "by name"});
     if (edge.target) record(file.node, std::move(edge));
   }
   Node& node = graph_.nodes[file.node];
-  node.mentions = names->second;
+  node.mentions = std::move(names);
   for (const Edge& edge : node.edges) {
     std::erase_if(node.mentions, [&](const std::string& name) {
       return policy::stem_of(name) == policy::stem_of(edge.need.name);

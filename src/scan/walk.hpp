@@ -58,7 +58,6 @@ class Walk {
   Graph graph_;
   std::map<Location, NodeId> ids_;
   std::set<NodeId> visited_;
-  std::map<NodeId, Strings> strings_, mentioned_;
   std::map<std::string, std::optional<Install>> install_by_folder_;
   std::uint64_t edges_ = 0;
 };

@@ -28,6 +28,17 @@ bool uses_host_rocm(const policy::Policy& policy) {
   return std::ranges::any_of(policy.groups, from_host) || std::ranges::any_of(policy.rules, from_host);
 }
 
+void point_at_rocm(const std::string& rocm_path, bool with_loader, io::Environment& variables) {
+  const std::vector<scan::Install> named =
+      rocm_path.empty() ? scan::installs_from_environment() : std::vector{scan::open_install(rocm_path)};
+  if (!rocm_path.empty()) variables["ROCM_PATH"] = named[0].root;
+  if (named.empty() || with_loader) return;
+  // What no Python loader runs ahead of can be told in no other way.
+  Strings folders = named[0].library_folders;
+  append(folders, io::words(io::environment("LD_LIBRARY_PATH"), ":"));
+  variables["LD_LIBRARY_PATH"] = io::join(folders, ":");
+}
+
 /// The clean room's own faults, and a child that did not end as it should.
 void judge_ending(const io::Outcome& outcome, bool expects_events, double timeout, Visit& visit) {
   const std::string step = visit.events.last("step");
@@ -108,16 +119,7 @@ io::Environment Room::clean_environment(bool with_loader) const {
   const bool from_host = uses_host_rocm(subject_.policy);
   if (!from_host) append(unset, policy::releases().variables);
   std::erase_if(variables, [&](const auto& variable) { return io::matches_any(unset, variable.first); });
-  const std::string& path = subject_.options.scan.rocm_path;
-  const std::vector<scan::Install> named =
-      path.empty() ? scan::installs_from_environment() : std::vector{scan::open_install(path)};
-  if (from_host && !named.empty()) {
-    if (!path.empty()) variables["ROCM_PATH"] = named[0].root;
-    // What no Python loader runs ahead of can be told in no other way.
-    Strings folders = named[0].library_folders;
-    append(folders, io::words(io::environment("LD_LIBRARY_PATH"), ":"));
-    if (!with_loader) variables["LD_LIBRARY_PATH"] = io::join(folders, ":");
-  }
+  if (from_host) point_at_rocm(subject_.options.scan.rocm_path, with_loader, variables);
   for (const char* list : {"PYTHONPATH", "LD_LIBRARY_PATH"}) {  // The child works in another folder.
     Strings entries = io::words(variables.contains(list) ? variables.at(list) : "", ":");
     for (std::string& entry : entries) entry = entry.starts_with('$') ? entry : io::absolute_path(entry);

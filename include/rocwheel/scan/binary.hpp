@@ -62,6 +62,9 @@ struct Binary {
 
   /// The entries of the search path that the loader would use.
   [[nodiscard]] Strings search_path() const;
+  /// The strings in its constant data that could name a library. They are read once, by one thread.
+  [[nodiscard]] const Strings& library_names() const;
+  mutable std::optional<Strings> read_library_names = {};
 };
 
 /// Nothing if the file is neither a program nor a shared library. Fails if it is a damaged one.
