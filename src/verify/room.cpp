@@ -216,13 +216,19 @@ Visit Room::visit(probe::Pairs job, bool open_everything) {
         job.add("open", io::normal_path(io::join_path(root_, target->location.path)));
     }
   }
-  for (const std::string& package : open_everything ? packages_around_libraries(subject_) : Strings{})
-    job.add("import", package);
+  const Strings packages = open_everything ? packages_around_libraries(subject_) : Strings{};
+  for (const std::string& package : packages) job.add("import", package);
   const bool with_loader = !python_.empty() && !job.last("borrows").empty();
   const std::string probe = scratch_ / "rocwheel-probe.so";
   const Strings arguments = python_.empty() ? Strings{scratch_ / "rocwheel-probe-host", probe}
                                             : Strings{python_, scratch_ / "driver.py", probe};
-  return run(std::move(job), {arguments, clean_environment(with_loader)}, true);
+  Visit visit = run(std::move(job), {arguments, clean_environment(with_loader)}, true);
+  if (python_.empty() && !packages.empty() && visit.obstacle.empty()) {
+    visit.obstacle = fmt::format(
+        "its libraries open, but no Python that suits it was found to import {}. Name one with --python",
+        packages[0]);
+  }
+  return visit;
 }
 
 Visit Room::trace(const scan::Node& program) {

@@ -96,6 +96,12 @@ def test_a_ctypes_package_is_imported(tmp_path, name, problem):
     assert problem in verify(make_wheel(tmp_path, "p", files), code=1)["load"]["detail"]
 
 
+def test_a_ctypes_package_that_no_python_here_suits_is_not_called_loaded(tmp_path):
+    wheel = package(tmp_path, "p", compile_library(tmp_path / "libv.so", ""), tag="cp36-cp36m-linux_x86_64")
+    load = verify(wheel)["load"]
+    assert load["status"] == "skipped" and "to import p" in load["detail"]
+
+
 @pytest.mark.parametrize(("absent", "status"), [("ns.other", "skipped"), ("ns.p.other", "failed")])
 def test_a_module_that_is_absent_from_a_namespace_may_be_another_wheels(tmp_path, absent, status):
     ext = module(tmp_path, returning(0, "f"))
