@@ -44,7 +44,10 @@ def test_links_lead_somewhere():
             assert (page.parent / link).exists(), f"{page.name}: {link}"
 
 
-def test_every_flag_is_named():
+def test_manual_names_every_flag_and_no_other():
     commands = ("repair", "audit", "verify", "show", "patch", "cache info")
     helps = "".join(rocwheel(*command.split(), "--help").stdout for command in commands)
-    assert {flag for flag in re.findall(r"--[a-z][a-z-]+", helps) if flag not in MANUAL} == set()
+    flags = set(re.findall(r"--[a-z][a-z-]+", helps))
+    assert {flag for flag in flags if flag not in MANUAL} == set()
+    typed = " ".join(re.findall(r"(?m)^(?:\$ )?rocwheel .*", MANUAL))
+    assert set(re.findall(r" (--[a-z][a-z-]+)", typed)) <= flags | {"--version"}
