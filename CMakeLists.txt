@@ -42,6 +42,8 @@ function(rocwheel_layer name)
   target_compile_features(rocwheel_${name} PUBLIC cxx_std_20)
   target_include_directories(rocwheel_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                      $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  # Headers that are no part of the released interface are included as "scan/host.hpp".
+  target_include_directories(rocwheel_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   list(TRANSFORM layer_USES PREPEND rocwheel::)
   target_link_libraries(rocwheel_${name} PUBLIC ${layer_USES} fmt::fmt PRIVATE ${layer_WITH})
   if(ROCWHEEL_SANITIZE)
@@ -66,11 +68,12 @@ rocwheel_layer(audit USES scan)
 rocwheel_layer(bundle USES plan WITH nlohmann_json::nlohmann_json)
 rocwheel_layer(verify USES audit)
 rocwheel_layer(report USES plan audit WITH nlohmann_json::nlohmann_json)
+rocwheel_layer(pipeline USES bundle verify report)
+target_compile_definitions(rocwheel_pipeline PRIVATE ROCWHEEL_VERSION="${PROJECT_VERSION}")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(rocwheel ${cli_sources})
-target_link_libraries(rocwheel PRIVATE rocwheel::bundle rocwheel::verify rocwheel::report CLI11::CLI11)
-target_compile_definitions(rocwheel PRIVATE ROCWHEEL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(rocwheel PRIVATE rocwheel::pipeline CLI11::CLI11)
 
 add_subdirectory(src/verify/probe)
 
@@ -79,8 +82,7 @@ rocwheel_embed(rocwheel_policy NAMESPACE policy FILES ${policy_files})
 file(GLOB python_templates CONFIGURE_DEPENDS src/bundle/templates/*.py)
 rocwheel_embed(rocwheel_bundle NAMESPACE bundle FILES ${python_templates})
 rocwheel_embed(rocwheel_report NAMESPACE report FILES ${PROJECT_SOURCE_DIR}/src/report/page.html)
-rocwheel_embed(rocwheel_verify NAMESPACE verify FILES ${PROJECT_SOURCE_DIR}/src/verify/probe/driver.py
-               TARGETS rocwheel-guard rocwheel-probe rocwheel-probe-host)
+rocwheel_embed(rocwheel_verify NAMESPACE verify FILES ${probe_files} TARGETS ${probe_targets})
 
 include(cmake/Install.cmake)
 enable_testing()

@@ -27,11 +27,11 @@ void add(Demands& demands, const Node& node, const Edge& edge) {
   for (const std::string& place : edge.searched) add_once(demand.searched, "searched " + place);
 }
 
-void report_missing(const Case& subject, const std::string& name, const Demand& demand, Findings& findings) {
+void report_missing(const Examination& subject, const std::string& name, const Demand& demand,
+                    Findings& findings) {
   const Edge& edge = *demand.edge;
   const std::string askers = io::abridge(demand.askers, 3);
-  const policy::Library* library = subject.policy.find_library(name);
-  const bool is_rocm = library != nullptr && library->group == policy::group::kRocm;
+  const bool is_rocm = subject.policy.is_rocm(name);
   if (edge.decision.action != Action::vendor || (is_rocm && subject.question == Question::needs)) {
     if (edge.decision.action == Action::external || edge.decision.action == Action::vendor) {
       findings.push_back({code::kNotInstalled, name,
@@ -54,7 +54,7 @@ void report_missing(const Case& subject, const std::string& name, const Demand& 
   }
 }
 
-void check_edges(const Case& subject, Findings& findings) {
+void check_edges(const Examination& subject, Findings& findings) {
   const scan::Graph& graph = subject.graph;
   Demands missing, forbidden, unreachable;
   graph.for_each_shipped_edge([&](const Node& node, const Edge& edge) {
@@ -102,7 +102,7 @@ void check_edges(const Case& subject, Findings& findings) {
   }
 }
 
-void check_mentions(const Case& subject, Findings& findings) {
+void check_mentions(const Examination& subject, Findings& findings) {
   for (const Node& node : subject.graph.nodes) {
     Strings names = node.mentions;
     std::erase_if(names, [&](const std::string& name) {
@@ -118,7 +118,7 @@ void check_mentions(const Case& subject, Findings& findings) {
   }
 }
 
-void check_symbols(const Case& subject, Findings& findings) {
+void check_symbols(const Examination& subject, Findings& findings) {
   for (const scan::Unresolved& entry : subject.symbols.symbols) {
     const std::string& label = subject.graph.nodes[entry.node].label();
     const std::string where = entry.library.empty() ? "that nothing defines"
@@ -138,9 +138,9 @@ void check_symbols(const Case& subject, Findings& findings) {
   }
 }
 
-void check_patterns(const Case& subject, Findings& findings) {
+void check_patterns(const Examination& subject, Findings& findings) {
   for (const policy::Rule& rule : subject.policy.rules) {
-    const bool from_user = rule.origin.starts_with("--") || has(subject.policy.include, rule.pattern);
+    const bool from_user = rule.from_flag || has(subject.policy.include, rule.pattern);
     if (!from_user || rule.pattern == "*" || subject.question == Question::finished) continue;
     bool used = false;
     Strings names;
@@ -159,11 +159,10 @@ void check_patterns(const Case& subject, Findings& findings) {
       });
     }
     if (used) continue;
-    findings.push_back(
-        {code::kUnusedPattern, rule.pattern,
-         fmt::format("{} {} matches no library{}", rule.origin.starts_with("--") ? rule.origin : "include",
-                     rule.pattern, io::did_you_mean(rule.pattern, names)),
-         "Give a stem, a file name or a glob. rocwheel audit lists the libraries"});
+    findings.push_back({code::kUnusedPattern, rule.pattern,
+                        fmt::format("{} {} matches no library{}", rule.from_flag ? rule.origin : "include",
+                                    rule.pattern, io::did_you_mean(rule.pattern, names)),
+                        "Give a stem, a file name or a glob. rocwheel audit lists the libraries"});
   }
 }
 
@@ -181,7 +180,7 @@ std::string advise_install(const policy::Policy& policy, const std::string& name
                      library->pip.empty() ? "" : " (with pip, " + library->pip + ")");
 }
 
-void check_dependencies(const Case& subject, Findings& findings) {
+void check_dependencies(const Examination& subject, Findings& findings) {
   check_edges(subject, findings);
   check_mentions(subject, findings);
   check_symbols(subject, findings);

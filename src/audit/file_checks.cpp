@@ -8,7 +8,7 @@ namespace {
 
 namespace code = policy::code;
 
-void check_binaries(const Case& subject, Findings& findings) {
+void check_binaries(const Examination& subject, Findings& findings) {
   std::map<Strings, Strings> by_paths;
   std::map<std::pair<std::string, std::uint64_t>, Strings> by_identity;
   for (const scan::Node& node : subject.graph.nodes) {
@@ -52,7 +52,7 @@ void check_binaries(const Case& subject, Findings& findings) {
   }
 }
 
-void check_members(const Case& subject, Findings& findings) {
+void check_members(const Examination& subject, Findings& findings) {
   for (const auto& [member, cause] : subject.graph.damaged) {
     const bool is_library = io::matches_any({"*.so", "*.so.*"}, member) || policy::is_windows_name(member);
     findings.push_back({is_library ? code::kDamagedBinary : code::kForeignBinary, member, cause, ""});
@@ -93,15 +93,14 @@ Findings find_missing_members(const policy::Policy& policy, const std::vector<ar
   return findings;
 }
 
-void check_files(const Case& subject, Findings& findings) {
+void check_files(const Examination& subject, Findings& findings) {
   check_binaries(subject, findings);
   check_members(subject, findings);
   if (!subject.artifact.wheel) return;
   check_name(*subject.artifact.wheel, findings);
   if (subject.artifact.stored_size > kPypiSizeLimit) {
-    const bool holds_rocm = std::ranges::any_of(subject.graph.nodes, [](const scan::Node& node) {
-      return node.is_own() && node.decision.group == policy::group::kRocm;
-    });
+    const bool holds_rocm = std::ranges::any_of(
+        subject.graph.nodes, [](const scan::Node& node) { return node.is_own() && node.decision.is_rocm(); });
     findings.push_back({code::kTooLargeForPypi, io::file_name(subject.artifact.path),
                         fmt::format("the wheel is {}, and PyPI takes 100 MiB by default",
                                     io::format_size(subject.artifact.stored_size)),

@@ -8,7 +8,7 @@ std::string Finding::text() const {
   return fix.empty() ? result : fmt::format("{}\n  fix: {}", result, fix);
 }
 
-Findings examine(const Case& subject) {
+Findings examine(const Examination& subject) {
   Findings findings;
   check_dependencies(subject, findings);
   check_rocm(subject, findings);

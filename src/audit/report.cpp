@@ -1,6 +1,7 @@
 #include "rocwheel/audit/report.hpp"
 
 #include <deque>
+#include <set>
 
 #include "rocwheel/io/path.hpp"
 
@@ -10,7 +11,8 @@ namespace {
 Library describe(const policy::Policy& policy, const std::string& name, const policy::Decision& decision) {
   Library library{.name = name, .action = std::string(to_string(decision.action)), .rule = decision.rule};
   const policy::Library* known = policy.find_library(name);
-  library.is_rocm = (known != nullptr ? known->group : decision.group) == policy::group::kRocm;
+  library.is_rocm = known != nullptr ? known->is_rocm() : decision.is_rocm();
+  library.is_system = decision.action == policy::Action::system;
   if (known != nullptr) {
     library.package = known->package;
     library.pip = known->pip;
@@ -22,7 +24,7 @@ Library describe(const policy::Policy& policy, const std::string& name, const po
 /// needed all the same, but not through the system's.
 class Lister {
  public:
-  explicit Lister(const Case& subject) : subject_(subject) {
+  explicit Lister(const Examination& subject) : subject_(subject) {
     for (scan::NodeId id = 0; id < subject.graph.nodes.size(); ++id) {
       if (subject.graph.nodes[id].shipped) index_of(id);
     }
@@ -31,7 +33,11 @@ class Lister {
         if (!edge.target && !edge.required) continue;
         const std::size_t index = edge.target ? index_of(*edge.target) : index_of_missing(edge);
         libraries[by_node_.at(pending_.front())].needs.push_back(
-            {index, std::string(to_string(edge.need.link)), edge.how, edge.required});
+            {.library = index,
+             .link = std::string(to_string(edge.need.link)),
+             .how = edge.how,
+             .required = edge.required,
+             .kind = edge.need.link});
       }
     }
   }
@@ -50,9 +56,14 @@ class Lister {
     for (const scan::DataSet& set : node.data) {
       for (const scan::DataFile& file : set.files) library.data_size += file.content->size();
     }
-    if (node.is_own() || (!node.shipped && node.decision.action == policy::Action::vendor)) {
-      library.action = node.is_own() ? "own" : "external";
-      library.rule = node.is_own() ? "in the artifact" : "needed only by libraries that stay outside";
+    library.is_own = node.is_own();
+    if (node.is_own()) {
+      library.action = "own";
+      library.rule = "in the artifact";
+      library.is_system = false;
+    } else if (!node.shipped && node.decision.action == policy::Action::vendor) {
+      library.action = "external";
+      library.rule = "needed only by libraries that stay outside";
     }
     if (node.shipped || library.is_rocm) pending_.push_back(id);
     return entry->second;
@@ -64,26 +75,31 @@ class Lister {
     return entry->second;
   }
 
-  const Case& subject_;
+  const Examination& subject_;
   std::map<scan::NodeId, std::size_t> by_node_;
   std::map<std::string, std::size_t> by_name_;
   std::deque<scan::NodeId> pending_;
 };
 
 void mark_reach(std::vector<Library>& libraries) {
+  std::set<std::size_t> linked, direct;
   std::deque<std::size_t> pending;
   for (std::size_t i = 0; i < libraries.size(); ++i) {
-    libraries[i].reach = libraries[i].is_root ? "" : "hidden";
     if (libraries[i].is_root) pending.push_back(i);
   }
   for (; !pending.empty(); pending.pop_front()) {
     const Library& from = libraries[pending.front()];
     for (const Library::Need& need : from.needs) {
-      Library& to = libraries[need.library];
-      if (need.link == "dlopen" || need.link == "companion" || to.is_root) continue;
-      if (to.reach == "hidden") pending.push_back(need.library);
-      if (to.reach != "direct") to.reach = from.action == "own" && !from.is_rocm ? "direct" : "indirect";
+      if (need.kind == scan::Link::dlopen || need.kind == scan::Link::companion ||
+          libraries[need.library].is_root)
+        continue;
+      if (linked.insert(need.library).second) pending.push_back(need.library);
+      if (from.is_own && !from.is_rocm) direct.insert(need.library);
     }
+  }
+  for (std::size_t i = 0; i < libraries.size(); ++i) {
+    if (!libraries[i].is_root) libraries[i].reach = linked.contains(i) ? "indirect" : "hidden";
+    if (direct.contains(i)) libraries[i].reach = "direct";
   }
 }
 
@@ -102,7 +118,7 @@ std::map<gpu::Target, std::uint64_t> Report::bytes_by_target() const {
   return totals;
 }
 
-Report make_report(const Case& subject, scan::Compatibility compatibility) {
+Report make_report(const Examination& subject, scan::Compatibility compatibility) {
   Report report{.artifact = io::file_name(io::normal_path(subject.artifact.path)),
                 .policy = subject.policy.name,
                 .architecture = subject.graph.architecture,

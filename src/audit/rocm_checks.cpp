@@ -14,19 +14,17 @@ namespace code = policy::code;
 using scan::Edge;
 using scan::Node;
 
-bool is_rocm(const policy::Library* library) {
-  return library != nullptr && library->group == policy::group::kRocm;
-}
+bool is_rocm(const policy::Library* library) { return library != nullptr && library->is_rocm(); }
 
-bool uses_rocm(const Case& subject) {
+bool uses_rocm(const Examination& subject) {
   bool found = false;
   subject.graph.for_each_shipped_edge([&](const Node& node, const Edge& edge) {
-    found = found || is_rocm(subject.policy.find_library(edge.need.name)) || node.binary->device.section;
+    found = found || subject.policy.is_rocm(edge.need.name) || node.binary->device.section;
   });
   return found;
 }
 
-void check_runtimes(const Case& subject, Findings& findings) {
+void check_runtimes(const Examination& subject, Findings& findings) {
   std::map<std::string, std::set<std::string>> copies;
   const auto note = [&](const policy::Library* library, const std::string& copy) {
     if (library == nullptr) return;
@@ -56,12 +54,12 @@ void check_runtimes(const Case& subject, Findings& findings) {
   }
 }
 
-void check_releases(const Case& subject, Findings& findings) {
+void check_releases(const Examination& subject, Findings& findings) {
   std::map<std::string, std::string> installs;
   std::map<std::vector<unsigned>, std::string> majors;
   bool found_here = false;
   subject.graph.for_each_shipped_edge([&](const Node&, const Edge& edge) {
-    if (edge.decision.group != policy::group::kRocm) return;
+    if (!edge.decision.is_rocm()) return;
     if (edge.decision.library != nullptr)
       majors.emplace(scan::majors_of(*edge.decision.library, edge.need.name), edge.need.name);
     const Node* target = subject.graph.target_of(edge);
@@ -97,10 +95,9 @@ void check_releases(const Case& subject, Findings& findings) {
                           : "Upgrade rocwheel, or see AMD's compatibility matrix"});
 }
 
-void check_library(const Case& subject, const Node& node, Findings& findings) {
+void check_library(const Examination& subject, const Node& node, Findings& findings) {
   const policy::Library* library = node.decision.library;
-  if (node.is_vendored() && library == nullptr && node.decision.group == policy::group::kRocm &&
-      node.companion_path.empty()) {
+  if (node.is_vendored() && library == nullptr && node.decision.is_rocm() && node.companion_path.empty()) {
     findings.push_back({code::kUnknownRocmLibrary, node.name,
                         fmt::format("{} is under the ROCm root but not in the catalogue; it is treated as "
                                     "ROCm, with no data or hidden needs",
@@ -133,7 +130,8 @@ void check_library(const Case& subject, const Node& node, Findings& findings) {
   }
 }
 
-void check_forms(const Case& subject, const std::string& member, const Strings& forms, Findings& findings) {
+void check_forms(const Examination& subject, const std::string& member, const Strings& forms,
+                 Findings& findings) {
   for (const auto& [form, since] : policy::releases().device_code) {
     if (!has(forms, form) || policy::Condition{.since = since}.holds(subject.graph.release, false)) continue;
     findings.push_back(
@@ -144,7 +142,7 @@ void check_forms(const Case& subject, const std::string& member, const Strings& 
   }
 }
 
-void check_device_code(const Case& subject, const Node& node, Findings& findings) {
+void check_device_code(const Examination& subject, const Node& node, Findings& findings) {
   const scan::DeviceCode& device = node.binary->device;
   if (!device.listing.obstacle.empty()) {
     findings.push_back(
@@ -160,7 +158,7 @@ void check_device_code(const Case& subject, const Node& node, Findings& findings
   check_forms(subject, node.label(), forms, findings);
 }
 
-void check_ignored_needs(const Case& subject, Findings& findings) {
+void check_ignored_needs(const Examination& subject, Findings& findings) {
   for (const Node& node : subject.graph.nodes) {
     const policy::Library* library = node.is_vendored() ? subject.policy.find_library(node.name) : nullptr;
     if (library == nullptr || (std::ranges::none_of(library->dlopen, &policy::Dlopen::required) &&
@@ -175,15 +173,14 @@ void check_ignored_needs(const Case& subject, Findings& findings) {
   }
 }
 
-void check_targets(const Case& subject, Findings& findings) {
+void check_targets(const Examination& subject, Findings& findings) {
   for (const Coverage& part : list_coverage(subject.graph)) {
     Strings lacking;
     for (const gpu::Choice& choice : subject.gpus) {
       if (!choice.served_by(part.targets())) lacking.push_back(choice.name);
     }
-    if (lacking.empty() || (!part.binding && part.kind != "data")) continue;
-    findings.push_back({part.binding ? code::kMissingTarget : code::kUntunedTarget,
-                        io::split(part.name, " ").back(),
+    if (lacking.empty() || (!part.binding && part.form != Coverage::Form::data)) continue;
+    findings.push_back({part.binding ? code::kMissingTarget : code::kUntunedTarget, part.owner,
                         fmt::format("{} has nothing for {}; it has {}", part.name, io::join(lacking, ", "),
                                     io::join(gpu::ids_of(part.targets()), ", ")),
                         part.binding ? "Take the target out of --gfx, or use a build that has it"
@@ -193,7 +190,7 @@ void check_targets(const Case& subject, Findings& findings) {
 
 }  // namespace
 
-void check_rocm(const Case& subject, Findings& findings) {
+void check_rocm(const Examination& subject, Findings& findings) {
   check_targets(subject, findings);
   if (!subject.policy.use_catalogue) {
     check_ignored_needs(subject, findings);

@@ -6,7 +6,7 @@ namespace rocwheel::audit {
 namespace {
 
 Coverage cover_binary(const scan::Node& node) {
-  Coverage part{node.label(), "binary", node.is_own()};
+  Coverage part{.name = node.label(), .kind = "binary", .own = node.is_own(), .owner = node.label()};
   part.binding =
       gpu::targets_in_path(io::file_name(node.label())).empty();  // Else one of a set, one per GPU.
   for (const gpu::Bundle& bundle : node.binary->device.listing.bundles) {
@@ -41,8 +41,12 @@ std::vector<Coverage> list_coverage(const scan::Graph& graph) {
     parts.push_back(cover_binary(node));
     for (const scan::DataSet& set : node.data) {
       Coverage& part =
-          parts.emplace_back(Coverage{fmt::format("{} of {}", set.name, io::file_name(node.label())), "data",
-                                      node.is_own(), !set.fallback});
+          parts.emplace_back(Coverage{.name = fmt::format("{} of {}", set.name, io::file_name(node.label())),
+                                      .kind = "data",
+                                      .own = node.is_own(),
+                                      .binding = !set.fallback,
+                                      .form = Coverage::Form::data,
+                                      .owner = io::file_name(node.label())});
       for (const scan::DataFile& file : set.files) {
         add_file(file.targets, file.content->size(), part);
         loose.erase(file.member);
@@ -53,8 +57,12 @@ std::vector<Coverage> list_coverage(const scan::Graph& graph) {
   std::map<std::string, Coverage> folders;
   for (const auto& [member, file] : loose) {
     const std::string folder = io::parent_of(member) + "/";
-    add_file(file->targets, file->size,
-             folders.try_emplace(folder, Coverage{folder, "code objects", true, false}).first->second);
+    const Coverage empty{.name = folder,
+                         .kind = "code objects",
+                         .own = true,
+                         .binding = false,
+                         .form = Coverage::Form::code_objects};
+    add_file(file->targets, file->size, folders.try_emplace(folder, empty).first->second);
   }
   for (auto& [folder, part] : folders) parts.push_back(std::move(part));
   std::erase_if(parts, [](const Coverage& part) { return part.bytes.empty(); });

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "assembly.hpp"
 #include "edits.hpp"
 #include "metadata.hpp"
 #include "rocwheel/bundle/python.hpp"
@@ -18,7 +19,7 @@ using archive::Member;
 
 class Assembly {
  public:
-  Assembly(const Job& job, Manifest manifest) : job_(job), manifest_(std::move(manifest)) {
+  Assembly(const Materials& job, Manifest manifest) : job_(job), manifest_(std::move(manifest)) {
     for (const Member& member : job.artifact.members) members_[member.path] = member;
     metadata_ = job.artifact.metadata_folder();
   }
@@ -62,7 +63,8 @@ class Assembly {
 
   void add_binary(const plan::Binary& binary) {
     const scan::Node& node = job_.graph.nodes[binary.node];
-    io::SourcePtr content = job_.contents.of(binary.node);
+    const plan::PreparedFile& prepared = job_.files.at(binary.node);
+    io::SourcePtr content = prepared.content;
     if (binary.change != plan::Change{}) {
       Manifest::Edit record{final_path(binary.path), node.is_own() ? final_path(node.member) : ""};
       content = apply(content, binary.change, record);
@@ -75,8 +77,7 @@ class Assembly {
     put(binary.path, content, 0755, !node.is_own());
     for (const std::string& copy : binary.copies) put(copy, content, 0755, !node.is_own());
     if (node.is_own()) return;
-    members_.at(binary.path).identity =
-        job_.contents.fingerprint(binary.node) + io::digest_edits(*content, *job_.contents.of(binary.node));
+    members_.at(binary.path).identity = prepared.fingerprint + io::digest_edits(*content, *prepared.content);
     record_vendored(binary, node);
   }
 
@@ -84,10 +85,16 @@ class Assembly {
     const scan::Provenance& from = job_.provenances.at(binary.node);
     vendored_[binary.node] = manifest_.vendored.size();
     Manifest::Vendored& record = manifest_.vendored.emplace_back(Manifest::Vendored{
-        binary.path, node.name, from.origin, from.version, from.package, from.licence, node.decision.rule,
-        job_.contents.name_seed(binary.node),
-        node.companion_path.empty() ? io::file_name(node.location.path) : node.companion_path});
-    record.group = node.decision.group;
+        .path = binary.path,
+        .name = node.name,
+        .origin = from.origin,
+        .version = from.version,
+        .package = from.package,
+        .licence = from.licence,
+        .rule = node.decision.rule,
+        .fingerprint = job_.files.at(binary.node).name_seed,
+        .place = node.companion_path.empty() ? io::file_name(node.location.path) : node.companion_path,
+        .group = node.decision.group});
     std::set<std::string> aliases = {node.name};
     job_.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
       if (edge.target == binary.node) aliases.insert(io::file_name(edge.need.name));
@@ -139,7 +146,10 @@ class Assembly {
     for (auto& [path, member] : members_) contents.members.push_back(std::move(member));
     if (const auto& old = job_.artifact.wheel; old && job_.plan.wheel) {
       manifest_.original = {old->name.version, old->dist_info, old->name.platforms};
-      manifest_.requirements = restate(contents.members, *old, *job_.plan.wheel, job_.plan.requirements, {});
+      manifest_.requirements = job_.plan.requirements;
+      std::erase_if(manifest_.requirements,
+                    [&](const std::string& line) { return has(job_.plan.already_declared, line); });
+      restate(contents.members, *old, *job_.plan.wheel, manifest_.requirements, {});
     }
     const std::string metadata = final_path(metadata_);
     // dist-info goes last, so that a tool can amend it without rewriting the rest.
@@ -155,7 +165,7 @@ class Assembly {
     return contents;
   }
 
-  const Job& job_;
+  const Materials& job_;
   Manifest manifest_;
   std::string metadata_;
   std::map<std::string, Member> members_;
@@ -164,17 +174,38 @@ class Assembly {
 
 }  // namespace
 
+archive::Contents assemble_output(const Materials& materials, Manifest manifest) {
+  return Assembly(materials, std::move(manifest)).finish();
+}
+
+archive::Ledger write_as(archive::Kind kind, const std::string& path, const std::string& name,
+                         const archive::Contents& contents, const archive::WriteOptions& options) {
+  if (kind == archive::Kind::wheel || kind == archive::Kind::zip)
+    return archive::write_zip(path, contents, options);
+  if (kind == archive::Kind::tar) return archive::write_tar(path, name, contents, options);
+  return archive::write_folder(path, contents, options);
+}
+
 archive::Contents assemble(const Job& job, Manifest manifest) {
-  return Assembly(job, std::move(manifest)).finish();
+  plan::Prepared files;
+  for (const plan::Binary& binary : job.plan.binaries) {
+    plan::PreparedFile& file = files[binary.node] = {job.contents.of(binary.node)};
+    if (job.graph.nodes[binary.node].is_own()) continue;
+    file.fingerprint = job.contents.fingerprint(binary.node);
+    file.name_seed = job.contents.name_seed(binary.node);
+  }
+  return assemble_output({.artifact = job.artifact,
+                          .graph = job.graph,
+                          .plan = job.plan,
+                          .provenances = job.provenances,
+                          .files = files,
+                          .make_sbom = job.make_sbom},
+                         std::move(manifest));
 }
 
 archive::Ledger write(const std::string& path, const Job& job, const archive::Contents& contents,
                       const archive::WriteOptions& options) {
-  const archive::Kind kind = job.artifact.kind;
-  if (kind == archive::Kind::wheel || kind == archive::Kind::zip)
-    return archive::write_zip(path, contents, options);
-  if (kind == archive::Kind::tar) return archive::write_tar(path, job.plan.output_name, contents, options);
-  return archive::write_folder(path, contents, options);
+  return write_as(job.artifact.kind, path, job.plan.output_name, contents, options);
 }
 
 }  // namespace rocwheel::bundle

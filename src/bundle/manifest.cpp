@@ -54,7 +54,8 @@ std::optional<Manifest> read_manifest(const archive::Artifact& artifact) {
 }
 
 void apply_rule(const Manifest::Rule& rule, policy::Policy& policy) {
-  policy::Rule& added = policy.rules.emplace_back(policy::Rule{rule.pattern, rule.flag});
+  policy::Rule& added = policy.rules.emplace_back(
+      policy::Rule{.pattern = rule.pattern, .origin = rule.flag, .from_flag = true});
   if (rule.flag == "--exclude") added.action = policy::Action::external;
   if (rule.flag == "--include") added.action = policy::Action::vendor;
   if (rule.flag == "--include") policy.include.push_back(rule.pattern);

@@ -6,26 +6,12 @@
 namespace rocwheel::bundle {
 namespace {
 
-/// "Torch >= 2" and "torch" name the same thing; "rocm" and "rocm[libraries]" do not.
-std::string subject_of(const std::string& requirement) {
-  const std::string text = io::replace_all(requirement, " ", "");
-  return archive::normalise_name(text.substr(0, text.find_first_of("=<>!~(;@")));
-}
-
-Strings edit_requirements(archive::Headers& headers, const Strings& added, const Strings& removed) {
+void edit_requirements(archive::Headers& headers, const Strings& added, const Strings& removed) {
   const Strings old = headers.get("Requires-Dist");
   Strings requirements = old;
   std::erase_if(requirements, [&](const std::string& line) { return has(removed, line); });
-  Strings new_ones;
-  for (const std::string& requirement : added) {
-    const auto declares = [&](const std::string& line) {
-      return !io::contains(line, ";") && subject_of(line) == subject_of(requirement);
-    };
-    if (std::ranges::none_of(requirements, declares)) new_ones.push_back(requirement);
-  }
-  append(requirements, new_ones);
+  append(requirements, added);
   if (requirements != old) headers.set("Requires-Dist", requirements);
-  return new_ones;
 }
 
 }  // namespace
@@ -37,13 +23,12 @@ std::string restated_path(const std::string& path, const archive::Wheel& from, c
   return path;
 }
 
-Strings restate(std::vector<archive::Member>& members, const archive::Wheel& from, const archive::Wheel& to,
-                const Strings& added, const Strings& removed) {
+void restate(std::vector<archive::Member>& members, const archive::Wheel& from, const archive::Wheel& to,
+             const Strings& added, const Strings& removed) {
   // A signature of the old RECORD would be false of the new one.
   std::erase_if(members, [&](const archive::Member& member) {
     return has(Strings{"RECORD", "RECORD.jws", "RECORD.p7s"}, io::relative_path(from.dist_info, member.path));
   });
-  Strings declared;
   for (archive::Member& member : members) {
     member.path = restated_path(member.path, from, to);
     const bool is_wheel_file = member.path == to.dist_info + "/WHEEL";
@@ -54,11 +39,10 @@ Strings restate(std::vector<archive::Member>& members, const archive::Wheel& fro
       headers.set("Root-Is-Purelib", {"false"});
     } else {
       if (from.name.version != to.name.version) headers.set("Version", {to.name.version});
-      declared = edit_requirements(headers, added, removed);
+      edit_requirements(headers, added, removed);
     }
     member.replace(headers.text());
   }
-  return declared;
 }
 
 archive::LateMember make_record(const archive::Wheel& wheel) {

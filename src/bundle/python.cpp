@@ -42,10 +42,15 @@ class Statements {
         skip_line_end();
         outline += ' ';
       } else if (depth == 0 && (c == ';' || c == '\r' || c == '\n')) {
-        c == ';' ? static_cast<void>(++at_) : skip_line_end();
+        if (c == ';') {
+          ++at_;
+        } else {
+          skip_line_end();
+        }
         break;
       } else {
-        depth += c == '(' || c == '[' || c == '{' ? 1 : c == ')' || c == ']' || c == '}' ? -1 : 0;
+        if (c == '(' || c == '[' || c == '{') ++depth;
+        if (c == ')' || c == ']' || c == '}') --depth;
         outline += source_[at_++];
       }
     }

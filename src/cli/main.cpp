@@ -1,6 +1,7 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <cstdio>
 
 #include "commands.hpp"
 #include "rocwheel/io/interrupt.hpp"
@@ -13,30 +14,56 @@ namespace {
 int dispatch(const std::string& program, const Strings& words) {
   if (io::file_name(program) == "patchelf") return patch(words);
   if (!words.empty() && words[0] == "patch") return patch({words.begin() + 1, words.end()});
-  const std::optional<Arguments> arguments = parse_arguments(words);
-  if (!arguments) return 0;
-  io::set_verbosity(arguments->verbosity);
-  const std::map<std::string, int (*)(const Arguments&)> commands = {
-      {"repair", repair},      {"audit", audit}, {"verify", verify},   {"policy", manage_policies},
-      {"cache", manage_cache}, {"show", show},   {"lddtree", lddtree}, {"needed", needed}};
-  return commands.at(io::split(arguments->command, " ")[0])(*arguments);
+  CommandLine line;
+  add_repair(line);
+  add_audit(line);
+  add_verify(line);
+  add_housekeeping(line);
+  add_peers(line);
+  return line.run(words);
+}
+
+/// From the words themselves, since they may be what is wrong.
+bool asks_for_json(const Strings& words) {
+  const std::string line = " " + io::lower(io::join(words, " ")) + " ";
+  return has(words, "--json") || io::contains(line, " --format json ") ||
+         io::contains(line, " --format=json ");
+}
+
+int report_failure(const Error& error, const Strings& words) {
+  io::log_error(error.what());
+  if (asks_for_json(words)) {
+    const auto* rejection = dynamic_cast<const api::Rejection*>(&error);
+    const std::string json = rejection != nullptr
+                                 ? report::failure_as_json(error, rejection->findings(), rejection->checks())
+                                 : report::failure_as_json(error, {}, {});
+    std::ignore = std::fputs(json.c_str(), stdout);  // Standard output may be what failed.
+  }
+  return static_cast<int>(error.failure());
 }
 
 int run(const std::string& program, const Strings& words) {
   try {
     return dispatch(program, words);
   } catch (const Error& error) {
-    io::log_error(io::pending_signal() != 0 ? "interrupted; no partial output was left" : error.what());
+    if (io::pending_signal() == 0) return report_failure(error, words);
+    io::log_error("interrupted; no partial output was left");
     return static_cast<int>(error.failure());
   } catch (const std::bad_alloc&) {
-    io::log_error("out of memory. Try fewer threads with -j, or give the process more");
+    return report_failure(
+        {Failure::error, "out of memory. Try fewer threads with -j, or give the process more"}, words);
   } catch (const std::exception& error) {
-    io::log_error(error.what());
+    return report_failure({Failure::error, error.what()}, words);
   }
-  return 1;
 }
 
 }  // namespace
+
+void print(const std::string& text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+    fail_with_errno("standard output", "write to it");
+}
+
 }  // namespace rocwheel::cli
 
 int main(int count, char** arguments) {

@@ -204,7 +204,7 @@ int patch(const Strings& words) {
   if (request.has("--help") || request.has("--version")) {
     // Callers such as auditwheel read a version after the word "patchelf": that of the flags which we follow.
     print(request.has("--help") ? std::string(kUsage)
-                                : fmt::format("patchelf 0.19.0 (rocwheel {})\n", kVersion));
+                                : fmt::format("patchelf 0.19.0 (rocwheel {})\n", api::version()));
     return 0;
   }
   if (request.files.empty()) fail("no file was named. See rocwheel patch --help");

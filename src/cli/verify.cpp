@@ -1,32 +1,70 @@
-#include "commands.hpp"
-#include "rocwheel/io/log.hpp"
+#include "check_flags.hpp"
+#include "pipeline/request.hpp"
+#include "shared_flags.hpp"
 
 namespace rocwheel::cli {
+namespace {
 
-int verify(const Arguments& arguments) {
-  const gpu::Choices gpus =
-      io::lower(arguments.gfx) == "auto" ? gpu::Choices{} : gpu::parse_choices(arguments.gfx);
+struct VerifyFlags {
+  InputFlags inputs;
+  CheckFlags checks;
+};
+
+int run_verify(const VerifyFlags& flags, const Command& command) {
+  const api::VerifyRequest request{flags.inputs.read(command), flags.checks.read()};
+  const api::VerifyResult result = api::verify(request);
   std::vector<report::Verdict> verdicts;
-  bool failed = false;
-  bool ok = true;
-  for (const std::string& path : arguments.operands) {
-    const archive::Artifact artifact = open_input(path, arguments);
-    if (artifact.kind == archive::Kind::package)
-      refuse("{}: a system package can be audited but not verified. Unpack it, and verify the folder", path);
-    const policy::Policy policy = policy_for(bundle::read_manifest(artifact), arguments);
-    const verify::Result result = verify::verify(artifact, policy, verify_options(arguments, gpus));
-    verdicts.push_back({artifact.path, describe_checks(result)});
-    if (!arguments.json) {
-      print(io::printable(fmt::format("{}  policy {}", artifact.path, policy.name)) + "\n" +
+  for (const api::VerifyResult::Verdict& verdict : result.verdicts) {
+    verdicts.push_back({verdict.artifact, pipeline::describe_checks(verdict.result, request.checks)});
+    if (!flags.inputs.json) {
+      print(io::printable(fmt::format("{}  policy {}", verdict.artifact, verdict.policy)) + "\n" +
             report::checks_as_text(verdicts.back().checks, io::wants_colour(1)));
     }
-    if (!result.failed() && !result.ok())
-      io::log_error("a required check could not run: " + io::join(result.not_run, ", "));
-    failed = failed || result.failed();
-    ok = ok && result.ok();
+    if (!verdict.result.failed() && !verdict.result.ok())
+      io::log_error("a required check could not run: " + io::join(verdict.result.not_run, ", "));
   }
-  if (arguments.json) print(report::checks_as_json(verdicts, ok));
-  return failed ? 1 : ok ? 0 : static_cast<int>(Failure::unavailable);
+  if (flags.inputs.json) print(report::checks_as_json(verdicts, result.ok()));
+  if (result.ok()) return 0;
+  return static_cast<int>(result.failed() ? Failure::error : Failure::unavailable);
+}
+
+}  // namespace
+
+void CheckFlags::declare(Command& command) {
+  command.setting("--python", options.python, "EXE", "The interpreter to import with");
+  command.setting("--run", options.code, "CODE", "Also run this Python code in the clean room");
+  command.toggle("--require-gpu", require_gpu, "Exit with 3 if no kernel could be launched");
+  command
+      .setting("--timeout", options.timeout_seconds, "S", "Seconds for each check (default: 300)",
+               SettingKind::number)
+      ->check(CLI::Range(0.001, 1e6).description(""));
+}
+
+verify::Options CheckFlags::read() const {
+  using verify::Level;
+  const std::map<std::string, Level> levels = {{"none", Level::none},
+                                               {"static", Level::static_only},
+                                               {"load", Level::load},
+                                               {"auto", Level::automatic},
+                                               {"gpu", Level::gpu}};
+  verify::Options result = options;
+  result.level = require_gpu ? Level::gpu : levels.at(level);
+  return result;
+}
+
+void add_verify(CommandLine& line) {
+  const auto flags = std::make_shared<VerifyFlags>();
+  Command& command =
+      line.add("verify", "Check a finished artifact as the user's machine would",
+               "  rocwheel verify wheelhouse/pkg-*.whl\n  rocwheel verify wheelhouse/pkg-*.whl --require-gpu "
+               "--run 'import pkg; pkg.test()'");
+  command.operands("ARTIFACT", flags->inputs.paths,
+                   "Wheels, tarballs, zip files, folders or binaries, from any tool", Command::kAnyNumber);
+  flags->inputs.declare(command, InputFlags::Purpose::judge);
+  flags->checks.declare(command);
+  command.option("--verify", flags->checks.level, "LEVEL", "How far to check (default: auto)")
+      ->transform(CLI::IsMember({"static", "load", "auto", "gpu"}, CLI::ignore_case));
+  command.on_run([flags, &command] { return run_verify(*flags, command); });
 }
 
 }  // namespace rocwheel::cli

@@ -15,7 +15,8 @@ void fail_with_errno(const std::string& path, std::string_view action) {
   } else if (code == ENOENT || code == ENOTDIR) {
     advice = ". Check the path";
   }
-  fail("{}: cannot {}: {}{}", path, action, std::generic_category().message(code), advice);
+  throw MachineError(
+      fmt::format("{}: cannot {}: {}{}", path, action, std::generic_category().message(code), advice));
 }
 
 }  // namespace rocwheel

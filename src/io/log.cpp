@@ -20,7 +20,25 @@ spdlog::logger& logger() {
   return instance;
 }
 
+thread_local LogSink redirected;
+
+void log(LogLevel level, spdlog::level::level_enum shown_as, const std::string& message) {
+  if (redirected) {
+    redirected(level, printable_lines(message));
+  } else {
+    logger().log(shown_as, printable_lines(message));
+  }
+}
+
 }  // namespace
+
+LogRedirection::LogRedirection(LogSink sink) : previous_(redirected) {
+  if (sink) redirected = std::move(sink);
+}
+
+LogRedirection::~LogRedirection() { redirected = std::move(previous_); }
+
+LogSink LogRedirection::current() { return redirected; }
 
 void set_verbosity(int verbosity) {
   logger().set_level(verbosity < 0    ? spdlog::level::err
@@ -28,10 +46,10 @@ void set_verbosity(int verbosity) {
                                       : spdlog::level::debug);
 }
 
-void log_error(const std::string& message) { logger().log(spdlog::level::err, printable_lines(message)); }
-void log_warning(const std::string& message) { logger().log(spdlog::level::warn, printable_lines(message)); }
-void log_note(const std::string& message) { logger().log(spdlog::level::info, printable_lines(message)); }
-void log_detail(const std::string& message) { logger().log(spdlog::level::debug, printable_lines(message)); }
+void log_error(const std::string& message) { log(LogLevel::error, spdlog::level::err, message); }
+void log_warning(const std::string& message) { log(LogLevel::warning, spdlog::level::warn, message); }
+void log_note(const std::string& message) { log(LogLevel::note, spdlog::level::info, message); }
+void log_detail(const std::string& message) { log(LogLevel::detail, spdlog::level::debug, message); }
 
 bool is_terminal(int descriptor) { return isatty(descriptor) == 1 && environment("TERM") != "dumb"; }
 

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "rocwheel/io/files.hpp"
+#include "rocwheel/io/log.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/io/text.hpp"
 
@@ -48,7 +49,9 @@ void parallel_for(std::size_t count, unsigned jobs, const std::function<void(std
   std::mutex mutex;
   std::exception_ptr failure;
   std::size_t failed_at = count;
+  const LogSink sink = LogRedirection::current();
   const auto drain = [&] {
+    const LogRedirection redirection(sink);
     for (std::size_t index = next++; index < count; index = next++) {
       try {
         work(index);

@@ -39,8 +39,36 @@ std::string ScratchFolder::operator/(std::string_view name) const { return join_
 StagedOutput::StagedOutput(std::string destination)
     : destination_(std::move(destination)), folder_(parent_of(absolute_path(destination_))) {}
 
-void StagedOutput::commit() {
+void StagedOutput::commit() { commit_together({this}); }
+
+void StagedOutput::commit_together(const std::vector<StagedOutput*>& outputs) {
   throw_if_interrupted();
+  std::vector<StagedOutput*> begun;
+  try {
+    for (StagedOutput* output : outputs) {
+      if (output != outputs.back()) {  // Nothing can fail after the last.
+        output->set_destination_aside();
+        begun.push_back(output);
+      }
+      output->move_into_place();
+    }
+  } catch (const Error&) {
+    for (StagedOutput* output : begun) output->restore_destination();
+    throw;
+  }
+}
+
+void StagedOutput::set_destination_aside() {
+  if (std::rename(destination_.c_str(), (folder_ / "replaced").c_str()) != 0 && errno != ENOENT)
+    fail_with_errno(destination_, "put the output there");
+}
+
+void StagedOutput::restore_destination() noexcept {
+  std::ignore = std::rename(destination_.c_str(), path().c_str());
+  std::ignore = std::rename((folder_ / "replaced").c_str(), destination_.c_str());
+}
+
+void StagedOutput::move_into_place() {
   if (std::rename(path().c_str(), destination_.c_str()) == 0) return;
   // A folder cannot be renamed over another that has content, so the two change places.
   if ((errno != ENOTEMPTY && errno != EEXIST) ||

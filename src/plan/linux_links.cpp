@@ -26,7 +26,7 @@ std::string normal_entry(const std::string& entry) {
 
 class Linker {
  public:
-  Linker(const Inputs& inputs, const Paths& paths, Plan& plan)
+  Linker(const Planning& inputs, const Paths& paths, Plan& plan)
       : inputs_(inputs), paths_(paths), plan_(plan) {}
 
   Binary link(scan::NodeId id) {
@@ -118,8 +118,10 @@ class Linker {
     Strings kept;
     for (const std::string& entry : node.binary->search_path()) {
       const std::string normal = normal_entry(entry);
-      if (normal.empty() ? needs_outside && has(inputs_.policy.keep_search_paths, entry) : stays)
-        kept.push_back(entry);
+      const bool still_leads_inside = !normal.empty() && stays;
+      const bool is_kept_by_policy =
+          normal.empty() && needs_outside && has(inputs_.policy.keep_search_paths, entry);
+      if (still_leads_inside || is_kept_by_policy) kept.push_back(entry);
       if (stays) std::erase(wanted, normal);
     }
     append(wanted, kept);
@@ -137,19 +139,20 @@ class Linker {
     const bool had_entry = node.binary->rpath || node.binary->runpath;
     const bool same_kind =
         as_runpath == node.binary->runpath.has_value() && !(node.binary->rpath && node.binary->runpath);
-    if (wanted.empty() ? !had_entry : wanted == node.binary->search_path() && same_kind) return;
+    if (wanted.empty() && !had_entry) return;
+    if (!wanted.empty() && wanted == node.binary->search_path() && same_kind) return;
     binary.change.search_path = wanted;
     binary.change.as_runpath = as_runpath;
   }
 
-  const Inputs& inputs_;
+  const Planning& inputs_;
   const Paths& paths_;
   Plan& plan_;
 };
 
 }  // namespace
 
-void link_for_linux(const Inputs& inputs, const Paths& paths, Plan& plan) {
+void link_for_linux(const Planning& inputs, const Paths& paths, Plan& plan) {
   Linker linker(inputs, paths, plan);
   for (const auto& [id, path] : paths) plan.binaries.push_back(linker.link(id));
   if (!inputs.artifact.wheel) return;

@@ -11,17 +11,17 @@ using scan::Node;
 using scan::NodeId;
 
 /// It covers the dependencies too: the same library over different ones must not share a name.
-std::string hash_of(const Inputs& inputs, NodeId id) {
+std::string hash_of(const Planning& inputs, NodeId id) {
   std::set<std::string> reached;
   for (const NodeId other :
        inputs.graph.closure(id, [&](const scan::Edge& edge) { return inputs.graph.ships(edge); })) {
-    reached.insert(inputs.fingerprint(other));
+    reached.insert(inputs.files.at(other).name_seed);
   }
-  return io::hex(io::sha256(inputs.fingerprint(id) + io::join({reached.begin(), reached.end()}, "")))
+  return io::hex(io::sha256(inputs.files.at(id).name_seed + io::join({reached.begin(), reached.end()}, "")))
       .substr(0, 8);
 }
 
-std::string vendored_name(const Inputs& inputs, NodeId id, bool pinned) {
+std::string vendored_name(const Planning& inputs, NodeId id, bool pinned) {
   const Node& node = inputs.graph.nodes[id];
   std::string own_name = io::is_plain_name(node.binary->soname) ? node.binary->soname : node.name;
   if (pinned || node.decision.naming == policy::Naming::keep) return own_name;
@@ -33,7 +33,7 @@ std::string vendored_name(const Inputs& inputs, NodeId id, bool pinned) {
 }
 
 /// A Windows program finds DLLs only beside itself. If all programs share a folder, the DLLs go there.
-std::optional<std::string> folder_of_programs(const Inputs& inputs) {
+std::optional<std::string> folder_of_programs(const Planning& inputs) {
   std::set<std::string> folders;
   for (const Node& node : inputs.graph.nodes) {
     const auto vendored = [&](const scan::Edge& edge) {
@@ -48,7 +48,7 @@ std::optional<std::string> folder_of_programs(const Inputs& inputs) {
   return *folders.begin();
 }
 
-std::string choose_libs_folder(const Inputs& inputs) {
+std::string choose_libs_folder(const Planning& inputs) {
   bool climbs = false;
   for (const Node& node : inputs.graph.nodes) {
     for (const scan::DataSet& set : node.data) {
@@ -56,8 +56,7 @@ std::string choose_libs_folder(const Inputs& inputs) {
     }
     climbs = climbs || (node.is_vendored() && node.companion_path.starts_with("../"));
   }
-  const auto programs =
-      inputs.graph.format == scan::Format::pe && !climbs ? folder_of_programs(inputs) : std::nullopt;
+  const auto programs = inputs.graph.is_windows() && !climbs ? folder_of_programs(inputs) : std::nullopt;
   // ":" would split a search path in two.
   const std::string folder = io::join_path(
       inputs.artifact.top, io::replace_all(inputs.artifact.name(), ":", "_") + inputs.options.libs_suffix);
@@ -65,18 +64,22 @@ std::string choose_libs_folder(const Inputs& inputs) {
 }
 
 /// Only site-packages is at a known distance from the vendored libraries. A script moves there.
-std::string place_own(const Inputs& inputs, const Node& node, Plan& plan) {
+std::string place_own(const Planning& inputs, const Node& node, Plan& plan) {
   const auto in_site = [](const Node& other) {
     return !other.is_own() || io::is_within("", other.location.path);
   };
   bool needs_site = false;
   bool needs_other = false;
   for (const scan::Edge& edge : node.edges) {
-    if (inputs.graph.ships(edge)) (in_site(*inputs.graph.target_of(edge)) ? needs_site : needs_other) = true;
+    if (!inputs.graph.ships(edge)) continue;
+    if (in_site(*inputs.graph.target_of(edge))) {
+      needs_site = true;
+    } else {
+      needs_other = true;
+    }
   }
   const auto& wheel = inputs.artifact.wheel;
-  if (!wheel || in_site(node) || !needs_site ||
-      (inputs.graph.format == scan::Format::pe && node.binary->is_program))
+  if (!wheel || in_site(node) || !needs_site || (inputs.graph.is_windows() && node.binary->is_program))
     return node.member;
   if (wheel->scheme_of(node.member) != "scripts" || !node.binary->is_program || needs_other) {
     fail(
@@ -104,7 +107,7 @@ std::set<NodeId> find_pinned(const scan::Graph& graph) {
   graph.for_each_shipped_edge([&](const Node&, const scan::Edge& edge) {
     if (!edge.target) return;
     const bool by_name = edge.need.link == scan::Link::dlopen || edge.need.link == scan::Link::forwarded;
-    (by_name && graph.format == scan::Format::pe ? pinned : linked).insert(*edge.target);
+    (by_name && graph.is_windows() ? pinned : linked).insert(*edge.target);
   });
   // Nothing links to it, so the user's own code opens it by name.
   for (const scan::Edge& edge : graph.included) {
@@ -113,7 +116,7 @@ std::set<NodeId> find_pinned(const scan::Graph& graph) {
   return pinned;
 }
 
-Paths place_binaries(const Inputs& inputs, Plan& plan) {
+Paths place_binaries(const Planning& inputs, Plan& plan) {
   plan.libs_folder = choose_libs_folder(inputs);
   const std::set<NodeId> pinned = find_pinned(inputs.graph);
   Paths paths;

@@ -1,6 +1,7 @@
 #include <set>
 
 #include "rocwheel/io/path.hpp"
+#include "scan/python_packages.hpp"
 #include "steps.hpp"
 
 namespace rocwheel::plan {
@@ -13,7 +14,7 @@ bool is_loaded_by_python(const Node& node) {
   return node.is_own() && node.is_root && !node.binary->is_program;
 }
 
-void borrow(const Inputs& inputs, const Edge& edge, bool required, Plan& plan) {
+void borrow(const Planning& inputs, const Edge& edge, bool required, Plan& plan) {
   Loader::Borrowed& borrowed = plan.loader.borrowed[edge.decision.provider];
   borrowed.provider = inputs.policy.providers.at(edge.decision.provider);
   auto known = std::ranges::find(borrowed.libraries, edge.need.name, &Loader::Library::name);
@@ -25,7 +26,7 @@ void borrow(const Inputs& inputs, const Edge& edge, bool required, Plan& plan) {
   }
 }
 
-void list_externals(const Inputs& inputs, Plan& plan) {
+void list_externals(const Planning& inputs, Plan& plan) {
   const scan::Graph& graph = inputs.graph;
   graph.for_each_shipped_edge([&](const Node&, const Edge& edge) {
     if (graph.ships(edge) || !edge.required || edge.decision.action == policy::Action::drop) return;
@@ -48,7 +49,7 @@ void list_externals(const Inputs& inputs, Plan& plan) {
   std::ranges::sort(plan.externals, {}, &External::name);
 }
 
-void list_dependants(const Inputs& inputs, Loader& loader) {
+void list_dependants(const Planning& inputs, Loader& loader) {
   const scan::Graph& graph = inputs.graph;
   for (scan::NodeId root = 0; root < graph.nodes.size(); ++root) {
     if (graph.nodes[root].module.empty()) continue;
@@ -66,50 +67,32 @@ void list_dependants(const Inputs& inputs, Loader& loader) {
   }
 }
 
-void declare_requirements(const Inputs& inputs, Plan& plan) {
-  const io::Version& release = inputs.graph.release;
-  for (const auto& [name, borrowed] : plan.loader.borrowed) {
-    const policy::Provider& provider = borrowed.provider;
-    const bool exists = policy::Condition{.since = provider.since}.holds(release, false);
-    if (!exists) {
-      plan.warnings.push_back(fmt::format(
-          "it was built for ROCm {}, but {} begin with {}. Build against that, or choose another policy",
-          io::format_version(release), provider.description, io::format_version(provider.since)));
+/// The __init__.py members that other distributions install too.
+std::set<std::string> list_shared_inits(const Planning& inputs) {
+  std::set<std::string> shared = inputs.declarations.namespace_inits;
+  const scan::PythonPackages packages(inputs.artifact);
+  for (const auto& [folder, member] : packages.all()) {
+    for (const std::string& name : inputs.options.namespaces) {
+      if (io::is_within(folder, io::replace_all(name, ".", "/"))) shared.insert(member);
     }
-    // A major that comes from a library's name is HIP's, which later releases of ROCm share.
-    const bool pins = exists && release.size() >= 2;
-    if (!provider.requirement.empty())
-      add_once(plan.requirements,
-               provider.requirement + (pins ? policy::fill_release(provider.pin, release) : ""));
   }
+  return shared;
 }
 
 /// Hooks the outermost regular package above each binary. A namespace package never gets an __init__.py.
-void place_hooks(const Inputs& inputs, Plan& plan) {
-  std::map<std::string, std::string> packages;
-  for (const archive::Member& member : inputs.artifact.members) {
-    const std::string path = inputs.artifact.installed_path(member.path);
-    const std::string folder = io::parent_of(path);
-    if (io::file_name(path) != "__init__.py" || folder.empty() || !io::is_within("", path)) continue;
-    const auto named = [&](const std::string& name) {
-      return io::is_within(folder, io::replace_all(name, ".", "/"));
-    };
-    if (std::ranges::none_of(inputs.options.namespaces, named) && !inputs.declares_namespace(member))
-      packages[folder] = member.path;
-  }
-  const auto outermost = [&](std::string folder) {
-    std::string found;
-    for (; !folder.empty(); folder = io::parent_of(folder))
-      found = packages.contains(folder) ? packages.at(folder) : found;
-    return found;
+void place_hooks(const Planning& inputs, Plan& plan) {
+  const scan::PythonPackages packages(inputs.artifact, list_shared_inits(inputs));
+  const auto hook = [&](const std::string& folder) {
+    add_once(plan.loader.packages, packages.all().at(folder));
   };
   bool hooks_all = std::ranges::none_of(inputs.graph.nodes, is_loaded_by_python);
   for (const Node& node : inputs.graph.nodes) {
     if (!is_loaded_by_python(node)) continue;
-    if (const std::string package = outermost(io::parent_of(node.location.path));
-        !package.empty() && !node.name.starts_with("__init__.")) {
-      add_once(plan.loader.packages, package);
-    } else if (!node.module.empty() && !node.name.starts_with("__init__.")) {
+    const std::string package = packages.outermost(io::parent_of(node.location.path));
+    const bool is_package_itself = node.name.starts_with("__init__.");
+    if (!package.empty() && !is_package_itself) {
+      hook(package);
+    } else if (!node.module.empty() && !is_package_itself) {
       plan.loader.shims.push_back(node.member);
     } else {
       hooks_all = true;
@@ -117,15 +100,15 @@ void place_hooks(const Inputs& inputs, Plan& plan) {
   }
   if (!hooks_all) return;
   // Any of the packages may be the one that opens a library.
-  for (const auto& [folder, member] : packages) add_once(plan.loader.packages, outermost(folder));
+  for (const auto& [folder, member] : packages.all()) hook(packages.outermost(folder));
 }
 
 }  // namespace
 
-void plan_outside(const Inputs& inputs, Plan& plan) {
+void plan_outside(const Planning& inputs, Plan& plan) {
   list_externals(inputs, plan);
   if (!inputs.artifact.wheel) return;
-  declare_requirements(inputs, plan);
+  plan_requirements(inputs, plan);
   Loader& loader = plan.loader;
   const bool borrows =
       !loader.borrowed.empty() && std::ranges::any_of(inputs.graph.nodes, is_loaded_by_python);

@@ -4,7 +4,19 @@
 namespace rocwheel::plan {
 namespace {
 
-void place_data(const Inputs& inputs, const Paths& paths, Plan& plan) {
+void note_preparation(const Planning& inputs, Plan& plan) {
+  for (Binary& binary : plan.binaries) {
+    const auto prepared = inputs.files.find(binary.node);
+    if (prepared == inputs.files.end()) continue;
+    const PreparedFile& file = prepared->second;
+    binary.stripped = file.stripped;
+    if (file.pruned) binary.pruned_size = file.content->size();
+    if (!file.obstacle.empty())
+      plan.warnings.push_back(explain_obstacle(inputs.graph.nodes[binary.node], file));
+  }
+}
+
+void place_data(const Planning& inputs, const Paths& paths, Plan& plan) {
   std::map<std::string, const scan::DataFile*> placed;
   for (const auto& [id, path] : paths) {
     const scan::Node& node = inputs.graph.nodes[id];
@@ -21,7 +33,7 @@ void place_data(const Inputs& inputs, const Paths& paths, Plan& plan) {
   }
 }
 
-void check_paths(const Inputs& inputs, const Plan& plan) {
+void check_paths(const Planning& inputs, const Plan& plan) {
   std::map<std::string, std::string> sources;
   for (const archive::Member& member : inputs.artifact.members) {
     if (member.type != archive::Member::Type::folder)
@@ -58,16 +70,22 @@ void check_paths(const Inputs& inputs, const Plan& plan) {
 
 }  // namespace
 
+std::string explain_obstacle(const scan::Node& node, const PreparedFile& file) {
+  return fmt::format("{} is left whole, because pruning it cannot be proved safe: {}", node.label(),
+                     file.obstacle);
+}
+
 bool is_wanted(const gpu::Targets& targets, const gpu::Choices& gpus) {
   return gpus.empty() || targets.empty() ||
          std::ranges::any_of(targets, [&](const gpu::Target& target) { return gpu::wanted(target, gpus); });
 }
 
-Plan make_plan(const Inputs& inputs) {
+Plan plan_output(const Planning& inputs) {
   Plan plan;
   plan_name(inputs, plan);
   const Paths paths = place_binaries(inputs, plan);
-  (inputs.graph.format == scan::Format::pe ? link_for_windows : link_for_linux)(inputs, paths, plan);
+  (inputs.graph.is_windows() ? link_for_windows : link_for_linux)(inputs, paths, plan);
+  note_preparation(inputs, plan);
   place_data(inputs, paths, plan);
   plan_outside(inputs, plan);
   check_paths(inputs, plan);

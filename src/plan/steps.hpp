@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "rocwheel/plan/plan.hpp"
+#include "planning.hpp"
 
 namespace rocwheel::plan {
 
@@ -13,16 +13,19 @@ using Paths = std::map<scan::NodeId, std::string>;
 std::set<scan::NodeId> find_pinned(const scan::Graph& graph);
 
 /// Chooses the libraries' folder, and every file's name in it.
-Paths place_binaries(const Inputs& inputs, Plan& plan);
+Paths place_binaries(const Planning& inputs, Plan& plan);
 
 /// Each says how the binaries find each other on its platform.
-void link_for_linux(const Inputs& inputs, const Paths& paths, Plan& plan);
-void link_for_windows(const Inputs& inputs, const Paths& paths, Plan& plan);
+void link_for_linux(const Planning& inputs, const Paths& paths, Plan& plan);
+void link_for_windows(const Planning& inputs, const Paths& paths, Plan& plan);
 
 /// Lists what stays outside, and plans the Python code that finds it.
-void plan_outside(const Inputs& inputs, Plan& plan);
+void plan_outside(const Planning& inputs, Plan& plan);
+
+/// The distributions that the providers in `plan.loader` ask for.
+void plan_requirements(const Planning& inputs, Plan& plan);
 
 /// The output's name, tags and version.
-void plan_name(const Inputs& inputs, Plan& plan);
+void plan_name(const Planning& inputs, Plan& plan);
 
 }  // namespace rocwheel::plan

@@ -6,7 +6,7 @@ namespace {
 
 using policy::PlatformTag;
 
-void check_request(const Inputs& inputs, const PlatformTag& asked) {
+void check_request(const Planning& inputs, const PlatformTag& asked) {
   const std::string& path = inputs.artifact.path;
   const scan::Compatibility& found = inputs.compatibility;
   if (asked.architecture != inputs.graph.architecture) {
@@ -24,10 +24,9 @@ void check_request(const Inputs& inputs, const PlatformTag& asked) {
   }
 }
 
-Strings choose_platforms(const Inputs& inputs, const Strings& old) {
+Strings choose_platforms(const Planning& inputs, const Strings& old) {
   const scan::Compatibility& found = inputs.compatibility;
-  if (inputs.graph.format == scan::Format::pe)
-    return has(old, "any") ? Strings{inputs.graph.architecture} : old;
+  if (inputs.graph.is_windows()) return has(old, "any") ? Strings{inputs.graph.architecture} : old;
   const bool automatic = inputs.options.platform.empty();
   const PlatformTag asked = automatic ? found.tag : policy::parse_platform_tag(inputs.options.platform);
   check_request(inputs, asked);
@@ -58,14 +57,14 @@ Strings choose_platforms(const Inputs& inputs, const Strings& old) {
 }
 
 /// A local version's fields that the label repeats are not written twice: "+rocm6.3" becomes "+rocm6.3.lw".
-std::string labelled_version(const Inputs& inputs, const std::string& version) {
+std::string labelled_version(const Planning& inputs, const std::string& version) {
   const std::string& pattern = inputs.policy.local_version;
   if (pattern.empty())
     refuse("--tag-version: the policy \"{}\" has no local_version. Add one in a policy file",
            inputs.policy.name);
-  if (inputs.graph.release.size() < (io::contains(pattern, "{release}") ? 2U
-                                     : io::contains(pattern, "{major}") ? 1U
-                                                                        : 0U)) {
+  const bool lacks_minor = io::contains(pattern, "{release}") && inputs.graph.release.size() < 2;
+  const bool lacks_major = io::contains(pattern, "{major}") && inputs.graph.release.empty();
+  if (lacks_minor || lacks_major) {
     fail("{}: --tag-version needs the ROCm release, which is not known. Name the install with --rocm-path",
          inputs.artifact.path);
   }
@@ -85,7 +84,7 @@ std::string labelled_version(const Inputs& inputs, const std::string& version) {
 
 }  // namespace
 
-void plan_name(const Inputs& inputs, Plan& plan) {
+void plan_name(const Planning& inputs, Plan& plan) {
   const archive::Artifact& artifact = inputs.artifact;
   if (!artifact.wheel) {
     const bool is_archive = artifact.kind == archive::Kind::zip || artifact.kind == archive::Kind::tar;

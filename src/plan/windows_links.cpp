@@ -6,7 +6,7 @@
 
 namespace rocwheel::plan {
 
-void link_for_windows(const Inputs& inputs, const Paths& paths, Plan& plan) {
+void link_for_windows(const Planning& inputs, const Paths& paths, Plan& plan) {
   const scan::Graph& graph = inputs.graph;
   const auto installed = [&](scan::NodeId id) { return inputs.artifact.installed_path(paths.at(id)); };
   const auto shipped = [&](const scan::Edge& edge) {
@@ -28,11 +28,10 @@ void link_for_windows(const Inputs& inputs, const Paths& paths, Plan& plan) {
     if (!node.is_root && !node.binary->is_program) continue;
     for (const scan::NodeId id : graph.closure(root, shipped)) {
       const std::string folder = io::parent_of(installed(id));
-      if (folder != io::parent_of(installed(root))) {
-        by_program ? add_once(binaries.at(id).copies,
-                              io::join_path(io::parent_of(path), io::file_name(installed(id))))
-                   : add_once(plan.loader.folders, folder);
-      }
+      const bool is_elsewhere = folder != io::parent_of(installed(root));
+      if (is_elsewhere && by_program)
+        add_once(binaries.at(id).copies, io::join_path(io::parent_of(path), io::file_name(installed(id))));
+      if (is_elsewhere && !by_program) add_once(plan.loader.folders, folder);
       if (by_program) continue;
       // LoadLibrary by name does not search added folders, and System32's copy of the runtime would win.
       // A DLL that is already loaded is found by name whoever asks.

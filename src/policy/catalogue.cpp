@@ -1,5 +1,7 @@
 #include "rocwheel/policy/catalogue.hpp"
 
+#include <array>
+
 #include "rocwheel/io/path.hpp"
 
 namespace rocwheel::policy {
@@ -24,7 +26,8 @@ std::string without_hash(std::string name) {
 }  // namespace
 
 std::string_view to_string(Naming naming) {
-  return naming == Naming::hash ? "hash" : naming == Naming::suffix ? "suffix" : "keep";
+  constexpr std::array<std::string_view, 3> names = {"hash", "suffix", "keep"};
+  return names.at(static_cast<std::size_t>(naming));
 }
 
 bool Condition::holds(const io::Version& release, bool windows) const {

@@ -14,8 +14,22 @@ void apply(const Rule& rule, std::string_view what, Decision& decision) {
   if (!rule.action) return;
   decision.action = *rule.action;
   decision.provider = rule.provider;
-  decision.rule = rule.origin.starts_with("--") ? fmt::format("{} {}", rule.origin, rule.pattern)
-                                                : fmt::format("{}: {}.{}", rule.origin, what, rule.pattern);
+  decision.cause = Cause::rule;
+  decision.rule = rule.from_flag ? fmt::format("{} {}", rule.origin, rule.pattern)
+                                 : fmt::format("{}: {}.{}", rule.origin, what, rule.pattern);
+}
+
+void settle(Decision& decision, Action action, Cause cause, std::string_view explanation) {
+  decision.action = action;
+  decision.cause = cause;
+  decision.provider.clear();
+  decision.rule = explanation;
+}
+
+/// "*" is not taken to mean the system's libraries, and excluding one does not exempt it from the tag.
+bool spares_system_libraries(const Rule& rule) {
+  if (rule.action == Action::external) return rule.provider.empty();
+  return rule.pattern == "*";
 }
 
 }  // namespace
@@ -39,6 +53,11 @@ const Library* Policy::find_library(const std::string& library) const {
   return nullptr;
 }
 
+bool Policy::is_rocm(const std::string& library) const {
+  const Library* known = find_library(library);
+  return known != nullptr && known->is_rocm();
+}
+
 bool Policy::covers(const std::string& pattern, const Subject& subject) const {
   const Library* library = find_library(subject.name);
   return pattern_covers(pattern, subject.name) ||
@@ -60,36 +79,31 @@ Decision Policy::decide(const Subject& subject) const {
     decision.clear_execstack = decision.library->needless_execstack;
   }
   const bool windows = is_windows_name(subject.name);
-  if (windows && decision.group == group::kRocm)
-    decision.naming = Naming::keep;  // They look for each other by name.
+  if (windows && decision.is_rocm()) decision.naming = Naming::keep;  // They look for each other by name.
   for (const Rule& rule : groups) {
     if (rule.pattern == decision.group) apply(rule, "groups", decision);
   }
-  const auto settle = [&](Action action, std::string_view why) {
-    decision.action = action;
-    decision.provider.clear();
-    decision.rule = why;
-  };
-  if (windows && decision.library != nullptr && decision.library->windows_driver &&
-      decision.action == Action::vendor) {
-    runtime_from_driver
-        ? settle(Action::external, "windows_runtime = driver: the display driver's copy is used")
-        : settle(Action::vendor, "windows_runtime = bundled: loaded ahead of the display driver's copy");
+  const bool driver_has_copy = windows && decision.library != nullptr && decision.library->windows_driver;
+  if (driver_has_copy && decision.action == Action::vendor) {
+    if (runtime_from_driver) {
+      settle(decision, Action::external, Cause::windows_runtime,
+             "windows_runtime = driver: the display driver's copy is used");
+    } else {
+      settle(decision, Action::vendor, Cause::windows_runtime,
+             "windows_runtime = bundled: loaded ahead of the display driver's copy");
+    }
   }
-  if (decision.group == group::kHost) settle(Action::external, "tied to the user's driver or hardware");
-  if (subject.system) settle(Action::system, "the platform has it");
+  if (decision.group == group::kHost)
+    settle(decision, Action::external, Cause::host_driver, "tied to the user's driver or hardware");
+  if (subject.system) settle(decision, Action::system, Cause::platform, "the platform has it");
   if (io::matches_any(platforms().interpreter_libraries, subject.name))
-    settle(Action::drop, "the interpreter supplies it");
+    settle(decision, Action::drop, Cause::interpreter, "the interpreter supplies it");
   if (io::matches_any(platforms().libc_parts, subject.name) ||
       io::matches_any(platforms().loaders, subject.name))
     return decision;
   for (const Rule& rule : rules) {
-    if (!covers(rule.pattern, subject)) continue;
-    // "*" is not taken to mean the system's libraries, and excluding a system library does not exempt it from
-    // the tag.
-    const bool spared =
-        subject.system && (rule.action == Action::external ? rule.provider.empty() : rule.pattern == "*");
-    if (!spared) apply(rule, "libraries", decision);
+    if (subject.system && spares_system_libraries(rule)) continue;
+    if (covers(rule.pattern, subject)) apply(rule, "libraries", decision);
   }
   return decision;
 }

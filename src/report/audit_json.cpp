@@ -26,7 +26,7 @@ Json sizes_as_json(const std::map<gpu::Target, std::uint64_t>& bytes) {
 }
 
 Json report_as_json(const audit::Report& report) {
-  Json libraries = Json::array(), parts = Json::array(), findings = Json::array(), estimates = Json::object();
+  Json libraries = Json::array(), parts = Json::array(), estimates = Json::object();
   for (const audit::Library& library : report.libraries) libraries.push_back(library_as_json(library));
   for (const audit::Coverage& part : report.coverage) {
     parts.push_back({{"name", part.name},
@@ -36,14 +36,6 @@ Json report_as_json(const audit::Report& report) {
                      {"bundles", part.bundles},
                      {"compressed", part.compressed},
                      {"targets", sizes_as_json(part.bytes)}});
-  }
-  for (const audit::Finding& finding : report.findings) {
-    findings.push_back({{"code", finding.code.name},
-                        {"severity", to_string(finding.code.severity)},
-                        {"subject", finding.subject},
-                        {"message", finding.message},
-                        {"fix", finding.fix},
-                        {"details", finding.details}});
   }
   for (const auto& [policy, size] : report.estimates) estimates[policy] = size ? Json(*size) : Json();
   const scan::Compatibility& platform = report.compatibility;
@@ -68,10 +60,23 @@ Json report_as_json(const audit::Report& report) {
             {"estimates", estimates}}},
           {"libraries", libraries},
           {"device_code", parts},
-          {"findings", findings}};
+          {"findings", findings_as_json(report.findings)}};
 }
 
 }  // namespace
+
+Json findings_as_json(const audit::Findings& findings) {
+  Json list = Json::array();
+  for (const audit::Finding& finding : findings) {
+    list.push_back({{"code", finding.code.name},
+                    {"severity", to_string(finding.code.severity)},
+                    {"subject", finding.subject},
+                    {"message", finding.message},
+                    {"fix", finding.fix},
+                    {"details", finding.details}});
+  }
+  return list;
+}
 
 std::string audit_as_json(const Reports& reports) {
   Json list = Json::array();

@@ -20,7 +20,7 @@ class TreeWriter {
     std::set<std::size_t> helpers;
     for (const audit::Library& library : report.libraries) {
       for (const audit::Library::Need& need : library.needs) {
-        if (need.link == "companion") helpers.insert(need.library);
+        if (need.kind == scan::Link::companion) helpers.insert(need.library);
       }
     }
     std::ranges::stable_partition(level, [&](std::size_t root) { return !helpers.contains(root); });
@@ -29,7 +29,7 @@ class TreeWriter {
     for (std::size_t next = 0; next < level.size(); ++next) {
       const std::size_t from = level[next];
       for (const audit::Library::Need& need : report.libraries[from].needs) {
-        const bool shown = style.everything || report.libraries[need.library].action != "system";
+        const bool shown = style.everything || !report.libraries[need.library].is_system;
         if (!shown || !seen.insert(need.library).second) continue;
         children_[from].push_back(&need);
         level.push_back(need.library);
@@ -51,7 +51,7 @@ class TreeWriter {
       const audit::Library& library = report_.libraries[need->library];
       const bool last = need == children.back();
       Strings notes = {library.path.empty() ? "not found" : need->how};
-      if (need->link != "needed") notes.insert(notes.begin(), need->link);
+      if (need->kind != scan::Link::needed) notes.insert(notes.begin(), need->link);
       if (style_.everything && !library.path.empty()) notes.push_back(library.path);
       lines.push_back(
           fmt::format("{}{} {} {}", indent, last ? "└─" : "├─", io::printable(library.name),
@@ -158,7 +158,7 @@ std::string why_as_text(const audit::Report& report, const std::string& library)
       const auto need =
           std::ranges::find(report.libraries[chain[i - 1]].needs, chain[i], &audit::Library::Need::library);
       line += fmt::format(" -> {}{}", report.libraries[chain[i]].name,
-                          need->link == "needed" ? "" : " (" + need->link + ")");
+                          need->kind == scan::Link::needed ? "" : " (" + need->link + ")");
     }
     const audit::Library& goal = report.libraries[chain.back()];
     text += io::printable(fmt::format("{}  [{}: {}]", line, goal.action, goal.rule)) + "\n";

@@ -17,6 +17,7 @@ using Rows = std::vector<Strings>;
 std::string dump(const Json& body);
 /// Null for "".
 Json or_null(const std::string& text);
+Json findings_as_json(const audit::Findings& findings);
 
 /// The answers that lead an audit, as (label, text).
 Rows headline(const audit::Report& report);

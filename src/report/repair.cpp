@@ -68,20 +68,23 @@ Rows summarise(const Repair& repair) {
   std::ranges::stable_sort(largest, std::greater{}, &Repair::Vendored::size);
   Strings vendored, outside, runtimes;
   std::uint64_t size = 0, original_size = 0;
-  const auto note_runtime = [&](const std::string& name, const std::string& rule) {
-    if (rule.starts_with("windows_runtime")) runtimes.push_back(fmt::format("{} ({})", name, rule));
+  const auto note_runtime = [&](const std::string& name, const std::string& rule, policy::Cause cause) {
+    if (cause == policy::Cause::windows_runtime) runtimes.push_back(fmt::format("{} ({})", name, rule));
   };
   for (const Repair::Vendored& library : largest) {
     vendored.push_back(library.name);
     size += library.size;
     original_size += library.original_size;
-    note_runtime(library.name, library.rule);
+    note_runtime(library.name, library.rule, library.cause);
   }
   std::size_t system = 0;
   for (const plan::External& library : repair.externals) {
-    library.decision.action == policy::Action::system ? static_cast<void>(++system)
-                                                      : outside.push_back(library.name);
-    note_runtime(library.name, library.decision.rule);
+    if (library.decision.action == policy::Action::system) {
+      ++system;
+    } else {
+      outside.push_back(library.name);
+    }
+    note_runtime(library.name, library.decision.rule, library.decision.cause);
   }
   if (system != 0) outside.push_back(io::count_of(system, "system library", "system libraries"));
   rows.push_back(
@@ -116,8 +119,15 @@ void describe(const scan::Graph& graph, const plan::Plan& plan, const archive::L
     const std::uint64_t size = node.binary->source->size();
     const archive::Written written =
         ledger.contains(binary.path) ? ledger.at(binary.path) : archive::Written{"", size};
-    repair.vendored.push_back({node.name, binary.path, node.location.path, node.decision.rule, written.size,
-                               size, node.decision.group == policy::group::kRocm, written.from_cache});
+    repair.vendored.push_back({.name = node.name,
+                               .path = binary.path,
+                               .origin = node.location.path,
+                               .rule = node.decision.rule,
+                               .size = written.size,
+                               .original_size = size,
+                               .is_rocm = node.decision.is_rocm(),
+                               .from_cache = written.from_cache,
+                               .cause = node.decision.cause});
   }
   repair.data_files = plan.data.size();
   for (const plan::Data& data : plan.data) repair.data_size += data.file->content->size();
@@ -137,8 +147,7 @@ std::string repair_as_text(const Repair& repair, bool colour) {
       io::printable(fmt::format("  {}, policy {}", io::format_size(repair.size), repair.policy)) + "\n";
   text += repair.note.empty() ? as_columns(summarise(repair)) : "  " + repair.note + "\n";
   std::vector<Check> asked = repair.checks;
-  std::erase_if(
-      asked, [](const Check& check) { return check.name == "run" && check.detail.starts_with("no --run"); });
+  std::erase_if(asked, [](const Check& check) { return !check.listed; });
   return text + checks_as_text(asked, colour);
 }
 
@@ -175,16 +184,19 @@ std::string repairs_as_json(const std::vector<Repair>& repairs, bool dry_run) {
 }
 
 std::string checks_as_text(const std::vector<Check>& checks, bool colour) {
+  // A check that was added to the list's end runs ahead of launch.
+  std::vector<Check> in_order = checks;
+  std::ranges::stable_partition(
+      in_order, [](const Check& check) { return check.name != "launch" && check.name != "run"; });
+  const std::map<std::string, Colour> shades = {{"passed", Colour::green}, {"failed", Colour::red}};
   constexpr std::size_t kShortReason = 60;
   std::string text, previous;
-  for (const Check& check : checks) {
+  for (const Check& check : in_order) {
     const bool repeats = std::exchange(previous, check.detail) == check.detail && check.status == "skipped";
     const std::string detail = repeats && check.detail.size() > kShortReason
                                    ? "for the same reason"
                                    : io::printable_lines(check.detail);
-    const Colour shade = check.status == "passed"   ? Colour::green
-                         : check.status == "failed" ? Colour::red
-                                                    : Colour::yellow;
+    const Colour shade = shades.contains(check.status) ? shades.at(check.status) : Colour::yellow;
     text +=
         fmt::format("  {:8}  {}  {}\n", check.name, paint(fmt::format("{:7}", check.status), shade, colour),
                     io::replace_all(detail, "\n", "\n" + std::string(21, ' ')));
@@ -201,6 +213,14 @@ std::string checks_as_json(const std::vector<Verdict>& verdicts, bool ok) {
     }
   }
   return dump({{"ok", ok}, {"checks", list}});
+}
+
+std::string failure_as_json(const Error& error, const audit::Findings& findings,
+                            const std::vector<Check>& checks) {
+  return dump({{"ok", false},
+               {"error", {{"message", error.what()}, {"exit_code", static_cast<int>(error.failure())}}},
+               {"findings", findings_as_json(findings)},
+               {"checks", checks_to_json(checks)}});
 }
 
 std::string cache_as_json(const archive::Cache& cache) {

@@ -65,7 +65,7 @@ std::string Compatibility::reason() const {
 
 Compatibility assess(const Graph& graph) {
   Compatibility result;
-  if (graph.format == Format::pe || graph.architecture.empty()) {
+  if (graph.is_windows() || graph.architecture.empty()) {
     result.tag = result.versions_tag = {graph.architecture.empty() ? "any" : graph.architecture};
     return result;
   }

@@ -4,6 +4,52 @@
 
 namespace rocwheel::scan {
 
+std::string_view to_string(SearchRule rule) {
+  switch (rule) {
+    case SearchRule::none:
+      return "";
+    case SearchRule::already_loaded:
+      return "already loaded";
+    case SearchRule::explicit_path:
+      return "its path";
+    case SearchRule::rpath:
+      return "RPATH";
+    case SearchRule::inherited_rpath:
+      return "inherited RPATH";
+    case SearchRule::library_path:
+      return "LD_LIBRARY_PATH";
+    case SearchRule::runpath:
+      return "RUNPATH";
+    case SearchRule::loader_cache:
+      return "ld.so.cache";
+    case SearchRule::default_folder:
+      return "default folder";
+    case SearchRule::module_folder:
+      return "beside its module";
+    case SearchRule::program_path:
+      return "PATH";
+    case SearchRule::added_path:
+      return "--add-path";
+    case SearchRule::only_paths:
+      return "--ldpaths";
+    case SearchRule::rocm_path:
+      return "--rocm-path";
+    case SearchRule::rocm_from_environment:
+      return "ROCm from the environment";
+    case SearchRule::rocm_in_usual_place:
+      return "ROCm in a usual place";
+    case SearchRule::earlier_repair:
+      return "earlier repair";
+    case SearchRule::beside_requester:
+      return "beside the file that needs it";
+    case SearchRule::beside_library:
+      return "beside its library";
+    case SearchRule::in_artifact:
+      return "in the artifact";
+  }
+  return "";
+}
+
 bool Graph::ships(const Edge& edge) const {
   const Node* target = target_of(edge);
   return target != nullptr && target->shipped && edge.decision.action != policy::Action::drop &&

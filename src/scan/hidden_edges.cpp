@@ -1,172 +1,143 @@
-// The edges that no header shows: what the catalogue says a library opens, what the artifact's own code
-// names, and what the user adds.
+// The edges that no header shows: what the catalogue says a library opens, and what the artifact's own code
+// names.
 
-#include "rocwheel/io/files.hpp"
+#include "release.hpp"
 #include "rocwheel/io/path.hpp"
 #include "walk.hpp"
 
 namespace rocwheel::scan {
 namespace {
 
-/// Of the names of one library, a bare one comes first. Whether the binary itself calls dlopen says nothing,
-/// since many leave that to a helper.
-Strings find_rocm_names(const Binary& binary, const policy::Policy& policy) {
-  const Strings forms = binary.format == Format::pe ? Strings{"*.dll"} : Strings{"lib*.so", "lib*.so.[0-9]*"};
-  Strings names = binary.library_names();
-  std::erase_if(names, [&](const std::string& name) {
-    const policy::Library* library = io::matches_any(forms, name) ? policy.find_library(name) : nullptr;
-    return library == nullptr || library->group != policy::group::kRocm;
-  });
-  return names;
+io::Version release_of(Survey& survey, const Loaded& file) {
+  return release_of(survey.context.options, survey.builder.graph(), survey.builder.node(file.node));
 }
-
-}  // namespace
 
 /// The catalogue gives patterns, and the opener's own strings say which names this build of it uses. That
 /// keeps the edge right when a new release changes a version.
-Strings Walk::names_opened(const Loaded& file, const policy::Dlopen& hidden) {
-  const bool windows = graph_.format == Format::pe;
+Strings names_opened(Survey& survey, const Loaded& file, const policy::Dlopen& hidden) {
   Strings patterns = hidden.names;
-  std::erase_if(patterns,
-                [&](const std::string& pattern) { return policy::is_windows_name(pattern) != windows; });
+  std::erase_if(patterns, [&](const std::string& pattern) {
+    return policy::is_windows_name(pattern) != survey.builder.graph().is_windows();
+  });
   if (patterns.empty()) return {};
   Strings names;
   for (const std::string& text : file.binary->library_names()) {
-    if (io::matches_any(patterns, text) || io::matches_any(patterns, loader_.fold(text)))
+    if (io::matches_any(patterns, text) || io::matches_any(patterns, survey.context.loader.fold(text)))
       names.push_back(text);
   }
   if (!names.empty() || (!hidden.required && !hidden.unnamed)) return names;
   for (const std::string& pattern : patterns) {
-    if (const Strings present = finder_.match(file, pattern, decide(pattern, nullptr)); !present.empty())
-      return {present[0]};
+    const Strings present = survey.finder.match(file, pattern, survey.builder.decide(pattern));
+    if (!present.empty()) return {present[0]};
   }
   return {patterns[0]};
 }
 
-void Walk::follow_dlopens(Process& process, const Loaded& file) {
-  const policy::Library* library = graph_.nodes[file.node].decision.library;
+/// Whether opening `name` would reach a library that the output holds anyway, or that the user asked for.
+bool ships_anyway(const Process& process, const std::string& name) {
+  const ScanContext& context = process.survey().context;
+  if (process.find_loaded(name) != nullptr) return true;
+  const auto holds = [&](const Node& node) {
+    return node.is_own() && context.loader.fold(node.name) == context.loader.fold(name);
+  };
+  if (std::ranges::any_of(process.survey().builder.graph().nodes, holds)) return true;
+  // A loader often tries several versions in turn. Only the one that is in use may come along.
+  if (process.find_same_stem(name) != nullptr) return name.ends_with(".so");
+  return std::ranges::any_of(context.policy.include, [&](const std::string& pattern) {
+    return context.policy.covers(pattern, {name});
+  });
+}
+
+}  // namespace
+
+void follow_dlopens(Process& process, const Loaded& file) {
+  Survey& survey = process.survey();
+  const policy::Library* library = survey.builder.node(file.node).decision.library;
   if (library == nullptr) return;
   for (const policy::Dlopen& hidden : library->dlopen) {
-    const io::Version release = release_of(graph_.nodes[file.node]);
-    if (!hidden.when.holds(release, graph_.format == Format::pe) || (hidden.unnamed && release.empty()))
-      continue;
+    const io::Version release = release_of(survey, file);
+    if (!hidden.when.holds(release, survey.builder.graph().is_windows())) continue;
+    if (hidden.unnamed && release.empty()) continue;
     std::vector<Edge> edges;
-    for (const std::string& name : names_opened(file, hidden)) {
-      edges.push_back(resolve(process, file, {{name, Link::dlopen}, {}, hidden.required, hidden.purpose}));
-    }
+    for (const std::string& name : names_opened(survey, file, hidden))
+      edges.push_back(process.resolve(
+          file, {.need = {name, Link::dlopen}, .required = hidden.required, .purpose = hidden.purpose}));
     // The names are alternatives: one that is found meets the requirement for all.
     const bool met = std::ranges::any_of(edges, [](const Edge& edge) { return edge.target.has_value(); });
     for (Edge& edge : edges) {
-      if (edge.target || !met) record(file.node, std::move(edge));
+      if (edge.target || !met) survey.builder.record(file.node, std::move(edge));
     }
   }
-}
-
-/// Whether opening `name` would reach a library that the output holds anyway, or that the user asked for.
-bool Walk::is_at_hand(const Process& process, const std::string& name) const {
-  if (process.by_name.contains(loader_.fold(name))) return true;
-  const auto holds = [&](const Node& node) {
-    return node.is_own() && loader_.fold(node.name) == loader_.fold(name);
-  };
-  if (std::ranges::any_of(graph_.nodes, holds)) return true;
-  // A loader often tries several versions in turn. Only the one that is in use may come along.
-  const auto same_library = [&](const Loaded& other) {
-    return policy::stem_of(graph_.nodes[other.node].name) == policy::stem_of(name);
-  };
-  if (std::ranges::any_of(process.files, same_library)) return name.ends_with(".so");
-  return std::ranges::any_of(policy_.include,
-                             [&](const std::string& pattern) { return policy_.covers(pattern, {name}); });
 }
 
 /// A name in the artifact's own code is weak evidence, and ROCm's libraries are large. So it never adds one
-/// by itself, but it does reach one that is there, whatever that is renamed to.
-void Walk::follow_mentions(Process& process, const Loaded& file) {
-  const policy::Library* library = graph_.nodes[file.node].decision.library;
-  const bool is_rocm = library != nullptr && library->group == policy::group::kRocm;
-  if (!policy_.use_catalogue || !graph_.nodes[file.node].is_own() || is_rocm) return;
-  Strings names = find_rocm_names(*file.binary, policy_);
-  for (const std::string& name : names) {
-    if (decide(name, nullptr).action != policy::Action::vendor || !is_at_hand(process, name)) continue;
-    Edge edge = resolve(process, file, {{name, Link::dlopen}, {}, false, "by name"});
-    if (edge.target) record(file.node, std::move(edge));
+/// by itself, but it does reach one that is there, whatever that is renamed to. Whether the binary calls
+/// dlopen says nothing, since many leave that to a helper.
+void follow_mentions(Process& process, const Loaded& file) {
+  GraphBuilder& builder = process.survey().builder;
+  const ScanContext& context = process.survey().context;
+  if (!context.policy.use_catalogue || !builder.node(file.node).is_own()) return;
+  const policy::Library* library = builder.node(file.node).decision.library;
+  if (library != nullptr && library->is_rocm()) return;
+  Strings names;
+  for (const std::string& name : file.binary->library_names()) {
+    if (context.loader.is_library_name(name) && context.policy.is_rocm(name)) names.push_back(name);
   }
-  Node& node = graph_.nodes[file.node];
-  node.mentions = std::move(names);
-  for (const Edge& edge : node.edges) {
-    std::erase_if(node.mentions, [&](const std::string& name) {
+  for (const std::string& name : names) {
+    if (builder.decide(name).action != policy::Action::vendor || !ships_anyway(process, name)) continue;
+    Edge edge =
+        process.resolve(file, {.need = {name, Link::dlopen}, .required = false, .purpose = "by name"});
+    if (edge.target) builder.record(file.node, std::move(edge));
+  }
+  Node& node = builder.node(file.node);
+  std::erase_if(names, [&](const std::string& name) {
+    return std::ranges::any_of(node.edges, [&](const Edge& edge) {
       return policy::stem_of(name) == policy::stem_of(edge.need.name);
     });
-  }
+  });
+  node.mentions = std::move(names);
 }
 
-void Walk::follow_companions(Process& process, const Loaded& file) {
-  const Node owner = {.location = graph_.nodes[file.node].location,
-                      .decision = graph_.nodes[file.node].decision};
-  if (owner.decision.library == nullptr) return;
-  const Location folder = folder_of(owner.location);
-  for (const policy::Neighbour& wanted : owner.decision.library->companions) {
-    if (!wanted.when.holds(release_of(graph_.nodes[file.node]), graph_.format == Format::pe)) continue;
-    Edge missing{{wanted.from[0], Link::companion}, owner.decision, true, "as a companion"};
+std::vector<std::pair<NodeId, Location>> follow_companions(Process& process, const Loaded& file) {
+  GraphBuilder& builder = process.survey().builder;
+  Tree& tree = process.survey().context.tree;
+  if (builder.node(file.node).decision.library == nullptr) return {};
+  const policy::Decision decision = builder.node(file.node).decision;
+  const Location folder = folder_of(builder.node(file.node).location);
+  std::vector<std::pair<NodeId, Location>> programs;
+  for (const policy::Neighbour& wanted : decision.library->companions) {
+    if (!wanted.when.holds(release_of(process.survey(), file), builder.graph().is_windows())) continue;
+    Edge missing{
+        .need = {wanted.from[0], Link::companion}, .decision = decision, .purpose = "as a companion"};
     bool met = !wanted.required;
     for (const std::string& pattern : wanted.from) {
       missing.searched.push_back(describe(folder / pattern));
-      for (const Location& path : tree_.expand(folder, pattern)) {
-        const std::optional<Location> real = tree_.resolve(path);
-        const std::shared_ptr<const Binary> binary = real ? tree_.binary_at(*real) : nullptr;
-        if (!real || !binary || binary->architecture != graph_.architecture) continue;
+      for (const Location& path : tree.expand(folder, pattern)) {
+        const std::optional<Location> real = tree.resolve(path);
+        const std::shared_ptr<const Binary> binary = real ? tree.binary_at(*real) : nullptr;
+        if (!binary || binary->architecture != builder.graph().architecture) continue;
         const std::string place = io::relative_path(folder.path, io::normal_path(path.path));
-        const NodeId id = node_for({path, *real, binary}, place);
-        graph_.nodes[id].companion_path = place;
-        graph_.nodes[id].decision.rule = "companion of " + graph_.nodes[file.node].name;
-        record(file.node,
-               {{place, Link::companion}, owner.decision, false, "as a companion", id, "beside its library"});
+        const NodeId id = builder.node_for({path, *real, binary}, place);
+        builder.node(id).companion_path = place;
+        builder.node(id).decision.rule = "companion of " + builder.node(file.node).name;
+        Edge edge{.need = {place, Link::companion},
+                  .decision = decision,
+                  .required = false,
+                  .purpose = missing.purpose,
+                  .target = id};
+        edge.set_found_by(SearchRule::beside_library);
+        builder.record(file.node, std::move(edge));
         met = true;
-        if (!binary->is_program) load(process, id, folder_of(path), &file);
-        if (binary->is_program && !visited_.contains(id)) load_root(id, folder_of(path));
+        if (binary->is_program) {
+          programs.emplace_back(id, folder_of(path));
+        } else {
+          process.load(id, folder_of(path), &file);
+        }
       }
     }
-    if (!met) record(file.node, missing);
+    if (!met) builder.record(file.node, missing);
   }
-}
-
-/// A pattern that covers a library in the graph has already changed its fate. Any other names a new one.
-void Walk::follow_includes() {
-  if (graph_.nodes.empty() || options_.sealed) return;
-  for (const std::string& pattern : policy_.include) {
-    const auto covered = [&](const Node& node) {
-      return node.is_own() ? policy_.covers(pattern, {node.name})
-                           : policy_.covers(pattern, {node.name, node.location.path});
-    };
-    const bool is_path = io::contains(pattern, "/") && io::is_file(pattern);
-    Process process;
-    const Loaded root{0, graph_.nodes[0].binary.get(), folder_of(graph_.nodes[0].location), nullptr, 0};
-    std::set<std::string> stems;
-    for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
-      if (!covered(graph_.nodes[id]) || graph_.nodes[id].decision.action != policy::Action::vendor) continue;
-      stems.insert(policy::stem_of(graph_.nodes[id].name));
-      graph_.included.push_back(
-          {{graph_.nodes[id].name, Link::included}, graph_.nodes[id].decision, false, "", id});
-    }
-    if (!stems.empty() && !io::is_glob(pattern)) continue;
-
-    const std::string stem = pattern.starts_with("lib") ? pattern : "lib" + pattern;
-    Strings globs = {pattern, pattern + ".dll", stem + ".dll"};
-    if (graph_.format == Format::elf) globs = {pattern, stem + ".so.[0-9]*", stem + ".so"};
-    Strings names = is_path ? Strings{io::absolute_path(pattern)} : Strings{};
-    if (!io::is_glob(pattern) && !is_path &&
-        (io::contains(pattern, ".so") || policy::is_windows_name(pattern)))
-      names = {pattern};
-    for (auto glob = globs.begin(); glob != globs.end() && names.empty(); ++glob)
-      names = finder_.match(root, *glob, decide(*glob, nullptr));
-    for (const std::string& name : names) {
-      if (!stems.insert(policy::stem_of(name)).second) continue;
-      const std::size_t from = process.files.size();
-      Edge edge = resolve(process, root, {{name, Link::included}, {}, false});
-      finish_loading(process, from);
-      if (edge.target && edge.decision.action == policy::Action::vendor)
-        graph_.included.push_back(std::move(edge));
-    }
-  }
+  return programs;
 }
 
 }  // namespace rocwheel::scan

@@ -19,6 +19,11 @@ std::string multiarch_of(const std::string& architecture) {
   return odd.contains(architecture) ? odd.at(architecture) : architecture + "-linux-gnu";
 }
 
+std::string musl_name_of(const std::string& architecture) {
+  if (architecture == "i686") return "i386";
+  return architecture == "armv7l" ? "armhf" : architecture;
+}
+
 /// Replaces $NAME and ${NAME}. The first form must not run on into a longer name.
 std::string substitute(std::string text, const std::string& name, const std::string& value) {
   text = io::replace_all(text, "${" + name + "}", value);
@@ -31,7 +36,7 @@ std::string substitute(std::string text, const std::string& name, const std::str
 
 class LinuxLoader final : public Loader {
  public:
-  LinuxLoader(const Graph& graph, const Options& options, RocmFolders rocm)
+  LinuxLoader(const Host& host, const Graph& graph, const Options& options, RocmFolders rocm)
       : options_(options),
         architecture_(graph.architecture),
         musl_(graph.libc == "musl"),
@@ -41,32 +46,31 @@ class LinuxLoader final : public Loader {
     const bool is_32 = architecture_ == "i686" || architecture_ == "armv7l";
     // These are fixed when glibc is built. Debian's family uses multiarch folders, the others lib64.
     const bool debian =
-        io::is_folder(root + "/usr/lib/" + multiarch) || io::is_folder(root + "/lib/" + multiarch);
-    lib_ = debian ? "lib/" + multiarch : is_32 ? "lib" : "lib64";
+        host.is_folder(root + "/usr/lib/" + multiarch) || host.is_folder(root + "/lib/" + multiarch);
+    const std::string other_lib = is_32 ? "lib" : "lib64";
+    lib_ = debian ? "lib/" + multiarch : other_lib;
     if (options.only_paths) {
-      defaults_ = host_places(*options.only_paths, "--ldpaths");
+      defaults_ = host_places(*options.only_paths, SearchRule::only_paths);
       return;
     }
-    if (const std::string path = io::environment("LD_LIBRARY_PATH"); !path.empty())
+    if (const std::string path = host.environment("LD_LIBRARY_PATH"); !path.empty())
       library_path_ = io::split(path, ":;");
     Strings folders = {"/" + lib_, "/usr/" + lib_, "/lib", "/usr/lib"};
     if (musl_) {
-      const std::string name = architecture_ == "i686"     ? "i386"
-                               : architecture_ == "armv7l" ? "armhf"
-                                                           : architecture_;
-      folders = io::words(io::read_if_present(fmt::format("{}/etc/ld-musl-{}.path", root, name)), ":\n");
+      const std::string name = musl_name_of(architecture_);
+      folders = io::words(host.read_if_present(fmt::format("{}/etc/ld-musl-{}.path", root, name)), ":\n");
       if (folders.empty()) folders = {"/lib", "/usr/local/lib", "/usr/lib"};
     } else {
-      cache_ = parse_loader_cache(io::read_if_present(root + "/etc/ld.so.cache"));
+      cache_ = parse_loader_cache(host.read_if_present(root + "/etc/ld.so.cache"));
     }
     for (const std::string& folder : folders)
-      defaults_.push_back({{Space::host, root + folder}, "default folder"});
+      defaults_.push_back({{Space::host, root + folder}, SearchRule::default_folder});
   }
 
   [[nodiscard]] std::vector<Place> places(const Loaded& requester, const std::string& name) const override {
     std::vector<Place> order;
     if (io::contains(name, "/")) {
-      add(order, io::parent_of(name), requester, "its path");
+      add(order, io::parent_of(name), requester, SearchRule::explicit_path);
       return order;
     }
     const Binary& binary = *requester.binary;
@@ -76,16 +80,16 @@ class LinuxLoader final : public Loader {
          file = file->parent) {
       if (file->binary->runpath && !musl_) continue;
       for (const std::string& entry : file->binary->search_path())
-        add(order, entry, *file, file == &requester ? "RPATH" : "inherited RPATH");
+        add(order, entry, *file, file == &requester ? SearchRule::rpath : SearchRule::inherited_rpath);
     }
     if (!musl_) add_environment(order, requester);
     if (!musl_ && binary.runpath) {
-      for (const std::string& entry : binary.search_path()) add(order, entry, requester, "RUNPATH");
+      for (const std::string& entry : binary.search_path()) add(order, entry, requester, SearchRule::runpath);
     }
     append(order, rocm_.chosen);
     const auto cached = cache_.find(name);
     for (const std::string& path : cached == cache_.end() ? Strings{} : cached->second) {
-      const Place place{{Space::host, options_.sysroot + io::parent_of(path)}, "ld.so.cache"};
+      const Place place{{Space::host, options_.sysroot + io::parent_of(path)}, SearchRule::loader_cache};
       const auto holds = [&](const Place& folder) {
         return io::is_within(folder.folder.path, place.folder.path);
       };
@@ -104,32 +108,45 @@ class LinuxLoader final : public Loader {
     return found != facts.libraries.end() && (options_.tag == 0 || found->second <= options_.tag);
   }
 
+  [[nodiscard]] Strings names_of(const Node& node) const override {
+    return node.binary->soname.empty() ? Strings{} : Strings{node.binary->soname};
+  }
+
+  [[nodiscard]] Strings spell(const std::string& stem) const override {
+    const std::string start = stem.starts_with("lib") ? stem : "lib" + stem;
+    return {start + ".so.[0-9]*", start + ".so"};
+  }
+
+  [[nodiscard]] bool is_library_name(const std::string& name) const override {
+    return io::matches_any(spell("*"), name);
+  }
+
  private:
   [[nodiscard]] std::string expand(const std::string& entry) const {
     return substitute(substitute(entry, "LIB", lib_), "PLATFORM", architecture_);
   }
 
-  void add(std::vector<Place>& order, const std::string& entry, const Loaded& file,
-           const std::string& how) const {
+  void add(std::vector<Place>& order, const std::string& entry, const Loaded& file, SearchRule rule) const {
     const std::string mark(1, '\0');
     const std::string path = substitute(expand(entry), "ORIGIN", mark);
     if (path.starts_with(mark)) {
       // In an artifact, the root's path is empty, and "$ORIGIN/lib" must not become "/lib".
       const std::string origin = file.origin.path.empty() ? "." : file.origin.path;
-      order.push_back({{file.origin.space, origin + path.substr(1)}, how});
+      order.push_back({{file.origin.space, origin + path.substr(1)}, rule});
     } else if (path.starts_with('/')) {
-      order.push_back({{Space::host, options_.sysroot + io::replace_all(path, mark, file.origin.path)}, how});
+      order.push_back(
+          {{Space::host, options_.sysroot + io::replace_all(path, mark, file.origin.path)}, rule});
     }
   }
 
   void add_environment(std::vector<Place>& order, const Loaded& requester) const {
-    append(order, host_places(options_.add_paths, "--add-path"));
+    append(order, host_places(options_.add_paths, SearchRule::added_path));
 
     for (const std::string& entry : library_path_) {
       if (io::contains(entry, "$ORIGIN") || io::contains(entry, "${ORIGIN}")) {
-        add(order, entry, *requester.root(), "LD_LIBRARY_PATH");
+        add(order, entry, *requester.root(), SearchRule::library_path);
       } else {
-        append(order, host_places({expand(entry)}, "LD_LIBRARY_PATH"));
+        append(order, host_places({expand(entry)}, SearchRule::library_path));
       }
     }
   }
@@ -145,14 +162,16 @@ class LinuxLoader final : public Loader {
 
 }  // namespace
 
-std::vector<Place> host_places(const Strings& folders, const std::string& how) {
+std::vector<Place> host_places(const Strings& folders, SearchRule rule) {
   std::vector<Place> places;
-  for (const std::string& folder : folders) places.push_back({{Space::host, io::absolute_path(folder)}, how});
+  for (const std::string& folder : folders)
+    places.push_back({{Space::host, io::absolute_path(folder)}, rule});
   return places;
 }
 
-std::unique_ptr<Loader> make_linux_loader(const Graph& graph, const Options& options, RocmFolders rocm) {
-  return std::make_unique<LinuxLoader>(graph, options, std::move(rocm));
+std::unique_ptr<Loader> make_linux_loader(const Host& host, const Graph& graph, const Options& options,
+                                          RocmFolders rocm) {
+  return std::make_unique<LinuxLoader>(host, graph, options, std::move(rocm));
 }
 
 }  // namespace rocwheel::scan

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "installs.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/io/process.hpp"
@@ -92,8 +93,10 @@ std::map<std::string, Package> find_packages(const Strings& files) {
   return found;
 }
 
-std::string installed_version(const Strings& patterns) {
-  return version_in_status(io::read_if_present("/var/lib/dpkg/status"), patterns);
+std::string installed_version(const Strings& patterns) { return installed_version(this_machine(), patterns); }
+
+std::string installed_version(const Host& host, const Strings& patterns) {
+  return version_in_status(host.read_if_present("/var/lib/dpkg/status"), patterns);
 }
 
 Strings licence_files_in(const std::string& folder) {

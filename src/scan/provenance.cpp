@@ -55,8 +55,7 @@ std::string restricted_licence(const Graph& graph, const Node& node) {
   if (library == nullptr) return "";
   const io::Version& release =
       node.install && !node.install->release.empty() ? node.install->release : graph.release;
-  return library->restricted_when.holds(release, graph.format == Format::pe) ? library->restricted_licence
-                                                                             : "";
+  return library->restricted_when.holds(release, graph.is_windows()) ? library->restricted_licence : "";
 }
 
 Provenances trace_provenance(const Graph& graph) {

@@ -1,5 +1,6 @@
 #include "rocwheel/scan/scanner.hpp"
 
+#include "installs.hpp"
 #include "walk.hpp"
 
 namespace rocwheel::scan {
@@ -7,22 +8,27 @@ namespace rocwheel::scan {
 struct Scanner::State {
   State(const archive::Artifact& artifact, Options settings, const archive::Artifact* stash)
       : options(std::move(settings)),
-        tree(artifact, stash, !options.sealed),
+        tree(options.host ? *options.host : this_machine(), artifact, stash, !options.sealed),
         inventory(take_inventory(artifact, options, tree)) {
+    const Host& host = tree.host();
     RocmFolders rocm;
-    const auto add = [&](const std::vector<Install>& found, const std::string& how,
-                         std::vector<Place>& places) {
-      for (const Install& install : found) append(places, host_places(install.library_folders, how));
-      append(installs, found);
-    };
-    if (!options.rocm_path.empty()) add({open_install(options.rocm_path)}, "--rocm-path", rocm_path);
+    if (!options.rocm_path.empty())
+      rocm_path = adopt({open_install(host, options.rocm_path)}, SearchRule::rocm_path);
     rocm.chosen = rocm_path;
-    add(installs_from_environment(), "ROCm from the environment", rocm.chosen);
+    append(rocm.chosen, adopt(installs_from_environment(host), SearchRule::rocm_from_environment));
     if (options.rocm_path.empty())
-      add(installs_in_usual_places(options.sysroot), "ROCm in a usual place", rocm.usual);
-    loader = inventory.graph.format == Format::pe
-                 ? make_windows_loader(options, std::move(rocm))
-                 : make_linux_loader(inventory.graph, options, std::move(rocm));
+      rocm.usual = adopt(installs_in_usual_places(host, options.sysroot), SearchRule::rocm_in_usual_place);
+    loader = inventory.graph.is_windows()
+                 ? make_windows_loader(host, options, std::move(rocm))
+                 : make_linux_loader(host, inventory.graph, options, std::move(rocm));
+  }
+
+  /// Remembers these installs, and returns their folders.
+  std::vector<Place> adopt(const std::vector<Install>& found, SearchRule rule) {
+    append(installs, found);
+    std::vector<Place> places;
+    for (const Install& install : found) append(places, host_places(install.library_folders, rule));
+    return places;
   }
 
   Options options;
@@ -38,11 +44,17 @@ Scanner::Scanner(const archive::Artifact& artifact, Options options, const archi
 
 Scanner::~Scanner() = default;
 
-Graph Scanner::scan(const policy::Policy& policy) {
-  State& state = *state_;
-  Finder finder(state.tree, state.inventory, *state.loader, state.options, policy, state.rocm_path);
-  return Walk(state.tree, state.inventory, *state.loader, finder, state.options, policy, state.installs)
-      .run();
+Graph Scanner::survey(const policy::Policy& policy) {
+  const ScanContext context{.tree = state_->tree,
+                            .inventory = state_->inventory,
+                            .loader = *state_->loader,
+                            .options = state_->options,
+                            .policy = policy,
+                            .installs = state_->installs,
+                            .rocm_path = state_->rocm_path};
+  return walk(context, *(context.options.sealed ? make_user_finder(context) : make_bundler_finder(context)));
 }
+
+Graph Scanner::scan(const policy::Policy& policy) { return select(survey(policy)); }
 
 }  // namespace rocwheel::scan

@@ -32,8 +32,7 @@ Blindness blindness_of(const Graph& graph) {
       if (edge.target || !edge.required || edge.need.link != Link::needed ||
           edge.decision.action == policy::Action::drop)
         continue;
-      worst = std::max(worst,
-                       edge.decision.group == policy::group::kRocm ? Blindness::rocm : Blindness::anything);
+      worst = std::max(worst, edge.decision.is_rocm() ? Blindness::rocm : Blindness::anything);
     }
   }
   return worst;
@@ -113,8 +112,7 @@ SymbolReport check_symbols(const Graph& graph, const policy::Policy& policy) {
   for (const Import& import : imports) {
     const std::set<NodeId>& from = definers.at(import.name);
     // An ELF symbol may come from any file in the process, a PE symbol only from the DLL that is named.
-    const Edge* edge =
-        graph.format == Format::pe ? edge_named(graph.nodes[import.node], import.library) : nullptr;
+    const Edge* edge = graph.is_windows() ? edge_named(graph.nodes[import.node], import.library) : nullptr;
     const bool found = edge != nullptr && edge->target ? from.contains(*edge->target) : !from.empty();
     if (!found) missing[{import.node, import.library}].push_back(demangle(import.name));
   }

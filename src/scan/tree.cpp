@@ -17,8 +17,9 @@ std::string describe(const Location& location) {
   return fmt::format("<{}>/{}", location.space == Space::artifact ? "artifact" : "earlier repair", path);
 }
 
-Tree::Tree(const archive::Artifact& artifact, const archive::Artifact* stash, bool open_ended)
-    : open_ended_(open_ended) {
+Tree::Tree(const Host& host, const archive::Artifact& artifact, const archive::Artifact* stash,
+           bool open_ended)
+    : host_(host), open_ended_(open_ended) {
   if (artifact.kind == archive::Kind::folder) host_folder_ = io::real_path(artifact.stored_at);
   if (artifact.kind == archive::Kind::binary)
     host_folder_ = io::real_path(io::parent_of(io::absolute_path(artifact.path)));
@@ -40,7 +41,7 @@ void Tree::add(Space space, const archive::Artifact& artifact) {
 }
 
 Location Tree::follow_links(const Location& location) const {
-  if (location.space == Space::host) return {Space::host, io::real_path(location.path)};
+  if (location.space == Space::host) return {Space::host, host_.real_path(location.path)};
   Strings steps = io::words(location.path, "/");
   std::ranges::reverse(steps);
   Location here{location.space, ""};
@@ -59,7 +60,7 @@ Location Tree::follow_links(const Location& location) const {
 }
 
 std::optional<Location> Tree::resolve(const Location& location) const {
-  if (location.space == Space::host && !io::is_file(location.path)) return std::nullopt;
+  if (location.space == Space::host && !host_.is_file(location.path)) return std::nullopt;
   Location real = follow_links(location);
   if (real.space == Space::host) {
     const Location inside{Space::artifact, io::relative_path(host_folder_, real.path)};
@@ -76,7 +77,7 @@ std::optional<Location> Tree::resolve(const Location& location) const {
 const Strings& Tree::list(const Location& folder) const {
   const Location real = follow_links(folder);
   const auto [entry, is_new] = folders_.try_emplace(real);
-  if (is_new && real.space == Space::host) entry->second = io::list_folder(real.path);
+  if (is_new && real.space == Space::host) entry->second = host_.list_folder(real.path);
   return entry->second;
 }
 
@@ -119,7 +120,7 @@ const archive::Member* Tree::member_at(const Location& location) const {
 }
 
 io::SourcePtr Tree::open(const Location& location) const {
-  return location.space == Space::host ? io::open_file(location.path) : members_.at(location)->content;
+  return location.space == Space::host ? host_.open_file(location.path) : members_.at(location)->content;
 }
 
 std::shared_ptr<const Binary> Tree::binary_at(const Location& location) {

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 
+#include "host.hpp"
 #include "rocwheel/archive/artifact.hpp"
 #include "rocwheel/scan/graph.hpp"
 
@@ -19,8 +20,9 @@ std::string describe(const Location& location);
 class Tree {
  public:
   /// With `open_ended`, a path that leaves a folder or single file continues on the host.
-  Tree(const archive::Artifact& artifact, const archive::Artifact* stash, bool open_ended);
+  Tree(const Host& host, const archive::Artifact& artifact, const archive::Artifact* stash, bool open_ended);
 
+  [[nodiscard]] const Host& host() const { return host_; }
   /// The regular file at `location`, with links resolved.
   [[nodiscard]] std::optional<Location> resolve(const Location& location) const;
   /// The files and folders that match a glob below `folder`.
@@ -40,6 +42,7 @@ class Tree {
   void add(Space space, const archive::Artifact& artifact);
   [[nodiscard]] Location follow_links(const Location& location) const;
 
+  const Host& host_;
   std::map<Location, const archive::Member*> members_;
   mutable std::map<Location, Strings> folders_;
   std::string host_folder_;  ///< Where the artifact lies, if it is not an archive.

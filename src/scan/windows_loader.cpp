@@ -10,16 +10,16 @@ namespace {
 
 class WindowsLoader final : public Loader {
  public:
-  WindowsLoader(const Options& options, const RocmFolders& rocm)
-      : folders_(host_places(options.add_paths, "--add-path")) {
+  WindowsLoader(const Host& host, const Options& options, const RocmFolders& rocm)
+      : folders_(host_places(options.add_paths, SearchRule::added_path)) {
     append(folders_, rocm.chosen);
-    append(folders_,
-           host_places(options.only_paths.value_or(io::words(io::environment("PATH"), ":")), "PATH"));
+    append(folders_, host_places(options.only_paths.value_or(io::words(host.environment("PATH"), ":")),
+                                 SearchRule::program_path));
   }
 
   [[nodiscard]] std::vector<Place> places(const Loaded& requester,
                                           const std::string& /*name*/) const override {
-    std::vector<Place> order = {{requester.root()->origin, "beside its module"}};
+    std::vector<Place> order = {{requester.root()->origin, SearchRule::module_folder}};
     append(order, folders_);
     return order;
   }
@@ -29,6 +29,20 @@ class WindowsLoader final : public Loader {
   [[nodiscard]] bool is_system(const std::string& name) const override {
     return io::matches_any(policy::platforms().windows_libraries, fold(name));
   }
+
+  [[nodiscard]] Strings names_of(const Node& node) const override { return {fold(node.name)}; }
+
+  [[nodiscard]] Strings spell(const std::string& stem) const override {
+    return {stem + ".dll", (stem.starts_with("lib") ? stem : "lib" + stem) + ".dll"};
+  }
+
+  [[nodiscard]] bool is_library_name(const std::string& name) const override {
+    return name.ends_with(".dll");
+  }
+
+  [[nodiscard]] bool finds_system_libraries() const override { return false; }
+
+  [[nodiscard]] bool searches_beside_any_library() const override { return true; }
 
   [[nodiscard]] bool reaches_whole_artifact(const Loaded& requester) const override {
     return !requester.root()->binary->is_program;
@@ -40,9 +54,9 @@ class WindowsLoader final : public Loader {
 
 }  // namespace
 
-std::unique_ptr<Loader> make_windows_loader(const Options& options, RocmFolders rocm) {
+std::unique_ptr<Loader> make_windows_loader(const Host& host, const Options& options, RocmFolders rocm) {
   rocm.usual.clear();  // They hold ROCm for Linux.
-  return std::make_unique<WindowsLoader>(options, rocm);
+  return std::make_unique<WindowsLoader>(host, options, rocm);
 }
 
 }  // namespace rocwheel::scan

@@ -336,10 +336,19 @@ def test_untidy_settings_give_the_clean_result_or_name_the_cause(tmp_path, wheel
 
 
 def test_each_folder_uses_only_lower_layers():
-    layers = ["io", "elf pe gpu archive policy", "scan", "plan audit", "bundle verify report", "cli"]
+    layers = [
+        "io",
+        "elf pe gpu archive policy",
+        "scan",
+        "plan audit",
+        "bundle verify report",
+        "pipeline rocwheel.hpp",
+        "cli",
+    ]
     height = {folder: level for level, folders in enumerate(layers) for folder in folders.split()}
     for top in (ROOT / "src", ROOT / "include/rocwheel"):
         for path in top.rglob("*.[ch]pp"):
             folder = path.relative_to(top).parts[0]
-            used = set(re.findall(r'#include "rocwheel/(\w+)/', path.read_text())) - {folder}
+            used = set(re.findall(r'#include "(?:rocwheel/)?(\w+)/', path.read_text())) - {folder}
+            used &= height.keys()
             assert all(height[other] < height[folder] for other in used), path

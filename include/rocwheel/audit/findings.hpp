@@ -33,7 +33,8 @@ enum class Question : std::uint8_t {
   finished,    ///< Does it work as it is?
 };
 
-struct Case {
+/// An artifact, as it was scanned, and what is asked of it.
+struct Examination {
   const archive::Artifact& artifact;
   const scan::Graph& graph;
   const policy::Policy& policy;
@@ -42,8 +43,10 @@ struct Case {
   scan::SymbolReport symbols = {};
 };
 
+using Case = Examination;
+
 /// Errors first. What the policy silences is left out.
-Findings examine(const Case& subject);
+Findings examine(const Examination& subject);
 
 /// The part of `examine` that can be asked of an output which is not yet written.
 Findings find_missing_members(const policy::Policy& policy, const std::vector<archive::Member>& members);

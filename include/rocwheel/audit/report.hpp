@@ -21,6 +21,7 @@ struct Library {
     std::size_t library;
     std::string link, how;
     bool required = true;
+    scan::Link kind = scan::Link::needed;  ///< What `link` spells.
   };
 
   std::string name;
@@ -31,6 +32,7 @@ struct Library {
   std::string reach;  ///< "direct", "indirect", or "hidden" if only a dlopen leads to it; "" for a root.
   std::uint64_t size = 0, data_size = 0;
   std::vector<Need> needs;
+  bool is_own = false, is_system = false;  ///< What `action` spells as "own" and "system".
 };
 
 struct Report {
@@ -50,7 +52,7 @@ struct Report {
   [[nodiscard]] std::map<gpu::Target, std::uint64_t> bytes_by_target() const;
 };
 
-Report make_report(const Case& subject, scan::Compatibility compatibility);
+Report make_report(const Examination& subject, scan::Compatibility compatibility);
 
 /// The shortest chain from each root to each library that `pattern` covers, as indices into `libraries`.
 std::vector<std::vector<std::size_t>> explain(const Report& report, const std::string& pattern);

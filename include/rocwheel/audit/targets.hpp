@@ -21,6 +21,9 @@ struct Coverage {
   std::size_t bundles = 0;
   bool compressed = false;
   std::map<gpu::Target, std::uint64_t> bytes = {};
+  enum class Form : std::uint8_t { binary, data, code_objects };
+  Form form = Form::binary;  ///< What `kind` spells.
+  std::string owner = {};    ///< The binary, or the library whose data it is.
 
   [[nodiscard]] gpu::Targets targets() const;
 };

@@ -26,9 +26,6 @@ class Contents {
   void recall_fingerprint(scan::NodeId id, const std::string& fingerprint);
 
  private:
-  io::SourcePtr strip(const io::SourcePtr& source);
-  io::SourcePtr prune(const scan::Binary& binary, const std::string& label);
-
   const scan::Graph& graph_;
   gpu::Choices gpus_;
   bool strip_;

@@ -22,6 +22,13 @@ class Error : public std::runtime_error {
   Failure failure_;
 };
 
+/// The machine failed, as with a full disk. It says nothing about the file that was being read, so code that
+/// catches Error to call a file damaged must let it pass.
+class MachineError : public Error {
+ public:
+  explicit MachineError(const std::string& message) : Error(Failure::error, message) {}
+};
+
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
   throw Error(Failure::error, fmt::format(format, std::forward<Args>(args)...));

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "rocwheel/io/descriptor.hpp"
 #include "rocwheel/io/source.hpp"
@@ -36,8 +37,14 @@ class StagedOutput {
   [[nodiscard]] std::string path() const { return folder_ / "partial"; }
   /// Replaces whatever is at the destination.
   void commit();
+  /// Commits all of them or, if one cannot be committed, puts back what the others replaced.
+  static void commit_together(const std::vector<StagedOutput*>& outputs);
 
  private:
+  void move_into_place();
+  void set_destination_aside();
+  void restore_destination() noexcept;
+
   std::string destination_;
   ScratchFolder folder_;
 };

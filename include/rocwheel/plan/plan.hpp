@@ -44,6 +44,8 @@ struct Binary {
   std::string path;  ///< Its member in the output.
   Change change = {};
   Strings copies = {};  ///< Further members with the same content, beside Windows programs.
+  bool stripped = false;
+  std::optional<std::uint64_t> pruned_size = {};  ///< Set if device code was dropped from it.
 };
 
 /// A tiny library that gives a second name to another.
@@ -103,6 +105,7 @@ struct Plan {
   Loader loader;
   Strings requirements;
   Strings warnings;
+  Strings already_declared = {};  ///< Those of `requirements` that METADATA needs no line for.
 };
 
 struct Inputs {

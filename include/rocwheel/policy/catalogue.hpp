@@ -72,6 +72,8 @@ struct Library {
       majors;  ///< For each SONAME major, the HIP majors that it goes with.
   std::vector<Dlopen> dlopen;
   std::vector<Neighbour> data, companions;
+
+  [[nodiscard]] bool is_rocm() const { return group == group::kRocm; }
 };
 
 bool is_windows_name(std::string_view name);

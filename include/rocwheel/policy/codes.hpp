@@ -11,13 +11,16 @@ namespace rocwheel::policy {
 enum class Severity : std::uint8_t { error, warning, note };
 
 inline std::string_view to_string(Severity severity) {
-  return severity == Severity::error ? "error" : severity == Severity::warning ? "warning" : "note";
+  constexpr std::array<std::string_view, 3> names = {"error", "warning", "note"};
+  return names.at(static_cast<std::size_t>(severity));
 }
 
 struct Code {
   std::string_view name;
   Severity severity;
   bool refusal = false;  ///< The policy says no, rather than something being broken: exit code 2.
+
+  bool operator==(const Code&) const = default;
 };
 
 namespace code {

@@ -42,7 +42,11 @@ struct Rule {
   std::optional<Naming> naming = {};
   std::optional<bool> clear_execstack = {};
   std::string provider = {};
+  bool from_flag = false;
 };
+
+/// What settled a library's action.
+enum class Cause : std::uint8_t { no_rule, rule, windows_runtime, host_driver, platform, interpreter };
 
 struct Decision {
   Action action = Action::vendor;
@@ -52,6 +56,10 @@ struct Decision {
   std::string rule;  ///< Why, for a person.
   std::string group;
   const Library* library = nullptr;
+  Cause cause = Cause::no_rule;
+
+  /// By the catalogue, or by lying under a ROCm root. Never under a policy that ignores the catalogue.
+  [[nodiscard]] bool is_rocm() const { return group == group::kRocm; }
 };
 
 /// What is known of a library when its fate is decided.
@@ -81,6 +89,8 @@ struct Policy {
 
   /// The catalogue's entry, whether or not this policy uses the catalogue.
   [[nodiscard]] const Library* find_library(const std::string& library) const;
+  /// Whether the catalogue has it as one of ROCm's, whether or not this policy uses the catalogue.
+  [[nodiscard]] bool is_rocm(const std::string& library) const;
   [[nodiscard]] Decision decide(const Subject& subject) const;
   [[nodiscard]] bool covers(const std::string& pattern, const Subject& subject) const;
   /// Whether `silence` covers a finding, by its code or as "code:subject".

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "rocwheel/archive/writer.hpp"
+#include "rocwheel/audit/findings.hpp"
 #include "rocwheel/plan/plan.hpp"
 #include "rocwheel/scan/provenance.hpp"
 
@@ -14,6 +15,7 @@ namespace rocwheel::report {
 
 struct Check {
   std::string name, status, detail;
+  bool listed = true;  ///< False for one that a summary leaves out, since nobody asked for it.
 };
 
 struct Verdict {
@@ -26,6 +28,7 @@ struct Repair {
     std::string name, path, origin, rule;
     std::uint64_t size = 0, original_size = 0;
     bool is_rocm = false, from_cache = false;
+    policy::Cause cause = policy::Cause::no_rule;
   };
 
   std::string input, output, policy;
@@ -51,6 +54,9 @@ std::string repairs_as_json(const std::vector<Repair>& repairs, bool dry_run);
 std::string checks_as_text(const std::vector<Check>& checks, bool colour);
 std::string checks_as_json(const std::vector<Verdict>& verdicts, bool ok);
 
+/// What a command prints under --json in place of its result.
+std::string failure_as_json(const Error& error, const audit::Findings& findings,
+                            const std::vector<Check>& checks);
 std::string cache_as_json(const archive::Cache& cache);
 
 /// A CycloneDX 1.6 bill of materials for the vendored files.

@@ -28,17 +28,51 @@ struct Location {
 
 using NodeId = std::size_t;
 
+/// The rule by which a library was found.
+enum class SearchRule : std::uint8_t {
+  none,
+  already_loaded,
+  explicit_path,
+  rpath,
+  inherited_rpath,
+  library_path,
+  runpath,
+  loader_cache,
+  default_folder,
+  module_folder,  ///< Windows: beside the module or program that started the load.
+  program_path,   ///< Windows: PATH.
+  // The rest are rocwheel's additions to the loader's rules.
+  added_path,
+  only_paths,
+  rocm_path,
+  rocm_from_environment,
+  rocm_in_usual_place,
+  earlier_repair,
+  beside_requester,
+  beside_library,
+  in_artifact,
+};
+
+/// The words that fill Edge::how.
+std::string_view to_string(SearchRule rule);
+
 struct Edge {
   Need need;
   policy::Decision decision;
   bool required = true;
   std::string purpose = {};
   std::optional<NodeId> target = {};
-  std::string how = {};       ///< The rule that found it, such as "RUNPATH".
+  std::string how = {};       ///< `found_by` in words, such as "RUNPATH".
   Strings searched = {};      ///< If it was not found: every place that was tried.
   std::string shadowed = {};  ///< Another copy, which the file's own RUNPATH names.
   std::string rival = {};     ///< Another file, which it binds to when loaded from another root.
   bool out_of_reach = false;  ///< The artifact holds it, but no search path leads there.
+  SearchRule found_by = SearchRule::none;
+
+  void set_found_by(SearchRule rule) {
+    found_by = rule;
+    how = to_string(rule);
+  }
 };
 
 struct DataFile {
@@ -102,6 +136,7 @@ struct Graph {
   [[nodiscard]] const Node* target_of(const Edge& edge) const {
     return edge.target ? &nodes[*edge.target] : nullptr;
   }
+  [[nodiscard]] bool is_windows() const { return format == Format::pe; }
   /// Whether the edge ends at a file that the output holds.
   [[nodiscard]] bool ships(const Edge& edge) const;
   /// Calls `visit(node, edge)` for the edges that leave shipped files.
@@ -110,6 +145,10 @@ struct Graph {
   [[nodiscard]] std::vector<NodeId> closure(NodeId start,
                                             const std::function<bool(const Edge&)>& follow) const;
 };
+
+/// Marks the files that the output holds: the artifact's own, and all that they reach through libraries which
+/// the policy vendors. Each other file stays with its provider or with the system. It does no I/O.
+Graph select(Graph graph);
 
 /// The HIP majors that a library's name goes with; none if its name does not tell.
 std::vector<unsigned> majors_of(const policy::Library& library, const std::string& name);

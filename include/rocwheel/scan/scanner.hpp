@@ -9,6 +9,8 @@
 
 namespace rocwheel::scan {
 
+class Host;
+
 struct Options {
   std::string rocm_path;
   Strings add_paths;
@@ -24,6 +26,7 @@ struct Options {
   io::Version earlier_release;  ///< Of the ROCm that it found.
   unsigned jobs = 1;
   io::Limits limits;
+  std::shared_ptr<const Host> host = {};  ///< Where libraries are looked for; null for this machine.
 };
 
 /// Reads each file once, however many policies it is then asked about. It runs nothing.
@@ -35,7 +38,10 @@ class Scanner {
   Scanner& operator=(const Scanner&) = delete;
   ~Scanner();
 
-  /// The graph points into `policy`, which must outlive it.
+  /// Finds who needs whom, and marks nothing as shipped. The graph points into `policy`, which must outlive
+  /// it.
+  [[nodiscard]] Graph survey(const policy::Policy& policy);
+  /// `survey`, and then `select`.
   [[nodiscard]] Graph scan(const policy::Policy& policy);
 
  private:

@@ -12,3 +12,7 @@ foreach(target rocwheel-guard rocwheel-probe rocwheel-probe-host)
                       LINKER:--as-needed,--gc-sections,--exclude-libs,ALL)
   target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS})
 endforeach()
+
+# What the program embeds.
+set(probe_files ${CMAKE_CURRENT_SOURCE_DIR}/driver.py PARENT_SCOPE)
+set(probe_targets rocwheel-guard rocwheel-probe rocwheel-probe-host PARENT_SCOPE)

@@ -1,0 +1,121 @@
+#pragma once
+
+// The three commands as library calls, each from a request to a result. Link rocwheel::pipeline.
+//
+// A call throws Error if it cannot do what was asked. It prints no result, reads no settings from
+// pyproject.toml, and installs no signal handler.
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rocwheel/archive/writer.hpp"
+#include "rocwheel/audit/report.hpp"
+#include "rocwheel/io/log.hpp"
+#include "rocwheel/report/repair.hpp"
+#include "rocwheel/verify/verify.hpp"
+
+namespace rocwheel::api {
+
+std::string_view version();
+
+/// Hears what happens during a call. Any member may be left empty.
+struct Diagnostics {
+  io::LogSink message = {};  ///< Warnings and notes, from any thread. They go to stderr if this is empty.
+  /// While an output is written: its name, how many bytes are done, and of how many.
+  std::function<void(const std::string&, std::uint64_t, std::uint64_t)> progress = {};
+  /// Each output of a repair, once it is in place.
+  std::function<void(const report::Repair&)> repaired = {};
+};
+
+/// The policies to apply, and the flags that amend them. A library is named by a stem, a name or a glob.
+struct PolicyChoice {
+  Strings names = {};  ///< Built-in policies or files. With none, it is "bundled".
+  /// For audit and verify: `names` is only a default, and the policy that an artifact records comes first.
+  bool yields_to_record = false;
+  Strings include = {}, exclude = {}, keep_names = {};
+  bool clear_execstack = false;
+  bool allow_mixed_rocm = false;
+  bool prefer_own_copies = false;
+  bool python_loader = true;
+  std::optional<bool> runtime_from_driver = {};
+};
+
+/// What all three requests have.
+struct Inputs {
+  Strings paths = {};
+  PolicyChoice policy = {};
+  std::string gfx = {};  ///< As --gfx takes it.
+  scan::Options search = {};
+};
+
+struct RepairRequest {
+  Inputs inputs = {};
+  std::string output_folder = "wheelhouse";
+  plan::Options plan = {};      ///< Its `gpus` come from `inputs`.
+  verify::Options checks = {};  ///< Its `gpus` and `scan` come from `inputs`.
+  bool strip = false;
+  bool allow_pure = false;
+  bool dry_run = false;
+  int compression_level = archive::kDefaultLevel;
+  std::string cache_folder = {};  ///< "" for no cache.
+  std::uint64_t cache_size = archive::Cache::kDefaultCapacity;
+};
+
+struct RepairResult {
+  std::vector<report::Repair> outputs;
+};
+
+/// A repair that findings or checks stopped.
+class Rejection : public Error {
+ public:
+  Rejection(Failure failure, const std::string& message, audit::Findings findings,
+            std::vector<report::Check> checks = {})
+      : Error(failure, message), findings_(std::move(findings)), checks_(std::move(checks)) {}
+  [[nodiscard]] const audit::Findings& findings() const { return findings_; }
+  [[nodiscard]] const std::vector<report::Check>& checks() const { return checks_; }
+
+ private:
+  audit::Findings findings_;
+  std::vector<report::Check> checks_;
+};
+
+/// All outputs of one input appear together, or none does. Those of earlier inputs stay if a later one fails.
+RepairResult repair(const RepairRequest& request, const Diagnostics& diagnostics = {});
+
+struct AuditRequest {
+  Inputs inputs = {};
+  bool estimate_sizes = true;
+};
+
+struct AuditResult {
+  std::vector<audit::Report> reports;
+
+  /// Whether no report has an error.
+  [[nodiscard]] bool ok() const;
+};
+
+AuditResult audit(const AuditRequest& request, const Diagnostics& diagnostics = {});
+
+struct VerifyRequest {
+  Inputs inputs = {};
+  verify::Options checks = {};  ///< Its `gpus` and `scan` come from `inputs`.
+};
+
+struct VerifyResult {
+  struct Verdict {
+    std::string artifact, policy;
+    verify::Result result;
+  };
+  std::vector<Verdict> verdicts;
+
+  [[nodiscard]] bool failed() const;
+  /// Whether nothing failed, and every required check ran.
+  [[nodiscard]] bool ok() const;
+};
+
+VerifyResult verify(const VerifyRequest& request, const Diagnostics& diagnostics = {});
+
+}  // namespace rocwheel::api

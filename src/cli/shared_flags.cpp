@@ -1,0 +1,103 @@
+#include "shared_flags.hpp"
+
+#include "rocwheel/io/files.hpp"
+#include "rocwheel/io/parallel.hpp"
+
+namespace rocwheel::cli {
+
+Strings split_lists(const Strings& lists) { return io::words(io::join(lists, ":"), ":;"); }
+
+void SearchFlags::declare(Command& command) {
+  command.setting("--rocm-path", rocm_path, "DIR", "Take ROCm from this install", SettingKind::path);
+  command.setting("--add-path", add_paths, "DIR", "Also look for libraries here", SettingKind::path);
+  command.setting("--ldpaths", ldpaths, "A:B",
+                  "Look here instead of in LD_LIBRARY_PATH and the system's folders");
+  command
+      .setting("--sysroot", sysroot, "DIR", "Look for the system's libraries below this folder",
+               SettingKind::path)
+      ->check(CLI::ExistingDirectory.description(""));
+  command.setting("--limit", limits, "NAME=N", "Raise a limit: members, size, depth or graph");
+  command
+      .setting("-j,--jobs", jobs, "N", "Threads (default: the cores that this process may use)",
+               SettingKind::number)
+      ->check(CLI::Range(1, 1024).description(""));
+}
+
+scan::Options SearchFlags::read() const {
+  scan::Options options{.rocm_path = rocm_path, .add_paths = split_lists(add_paths)};
+  append(options.add_paths, io::words(io::environment("AUDITWHEEL_LD_LIBRARY_PATH"), ":"));
+  if (ldpaths) options.only_paths = io::words(*ldpaths, ":");
+  if (!sysroot.empty()) options.sysroot = io::real_path(sysroot);
+  options.jobs = jobs != 0 ? jobs : io::available_cores();
+  for (const std::string& limit : limits) options.limits.set(limit);
+  return options;
+}
+
+void InputFlags::declare(Command& command, Purpose purpose) {
+  const bool repairs = purpose == Purpose::repair;
+  command.setting(
+      "--policy", policies, "NAME|FILE",
+      repairs ? "A built-in policy or a file (default: bundled); repeat to build several variants"
+              : "A built-in policy or a file (default: the one that the artifact records, or bundled)",
+      SettingKind::policy);
+  command.setting("--exclude,--no-dll", exclude, "LIB", "Leave a library outside: a stem, a name or a glob");
+  command.setting("--gfx", gfx, "LIST",
+                  repairs ? "Keep only these GPUs' code: targets, families or auto"
+                          : "The GPUs that everything must have code for");
+  command.toggle("--allow-mixed-rocm", allow_mixed_rocm, "Accept libraries from more than one ROCm");
+  command
+      .setting("--windows-runtime", windows_runtime, "WHICH", "Where a Windows wheel gets the HIP runtime")
+      ->check(CLI::IsMember({"bundled", "driver"}));
+  search.declare(command);
+  command.flag("--json", json, "Write the result as JSON");
+}
+
+api::Inputs InputFlags::read(const Command& command) const {
+  api::PolicyChoice choice{.names = policies,
+                           .yields_to_record = !command.was_typed("--policy"),
+                           .include = split_lists(include),
+                           .exclude = split_lists(exclude),
+                           .allow_mixed_rocm = allow_mixed_rocm};
+  if (!windows_runtime.empty()) choice.runtime_from_driver = windows_runtime == "driver";
+  return {.paths = paths, .policy = choice, .gfx = gfx, .search = search.read()};
+}
+
+void CacheFlags::declare(Command& command) {
+  command.setting("--cache-dir", folder, "DIR", "The cache (default: $XDG_CACHE_HOME/rocwheel)",
+                  SettingKind::path);
+  command.setting("--cache-size", size, "SIZE", "The most that it holds (default: 10GB)");
+}
+
+archive::Cache CacheFlags::read() const {
+  const auto capacity = size.empty() ? archive::Cache::kDefaultCapacity : io::parse_size(size);
+  if (!capacity) refuse("--cache-size {}: write a size such as 5GB", size);
+  if (!folder.empty()) return archive::Cache(folder, *capacity);
+  const std::string base = io::environment("XDG_CACHE_HOME");
+  if (base.starts_with('/')) return archive::Cache(base + "/rocwheel", *capacity);
+  const std::string home = io::environment("HOME");
+  return archive::Cache(home.empty() ? "" : home + "/.cache/rocwheel", *capacity);
+}
+
+void PeerFlags::declare(Command& command) {
+  command.toggle("--disable-isa-ext-check", no_isa_check,
+                 "Accept files that need more than the baseline CPU");
+  command.toggle("--allow-pure-python-wheel", allow_pure, "Accept a wheel with no binaries");
+  command.setting("--no-mangle", no_mangle, "LIB", "Keep this library's name");
+  command.toggle("--no-mangle-all", no_mangle_all, "Keep every library's name");
+  command.toggle("--ignore-existing,--ignore-in-wheel", ignore_existing,
+                 "Never vendor a library that the wheel already holds");
+  command.setting("--namespace-pkg", namespaces, "A.B", "Leave this package's __init__.py alone");
+  // These ask for what rocwheel always does.
+  for (const char* flag :
+       {"--analyze-existing", "--analyze-existing-exes", "--with-mangle", "--no-diagnostic"})
+    command.app().add_flag(flag)->group("");
+  command.app().add_option("--patcher")->check(CLI::IsMember({"patchelf", "lief-patchelf"}))->group("");
+}
+
+void PeerFlags::amend(api::PolicyChoice& choice) const {
+  choice.keep_names = split_lists(no_mangle);
+  if (no_mangle_all) choice.keep_names.emplace_back("*");
+  choice.prefer_own_copies = ignore_existing;
+}
+
+}  // namespace rocwheel::cli

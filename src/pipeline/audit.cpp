@@ -1,0 +1,63 @@
+#include "estimates.hpp"
+
+namespace rocwheel::pipeline {
+namespace {
+
+/// With part of the closure absent, the part that this machine happens to have says nothing about the tag.
+scan::Compatibility assess_what_is_known(const scan::Graph& graph) {
+  if (list_additions(graph)) return scan::assess(graph);
+  scan::Graph own = graph;
+  for (scan::Node& node : own.nodes) node.shipped = node.shipped && node.is_own();
+  return scan::assess(own);
+}
+
+audit::Report audit_one(const std::string& path, const api::AuditRequest& request) {
+  const api::Inputs& inputs = request.inputs;
+  const archive::Artifact artifact = open_artifact(path, inputs);
+  const std::optional<bundle::Manifest> manifest = bundle::read_manifest(artifact);
+  const policy::Policy policy = policy_for(manifest, inputs.policy);
+  scan::Options options = inputs.search;
+  options.sealed = manifest && !overrides_record(inputs.policy);
+  scan::Scanner scanner(artifact, options);
+  scan::Graph graph = scanner.scan(policy);
+  if (artifact.kind == archive::Kind::binary && graph.nodes.empty() && graph.device_files.empty() &&
+      graph.damaged.empty()) {
+    fail(
+        "{}: this is not a binary, or an archive of a kind that rocwheel reads (.whl, .zip, .tar.*, .conda, "
+        ".deb, .rpm)",
+        path);
+  }
+  if (manifest && !manifest->vendored.empty() && !manifest->rocm.release.empty())
+    graph.release = io::parse_version(manifest->rocm.release);
+  audit::Question question =
+      inputs.policy.names.empty() ? audit::Question::needs : audit::Question::repairable;
+  if (options.sealed) question = audit::Question::finished;
+  audit::Report report =
+      audit::make_report({artifact, graph, policy, question, audit::resolve_choices(inputs.gfx, graph),
+                          scan::check_symbols(graph, policy)},
+                         assess_what_is_known(graph));
+  if (artifact.wheel && !manifest && !graph.nodes.empty() && request.estimate_sizes) {
+    report.estimates = estimate_sizes(artifact, scanner, policy, inputs);
+  }
+  return report;
+}
+
+}  // namespace
+}  // namespace rocwheel::pipeline
+
+namespace rocwheel::api {
+
+bool AuditResult::ok() const {
+  return std::ranges::all_of(
+      reports, [](const audit::Report& report) { return report.count(policy::Severity::error) == 0; });
+}
+
+AuditResult audit(const AuditRequest& request, const Diagnostics& diagnostics) {
+  const io::LogRedirection redirection(diagnostics.message);
+  AuditResult result;
+  for (const std::string& path : request.inputs.paths)
+    result.reports.push_back(pipeline::audit_one(path, request));
+  return result;
+}
+
+}  // namespace rocwheel::api

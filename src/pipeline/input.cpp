@@ -1,0 +1,47 @@
+#include "input.hpp"
+
+#include "rocwheel/bundle/python.hpp"
+
+namespace rocwheel::pipeline {
+
+Input::Input(const std::string& path, const api::Inputs& inputs)
+    : artifact_(open_artifact(path, inputs)),
+      manifest_(bundle::read_manifest(artifact_)),
+      search_(inputs.search) {
+  if (artifact_.kind == archive::Kind::package)
+    refuse("{}: a system package can be audited but not repaired. Unpack it, and repair the folder", path);
+  if (!manifest_) return;
+  untouched_ = manifest_->members == bundle::digest_members(artifact_.members, artifact_.metadata_folder());
+  has_version_label_ = artifact_.wheel && manifest_->original.version != artifact_.wheel->name.version;
+}
+
+bool Input::is_repaired_with(const std::string& settings) const {
+  // With --rocm-path the libraries are to be taken afresh, and a folder cannot be copied as one file.
+  return untouched_ && manifest_->settings == settings && search_.rocm_path.empty() &&
+         artifact_.kind != archive::Kind::folder;
+}
+
+void Input::undo_last_repair() {
+  stash_ = bundle::undo(artifact_, *manifest_);
+  search_.earlier_release = io::parse_version(manifest_->rocm.release);
+  for (const bundle::Manifest::Vendored& library : manifest_->vendored) {
+    if (library.group == policy::group::kRocm) append(search_.rocm_names, library.aliases);
+  }
+}
+
+scan::Graph Input::scan(const policy::Policy& policy) {
+  if (!scanner_) {
+    if (manifest_) undo_last_repair();
+    declarations_ = plan::read_declarations(artifact_, bundle::declares_namespace);
+    scanner_ = std::make_unique<scan::Scanner>(artifact_, search_, &stash_.files);
+  }
+  return scanner_->survey(policy);
+}
+
+const bundle::Stash::Record* Input::earlier_record(const scan::Node& node) const {
+  const auto found = stash_.records.find(node.member);
+  return node.location.space == scan::Space::stash && found != stash_.records.end() ? &found->second
+                                                                                    : nullptr;
+}
+
+}  // namespace rocwheel::pipeline

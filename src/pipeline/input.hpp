@@ -1,0 +1,48 @@
+#pragma once
+
+// One input of a repair: back in the state in which it was built, and read once for all policies.
+
+#include <memory>
+
+#include "plan/planning.hpp"
+#include "request.hpp"
+#include "rocwheel/bundle/undo.hpp"
+
+namespace rocwheel::pipeline {
+
+class Input {
+ public:
+  Input(const std::string& path, const api::Inputs& inputs);
+  Input(const Input&) = delete;
+  Input& operator=(const Input&) = delete;
+
+  /// The record of its last repair, if it has had one.
+  [[nodiscard]] const std::optional<bundle::Manifest>& manifest() const { return manifest_; }
+  /// Whether that repair had these settings, and nothing has changed since.
+  [[nodiscard]] bool is_repaired_with(const std::string& settings) const;
+  /// Whether that repair added a local version label.
+  [[nodiscard]] bool has_version_label() const { return has_version_label_; }
+
+  /// The first call undoes the last repair.
+  [[nodiscard]] scan::Graph scan(const policy::Policy& policy);
+
+  /// After `scan`, these describe the artifact as it was built.
+  [[nodiscard]] const archive::Artifact& artifact() const { return artifact_; }
+  [[nodiscard]] const plan::Declarations& declarations() const { return declarations_; }
+  /// What the last repair recorded of a library that it vendored; null for any other file.
+  [[nodiscard]] const bundle::Stash::Record* earlier_record(const scan::Node& node) const;
+
+ private:
+  void undo_last_repair();
+
+  archive::Artifact artifact_;
+  std::optional<bundle::Manifest> manifest_;
+  scan::Options search_;
+  bool untouched_ = false;
+  bool has_version_label_ = false;
+  bundle::Stash stash_;
+  plan::Declarations declarations_;
+  std::unique_ptr<scan::Scanner> scanner_;
+};
+
+}  // namespace rocwheel::pipeline

@@ -1,0 +1,33 @@
+#pragma once
+
+// What a request's words stand for: its artifacts, its policies and its checks.
+
+#include "rocwheel/bundle/manifest.hpp"
+#include "rocwheel/rocwheel.hpp"
+
+namespace rocwheel::pipeline {
+
+archive::Artifact open_artifact(const std::string& path, const api::Inputs& inputs);
+
+/// What `include` and its like say, in the order in which they apply.
+std::vector<bundle::Manifest::Rule> list_rules(const api::PolicyChoice& choice);
+
+/// A named policy, amended by `choice`.
+policy::Policy load_policy(const std::string& name, const api::PolicyChoice& choice);
+
+/// Whether the request names the policy to judge by, whatever the artifact records.
+bool overrides_record(const api::PolicyChoice& choice);
+
+/// The policy to judge an artifact by: the one named, else the one that it was repaired under, else
+/// "bundled".
+policy::Policy policy_for(const std::optional<bundle::Manifest>& manifest, const api::PolicyChoice& choice);
+
+/// Refuses a combination that cannot be carried out.
+void validate(const verify::Options& checks);
+
+/// `checks`, completed from the rest of the request.
+verify::Options complete(verify::Options checks, const api::Inputs& inputs, const gpu::Choices& gpus);
+
+std::vector<report::Check> describe_checks(const verify::Result& result, const verify::Options& options);
+
+}  // namespace rocwheel::pipeline

@@ -1,0 +1,149 @@
+#include "variant.hpp"
+
+#include "bundle/assembly.hpp"
+#include "rocwheel/io/hash.hpp"
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::pipeline {
+namespace {
+
+/// Of all that decides the output, apart from the files.
+std::string digest_settings(const Variant& variant) {
+  const plan::Options& options = variant.options;
+  return io::hex(io::sha256(fmt::format(
+      "{} {} {} {} {} {} {} {} {} {} {}", bundle::format_manifest(variant.manifest),
+      variant.request.inputs.gfx, options.platform, options.libs_suffix, io::join(options.namespaces, ":"),
+      options.only_platform, options.update_tags, options.tag_version, variant.request.strip,
+      variant.policy.python_loader, variant.policy.prefer_own_copies)));
+}
+
+bool is_mended_by_repair(const policy::Code& code) {
+  return has(
+      std::array{policy::code::kBuildPath, policy::code::kUnreachableLibrary, policy::code::kTooLargeForPypi},
+      code);
+}
+
+}  // namespace
+
+Variant start_variant(const api::RepairRequest& request, const Input& input, const policy::Policy& policy) {
+  Variant variant{.request = request, .input = input, .policy = policy, .options = request.plan};
+  // A version label names the policy, so once there is one it follows the policy.
+  if (input.has_version_label() && !policy.local_version.empty()) variant.options.tag_version = true;
+  variant.manifest.rocwheel = api::version();
+  variant.manifest.policy = {.name = policy.name,
+                             .base = policy.builtin_base,
+                             .files = policy.user_texts,
+                             .rules = list_rules(request.inputs.policy),
+                             .allow_mixed_rocm = policy.allow_mixed_rocm,
+                             .runtime_from_driver = policy.runtime_from_driver};
+  variant.manifest.settings = digest_settings(variant);
+  return variant;
+}
+
+void stop_on_errors(const std::string& path, const audit::Findings& findings) {
+  Strings errors;
+  Failure failure = Failure::refused;
+  for (const audit::Finding& finding : findings) {
+    if (finding.is_error()) {
+      errors.push_back(finding.text());
+      if (!finding.code.refusal) failure = Failure::error;
+    } else if (finding.code.severity == policy::Severity::note || is_mended_by_repair(finding.code)) {
+      io::log_detail(finding.text());
+    } else {
+      io::log_warning(finding.text());
+    }
+  }
+  if (errors.empty()) return;
+  throw api::Rejection(failure,
+                       fmt::format("{} cannot be repaired:\n{}", io::printable(path), io::join(errors, "\n")),
+                       findings);
+}
+
+void require_pure_wheel(const Variant& variant) {
+  const archive::Artifact& artifact = variant.input.artifact();
+  const scan::Graph& graph = variant.graph;
+  if (!graph.foreign.empty()) {
+    fail("{}: it is tagged for {}, but its binaries, such as {}, are for {}. Give it the right tag",
+         artifact.path, graph.architecture, graph.foreign[0].first, graph.foreign[0].second);
+  }
+  if (!variant.policy.include.empty()) {
+    io::log_warning(
+        fmt::format("{}: nothing is included, since no binary in it says which platform it is for. Put {} "
+                    "in the wheel when it is built",
+                    artifact.path, variant.policy.include[0]));
+  }
+  if (variant.request.allow_pure && artifact.wheel && has(artifact.wheel->name.platforms, "any")) return;
+  const auto is_wheel = [](const archive::Member& member) { return member.path.ends_with(".whl"); };
+  std::string advice;
+  if (artifact.wheel && !variant.request.allow_pure)
+    advice = " To copy a pure wheel as it is, pass --allow-pure-python-wheel";
+  if (artifact.kind == archive::Kind::folder && std::ranges::any_of(artifact.members, is_wheel))
+    advice = " To repair the wheels in it, name them: " + io::join_path(artifact.path, "*.whl");
+  fail("{}: it holds no program or shared library, so there is nothing to repair.{}", artifact.path, advice);
+}
+
+audit::Findings examine(const Variant& variant) {
+  return audit::examine({.artifact = variant.input.artifact(),
+                         .graph = variant.graph,
+                         .policy = variant.policy,
+                         .question = audit::Question::repairable,
+                         .gpus = variant.options.gpus});
+}
+
+bundle::Preparation preparation_for(const Variant& variant, const archive::Cache* cache) {
+  bundle::Preparation settings{.gpus = variant.options.gpus,
+                               .strip = variant.request.strip,
+                               .jobs = variant.request.inputs.search.jobs,
+                               .cache = cache};
+  for (scan::NodeId id = 0; id < variant.graph.nodes.size(); ++id) {
+    const bundle::Stash::Record* record = variant.input.earlier_record(variant.graph.nodes[id]);
+    if (record != nullptr && !record->fingerprint.empty()) settings.earlier_seeds[id] = record->fingerprint;
+  }
+  return settings;
+}
+
+scan::Provenances trace_provenance(const Variant& variant) {
+  scan::Provenances provenances = scan::trace_provenance(variant.graph);
+  for (scan::NodeId id = 0; id < variant.graph.nodes.size(); ++id) {
+    const scan::Node& node = variant.graph.nodes[id];
+    if (!node.shipped || node.location.space != scan::Space::stash) continue;
+    const bundle::Stash::Record* record = variant.input.earlier_record(node);
+    provenances[id] = record != nullptr ? record->provenance : scan::Provenance{};
+  }
+  return provenances;
+}
+
+plan::Plan plan_variant(const Variant& variant) {
+  const archive::Artifact& artifact = variant.input.artifact();
+  plan::Plan plan = plan::plan_output({.artifact = artifact,
+                                       .declarations = variant.input.declarations(),
+                                       .graph = variant.graph,
+                                       .policy = variant.policy,
+                                       .compatibility = scan::assess(variant.graph),
+                                       .options = variant.options,
+                                       .files = variant.files});
+  for (const std::string& warning : plan.warnings)
+    io::log_warning(io::printable(artifact.path + ": " + warning));
+  return plan;
+}
+
+archive::Contents assemble(const Variant& variant) {
+  const archive::Artifact& artifact = variant.input.artifact();
+  bundle::Manifest manifest = variant.manifest;
+  for (const gpu::Choice& choice : variant.options.gpus) manifest.gpus.push_back(choice.name);
+  const auto make_sbom = [&variant](const archive::Ledger& written) {
+    return report::make_sbom(variant.input.artifact(), variant.graph, variant.plan, variant.provenances,
+                             written, std::string(api::version()));
+  };
+  archive::Contents contents = bundle::assemble_output({.artifact = artifact,
+                                                        .graph = variant.graph,
+                                                        .plan = variant.plan,
+                                                        .provenances = variant.provenances,
+                                                        .files = variant.files,
+                                                        .make_sbom = make_sbom},
+                                                       std::move(manifest));
+  stop_on_errors(artifact.path, audit::find_missing_members(variant.policy, contents.members));
+  return contents;
+}
+
+}  // namespace rocwheel::pipeline

@@ -1,0 +1,64 @@
+// The libraries that the user adds. A pattern that covers a library in the graph has already changed its
+// fate. Any other names a new one.
+
+#include "rocwheel/io/files.hpp"
+#include "rocwheel/io/path.hpp"
+#include "walk.hpp"
+
+namespace rocwheel::scan {
+namespace {
+
+/// Returns the stems of the libraries in the graph that `pattern` covers.
+std::set<std::string> include_known(Survey& survey, const std::string& pattern) {
+  Graph& graph = survey.builder.graph();
+  std::set<std::string> stems;
+  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    const Node& node = graph.nodes[id];
+    const policy::Subject subject{node.name, node.is_own() ? "" : node.location.path};
+    if (node.decision.action != policy::Action::vendor || !survey.context.policy.covers(pattern, subject))
+      continue;
+    stems.insert(policy::stem_of(node.name));
+    graph.included.push_back(
+        {.need = {node.name, Link::included}, .decision = node.decision, .required = false, .target = id});
+  }
+  return stems;
+}
+
+/// The files that `pattern` stands for, as `requester` would find them.
+Strings names_included(Survey& survey, const Loaded& requester, const std::string& pattern) {
+  if (io::contains(pattern, "/") && survey.context.tree.host().is_file(pattern))
+    return {io::absolute_path(pattern)};
+  const bool is_file_name = io::contains(pattern, ".so") || policy::is_windows_name(pattern);
+  if (is_file_name && !io::is_glob(pattern)) return {pattern};
+  Strings globs = {pattern};
+  append(globs, survey.context.loader.spell(pattern));
+  for (const std::string& glob : globs) {
+    Strings names = survey.finder.match(requester, glob, survey.builder.decide(glob));
+    if (!names.empty()) return names;
+  }
+  return {};
+}
+
+}  // namespace
+
+void follow_includes(Survey& survey) {
+  Graph& graph = survey.builder.graph();
+  if (graph.nodes.empty()) return;
+  for (const std::string& pattern : survey.finder.additions()) {
+    std::set<std::string> stems = include_known(survey, pattern);
+    if (!stems.empty() && !io::is_glob(pattern)) continue;
+    Process process(survey);
+    const Loaded requester{
+        .node = 0, .binary = graph.nodes[0].binary.get(), .origin = folder_of(graph.nodes[0].location)};
+    for (const std::string& name : names_included(survey, requester, pattern)) {
+      if (!stems.insert(policy::stem_of(name)).second) continue;
+      const std::size_t first = process.files().size();
+      Edge edge = process.resolve(requester, {.need = {name, Link::included}, .required = false});
+      finish_loading(process, first);
+      if (edge.target && edge.decision.action == policy::Action::vendor)
+        graph.included.push_back(std::move(edge));
+    }
+  }
+}
+
+}  // namespace rocwheel::scan
