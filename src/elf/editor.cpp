@@ -48,26 +48,24 @@ class StringTable {
   std::map<std::string, std::uint64_t> indices_;
 };
 
-io::Range linkers_strings(const File& file, const std::optional<OldTail>& tail) {
-  if (file.dynamic().empty()) return {};
-  io::Range table = file.string_table();
-  if (tail && tail->holds(table.offset)) table.size = std::min(table.size, tail->kept_strings);
-  return table;
+StringTable linkers_strings(const File& file, const std::optional<OldTail>& tail) {
+  if (file.dynamic().empty()) return {file.source(), {}};
+  const bool in_tail = tail && tail->holds(file.offset_of(file.find_tag(DT_STRTAB).value_or(0), 1));
+  return {file.strings(),
+          {0, in_tail ? std::min(file.strings()->size(), tail->kept_strings) : measure_strings(file)}};
 }
 
 class Editor {
  public:
   Editor(const File& file, const Edit& edit)
-      : file_(file),
-        edit_(edit),
-        tail_(find_old_tail(file)),
-        strings_(file.source(), linkers_strings(file, tail_)) {
+      : file_(file), edit_(edit), tail_(find_old_tail(file)), strings_(linkers_strings(file, tail_)) {
     body_.append(file.source(), {0, tail_ ? tail_->range.offset - tail_->padding : file.source()->size()});
   }
 
   io::SourcePtr finish(std::size_t spare_segments) {
     TailContent content;
     content.page_size = edit_.page_size;
+    if (tail_) content.replaced = tail_->range;
     content.segments = edited_segments();
     content.segments.resize(content.segments.size() + spare_segments);
     content.interpreter = place_interpreter();
@@ -166,8 +164,9 @@ class Editor {
     const std::size_t size = kDynamicForm.size(file_.identity());
     const std::uint64_t bytes = (std::max(entries.size(), file_.dynamic().size()) + 1) * size;
     if (bytes > segment.file_size) return std::nullopt;
-    const std::uint64_t offset = file_.offset_of(segment.address, bytes);
-    return in_old_tail(offset) ? std::nullopt : std::optional(io::Range{offset, bytes});
+    const std::optional<std::uint64_t> offset = file_.find_offset(segment.address, bytes);
+    if (!offset || in_old_tail(*offset)) return std::nullopt;
+    return io::Range{*offset, bytes};
   }
 
   /// Each record names its library again, and the loader aborts if that is not a loaded one.
@@ -227,12 +226,12 @@ class Editor {
     const auto address = file_.find_tag(DT_VERSYM);
     if (!address) return;
     const std::uint64_t count = count_symbols(file_);
-    const std::uint64_t offset = file_.offset_of(*address, count * 2);
-    io::for_each_record(*file_.source(), offset, count, 2, [&](std::uint64_t index, std::string_view entry) {
-      if (versions.contains(file_.load(entry, 0, 2) & 0x7FFFU)) {
-        body_.patch(offset + index * 2, file_.encode(VER_NDX_GLOBAL, 2));
-      }
-    });
+    io::for_each_record(
+        *file_.memory_at(*address, count * 2), 0, count, 2, [&](std::uint64_t index, std::string_view entry) {
+          if (versions.contains(file_.load(entry, 0, 2) & 0x7FFFU)) {
+            body_.patch(file_.offset_of(*address + index * 2, 2), file_.encode(VER_NDX_GLOBAL, 2));
+          }
+        });
   }
 
   const File& file_;

@@ -10,7 +10,7 @@ namespace {
 // Far above what linkers write. They bound the work that a damaged file can ask for.
 constexpr std::uint64_t kMostDynamicEntries = 8192, kMostVersions = 32768, kMostSections = 1U << 20U;
 constexpr std::uint64_t kLongestName = 4096, kLongestSearchPath = io::kMiB;
-constexpr std::uint64_t kHighestAddress = std::uint64_t{1} << 62U;
+constexpr std::uint64_t kMostSegments = 1170;  // What the kernel takes.
 
 }  // namespace
 
@@ -40,6 +40,7 @@ File::File(io::SourcePtr source) : source_(std::move(source)) {
   read_segments(head);
   read_sections(head);
   read_dynamic();
+  if (const auto address = find_tag(DT_STRTAB)) strings_ = peek_memory(*address, source_->size());
   read_linkage();
   read_version_needs();
 }
@@ -53,6 +54,7 @@ void File::read_segments(std::string_view header) {
   const std::size_t size = kSegmentForm.size(identity_);
   segment_table_ = header::kSegmentTable.get(identity_, header);
   if (count != 0 && header::kSegmentSize.get(identity_, header) != size) damaged("e_phentsize is wrong");
+  if (count > kMostSegments) damaged(fmt::format("it claims {} segments", count));
   io::for_each_record(
       *source_, segment_table_, count, size, [&](std::uint64_t index, std::string_view bytes) {
         const Segment& segment = segments_.emplace_back(kSegmentForm.decode(identity_, bytes));
@@ -60,10 +62,8 @@ void File::read_segments(std::string_view header) {
         if (segment.file_size != 0 && !io::fits(segment.offset, segment.file_size, source_->size())) {
           damaged(fmt::format("segment {} passes the end of the file", index));
         }
-        if (!io::fits(segment.address, segment.memory_size, kHighestAddress) ||
-            segment.file_size > segment.memory_size) {
-          damaged(fmt::format("segment {} has an impossible address or size", index));
-        }
+        if (segment.memory_size > kLargestImage)
+          damaged(fmt::format("segment {} has an impossible size", index));
       });
 }
 
@@ -82,7 +82,10 @@ void File::read_sections(std::string_view header) {
   if (names_index == SHN_XINDEX) names_index = first.link;
   if (count > kMostSections || !io::fits(section_table_, count * size, source_->size())) return;
   io::for_each_record(*source_, section_table_, count, size, [&](std::uint64_t, std::string_view bytes) {
-    sections_.push_back(kSectionForm.decode(identity_, bytes));
+    Section& section = sections_.emplace_back(kSectionForm.decode(identity_, bytes));
+    if (section.type == SHT_NOBITS || section.type == SHT_NULL) return;
+    section.offset = std::min(section.offset, source_->size());
+    section.size = std::min(section.size, source_->size() - section.offset);
   });
   if (names_index >= count) return;
   const Section& table = sections_[names_index];
@@ -99,7 +102,8 @@ void File::read_dynamic() {
   if (segment == nullptr || segment->file_size == 0) return;  // Static, or debug information alone.
   // The loader goes by the address, and reads to the first DT_NULL whatever the segment's size says.
   const std::size_t size = kDynamicForm.size(identity_);
-  const std::string table = source_->peek(offset_of(segment->address, size), kMostDynamicEntries * size);
+  const std::string table = peek_memory(segment->address, kMostDynamicEntries * size)->text();
+  if (table.empty()) damaged(fmt::format("no segment holds its dynamic section, at {:#x}", segment->address));
   for (std::size_t at = 0; at + size <= table.size(); at += size) {
     const DynamicEntry entry = kDynamicForm.decode(identity_, std::string_view(table).substr(at, size));
     if (entry.tag == DT_NULL) return;
@@ -118,8 +122,7 @@ void File::read_linkage() {
   linkage_.runpath = text_of(DT_RUNPATH);
   for (const DynamicEntry& entry : dynamic_) {
     if (entry.tag != DT_NEEDED && !is_filter(entry)) continue;
-    std::string name = string_at(entry.value);
-    if (name.size() > kLongestName) damaged("a needed library's name is too long");
+    std::string name = name_at(entry.value);
     if (is_filter(entry)) {
       filters_.push_back({std::move(name), entry.tag == DT_AUXILIARY});
     } else {
@@ -142,11 +145,6 @@ void File::read_version_needs() {
     if (budget-- == 0) damaged("its version needs have no end");
     return read_at_address(address, sizeof(Elf64_Verneed));  // Both records have 16 bytes in both classes.
   };
-  const auto name_at = [&](std::uint64_t index) {
-    std::string name = string_at(index);
-    if (name.size() > kLongestName) damaged("a name in its version needs is too long");
-    return name;
-  };
   for (std::uint64_t address = find_tag(DT_VERNEED).value_or(0); address != 0;) {
     const std::string record = record_at(address);
     VersionNeed need{.library = name_at(load(record, 4, 4)), .versions = {}, .address = address};
@@ -155,7 +153,8 @@ void File::read_version_needs() {
       const std::string version = record_at(at);
       need.versions.push_back({.name = name_at(load(version, 8, 4)),
                                .index = static_cast<std::uint16_t>(load(version, 6, 2) & 0x7FFFU),
-                               .weak = (load(version, 4, 2) & VER_FLG_WEAK) != 0});
+                               .weak = (load(version, 4, 2) & VER_FLG_WEAK) != 0,
+                               .name_index = load(version, 8, 4)});
       step = load(version, 12, 4);
     }
     version_needs_.push_back(std::move(need));
@@ -188,18 +187,21 @@ bool File::is_program() const {
   return linkage_.interpreter && !linkage_.soname && find_tag(DT_DEBUG);
 }
 
-std::uint64_t File::offset_of(std::uint64_t address, std::uint64_t size) const {
-  for (const Segment& segment : segments_) {
-    if (segment.type == PT_LOAD && address >= segment.address &&
-        io::fits(address - segment.address, size, segment.file_size)) {
-      return segment.offset + (address - segment.address);
-    }
+io::Range File::overlay() const {
+  const std::uint64_t size = source_->size();
+  std::uint64_t end = header::size(identity_);
+  const auto cover = [&](std::uint64_t offset, std::uint64_t length) {
+    if (length != 0 && io::fits(offset, length, size)) end = std::max(end, offset + length);
+  };
+  cover(segment_table_, segments_.size() * kSegmentForm.size(identity_));
+  cover(section_table_, sections_.size() * kSectionForm.size(identity_));
+  for (const Segment& segment : segments_) cover(segment.offset, segment.file_size);
+  for (const Section& section : sections_) {
+    if (section.type != SHT_NOBITS && section.type != SHT_NULL) cover(section.offset, section.size);
   }
-  damaged(fmt::format("no segment holds the {} bytes at address {:#x}", size, address));
-}
-
-std::string File::read_at_address(std::uint64_t address, std::uint64_t size) const {
-  return source_->read(offset_of(address, size), size);
+  const bool is_padding = size - end < kSmallestPage &&
+                          source_->read(end, size - end).find_first_not_of('\0') == std::string::npos;
+  return is_padding ? io::Range{size, 0} : io::Range{end, size - end};
 }
 
 io::Range File::string_table() const {
@@ -209,10 +211,21 @@ io::Range File::string_table() const {
   return {offset_of(*address, *size), *size};
 }
 
+const io::SourcePtr& File::strings() const {
+  if (!strings_ || strings_->size() == 0) damaged("it has no dynamic string table");
+  return strings_;
+}
+
 std::string File::string_at(std::uint64_t index) const {
-  const io::Range table = string_table();
-  if (index >= table.size) damaged(fmt::format("string {:#x} lies outside the dynamic string table", index));
-  return source_->read_string(table.offset + index, std::min(table.size - index, kLongestSearchPath));
+  if (index >= strings()->size())
+    damaged(fmt::format("string {:#x} lies outside the dynamic string table", index));
+  return strings_->read_string(index, kLongestSearchPath);
+}
+
+std::string File::name_at(std::uint64_t index) const {
+  std::string name = string_at(index);
+  if (name.size() > kLongestName) damaged(fmt::format("the name at string {:#x} is too long", index));
+  return name;
 }
 
 std::uint64_t File::load(std::string_view record, std::size_t at, std::size_t width) const {

@@ -97,6 +97,15 @@ inline bool is_filter(const DynamicEntry& entry) {
   return entry.tag == DT_FILTER || entry.tag == DT_AUXILIARY;
 }
 
+inline constexpr std::uint64_t kSmallestPage = 4096;
+/// Far above any address space, and far enough below the top for sums not to overflow.
+inline constexpr std::uint64_t kLargestImage = std::uint64_t{1} << 62U;
+
+/// mmap can only put a page of the file on a page of memory.
+inline bool is_congruent(const Segment& segment) {
+  return (segment.address - segment.offset) % kSmallestPage == 0;
+}
+
 // Newer than the oldest <elf.h> that we build with.
 inline constexpr std::uint64_t kDtRelrSize = 35, kDtRelr = 36, kPtGnuProperty = 0x6474e553;
 inline constexpr std::uint16_t kLoongArch = 258;

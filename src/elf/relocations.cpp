@@ -13,10 +13,9 @@ void for_each_relocation(const File& file, const std::function<void(const Reloca
     const auto address = file.find_tag(address_tag);
     const std::uint64_t bytes = file.find_tag(size_tag).value_or(0);
     if (!address || bytes == 0) return;
-    const std::uint64_t offset = file.offset_of(*address, bytes);
     io::for_each_record(
-        *file.source(), offset, bytes / size, size,
-        [&](std::uint64_t index, std::string_view record) { take(offset + index * size, record); });
+        *file.memory_at(*address, bytes), 0, bytes / size, size,
+        [&](std::uint64_t index, std::string_view record) { take(*address + index * size, record); });
   };
   const auto each_entry = [&](std::uint64_t address_tag, std::uint64_t size_tag, bool with_addend) {
     each_record(address_tag, size_tag, word * (with_addend ? 3 : 2),
@@ -25,7 +24,7 @@ void for_each_relocation(const File& file, const std::function<void(const Reloca
                                    .symbol = file.load(record, word, word) >> (word == 8 ? 32U : 8U)};
                   if (with_addend) {
                     entry.addend = file.load(record, 2 * word, word);
-                    entry.addend_offset = at + 2 * word;
+                    entry.addend_address = at + 2 * word;
                   }
                   visit(entry);
                 });

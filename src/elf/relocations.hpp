@@ -11,8 +11,8 @@ struct Relocation {
   std::uint64_t address = 0;  ///< Of the word that the loader writes.
   std::uint64_t symbol = 0;
   std::uint64_t addend = 0;
-  /// Where the addend lies in the file. None for REL and RELR, whose addend is the word itself.
-  std::optional<std::uint64_t> addend_offset = {};
+  /// Where the addend lies in memory. None for REL and RELR, whose addend is the word itself.
+  std::optional<std::uint64_t> addend_address = {};
 };
 
 /// Visits the dynamic relocations: RELA, REL, the PLT's and the packed RELR.

@@ -54,11 +54,13 @@ class References {
     if (found != shrink_.moved.end()) words[offset] = section_.address + found->second;
   }
 
-  void follow_symbol_table(std::uint64_t offset, std::uint64_t count, bool dynamic) {
+  /// `locate` turns a word's place in `table` into its offset in the file.
+  void follow_symbol_table(const io::Source& table, bool dynamic,
+                           const std::function<std::uint64_t(std::uint64_t)>& locate) {
     const Identity& id = file_.identity();
     const std::size_t size = symbol::size(id);
     io::for_each_record(
-        *file_.source(), offset, count, size, [&](std::uint64_t index, std::string_view record) {
+        table, 0, table.size() / size, size, [&](std::uint64_t index, std::string_view record) {
           const std::uint64_t value = symbol::kValue.get(id, record);
           const std::uint64_t home = symbol::kSection.get(id, record);
           if (home >= file_.sections().size() || &file_.sections()[home] != &section_ || !inside(value))
@@ -71,20 +73,22 @@ class References {
           if (dynamic) exported_[index] = value;
           const std::uint64_t end =
               std::next(object) == shrink_.moved.end() ? shrink_.content->size() : std::next(object)->second;
-          repoint(offset + index * size + symbol::kValue.at(id), value);
-          words[offset + index * size + symbol::kSize.at(id)] =
+          repoint(locate(index * size + symbol::kValue.at(id)), value);
+          words[locate(index * size + symbol::kSize.at(id))] =
               std::min(symbol::kSize.get(id, record), end - object->second);
         });
   }
 
   void follow_symbols() {
     if (const std::uint64_t count = count_symbols(file_); count != 0) {
-      follow_symbol_table(file_.offset_of(file_.find_tag(DT_SYMTAB).value_or(0), 1), count, true);
+      const std::uint64_t address = file_.find_tag(DT_SYMTAB).value_or(0);
+      follow_symbol_table(*file_.memory_at(address, count * symbol::size(file_.identity())), true,
+                          [&](std::uint64_t at) { return file_.offset_of(address + at, file_.word()); });
     }
-    for (const Section& table : file_.sections()) {
-      if (table.type == SHT_SYMTAB)
-        follow_symbol_table(table.offset, table.size / symbol::size(file_.identity()), false);
-    }
+    const auto table = std::ranges::find(file_.sections(), SHT_SYMTAB, &Section::type);  // ELF allows one.
+    if (table == file_.sections().end()) return;
+    follow_symbol_table(*io::slice(file_.source(), {table->offset, table->size}), false,
+                        [&](std::uint64_t at) { return table->offset + at; });
   }
 
   void follow(const Relocation& entry) {
@@ -94,7 +98,7 @@ class References {
       if (is_pointer) obstacle = "a wrapper points at a bundle in another file";
       return;
     }
-    const std::uint64_t addend = entry.addend_offset ? entry.addend : word_at(entry.address);
+    const std::uint64_t addend = entry.addend_address ? entry.addend : word_at(entry.address);
     if (entry.symbol != 0) {  // It follows its symbol.
       if (addend != 0 || !is_pointer) obstacle = "something other than a wrapper points at the device code";
       reach(exported_.at(entry.symbol));
@@ -105,7 +109,7 @@ class References {
       return;
     }
     reach(addend);
-    if (entry.addend_offset) repoint(*entry.addend_offset, addend);
+    if (entry.addend_address) repoint(file_.offset_of(*entry.addend_address, file_.word()), addend);
     repoint(file_.offset_of(entry.address, file_.word()), word_at(entry.address));
   }
 
@@ -147,7 +151,7 @@ bool is_plainly_mapped(const File& file, const Section& section) {
            section.offset < segment.offset + segment.file_size;
   };
   return section.type == SHT_PROGBITS && std::ranges::count_if(file.segments(), holds) == 1 &&
-         file.offset_of(section.address, section.size) == section.offset;
+         file.find_offset(section.address, section.size) == section.offset;
 }
 
 }  // namespace

@@ -22,17 +22,21 @@ std::uint64_t count_from_gnu_hash(const File& file, std::uint64_t address) {
   const std::uint64_t buckets_at = address + 16 + file.load(header, 8, 4) * file.word();
   std::uint64_t last = 0;
   io::for_each_record(
-      *file.source(), file.offset_of(buckets_at, buckets * 4), buckets, 4,
+      *file.memory_at(buckets_at, buckets * 4), 0, buckets, 4,
       [&](std::uint64_t, std::string_view word) { last = std::max(last, file.load(word, 0, 4)); });
   if (last == 0 || last < first_hashed) return 0;
-  const std::uint64_t chains_at = buckets_at + buckets * 4;
-  while ((file.load(file.read_at_address(chains_at + (last - first_hashed) * 4, 4), 0, 4) & 1U) == 0) ++last;
-  return last + 1;
+  const io::SourcePtr chain =
+      file.peek_memory(buckets_at + (buckets + last - first_hashed) * 4, file.source()->size());
+  for (std::uint64_t start = 0; start < chain->size(); start += kSmallestPage) {
+    const std::string words = chain->peek(start, kSmallestPage);
+    for (std::size_t at = 0; at + 4 <= words.size(); at += 4, ++last) {
+      if ((file.load(words, at, 4) & 1U) != 0) return last + 1;
+    }
+  }
+  file.damaged("the last chain of its hash table has no end");
 }
 
-}  // namespace
-
-std::uint64_t count_symbols(const File& file) {
+std::uint64_t claimed_symbols(const File& file) {
   if (!file.find_tag(DT_SYMTAB)) return 0;
   if (const auto address = file.find_tag(DT_GNU_HASH)) {
     if (const std::uint64_t count = count_from_gnu_hash(file, *address); count != 0) return count;
@@ -46,14 +50,56 @@ std::uint64_t count_symbols(const File& file) {
   return count;
 }
 
+void for_each_symbol_record(const File& file, std::uint64_t count,
+                            const std::function<void(std::uint64_t, std::string_view)>& visit) {
+  const std::size_t size = symbol::size(file.identity());
+  io::for_each_record(*file.memory_at(file.find_tag(DT_SYMTAB).value_or(0), count * size), 0, count, size,
+                      visit);
+}
+
+/// The string indices of the versions that the file defines.
+std::vector<std::uint64_t> list_version_definitions(const File& file) {
+  constexpr std::size_t kMostDefinitions = 32768;
+  std::vector<std::uint64_t> names;
+  for (std::uint64_t address = file.find_tag(DT_VERDEF).value_or(0); address != 0;) {
+    if (names.size() == kMostDefinitions) file.damaged("its version definitions have no end");
+    const std::string record = file.read_at_address(address, sizeof(Elf64_Verdef));
+    names.push_back(file.load(file.read_at_address(address + file.load(record, 12, 4), 4), 0, 4));
+    const std::uint64_t next = file.load(record, 16, 4);
+    address = next == 0 ? 0 : address + next;
+  }
+  return names;
+}
+
+}  // namespace
+
+std::uint64_t count_symbols(const File& file) {
+  const std::uint64_t count = claimed_symbols(file);
+  if (count > file.source()->size() / symbol::size(file.identity()))
+    file.damaged(fmt::format("it claims {} symbols, more than it can hold", count));
+  return count;
+}
+
+std::uint64_t measure_strings(const File& file) {
+  std::uint64_t last = 0;
+  for_each_symbol_record(file, count_symbols(file), [&](std::uint64_t, std::string_view record) {
+    last = std::max(last, symbol::kName.get(file.identity(), record));
+  });
+  for (const std::uint64_t name : list_version_definitions(file)) last = std::max(last, name);
+  for (const VersionNeed& need : file.version_needs()) {
+    for (const auto& version : need.versions) last = std::max(last, version.name_index);
+  }
+  const std::uint64_t stated = std::min(file.find_tag(DT_STRSZ).value_or(0), file.strings()->size());
+  return std::max(stated, last + file.string_at(last).size() + 1);
+}
+
 void for_each_symbol(const File& file, const std::function<void(const Symbol&)>& visit) {
   const std::uint64_t count = count_symbols(file);
   if (count == 0) return;
   const Identity& id = file.identity();
-  const io::Range table = file.string_table();
-  if (table.size > kLargestStringTable || count > file.source()->size())
-    file.damaged("its symbol table is too large");
-  const std::string strings = file.source()->read(table.offset, table.size);
+  const std::uint64_t strings_size = measure_strings(file);
+  if (strings_size > kLargestStringTable) file.damaged("its string table is too large");
+  const std::string strings = file.strings()->read(0, strings_size);
   const auto versions_at = file.find_tag(DT_VERSYM);
   const std::string versions = versions_at ? file.read_at_address(*versions_at, count * 2) : "";
   std::map<std::uint64_t, std::pair<std::string_view, std::string_view>> wanted;
@@ -61,16 +107,16 @@ void for_each_symbol(const File& file, const std::function<void(const Symbol&)>&
     for (const auto& version : need.versions) wanted[version.index] = {need.library, version.name};
   }
 
-  const std::size_t size = symbol::size(id);
-  const std::uint64_t offset = file.offset_of(file.find_tag(DT_SYMTAB).value_or(0), count * size);
-  io::for_each_record(*file.source(), offset, count, size, [&](std::uint64_t index, std::string_view record) {
+  // Linkers let names share their ends, but not so that they add up to far more than the table.
+  std::uint64_t budget = 16 * (strings.size() + io::kMiB);
+  for_each_symbol_record(file, count, [&](std::uint64_t index, std::string_view record) {
     const std::uint64_t binding = symbol::kInfo.get(id, record) >> 4U;
     const std::uint64_t name = symbol::kName.get(id, record);
     if (binding == STB_LOCAL || name == 0) return;
-    if (name >= strings.size())
-      file.damaged(fmt::format("the name of symbol {} lies outside the string table", index));
     Symbol entry;
     entry.name = strings.c_str() + name;
+    if (entry.name.size() > budget) file.damaged("the names of its symbols have no end");
+    budget -= entry.name.size();
     entry.defined = symbol::kSection.get(id, record) != SHN_UNDEF;
     entry.weak = binding == STB_WEAK;
     if (!entry.defined && !versions.empty()) {
@@ -82,16 +128,8 @@ void for_each_symbol(const File& file, const std::function<void(const Symbol&)>&
 }
 
 Strings defined_versions(const File& file) {
-  constexpr std::size_t kMostDefinitions = 32768;
   Strings names;
-  for (std::uint64_t address = file.find_tag(DT_VERDEF).value_or(0); address != 0;) {
-    if (names.size() == kMostDefinitions) file.damaged("its version definitions have no end");
-    const std::string record = file.read_at_address(address, sizeof(Elf64_Verdef));
-    const std::string name = file.read_at_address(address + file.load(record, 12, 4), 4);
-    names.push_back(file.string_at(file.load(name, 0, 4)).substr(0, 4096));
-    const std::uint64_t next = file.load(record, 16, 4);
-    address = next == 0 ? 0 : address + next;
-  }
+  for (const std::uint64_t index : list_version_definitions(file)) names.push_back(file.name_at(index));
   return names;
 }
 

@@ -2,11 +2,20 @@
 
 // The tail is the one segment that an edit appends:
 //
-//   file | padding | program headers | dynamic section? | interpreter? | string table? | marker
+//   file | padding | program headers? | notes? | dynamic section? | interpreter? | strings? | marker |
+//   overlay?
 //
-// The header table has to grow to describe the tail, and cannot grow where it is, so it moves into the
+// The header table has to grow to describe the tail, and has no room where it is, so it moves into the
 // tail too. The string table is a copy of the old one with new strings after it, so every old index
 // stays right. The marker lets a later edit replace the tail, and so repeated edits do not pile up.
+//
+// Before Linux 5.18 the kernel tells a program that its headers are at e_phoff plus the first segment's
+// distance from address to offset. So a tail with a program's table must be as far into the file as it is
+// into memory, which takes as much padding as there is .bss. Where that is much, the table grows where it
+// is instead; see header_room.hpp.
+//
+// A payload that was appended to the file, its overlay, is found either by its offset or from the file's
+// last bytes. To serve both, it stays where it is and is repeated after the tail.
 
 #include <optional>
 #include <string>
@@ -17,7 +26,7 @@
 
 namespace rocwheel::elf {
 
-/// The tail of an earlier edit, if it is still the last thing in the file.
+/// The tail of an earlier edit, if nothing was added to the file since.
 struct OldTail {
   std::size_t segment = 0;         ///< Its index in the header table.
   io::Range range;                 ///< In the file.
@@ -37,6 +46,7 @@ struct TailContent {
   io::SourcePtr strings;  ///< Null to leave the table where it is.
   std::uint64_t kept_strings = 0;
   std::uint64_t page_size = 0;
+  io::Range replaced;  ///< The old tail, if there is one.
 };
 
 /// Appends the tail to `body`, and patches the ELF header and section headers to match. Returns the

@@ -47,6 +47,10 @@ bool File::is_dll() const { return (field(kCharacteristics, 2) & kDllFlag) != 0;
 
 bool File::is_signed() const { return directory(kCertificates).size != 0; }
 
+io::Version File::linker_version() const {
+  return {static_cast<unsigned>(field(kOptional + 2, 1)), static_cast<unsigned>(field(kOptional + 3, 1))};
+}
+
 std::size_t File::directory_field(std::size_t index) const {
   return kOptional + (is_64_ ? 112 : 96) + 8 * index;
 }

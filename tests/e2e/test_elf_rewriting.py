@@ -2,11 +2,12 @@
 
 import os
 import struct
+import zipfile
 
 import pytest
 from elftools.elf.elffile import ELFFile
 from support.build import calling, compile_library, compile_program, returning
-from support.tools import PROGRAM, call, linkage, peak_memory, python, readelf, rocwheel, run
+from support.tools import PROGRAM, audit, call, linkage, peak_memory, python, readelf, repair, rocwheel, run
 
 LONG = "/" + "r" * 299
 THROWS = 'int g() { throw 7; } extern "C" int f() { static char bss[3000]; try { return g(); } catch (int n) { return n + bss[2999]; } }'
@@ -225,6 +226,139 @@ def test_huge_bss_does_not_grow_the_file(tmp_path):
     before = library.stat().st_size
     assert call(grow(library)) == 6
     assert library.stat().st_size - before < 8192
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["-pie", "-no-pie", "-pie -fuse-ld=lld", "-no-pie -fuse-ld=gold", "-pie -fcf-protection -mneeded"],
+)
+def test_huge_bss_does_not_grow_a_program(tmp_path, flags):
+    code = "char big[300 << 20]; int main(int n) { big[n] = 1; return big[9] + big[sizeof big - 1]; }"
+    program = compile_program(tmp_path / "app", code, flags=[*flags.split(), "-Wl,--build-id"])
+
+    def notes():  # As the loader finds them, by their segments.
+        found = [*segments(program, "PT_NOTE"), *segments(program, "PT_GNU_PROPERTY")]
+        return [program.read_bytes()[note.p_offset :][: note.p_filesz] for note in found], readelf(
+            program, "-n"
+        )
+
+    before, size, first = notes(), program.stat().st_size, segments(program)[0]
+    for step in range(3):
+        run(grow(program, step=step, soname=False))
+        assert program.stat().st_size - size < 8192 and notes() == before
+        table = segments(program, "PT_PHDR")[0]
+        assert table.p_vaddr - table.p_offset == first.p_vaddr - first.p_offset  # For kernels before 5.18.
+    for strip in ("strip", "llvm-strip-19"):
+        run(strip, "-o", tmp_path / "stripped", program)
+        run(tmp_path / "stripped")
+
+
+# Three ways in which single-file programs find what was appended to them.
+FINDS_PAYLOAD = {
+    "from the end": "fseek(f, -15, SEEK_END);",
+    "by an offset in its last bytes": "long at; fseek(f, -8, SEEK_END); fread(&at, 8, 1, f); fseek(f, at, 0);",
+    "after the section table": "Elf64_Ehdr h; fread(&h, 64, 1, f); fseek(f, h.e_shoff + 64 * h.e_shnum, 0);",
+}
+
+
+@pytest.mark.parametrize("way", FINDS_PAYLOAD)
+def test_a_program_still_finds_its_payload(tmp_path, way):
+    code = '#include <elf.h>\n#include <stdio.h>\nint main() { FILE* f = fopen("/proc/self/exe", "r"); char text[8] = {0}; '
+    code += FINDS_PAYLOAD[way] + " fread(text, 7, 1, f); puts(text); return v(); }"
+    v = compile_library(tmp_path / "v/libv.so", returning(0))
+    program = compile_program(tmp_path / "in/app", code, needs=[v], rpath=v.parent)
+    program.write_bytes(program.read_bytes() + b"payload" + struct.pack("<Q", program.stat().st_size))
+    for flags in ([], ["--strip"]):
+        assert run(repair(program, *flags) / "app").stdout == "payload\n"
+    sizes = set()
+    for letter in "abc":
+        rocwheel("patch", "--set-rpath", f"{v.parent}:/{letter * 99}", program)
+        assert run(program).stdout == "payload\n"
+        sizes.add(program.stat().st_size)
+    assert len(sizes) == 1
+
+
+def test_what_is_appended_after_an_edit_or_to_a_library_stays_at_the_end(tmp_path):
+    library = grow(compile_library(tmp_path / "lib.so", returning(2, "f")))
+    with zipfile.ZipFile(library, "a") as archive:
+        archive.writestr("footer", "text")
+    with zipfile.ZipFile(grow(library, step=1)) as archive:
+        assert archive.read("footer") == b"text"
+    assert call(library) == 2
+
+
+def change_segments(path, change):
+    """`change` gets the header table as lists of type, flags, offset, address, physical, sizes and alignment."""
+    data = bytearray(path.read_bytes())
+    start, count = struct.unpack_from("<Q", data, 32)[0], struct.unpack_from("<H", data, 56)[0]
+    table = [list(struct.unpack_from("<II6Q", data, start + 56 * n)) for n in range(count)]
+    change(table)
+    data[start : start + 56 * count] = b"".join(struct.pack("<II6Q", *entry) for entry in table)
+    path.write_bytes(data)
+
+
+def section(path, name):
+    with path.open("rb") as file:
+        return ELFFile(file).get_section_by_name(name).header
+
+
+def set_tag(path, name, value):
+    with path.open("r+b") as file:
+        dynamic = ELFFile(file).get_section_by_name(".dynamic")
+        index = [tag.entry.d_tag for tag in dynamic.iter_tags()].index(name)
+        os.pwrite(file.fileno(), struct.pack("<Q", value), dynamic["sh_offset"] + 16 * index + 8)
+
+
+def cut_first_segment(path, within, *, second_half):
+    """Ends the first segment in the middle of a section. The rest takes a note's entry, or is left to slack."""
+    at = section(path, within).sh_offset + 8
+
+    def change(table):
+        first = next(entry for entry in table if entry[0] == 1)
+        if second_half:
+            table.remove(next(entry for entry in table if entry[0] == 4))
+            rest = [1, 4, at, at, at, first[5] - at, first[5] - at, 4096]
+            table.insert(table.index(first) + 1, rest)
+        first[5] = first[6] = at
+
+    change_segments(path, change)
+
+
+def claim_huge_sections(path):
+    data = bytearray(path.read_bytes())
+    start, count = struct.unpack_from("<Q", data, 40)[0], struct.unpack_from("<H", data, 60)[0]
+    for index in range(1, count):
+        struct.pack_into("<Q", data, start + 64 * index + 32, 1 << 62)
+    path.write_bytes(data)
+
+
+ODDITIES = {
+    **{
+        f"{name} in two segments": lambda path, name=name: cut_first_segment(path, name, second_half=True)
+        for name in (".gnu.hash", ".dynsym", ".dynstr", ".gnu.version_r", ".rela.dyn")
+    },
+    "tables in the slack of a page": lambda path: cut_first_segment(path, ".dynsym", second_half=False),
+    "too small a DT_STRSZ": lambda path: set_tag(path, "DT_STRSZ", 1),
+    "too large a DT_STRSZ": lambda path: set_tag(path, "DT_STRSZ", 1 << 40),
+    "sections that pass the end": claim_huge_sections,
+    "addresses at the top": lambda path: None,
+}
+
+
+@pytest.mark.parametrize("oddity", ODDITIES)
+def test_what_the_loader_runs_is_read_and_edited(tmp_path, oddity):
+    top = ["-Wl,-Ttext-segment=0xffffffffff700000"] if oddity == "addresses at the top" else []
+    v = compile_library(tmp_path / "v/libv.so", returning(1))
+    code = calling("v") + 'int g() { return puts("libother.so"); }'
+    library = compile_library(tmp_path / "in/libodd.so", code, needs=[v], rpath=v.parent, flags=top)
+    ODDITIES[oddity](library)
+    assert call(library) == 1
+    assert not [
+        finding for finding in audit(library, timeout=60)["findings"] if finding["severity"] == "error"
+    ]
+    repaired = repair(library)
+    v.unlink()
+    assert call(repaired / "libodd.so") == 1
 
 
 def test_addresses_symbols_and_debug_lines_stay(tmp_path):

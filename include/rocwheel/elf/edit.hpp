@@ -1,7 +1,8 @@
 #pragma once
 
 // Editing never moves or changes existing code, data, symbols or strings. It patches a few words and,
-// when new strings or entries need room, appends one segment; see src/elf/tail.hpp.
+// when new strings or entries need room, appends one segment, to which a program's notes may
+// move; see src/elf/tail.hpp.
 
 #include <map>
 #include <string>

@@ -46,6 +46,7 @@ struct VersionNeed {
     std::string name;
     std::uint16_t index = 0;
     bool weak = false;
+    std::uint64_t name_index = 0;  ///< In the string table.
   };
   std::string library;
   std::vector<Version> versions;
@@ -81,7 +82,7 @@ class File {
   [[nodiscard]] const io::SourcePtr& source() const { return source_; }
   [[nodiscard]] const Identity& identity() const { return identity_; }
   [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
-  /// Empty if the table is absent or unusable.
+  /// Empty if the table is absent or unusable. A section that claims to pass the end of the file ends there.
   [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
   /// Without the closing DT_NULL.
   [[nodiscard]] const std::vector<DynamicEntry>& dynamic() const { return dynamic_; }
@@ -97,11 +98,25 @@ class File {
   /// A program, position-independent or not. The loader refuses to take one as a library.
   [[nodiscard]] bool is_program() const;
 
-  /// Where in the file `size` bytes at a virtual address lie. Fails if no segment maps them.
-  [[nodiscard]] std::uint64_t offset_of(std::uint64_t address, std::uint64_t size) const;
+  /// What was appended to the file: the bytes after all that its headers describe, unless they are padding.
+  [[nodiscard]] io::Range overlay() const;
+
+  /// The bytes at a virtual address once the file is mapped. Fails if they are not all mapped.
+  [[nodiscard]] io::SourcePtr memory_at(std::uint64_t address, std::uint64_t size) const;
+  /// As `memory_at`, cut short where the mapping ends.
+  [[nodiscard]] io::SourcePtr peek_memory(std::uint64_t address, std::uint64_t size) const;
   [[nodiscard]] std::string read_at_address(std::uint64_t address, std::uint64_t size) const;
+  /// Where in the file `size` bytes at a virtual address lie; nothing unless they lie there in one piece.
+  [[nodiscard]] std::optional<std::uint64_t> find_offset(std::uint64_t address, std::uint64_t size) const;
+  /// As `find_offset`, but fails.
+  [[nodiscard]] std::uint64_t offset_of(std::uint64_t address, std::uint64_t size) const;
+
   [[nodiscard]] io::Range string_table() const;
+  /// The dynamic string table and all that is mapped behind it, since the loader does not look at DT_STRSZ.
+  [[nodiscard]] const io::SourcePtr& strings() const;
   [[nodiscard]] std::string string_at(std::uint64_t index) const;
+  /// As `string_at`, for the name of a library or a version, which cannot be long.
+  [[nodiscard]] std::string name_at(std::uint64_t index) const;
 
   /// A number in this file's byte order.
   [[nodiscard]] std::uint64_t load(std::string_view record, std::size_t at, std::size_t width) const;
@@ -127,6 +142,7 @@ class File {
   Linkage linkage_;
   std::vector<Filter> filters_;
   std::vector<VersionNeed> version_needs_;
+  io::SourcePtr strings_;
 };
 
 }  // namespace rocwheel::elf

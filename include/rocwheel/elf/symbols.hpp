@@ -19,6 +19,9 @@ struct Symbol {
 /// The size of the dynamic symbol table, which ELF records only indirectly.
 std::uint64_t count_symbols(const File& file);
 
+/// The size of the dynamic string table: DT_STRSZ, or more if a symbol or a version has its name further on.
+std::uint64_t measure_strings(const File& file);
+
 /// Visits the global and weak dynamic symbols.
 void for_each_symbol(const File& file, const std::function<void(const Symbol&)>& visit);
 

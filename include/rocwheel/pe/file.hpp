@@ -25,6 +25,8 @@ class File {
   [[nodiscard]] bool is_dll() const;
   [[nodiscard]] bool is_64() const { return is_64_; }
   [[nodiscard]] bool is_signed() const;
+  /// Major and minor. Microsoft's linker writes its toolset's version there, such as 14.44.
+  [[nodiscard]] io::Version linker_version() const;
   [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
   /// The bytes of the file that a section's content takes, without its padding.
   [[nodiscard]] std::optional<io::Range> find_section(std::string_view name) const;
