@@ -4,6 +4,7 @@
 
 #include "readers.hpp"
 #include "rocwheel/io/files.hpp"
+#include "rocwheel/io/interrupt.hpp"
 #include "rocwheel/io/log.hpp"
 #include "rocwheel/io/path.hpp"
 
@@ -30,9 +31,11 @@ void read_folder(const std::string& folder, std::uint64_t depth, const io::Limit
   const std::string here = io::join_path(artifact.stored_at, folder);
   if (std::error_code error;
       std::filesystem::directory_iterator(here, error) == std::filesystem::directory_iterator() && error) {
-    fail("{}: cannot read this folder: {}. Check its permissions", here, error.message());
+    errno = error.value();
+    fail_with_errno(here, "read this folder");
   }
   for (const std::string& name : io::list_folder(here)) {
+    io::throw_if_interrupted();
     const std::string path = io::join_path(here, name);
     Member member{io::join_path(folder, name), io::from_bytes(path, ""), io::permissions_of(path) & 0777U};
     if (std::filesystem::is_symlink(path)) {

@@ -114,6 +114,12 @@ void Cache::Draft::commit(const Checksums& checksums) {
   });
 }
 
+void Cache::keep(const std::string& key, const io::Source& content) const {
+  Draft draft(*this, key);
+  content.stream([&](std::string_view bytes) { draft.append(bytes); });
+  draft.commit({0, std::string(kChecksumsSize - 4, '\0')});
+}
+
 Cache::Usage Cache::usage() const {
   Usage usage;
   for (const Stored& entry : list_entries(folder_)) usage = {usage.entries + 1, usage.bytes + entry.size};

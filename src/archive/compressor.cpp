@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "rocwheel/io/bytes.hpp"
+#include "worth.hpp"
 
 namespace rocwheel::archive {
 namespace {
@@ -32,6 +33,17 @@ bool could_start_block(std::string_view bytes, std::size_t position) {
   return filled == 128;
 }
 
+/// Appends stored blocks to a stream that ends on a whole byte.
+void store_run(std::string_view plain, bool last, std::string& stream) {
+  while (!plain.empty()) {
+    const std::string_view block = plain.substr(0, UINT16_MAX);
+    plain.remove_prefix(block.size());
+    stream += last && plain.empty() ? '\1' : '\0';
+    stream += io::encode(block.size(), 2) + io::encode(~block.size(), 2);
+    stream += block;
+  }
+}
+
 }  // namespace
 
 Compressor::Compressor(int level)
@@ -40,21 +52,37 @@ Compressor::Compressor(int level)
 }
 
 std::string Compressor::deflate(std::string_view plain, bool last) {
+  const std::vector<Run> runs = split_by_worth(plain);
+  std::string stream;
+  if (runs.size() > 1 || !runs[0].worth_deflating) stream.reserve(plain.size() + io::kKiB);
+  for (const Run& run : runs) {
+    const bool ends_stream = last && &run == &runs.back();
+    if (run.worth_deflating) {
+      deflate_run(run.bytes, ends_stream, stream);
+    } else {
+      store_run(run.bytes, ends_stream, stream);
+    }
+  }
+  return stream;
+}
+
+void Compressor::deflate_run(std::string_view plain, bool last, std::string& stream) {
   output_.resize(
       std::max(output_.size(), libdeflate_deflate_compress_bound(compressor_.get(), plain.size())));
   const std::size_t size = libdeflate_deflate_compress(compressor_.get(), plain.data(), plain.size(),
                                                        output_.data(), output_.size());
-  std::string deflated;
-  deflated.reserve(size + 5);
-  deflated.assign(output_, 0, size);
-  if (last) return deflated;
+  const std::size_t start = stream.size();
+  stream.reserve(start + size + 5);
+  stream.append(output_, 0, size);
+  if (last) return;
 
+  const std::string_view deflated = std::string_view(stream).substr(start);
   const std::optional<Block> found = search_final_block(deflated, plain);
   const Block block = found ? *found : walk_to_final_block(deflated, plain.size());
-  char& first = deflated[block.start / 8];
+  char& first = stream[start + block.start / 8];
   first = static_cast<char>(static_cast<unsigned char>(first) & ~(1U << block.start % 8));
-  deflated.resize((block.end + 3 + 7) / 8);  // The stored block's header is three zero bits.
-  return deflated.append("\0\0\xFF\xFF", 4);
+  stream.resize(start + (block.end + 3 + 7) / 8);  // The stored block's header is three zero bits.
+  stream.append("\0\0\xFF\xFF", 4);
 }
 
 void Compressor::start_inflating(std::string_view input) {

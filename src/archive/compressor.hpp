@@ -22,6 +22,7 @@ class Compressor {
   Compressor& operator=(const Compressor&) = delete;
   ~Compressor() { zng_inflateEnd(&inflater_); }
 
+  /// What will not compress is stored; see worth.hpp.
   std::string deflate(std::string_view plain, bool last);
 
  private:
@@ -29,6 +30,7 @@ class Compressor {
   struct Block {
     std::size_t start, end;
   };
+  void deflate_run(std::string_view plain, bool last, std::string& stream);
   std::optional<Block> search_final_block(std::string_view deflated, std::string_view plain);
   Block walk_to_final_block(std::string_view deflated, std::size_t plain_size);
   /// Inflates the one block at bit `start` into `output_`. Returns where it ends, if it is a valid block.

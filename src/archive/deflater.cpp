@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 
 #include "compressor.hpp"
+#include "worth.hpp"
 
 namespace rocwheel::archive {
 namespace {
@@ -25,7 +26,8 @@ struct Deflater::Task {
 };
 
 std::string Deflater::settings(int level) {
-  return fmt::format("libdeflate {} level {} chunk {}", LIBDEFLATE_VERSION_STRING, level, kChunk);
+  return fmt::format("libdeflate {} level {} chunk {} {}", LIBDEFLATE_VERSION_STRING, level, kChunk,
+                     kRunSettings);
 }
 
 Deflater::Deflater(std::vector<io::SourcePtr> sources, int level, unsigned jobs)

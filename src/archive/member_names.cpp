@@ -1,6 +1,7 @@
 #include <map>
 
 #include "readers.hpp"
+#include "rocwheel/io/interrupt.hpp"
 #include "rocwheel/io/path.hpp"
 
 namespace rocwheel::archive {
@@ -54,6 +55,7 @@ void refuse_member(const Artifact& artifact, const std::string& member, std::str
 
 void check_members(const io::Limits& limits, Artifact& artifact) {
   for (Member& member : artifact.members) {
+    io::throw_if_interrupted();
     check_name(artifact, member.path, limits);
     const std::string written = std::exchange(member.path, io::normal_path(member.path));
     if (member.path.empty() && member.type != Member::Type::folder)
@@ -78,6 +80,7 @@ void check_members(const io::Limits& limits, Artifact& artifact) {
     }
   }
   for (const Member& member : artifact.members) {
+    io::throw_if_interrupted();
     for (std::string above = io::parent_of(member.path); !above.empty(); above = io::parent_of(above)) {
       const auto found = folded.find(io::lower(above));
       if (found != folded.end()) {

@@ -9,7 +9,7 @@
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/path.hpp"
-#include "utf8_locale.hpp"
+#include "thread_locale.hpp"
 
 namespace rocwheel::archive {
 namespace {
@@ -69,7 +69,7 @@ Ledger write_folder(const std::string& path, const Contents& contents, const Wri
 
 Ledger write_tar(const std::string& path, const std::string& name, const Contents& contents,
                  const WriteOptions& options) {
-  const Utf8Locale locale;
+  const ThreadLocale locale("C.UTF-8");
   const std::unique_ptr<::archive, int (*)(::archive*)> tar(archive_write_new(), archive_write_free);
   const auto check = [&](la_ssize_t status) {
     if (status >= 0 || status == ARCHIVE_WARN) return;

@@ -13,11 +13,16 @@ bool is_line_of(const std::string& line, std::string_view key) {
          io::lower(line.substr(0, key.size())) == io::lower(key);
 }
 
+bool is_variant_label(std::string_view label) {
+  return !label.empty() && label.find_first_not_of("0123456789abcdefghijklmnopqrstuvwxyz_.") == label.npos;
+}
+
 }  // namespace
 
 std::string WheelName::file_name() const {
-  return fmt::format("{}-{}-{}{}-{}-{}.whl", distribution, version, build.empty() ? "" : build + "-",
-                     io::join(pythons, "."), io::join(abis, "."), io::join(platforms, "."));
+  return fmt::format("{}-{}-{}{}-{}-{}{}.whl", distribution, version, build.empty() ? "" : build + "-",
+                     io::join(pythons, "."), io::join(abis, "."), io::join(platforms, "."),
+                     variant.empty() ? "" : "-" + variant);
 }
 
 Strings WheelName::tags() const {
@@ -34,18 +39,27 @@ Strings WheelName::tags() const {
 WheelName parse_wheel_name(const std::string& path) {
   const std::string name = io::file_name(path);
   Strings parts = io::split(name.substr(0, name.rfind('.')), "-");
-  if (parts.size() == 5) parts.insert(parts.begin() + 2, "");
+  // A build tag starts with a digit, and a Python tag never does.
+  if (parts.size() > 2 && (parts[2].empty() || !io::is_digit(parts[2][0])))
+    parts.insert(parts.begin() + 2, "");
+  const bool is_variant = parts.size() == 7 && is_variant_label(parts[6]);
   const auto tags_at = [&](std::size_t i) {
-    return parts.size() == 6 ? io::words(io::lower(parts[i]), ".") : Strings{};
+    return parts.size() == 6 || is_variant ? io::words(io::lower(parts[i]), ".") : Strings{};
   };
   if (tags_at(3).empty() || tags_at(4).empty() || tags_at(5).empty() || !io::is_plain_name(parts[0]) ||
       parts[1].empty() || io::contains(name, " ")) {
     fail(
-        "{}: a wheel's name must be NAME-VERSION[-BUILD]-PYTHON-ABI-PLATFORM.whl, with no spaces. Give it "
-        "back the name that it was built with",
+        "{}: a wheel's name must be NAME-VERSION[-BUILD]-PYTHON-ABI-PLATFORM[-VARIANT].whl, with no spaces. "
+        "Give it back the name that it was built with",
         path);
   }
-  return {parts[0], parts[1], parts[2], tags_at(3), tags_at(4), tags_at(5)};
+  return {.distribution = parts[0],
+          .version = parts[1],
+          .build = parts[2],
+          .pythons = tags_at(3),
+          .abis = tags_at(4),
+          .platforms = tags_at(5),
+          .variant = is_variant ? parts[6] : ""};
 }
 
 std::string normalise_name(std::string_view name) { return io::join(io::words(io::lower(name), "-_."), "_"); }

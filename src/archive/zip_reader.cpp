@@ -235,6 +235,7 @@ class ZipReader {
     Member member{header.name,
                   io::slice(file_, read_local(header, offset), artifact_.path + ": " + header.name)};
     member.crc = static_cast<std::uint32_t>(header.crc);
+    member.stored_offset = offset;
     if (header.method == kDeflated) {
       member.deflated = member.content;
       member.content = std::make_shared<DeflatedSource>(member.deflated, header.size, *member.crc, spool_);

@@ -33,7 +33,7 @@ void catch_signals() {
 int pending_signal() { return received.load(std::memory_order_relaxed); }
 
 void throw_if_interrupted() {
-  if (pending_signal() != 0) fail("interrupted by signal {}", pending_signal());
+  if (pending_signal() != 0) throw MachineError(fmt::format("interrupted by signal {}", pending_signal()));
 }
 
 }  // namespace rocwheel::io

@@ -83,29 +83,37 @@ void replace_file(const std::string& path, const Source& content, unsigned mode)
   output.commit();
 }
 
+void Spool::Writer::append(std::string_view bytes) {
+  if (!fits(range_.size, bytes.size(), capacity_)) {
+    fail("{}: it unpacks to more than the {} bytes that it claims. It is damaged; get a fresh copy", name_,
+         capacity_);
+  }
+  file_->write_sparsely_at(range_.end(), bytes);
+  range_.size += bytes.size();
+}
+
+Spool::Writer Spool::start(const std::string& name, std::uint64_t capacity) {
+  const std::scoped_lock lock(mutex_);
+  if (!file_) {
+    const ScratchFolder folder;
+    const Descriptor created(folder / "spool", O_RDWR | O_CREAT, 0600);
+    file_ = std::make_shared<Descriptor>(fcntl(created.get(), F_DUPFD_CLOEXEC, 0),
+                                         "a scratch file in " + temporary_folder());
+  }
+  Writer writer;
+  writer.name_ = name;
+  writer.file_ = file_;
+  writer.range_.offset = end_;
+  writer.capacity_ = capacity;
+  end_ += capacity;
+  return writer;
+}
+
 SourcePtr Spool::keep(const std::string& name, std::uint64_t capacity,
                       const std::function<void(const Sink&)>& produce) {
-  Range range;
-  {
-    const std::scoped_lock lock(mutex_);
-    if (!file_) {
-      const ScratchFolder folder;
-      const Descriptor created(folder / "spool", O_RDWR | O_CREAT, 0600);
-      file_ = std::make_shared<Descriptor>(fcntl(created.get(), F_DUPFD_CLOEXEC, 0),
-                                           "a scratch file in " + temporary_folder());
-    }
-    range.offset = end_;
-    end_ += capacity;
-  }
-  produce([&](std::string_view bytes) {
-    if (!fits(range.size, bytes.size(), capacity)) {
-      fail("{}: it unpacks to more than the {} bytes that it claims. It is damaged; get a fresh copy", name,
-           capacity);
-    }
-    file_->write_sparsely_at(range.end(), bytes);
-    range.size += bytes.size();
-  });
-  return from_descriptor(name, file_, range);
+  Writer writer = start(name, capacity);
+  produce([&](std::string_view bytes) { writer.append(bytes); });
+  return writer.finish();
 }
 
 }  // namespace rocwheel::io

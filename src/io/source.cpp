@@ -28,7 +28,8 @@ class FileSource final : public Source {
     if (!whole || fstat(file.get(), &now) != 0 || now.st_ino != status_.st_ino ||
         now.st_size != status_.st_size || now.st_mtim.tv_sec != status_.st_mtim.tv_sec ||
         now.st_mtim.tv_nsec != status_.st_mtim.tv_nsec) {
-      fail("{}: the file changed while it was being read. Run again once nothing is writing to it", name());
+      throw MachineError(
+          name() + ": the file changed while it was being read. Run again once nothing is writing to it");
     }
   }
 
@@ -43,7 +44,7 @@ class OpenFileSource final : public Source {
  private:
   void fill(std::uint64_t offset, std::span<char> out) const override {
     if (!file_->read_at(start_ + offset, out))
-      fail("{}: it was cut short while it was being read. Run again", name());
+      throw MachineError(name() + ": it was cut short while it was being read. Run again");
   }
 
   std::shared_ptr<const Descriptor> file_;
@@ -88,7 +89,8 @@ std::string Source::read(std::uint64_t offset, std::uint64_t length) const {
 }
 
 std::string Source::peek(std::uint64_t offset, std::uint64_t length) const {
-  return offset >= size_ ? "" : read(offset, std::min(length, size_ - offset));
+  offset = std::min(offset, size_);
+  return read(offset, std::min(length, size_ - offset));
 }
 
 std::string Source::text() const {

@@ -5,6 +5,7 @@ import json
 import os
 import random
 import re
+import shutil
 import signal
 import struct
 import subprocess
@@ -12,12 +13,13 @@ import tarfile
 import time
 import warnings
 import zipfile
+from pathlib import Path
 
 import pytest
 from support import gpu
 from support.build import calling, compile_library, module, returning
 from support.tools import PROGRAM, ROOT, hiding, python, refusal, repair, rocwheel, run
-from support.wheels import install, make_wheel, members, package, rebuild, vendored
+from support.wheels import TAG, install, make_wheel, members, metadata_file, package, rebuild, unzip, vendored
 
 TRIALS = int(os.environ.get("TRIALS", "8"))
 
@@ -333,6 +335,36 @@ def test_untidy_settings_give_the_clean_result_or_name_the_cause(tmp_path, wheel
     assert "Save it as UTF-8" in plan(text.encode("utf-16"), 2)
     assert "Save it as UTF-8" in plan(f"# é\n{text}".encode("cp1252"), 2)
     assert re.search('did you mean "extends"|write "tool"', plan(text.title().encode(), 2))
+
+
+@pytest.mark.parametrize("form", ["whl", "zip", "tar.gz"])
+def test_accents_stay_as_they_are_spelled(tmp_path, wheel, form):
+    texts = {
+        "p/cafe\u0301.txt": b"as macOS saves it",
+        "p/caf\u00e9.txt": b"composed",
+        "p/o\u0308/\u1112\u1161": b"x",
+    }
+    path = rebuild(wheel, tmp_path / "in", lambda contents: contents.update(texts))
+    if form != "whl":
+        folder = unzip(path)
+        path = Path(shutil.make_archive(str(tmp_path / "p"), form.replace("tar.gz", "gztar"), folder, "p"))
+    check = "import glob, sys; assert len(glob.glob(sys.modules['p'].__path__[0] + '/caf*')) == 2"
+    output = repair(path, *(["--run", "import p; " + check] if form == "whl" else []))
+    shutil.unpack_archive(output, tmp_path / "result", "gztar" if form == "tar.gz" else "zip")
+    assert {name: (tmp_path / "result" / name).read_bytes() for name in texts} == texts
+
+
+@pytest.mark.parametrize("build", ["", "2b-"])
+def test_a_variant_keeps_its_label_and_its_file(tmp_path, wheel, build):
+    variant = {"p-1.0.dist-info/variant.json": b'{"variants": {"7.2_gfx942": {}}}'}
+    path = rebuild(wheel, tmp_path / "in", lambda contents: contents.update(variant))
+    path = path.rename(path.with_name(f"p-1.0-{build}{TAG}-7.2_gfx942.whl"))
+    plain = repair(wheel)
+    output = repair(path)
+    assert output.name == plain.name.replace("1.0-", f"1.0-{build}").replace(".whl", "-7.2_gfx942.whl")
+    assert metadata_file(output, "WHEEL") == metadata_file(plain, "WHEEL")
+    again = repair(output, "--policy", "manylinux")
+    assert again.name == output.name and variant.items() <= members(again).items()
 
 
 def test_each_folder_uses_only_lower_layers():

@@ -54,10 +54,34 @@ class Writer : public testing::Test {
 TEST_F(Writer, AnotherReaderGetsTheContentBackAtEveryLevel) {
   for (const int level : {0, 1, 5, 9}) {
     const std::string folder = scratch_ / fmt::format("level{}", level);
-    unpack(open_artifact(write({.level = level, .jobs = 3})), folder);
+    unpack(open_artifact(write({.level = level, .jobs = 3})), folder, 3);
     for (const Member& member : contents_.members)
       EXPECT_TRUE(bytes_of(folder + "/" + member.path) == member.content->text()) << member.path;
   }
+}
+
+TEST_F(Writer, NoiseIsStoredAndWhatLiesBetweenIsDeflated) {
+  std::mt19937 random(1);
+  std::string bytes;
+  std::uint64_t noise = 0;
+  while (bytes.size() < 5 * io::kMiB) {
+    const std::size_t length = 100'000 + random() % 300'000;
+    for (std::size_t i = 0; i < length; ++i) bytes += static_cast<char>(random());
+    noise += length;
+    bytes += random() % 2 == 0 ? std::string(random() % 99'000, 'z') : bytes.substr(bytes.size() - 30'000);
+  }
+  contents_.members = {{"mixed", io::from_bytes("mixed", bytes)}};
+  const Artifact zip = read_back(open_artifact(write({.jobs = 2})), scratch_ / "unpacked", 2);
+  EXPECT_TRUE(zip.members[0].content->text() == bytes);
+  EXPECT_EQ(zip.members[0].content->sha256(), contents_.members[0].content->sha256());
+  EXPECT_LT(zip.stored_size, noise + (bytes.size() - noise) * 3 / 4);
+}
+
+TEST_F(Writer, ReadingBackOnSeveralThreadsNoticesADamagedMember) {
+  std::string bytes = bytes_of(write({}));
+  bytes[bytes.size() / 2] ^= 1;
+  io::write_file(scratch_ / "damaged.zip", bytes);
+  EXPECT_THROW(read_back(open_artifact(scratch_ / "damaged.zip"), scratch_ / "unpacked", 3), Error);
 }
 
 TEST_F(Writer, BytesDependOnNeitherThreadsNorCache) {

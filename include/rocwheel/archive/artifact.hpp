@@ -24,7 +24,8 @@ struct Member {
   std::optional<std::uint32_t> crc = {};
   io::SourcePtr deflated = {};
   bool cacheable = false;
-  std::string identity = {};  ///< Stands for the content in a cache key, to save reading it for one.
+  std::string identity = {};        ///< Stands for the content in a cache key, to save reading it for one.
+  std::uint64_t stored_offset = 0;  ///< Of a zip member's local header.
 
   /// Gives the member other content. It is no change if that is the content it has.
   void replace(io::SourcePtr other);
@@ -76,6 +77,10 @@ std::uint64_t estimate_deflated_size(const io::Source& content);
 
 /// Unpacks a wheel or archive into `folder` with libarchive, a reader that shares no code with the writer.
 /// A wheel's members go where an installer puts them, with `folder` as site-packages.
-void unpack(const Artifact& artifact, const std::string& folder);
+void unpack(const Artifact& artifact, const std::string& folder, unsigned jobs = 1);
+
+/// As `unpack`. Returns the same artifact with the unpacked files as its members' content, so that nothing is
+/// inflated or hashed a second time. They must stay as they are for as long as the result is used.
+Artifact read_back(const Artifact& artifact, const std::string& folder, unsigned jobs);
 
 }  // namespace rocwheel::archive

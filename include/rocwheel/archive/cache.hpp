@@ -1,7 +1,8 @@
 #pragma once
 
-// Vendored members in their final, deflated form. An entry is one file, named by its key, that is renamed
-// into place when whole and checked in full before each use. Nothing in it belongs to one machine.
+// Vendored members in their final, deflated form, and pruned device code. An entry is one file, named by its
+// key, that is renamed into place when whole and checked in full before each use. Nothing in it belongs to
+// one machine.
 
 #include <atomic>
 #include <cstdint>
@@ -33,6 +34,9 @@ class Cache {
   };
   /// A damaged entry is removed, and is a miss. A hit stays readable even if another run evicts it.
   [[nodiscard]] std::optional<Hit> find(const std::string& key, unsigned jobs) const;
+
+  /// Adds an entry that is not a deflated member. `find` gives it back as `deflated`, with no checksums.
+  void keep(const std::string& key, const io::Source& content) const;
 
   /// An entry being written. Failure to write one costs a warning, and is never an error.
   class Draft {

@@ -13,6 +13,7 @@ namespace rocwheel::archive {
 struct WheelName {
   std::string distribution, version, build;
   Strings pythons, abis, platforms;
+  std::string variant = {};  ///< The label of a wheel variant (PEP 825); "" for a plain wheel.
 
   [[nodiscard]] std::string file_name() const;
   /// Every python-abi-platform triple.

@@ -56,6 +56,23 @@ void replace_file(const std::string& path, const Source& content, unsigned mode 
 /// with the last Source that it gave, even after SIGKILL.
 class Spool {
  public:
+  /// Room in the file that one thread fills.
+  class Writer {
+   public:
+    void append(std::string_view bytes);
+    [[nodiscard]] SourcePtr finish() const { return from_descriptor(name_, file_, range_); }
+
+   private:
+    friend Spool;
+    std::string name_;
+    std::shared_ptr<Descriptor> file_;
+    Range range_;
+    std::uint64_t capacity_ = 0;
+  };
+
+  /// Reserves room for at most `capacity` bytes; what is not used takes no space. Thread-safe.
+  Writer start(const std::string& name, std::uint64_t capacity);
+
   /// Keeps what `produce` passes to its sink, which must be at most `capacity` bytes. Thread-safe.
   SourcePtr keep(const std::string& name, std::uint64_t capacity,
                  const std::function<void(const Sink&)>& produce);

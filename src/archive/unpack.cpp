@@ -1,0 +1,169 @@
+// Puts an archive's members on disk as libarchive reads them. Only names that passed our own checks are
+// written, whatever it finds in the file.
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <map>
+
+#include "entries.hpp"
+#include "readers.hpp"
+#include "rocwheel/io/files.hpp"
+#include "rocwheel/io/hash.hpp"
+#include "rocwheel/io/parallel.hpp"
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::archive {
+namespace {
+
+/// A file that was hashed as it was written.
+class UnpackedSource final : public io::Source {
+ public:
+  UnpackedSource(std::string name, io::SourcePtr file, std::string sha256)
+      : Source(std::move(name), file->size()), file_(std::move(file)), sha256_(std::move(sha256)) {}
+
+  [[nodiscard]] std::string sha256() const override { return sha256_; }
+
+ private:
+  void fill(std::uint64_t offset, std::span<char> out) const override { file_->read_into(offset, out); }
+
+  io::SourcePtr file_;
+  std::string sha256_;
+};
+
+bool is_ascii(std::string_view text) {
+  return std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; });
+}
+
+std::string name_of(archive_entry* entry) { return io::normal_path(text_of(archive_entry_pathname(entry))); }
+
+class Unpacker {
+ public:
+  Unpacker(const Artifact& artifact, std::string folder)
+      : artifact_(artifact), folder_(std::move(folder)), contents_(artifact.members.size()) {
+    for (std::size_t i = 0; i < artifact.members.size(); ++i) {
+      const Member& member = artifact.members[i];
+      // Two members of a wheel can be installed at one path. As with pip, the later one stays.
+      const auto [earlier, is_new] = owners_.try_emplace(path_of(member), i);
+      if (!is_new) earlier->second = i;
+      if (member.type == Member::Type::folder) {
+        io::make_folders(path_of(member));
+      } else {
+        stored_order_.push_back(i);
+      }
+    }
+    std::ranges::stable_sort(stored_order_, {},
+                             [&](std::size_t i) { return artifact.members[i].stored_offset; });
+  }
+
+  /// Each member's content on disk; null for one that is not there as a file of its own.
+  std::vector<io::SourcePtr> run(unsigned jobs) {
+    const io::SourcePtr file = io::open_file(artifact_.stored_at);
+    const bool is_zip = artifact_.kind == Kind::wheel || artifact_.kind == Kind::zip;
+    // Only a zip file can be read from the middle. Every reader passes every header, so they are few.
+    constexpr std::size_t kMostReaders = 8;
+    const std::size_t readers = is_zip ? std::clamp<std::size_t>(jobs, 1, kMostReaders) : 1;
+    io::parallel_for(readers, jobs, [&](std::size_t) {
+      try {
+        Entries entries(file, is_zip ? Entries::Names::composed : Entries::Names::as_written);
+        walk(entries);
+      } catch (...) {
+        abandoned_ = true;
+        throw;
+      }
+    });
+    return std::move(contents_);
+  }
+
+ private:
+  [[nodiscard]] std::string path_of(const Member& member) const {
+    return io::normal_path(io::join_path(folder_, artifact_.installed_path(member.path)));
+  }
+
+  /// Whether libarchive's entry is the member that we read at the same position. It may have composed an
+  /// accent, so names with more than ASCII are not compared.
+  [[nodiscard]] bool is_at(std::size_t position, archive_entry* entry) const {
+    if (position == stored_order_.size()) return false;
+    const std::string& ours = artifact_.members[stored_order_[position]].path;
+    const std::string theirs = name_of(entry);
+    return ours == theirs ||
+           (!is_ascii(ours) && !is_ascii(theirs) && archive_entry_filetype(entry) != AE_IFDIR);
+  }
+
+  /// Goes over all entries, and writes those that no other reader has taken.
+  void walk(Entries& entries) {
+    std::size_t position = 0;
+    std::size_t mine = next_++;
+    while (archive_entry* entry = abandoned_ ? nullptr : entries.next()) {
+      if (!is_at(position, entry)) {
+        if (archive_entry_filetype(entry) == AE_IFDIR) continue;
+        refuse_member(artifact_, name_of(entry), "is seen by libarchive but not in the archive's directory");
+      }
+      if (position++ != mine) continue;
+      write(stored_order_[mine], entry, entries);
+      mine = next_++;
+    }
+    if (!abandoned_ && position != stored_order_.size()) {
+      refuse_member(artifact_, artifact_.members[stored_order_[position]].path,
+                    "is in the archive's directory but not seen by libarchive");
+    }
+  }
+
+  void write(std::size_t index, archive_entry* entry, Entries& entries) {
+    const Member& member = artifact_.members[index];
+    const std::string path = path_of(member);
+    if (owners_.at(path) != index) return;
+    io::make_folders(io::parent_of(path));
+    if (member.type == Member::Type::link) {
+      if (symlink(member.content->text().c_str(), path.c_str()) != 0) fail_with_errno(path, "make this link");
+    } else if (archive_entry_hardlink(entry) != nullptr || archive_entry_filetype(entry) != AE_IFREG) {
+      // libarchive has no content for a second name of a file, or for a wheel's member that claims to be a
+      // link.
+      io::write_file(path, *member.content, member.mode | 0600U);
+    } else {
+      contents_[index] = write_content(member, path, entries);
+    }
+  }
+
+  io::SourcePtr write_content(const Member& member, const std::string& path, Entries& entries) const {
+    io::Descriptor output(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, member.mode | 0600U);
+    io::Digest digest;
+    std::uint64_t at = 0;
+    entries.copy_content([&](std::string_view bytes) {
+      if (!io::fits(at, bytes.size(), member.content->size()))
+        refuse_member(artifact_, member.path, "is larger than it claims");
+      output.write_sparsely_at(at, bytes);
+      digest.update(bytes);
+      at += bytes.size();
+    });
+    if (at != member.content->size()) refuse_member(artifact_, member.path, "is smaller than it claims");
+    output.close();
+    return std::make_shared<UnpackedSource>(member.content->name(), io::open_file(path), digest.finish());
+  }
+
+  const Artifact& artifact_;
+  std::string folder_;
+  std::vector<io::SourcePtr> contents_;
+  std::map<std::string, std::size_t> owners_;
+  std::vector<std::size_t> stored_order_;  ///< Of the members that are not folders.
+  std::atomic<std::size_t> next_{0};
+  std::atomic<bool> abandoned_{false};
+};
+
+}  // namespace
+
+void unpack(const Artifact& artifact, const std::string& folder, unsigned jobs) {
+  Unpacker(artifact, folder).run(jobs);
+}
+
+Artifact read_back(const Artifact& artifact, const std::string& folder, unsigned jobs) {
+  const std::vector<io::SourcePtr> contents = Unpacker(artifact, folder).run(jobs);
+  Artifact unpacked = artifact;
+  for (std::size_t i = 0; i < contents.size(); ++i) {
+    if (contents[i]) unpacked.members[i].content = contents[i];
+  }
+  return unpacked;
+}
+
+}  // namespace rocwheel::archive
