@@ -19,6 +19,12 @@ struct Preparation {
 
 plan::Prepared prepare(const scan::Graph& graph, const Preparation& settings);
 
+/// As `prepare`, once for each of `choices`, which take the place of `settings.gpus`. Each library is
+/// stripped and unpacked once for all of them. A file that no choice changes has the same `content` in every
+/// result.
+std::vector<plan::Prepared> prepare_each(const scan::Graph& graph, const Preparation& settings,
+                                         const std::vector<gpu::Choices>& choices);
+
 /// One file, without its fingerprint.
 plan::PreparedFile prepare_file(const scan::Binary& binary, const Preparation& settings, io::Spool& spool);
 

@@ -1,16 +1,16 @@
 #include "rocwheel/gpu/bundles.hpp"
 
+#include <array>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "format.hpp"
-#include "rocwheel/io/interrupt.hpp"
 
 namespace rocwheel::gpu {
 namespace {
 
 constexpr std::uint64_t kLargestTable = 64 * io::kKiB;
-constexpr std::size_t kMostBundles = 100'000;
+constexpr std::size_t kMostBundles = 100'000, kMostEntries = 2'000'000;
 constexpr std::uint64_t kLargestPlainBundle = std::uint64_t{1} << 34U;
 
 /// An ID is `<kind>-<triple>-<target>`. The triple has three or four fields and a generic target has
@@ -44,6 +44,32 @@ bool read_table(std::string_view table, std::uint64_t room, Bundle& bundle) {
   return true;
 }
 
+/// The length of a zstd frame, from the headers of its blocks. A few bytes of it can stand for gigabytes.
+std::uint64_t measure_zstd_frame(const io::Source& stream) {
+  const std::uint64_t descriptor = io::load(stream.read(0, 5), 4, 1);
+  const bool single_segment = (descriptor & 0x20U) != 0;
+  const std::array<std::uint64_t, 4> dictionary_widths = {0, 1, 2, 4};
+  const std::array<std::uint64_t, 4> size_widths = {single_segment ? 1U : 0U, 2, 4, 8};
+  std::uint64_t at =
+      (single_segment ? 5 : 6) + dictionary_widths.at(descriptor & 3U) + size_widths.at(descriptor >> 6U);
+  for (bool last = false; !last;) {
+    const std::uint64_t block = io::load(stream.read(at, 3), 0, 3);
+    const bool repeats_one_byte = (block >> 1U & 3U) == 1;
+    last = (block & 1U) != 0;
+    at += 3 + (repeats_one_byte ? 1 : block >> 3U);
+  }
+  const bool has_checksum = (descriptor & 4U) != 0;
+  return has_checksum ? at + 4 : at;
+}
+
+/// Only the end of the stream says where a version 1 bundle ends.
+std::uint64_t measure_stream(const io::Source& stream, const Bundle& bundle) {
+  if (bundle.codec == io::Codec::zstd) return measure_zstd_frame(stream);
+  std::uint64_t seen = 0;
+  return io::inflate(stream, bundle.codec,
+                     [&](std::string_view bytes) { return (seen += bytes.size()) <= bundle.plain_size; });
+}
+
 void read_compressed_header(const io::SourcePtr& section, Bundle& bundle) {
   const std::string head = section->peek(bundle.range.offset, 32);
   bundle.compression_version = static_cast<unsigned>(io::load(head, 4, 2));
@@ -60,12 +86,9 @@ void read_compressed_header(const io::SourcePtr& section, Bundle& bundle) {
     fail("a compressed bundle has an impossible size");
   if (header.total_width != 0) {
     bundle.range.size = io::load(head, 8, header.total_width);
-  } else {  // Only the end of the stream says where a version 1 bundle ends.
-    std::uint64_t seen = 0;
+  } else {
     const auto stream = io::slice(section, {bundle.range.offset + header.size(), room - header.size()});
-    bundle.range.size = header.size() + io::inflate(*stream, bundle.codec, [&](std::string_view bytes) {
-                          return (seen += bytes.size()) <= bundle.plain_size;
-                        });
+    bundle.range.size = header.size() + measure_stream(*stream, bundle);
   }
   if (bundle.range.size <= header.size() || bundle.range.size > room)
     fail("a compressed bundle has an impossible size");
@@ -113,6 +136,12 @@ Targets Listing::targets() const {
   return all;
 }
 
+std::uint64_t Listing::unpacked_size() const {
+  std::uint64_t total = 0;
+  for (const Bundle& bundle : bundles) total += bundle.compression_version == 0 ? 0 : bundle.plain_size;
+  return total;
+}
+
 bool has_bundle_magic(std::string_view head) {
   return head.starts_with(kPlainMagic) || head.starts_with(kCompressedMagic);
 }
@@ -121,15 +150,20 @@ Listing list_bundles(const io::SourcePtr& section) {
   Listing listing;
   // Go by the sizes. The magic can also occur inside code and compressed data.
   std::uint64_t at = 0;
+  std::size_t entries = 0;
   try {
     for (at = skip_padding(*section, 0); at < section->size();) {
       if (!has_bundle_magic(section->peek(at, kPlainMagic.size())))
         fail("something other than a bundle is there");
       if (listing.bundles.size() == kMostBundles) fail("there are more than {} bundles", kMostBundles);
-      at = skip_padding(*section, listing.bundles.emplace_back(read_bundle(section, at)).range.end());
+      if (entries > kMostEntries) fail("there are more than {} code objects", kMostEntries);
+      const Bundle& bundle = listing.bundles.emplace_back(read_bundle(section, at));
+      entries += bundle.entries.size();
+      at = skip_padding(*section, bundle.range.end());
     }
+  } catch (const MachineError&) {
+    throw;
   } catch (const Error& error) {
-    io::throw_if_interrupted();
     listing.obstacle = fmt::format("at offset {:#x} of the device code, {}", at, error.what());
   }
   return listing;

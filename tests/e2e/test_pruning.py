@@ -1,7 +1,9 @@
 """--gfx and the cache, judged by comgr, clang-offload-bundler, readelf and the loader."""
 
+import hashlib
 import json
 import os
+import random
 import shutil
 import struct
 
@@ -167,6 +169,71 @@ def test_compressed_bundles(tmp_path, form):
             "Hashes match: Yes" in result.stderr
             and (tmp_path / "kept").read_bytes() == objects["gfx11-generic"]
         )
+
+
+def compressed_objects(seed, size):
+    """Code that compresses as real code does: each target's is much like the others'."""
+    rng = random.Random(seed)
+    common = bytes(rng.choices(range(40), k=size))
+    return {target: gpu.code_object() + rng.randbytes(size // 9) + common for target in gpu.TARGETS}
+
+
+def unpacked_bundles(library, folder):
+    """The section's version 3 bundles, as zstd's own program unpacks them."""
+    run("objcopy", "-O", "binary", "--only-section=.hip_fatbin", library, folder / "section")
+    section, at = (folder / "section").read_bytes(), 0
+    while at < len(section):
+        total, size, digest = struct.unpack_from("<QQ8s", section, at + 8)
+        (folder / "plain.zst").write_bytes(section[at + 32 : at + total])
+        run("zstd", "-df", folder / "plain.zst")
+        plain = (folder / "plain").read_bytes()
+        assert (len(plain), hashlib.md5(plain).digest()[:8]) == (size, digest)
+        yield plain
+        at += total + -total % 4096
+
+
+@pytest.mark.parametrize("kept", [["gfx906"], ["gfx1030"], ["gfx906", "gfx1030"]])
+def test_compressed_bundles_come_out_the_same_for_any_threads_and_cache(tmp_path, kept):
+    def build(seeds):
+        objects = [compressed_objects(seed, 3000 * 4**n) for n, seed in enumerate(seeds)]
+        bundles = [gpu.compress(gpu.bundle(each), 3) for each in objects]
+        gpu.stand_in_fat_library(tmp_path / "v/libfat.so", bundles)
+        return [gpu.bundle({target: each[target] for target in kept}) for each in objects]
+
+    def pruned(*flags):
+        output = repair(wheel, "--gfx", ";".join(kept), "--verify", "none", *flags)
+        (tmp_path / "pruned").write_bytes(
+            next(data for name, data in members(output).items() if ".libs/" in name)
+        )
+        assert list(unpacked_bundles(tmp_path / "pruned", tmp_path)) == expected
+        return output.read_bytes()
+
+    expected = build(range(5))
+    library = tmp_path / "v/libfat.so"
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f"), needs=[library], rpath=library.parent))
+    cache = ["--cache-dir", tmp_path / "cache"]
+    assert pruned("--no-cache", "-j1") == (cold := pruned("-j5", *cache))
+    entries = {entry.name: entry.inode() for entry in os.scandir(tmp_path / "cache")}
+    assert len(entries) == 2  # The pruned bundles, and the deflated library.
+    assert pruned("-j2", *cache) == cold
+    assert {
+        entry.name: entry.inode() for entry in os.scandir(tmp_path / "cache")
+    } == entries  # Neither was made again.
+    old = library.stat()
+    expected = build([0, 1, 9, 3, 4])
+    os.utime(library, ns=(old.st_atime_ns, old.st_mtime_ns))
+    pruned(*cache)
+
+
+@pytest.mark.parametrize("damage", ["garbled", "shorter than it says"])
+def test_damaged_compressed_bundle_is_an_error(tmp_path, damage):
+    plain = gpu.bundle(compressed_objects(1, 200_000))
+    packed = bytearray(gpu.compress(plain if damage == "garbled" else plain[:-5000], 3))
+    struct.pack_into("<Q", packed, 16, len(plain))
+    if damage == "garbled":
+        packed[-60_000:] = b"\xff" * 60_000
+    library = gpu.stand_in_fat_library(tmp_path / "in/libfat.so", [bytes(packed)])
+    assert "libfat.so: the compressed data of a bundle is damaged" in refusal(library, "--gfx", "gfx1030")
 
 
 def test_dropped_code_is_never_read(tmp_path):

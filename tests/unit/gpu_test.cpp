@@ -101,5 +101,35 @@ TEST(Prune, KeepsExactlyTheCompatibleEntries) {
   }
 }
 
+TEST(Prune, EntriesMayShareCodeAndComeInAnyOrder) {
+  std::string bundle = "__CLANG_OFFLOAD_BUNDLE__" + io::encode(4, 8);
+  for (const auto& [id, offset] :
+       {std::pair{"gfx90a", 8192}, {"gfx906", 6000}, {"gfx942", 4096}, {"gfx950", 4100}})
+    bundle += io::encode(offset, 8) + io::encode(8, 8) + io::encode(11, 8) + "hip--" + id;
+  bundle.resize(4096);
+  bundle += "0123456789ab";
+  bundle.resize(8192);
+  const io::SourcePtr source = io::from_bytes("section", bundle + "ABCDEFGH");
+  io::Spool spool;
+  const Pruned pruned =
+      prune(source, list_bundles(source), parse_choices("gfx90a;gfx942;gfx950"), Packing::compact, spool);
+  const Listing after = list_bundles(pruned.content);
+  Strings found;
+  for (const Entry& entry : after.bundles.at(0).entries)
+    found.push_back(pruned.content->read(entry.range.offset, entry.range.size));
+  EXPECT_EQ(found, (Strings{"ABCDEFGH", "01234567", "456789ab"}));
+}
+
+TEST(Listing, AFailureOfTheMachineIsNotAnObstacle) {
+  class Unreadable final : public io::Source {
+   public:
+    Unreadable() : Source("unreadable", 9999) {}
+
+   private:
+    void fill(std::uint64_t /*offset*/, std::span<char> /*out*/) const override { throw MachineError("I/O"); }
+  };
+  EXPECT_THROW(list_bundles(std::make_shared<Unreadable>()), MachineError);
+}
+
 }  // namespace
 }  // namespace rocwheel::gpu

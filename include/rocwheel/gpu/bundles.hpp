@@ -39,6 +39,8 @@ struct Listing {
 
   /// Every target that some bundle has.
   [[nodiscard]] Targets targets() const;
+  /// What the compressed bundles say that they unpack to. No more than that is ever unpacked.
+  [[nodiscard]] std::uint64_t unpacked_size() const;
 };
 
 bool has_bundle_magic(std::string_view head);

@@ -33,4 +33,33 @@ bool drops_any(const Listing& listing, const Choices& choices);
 Pruned prune(const io::SourcePtr& section, const Listing& listing, const Choices& choices, Packing packing,
              io::Spool& spool);
 
+// The same in two steps, of which the first is the heavy one, for many sections at once and for a cache.
+
+/// A section whose compressed bundles are to be pruned.
+struct Repacking {
+  io::SourcePtr section;
+  const Listing* listing;
+  Choices choices;
+};
+
+struct Repacked {
+  std::vector<io::SourcePtr> bundles;  ///< One for each of the listing's; null unless it was packed again.
+
+  /// As one run of bytes, and back.
+  [[nodiscard]] io::SourcePtr save() const;
+  static Repacked load(const io::SourcePtr& saved, const Listing& listing);
+};
+
+bool needs_repacking(const Listing& listing, const Choices& choices);
+/// Everything besides the section's content that decides what `repack` makes of it.
+std::string describe_repacking(const Listing& listing, const Choices& choices);
+
+/// One result for each request. Requests with the same listing share one pass over each bundle. It takes
+/// about 80 MiB for each of `jobs`, and the bytes do not depend on their number.
+std::vector<Repacked> repack(const std::vector<Repacking>& requests, io::Spool& spool, unsigned jobs);
+
+/// `repacked` may be empty unless `needs_repacking`.
+Pruned prune(const io::SourcePtr& section, const Listing& listing, const Choices& choices, Packing packing,
+             const Repacked& repacked);
+
 }  // namespace rocwheel::gpu
