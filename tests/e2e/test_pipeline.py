@@ -1,0 +1,52 @@
+"""What holds of a repair as a whole: its outputs together, its second run, its dry run and its verdict."""
+
+import json
+import re
+
+import pytest
+from support.build import calling, compile_library, module, returning
+from support.tools import refusal, repair, rocwheel
+from support.wheels import install, members, metadata_file, package, rebuild, vendored
+from support.tools import python
+
+
+@pytest.fixture
+def v(tmp_path):
+    return compile_library(tmp_path / "lib/libv.so.1", returning(7))
+
+
+@pytest.fixture
+def ext(tmp_path, v):
+    return module(tmp_path / "build", calling("v"), needs=[v], runpath=v.parent)
+
+
+def policy_file(folder, text, name="mine"):
+    (folder / f"{name}.toml").write_text(f'format = 1\nextends = "bundled"\n{text}')
+    return folder / f"{name}.toml"
+
+
+def test_no_output_appears_if_another_of_the_same_input_is_refused(tmp_path, ext):
+    tight = policy_file(tmp_path, "max_size = 100")
+    wheel, out = package(tmp_path, "p", ext), tmp_path / "out"
+    rocwheel("repair", wheel, "--policy", "bundled", "--policy", tight, "-w", out, code=2)
+    assert not [path for path in out.rglob("*") if path.is_file()]
+
+
+def test_an_output_that_cannot_be_committed_brings_back_what_the_others_replaced(tmp_path, ext):
+    wheel, out = package(tmp_path, "p", ext), tmp_path / "out"
+    flags = ["--policy", "bundled", "--policy", "manylinux", "-w", out, "--verify", "none"]
+    first = repair(wheel, *flags[:4], to=out)
+    first.write_text("the old output")
+    second = out / "manylinux" / first.name
+    second.unlink()
+    (second / "rocwheel-info").mkdir(parents=True)  # A file cannot be renamed over a folder.
+    (second / "rocwheel-info/rocwheel.json").touch()
+    assert "cannot put the output there" in rocwheel("repair", wheel, *flags, code=1).stderr
+    assert first.read_text() == "the old output"
+
+
+def test_a_failure_is_json_too(tmp_path, v, ext):
+    v.unlink()
+    said = json.loads(rocwheel("repair", package(tmp_path, "p", ext), "--json", cwd=tmp_path, code=1).stdout)
+    assert not said["ok"] and said["findings"][0]["code"] == "missing-library"
+    assert json.loads(rocwheel("audit", "--json", "--nonsense", "x", code=2).stdout)["error"]["exit_code"] == 2

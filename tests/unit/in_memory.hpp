@@ -1,0 +1,53 @@
+#pragma once
+
+// Artifacts and machines that exist only in memory, for the tests of the stages.
+
+#include <elf.h>
+
+#include "rocwheel/elf/edit.hpp"
+#include "rocwheel/io/path.hpp"
+#include "rocwheel/scan/scanner.hpp"
+#include "scan/host.hpp"
+
+namespace rocwheel::testing {
+
+/// A real x86-64 library with no code.
+inline std::string library(const elf::Linkage& linkage) {
+  const elf::File blank(io::from_bytes("blank", elf::make_forwarder({.machine = EM_X86_64}, "a", "b", "$ORIGIN")));
+  return elf::rewrite(blank, {linkage})->text();
+}
+
+/// A wheel called p with one package, on a machine that starts empty.
+class Scene {
+ public:
+  Scene() {
+    artifact.kind = archive::Kind::wheel;
+    artifact.path = "p-1.0-py3-none-linux_x86_64.whl";
+    artifact.wheel = {archive::parse_wheel_name(artifact.path), "p-1.0.dist-info"};
+    hold("p/__init__.py", "");
+    hold("p-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\n");
+    hold("p-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: p\nVersion: 1.0\n");
+  }
+
+  void hold(const std::string& member, std::string content) { artifact.members.push_back({member, io::from_bytes(member, std::move(content))}); }
+
+  void install(const std::string& path, const Strings& needed = {}) const {
+    host->files[path] = library({.soname = io::file_name(path), .needed = needed});
+  }
+
+  [[nodiscard]] scan::Graph scan(bool finished = false) const { return scan::Scanner(artifact, {.sealed = finished, .host = host}).scan(policy); }
+
+  archive::Artifact artifact;
+  policy::Policy policy = policy::load("bundled");
+  std::shared_ptr<scan::MemoryHost> host = std::make_shared<scan::MemoryHost>();
+};
+
+inline Strings vendored_paths(const scan::Graph& graph) {
+  Strings paths;
+  for (const scan::Node& node : graph.nodes) {
+    if (node.is_vendored()) paths.push_back(node.location.path);
+  }
+  return paths;
+}
+
+}  // namespace rocwheel::testing
