@@ -50,3 +50,23 @@ def test_a_failure_is_json_too(tmp_path, v, ext):
     said = json.loads(rocwheel("repair", package(tmp_path, "p", ext), "--json", cwd=tmp_path, code=1).stdout)
     assert not said["ok"] and said["findings"][0]["code"] == "missing-library"
     assert json.loads(rocwheel("audit", "--json", "--nonsense", "x", code=2).stdout)["error"]["exit_code"] == 2
+
+
+@pytest.mark.parametrize(
+    ("declared", "added"),
+    [
+        ("base", True),
+        ("base>=2; python_version < '3'", True),
+        ("base>=2; extra == 'fast'", True),
+        ("base-tools>=2", True),
+        ("Base (>= 2, <3)", False),
+        ("base[fast] >=2", False),
+    ],
+)
+def test_a_providers_requirement_reaches_metadata(tmp_path, ext, declared, added):
+    text = '[providers.base]\nfolders = ["base"]\nrequires = "base>=2"\n[libraries.v]\nprovider = "base"'
+    wheel = package(tmp_path, "p", ext, metadata=f"Requires-Dist: {declared}\n")
+    repaired = repair(wheel, "--policy", policy_file(tmp_path, text), "--verify", "static")
+    assert re.findall("Requires-Dist: (.*)", metadata_file(repaired, "METADATA")) == [declared, *["base>=2"] * added]
+    undone = repair(repaired, "--verify", "static", to=tmp_path / "undone")
+    assert re.findall("Requires-Dist: (.*)", metadata_file(undone, "METADATA")) == [declared]
