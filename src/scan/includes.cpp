@@ -24,8 +24,36 @@ std::set<std::string> include_known(Survey& survey, const std::string& pattern) 
   return stems;
 }
 
-/// The files that `pattern` stands for, as `requester` would find them.
-Strings names_included(Survey& survey, const Loaded& requester, const std::string& pattern) {
+/// One of the artifact's binaries for each way of searching that they have, in the order of their paths.
+std::vector<Loaded> list_requesters(const Graph& graph) {
+  std::map<Location, NodeId> by_path;
+  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    if (graph.nodes[id].is_own()) by_path[graph.nodes[id].location] = id;
+  }
+  std::set<std::pair<Location, Strings>> ways;
+  std::vector<Loaded> requesters;
+  for (const auto& [location, id] : by_path) {
+    const Binary* binary = graph.nodes[id].binary.get();
+    if (ways.emplace(folder_of(location), binary->search_path()).second)
+      requesters.push_back({.node = id, .binary = binary, .origin = folder_of(location)});
+  }
+  return requesters;
+}
+
+/// The first whose own search path has the library, else the first that finds it at all.
+const Loaded& choose_requester(Survey& survey, const std::vector<Loaded>& requesters, const std::string& name) {
+  const Loaded* fallback = nullptr;
+  for (const Loaded& requester : requesters) {
+    Edge trial{.need = {name, Link::included}, .decision = survey.builder.decide(name)};
+    if (!survey.finder.find(requester, trial)) continue;
+    if (trial.found_by == SearchRule::rpath || trial.found_by == SearchRule::runpath) return requester;
+    if (fallback == nullptr) fallback = &requester;
+  }
+  return fallback != nullptr ? *fallback : requesters.front();
+}
+
+/// The files that `pattern` stands for, from any of the requesters.
+Strings names_included(Survey& survey, const std::vector<Loaded>& requesters, const std::string& pattern) {
   if (io::contains(pattern, "/") && survey.context.tree.host().is_file(pattern))
     return {io::absolute_path(pattern)};
   const bool is_file_name = io::contains(pattern, ".so") || policy::is_windows_name(pattern);
@@ -33,7 +61,8 @@ Strings names_included(Survey& survey, const Loaded& requester, const std::strin
   Strings globs = {pattern};
   append(globs, survey.context.loader.spell(pattern));
   for (const std::string& glob : globs) {
-    Strings names = survey.finder.match(requester, glob, survey.builder.decide(glob));
+    Strings names;
+    for (const Loaded& requester : requesters) append(names, survey.finder.match(requester, glob, survey.builder.decide(glob)));
     if (!names.empty()) return names;
   }
   return {};
@@ -44,16 +73,15 @@ Strings names_included(Survey& survey, const Loaded& requester, const std::strin
 void follow_includes(Survey& survey) {
   Graph& graph = survey.builder.graph();
   if (graph.nodes.empty()) return;
+  const std::vector<Loaded> requesters = list_requesters(graph);
   for (const std::string& pattern : survey.finder.additions()) {
     std::set<std::string> stems = include_known(survey, pattern);
     if (!stems.empty() && !io::is_glob(pattern)) continue;
     Process process(survey);
-    const Loaded requester{
-        .node = 0, .binary = graph.nodes[0].binary.get(), .origin = folder_of(graph.nodes[0].location)};
-    for (const std::string& name : names_included(survey, requester, pattern)) {
+    for (const std::string& name : names_included(survey, requesters, pattern)) {
       if (!stems.insert(policy::stem_of(name)).second) continue;
       const std::size_t first = process.files().size();
-      Edge edge = process.resolve(requester, {.need = {name, Link::included}, .required = false});
+      Edge edge = process.resolve(choose_requester(survey, requesters, name), {.need = {name, Link::included}, .required = false});
       finish_loading(process, first);
       if (edge.target && edge.decision.action == policy::Action::vendor)
         graph.included.push_back(std::move(edge));

@@ -50,6 +50,18 @@ TEST(Scan, ANeedThatRootsResolveDifferentlyHasARival) {
   EXPECT_EQ(scene.scan().nodes[2].edges[0].rival, "/two/libv.so");
 }
 
+TEST(Scan, AnIncludedLibraryIsFoundWhateverTheOrderOfMembers) {
+  Scene scene;
+  scene.hold("p/liba.so", library({}));
+  scene.hold("p/libb.so", library({.runpath = "/plugins"}));
+  scene.install("/plugins/libplugin.so.1");
+  scene.install("/usr/lib/libplugin.so.1");
+  scene.policy.include = {"plugin"};
+  EXPECT_EQ(vendored_paths(scene.scan()), Strings{"/plugins/libplugin.so.1"});
+  std::ranges::reverse(scene.artifact.members);
+  EXPECT_EQ(vendored_paths(scene.scan()), Strings{"/plugins/libplugin.so.1"});
+}
+
 TEST(Scan, FindsAnInstallWithItsReleaseAndData) {
   Scene scene;
   scene.hold("p/libext.so", library({.needed = {"librocblas.so.4"}}));
@@ -62,4 +74,5 @@ TEST(Scan, FindsAnInstallWithItsReleaseAndData) {
 }
 
 }  // namespace
+
 }  // namespace rocwheel::testing
