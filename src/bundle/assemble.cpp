@@ -141,7 +141,7 @@ class Assembly {
 
   archive::Contents close() {
     archive::Contents contents;
-    const std::string sbom = metadata_ + "/sboms/rocwheel.cdx.json";
+    const std::string sbom = io::join_path(metadata_, kSbomName);
     members_.erase(sbom);
     for (auto& [path, member] : members_) contents.members.push_back(std::move(member));
     if (const auto& old = job_.artifact.wheel; old && job_.plan.wheel) {
@@ -158,8 +158,11 @@ class Assembly {
     record_surroundings();
     manifest_.members = digest_members(contents.members, metadata);
     manifest_.added.push_back(final_path(sbom));
-    contents.late.push_back({io::join_path(metadata, kManifestName),
-                             [text = format_manifest(manifest_)](const archive::Ledger&) { return text; }});
+    const auto make_manifest = [manifest = manifest_, metadata](const archive::Ledger& written) mutable {
+      manifest.contents = digest_contents(written, metadata);
+      return format_manifest(manifest);
+    };
+    contents.late.push_back({io::join_path(metadata, kManifestName), make_manifest});
     contents.late.push_back({final_path(sbom), job_.make_sbom});
     if (job_.plan.wheel) contents.late.push_back(make_record(*job_.plan.wheel));
     return contents;

@@ -15,6 +15,14 @@ std::optional<std::string> from_list(const Strings& list) {
   return list.empty() ? std::nullopt : std::optional(list[0].substr(0, list[0].find('\0')));
 }
 
+std::string search_path_of(const elf::Linkage& linkage) { return linkage.runpath.value_or(linkage.rpath.value_or("")); }
+
+/// False for a file that has been built anew since, and so has names of its own.
+bool bears_edit(const elf::Linkage& linkage, const Manifest::Edit& record) {
+  if (record.written_search_path.empty() || record.written_search_path[0] == search_path_of(linkage)) return true;
+  return std::ranges::any_of(record.renamed, [&](const auto& rename) { return has(linkage.needed, rename.second); });
+}
+
 elf::Edit with_renames(const elf::File& file, const Renames& renamed) {
   elf::Edit edit{file.linkage(), renamed};
   for (std::string& name : edit.linkage.needed) name = renamed.contains(name) ? renamed.at(name) : name;
@@ -45,6 +53,7 @@ io::SourcePtr apply_to(const elf::File& file, const plan::Change& change, Manife
     if (!change.search_path->empty())
       (change.as_runpath ? wanted.runpath : wanted.rpath) = io::join(*change.search_path, ":");
   }
+  record.written_search_path = {search_path_of(wanted)};
   io::SourcePtr result = elf::rewrite(file, edit);
   if (!elf::confirm_with_lief(elf::File(result)))
     io::log_detail(result->name() + ": too large for LIEF's second opinion; skipped");
@@ -72,6 +81,7 @@ io::SourcePtr revert(const io::SourcePtr& content, const Manifest::Edit& record)
   for (const auto& [from, to] : record.renamed) back[to] = from;
   if (pe::is_pe(*content)) return pe::rewrite(pe::File(content), with_renames(back));
   const elf::File file(content);
+  if (!bears_edit(file.linkage(), record)) return content;
   elf::Edit edit = with_renames(file, back);
   edit.linkage.soname = from_list(record.soname);
   edit.linkage.rpath = from_list(record.rpath);

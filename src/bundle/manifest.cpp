@@ -4,6 +4,8 @@
 
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/path.hpp"
+#include "rocwheel/io/parallel.hpp"
+#include <array>
 
 namespace rocwheel::bundle {
 
@@ -14,15 +16,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Policy, name, base, fi
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Rocm, release, driver, oldest_driver, newest_driver)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Original, version, dist_info, platforms)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Edit, path, original_path, renamed, soname, rpath,
-                                                runpath, executable_stack)
+                                                runpath, executable_stack, written_search_path)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Vendored, path, name, origin, version, package,
                                                 licence, rule, fingerprint, place, aliases, licence_files,
                                                 group, data)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::External, name, action, rule, provider)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Insertion, path, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, rocwheel, policy, settings, members, rocm, gpus,
-                                                original, vendored, external, edits, added, insertions,
-                                                requirements)
+                                                original, vendored, external, edits, added, insertions, requirements, contents)
 
 std::string format_manifest(const Manifest& manifest) {
   nlohmann::json json = manifest;
@@ -90,6 +91,27 @@ std::string digest_members(const std::vector<archive::Member>& members, const st
   }
   std::ranges::sort(lines);
   return io::hex(io::sha256(io::join(lines, "\n")));
+}
+
+std::string digest_contents(const archive::Ledger& files, const std::string& metadata_folder) {
+  const std::array<std::string_view, 3> written_later = {kManifestName, kSbomName, "RECORD"};
+  io::Digest digest;
+  for (const auto& [path, file] : files) {
+    if (!has(written_later, io::relative_path(metadata_folder, path))) digest.update(path + '\0' + file.sha256);
+  }
+  return io::hex(digest.finish());
+}
+
+std::string digest_contents(const archive::Artifact& artifact, unsigned jobs) {
+  archive::Ledger files;
+  for (const archive::Member& member : artifact.members) {
+    if (member.type == archive::Member::Type::file) files[member.path] = {};
+  }
+  io::parallel_for(artifact.members.size(), jobs, [&](std::size_t i) {
+    const archive::Member& member = artifact.members[i];
+    if (member.type == archive::Member::Type::file) files.at(member.path).sha256 = member.content->sha256();
+  });
+  return digest_contents(files, artifact.metadata_folder());
 }
 
 }  // namespace rocwheel::bundle

@@ -11,14 +11,15 @@ Input::Input(const std::string& path, const api::Inputs& inputs)
   if (artifact_.kind == archive::Kind::package)
     refuse("{}: a system package can be audited but not repaired. Unpack it, and repair the folder", path);
   if (!manifest_) return;
-  untouched_ = manifest_->members == bundle::digest_members(artifact_.members, artifact_.metadata_folder());
   has_version_label_ = artifact_.wheel && manifest_->original.version != artifact_.wheel->name.version;
 }
 
 bool Input::is_repaired_with(const std::string& settings) const {
+  // Once the repair is undone, the members are no longer those of the file.
+  if (!manifest_ || manifest_->settings != settings || scanner_) return false;
   // With --rocm-path the libraries are to be taken afresh, and a folder cannot be copied as one file.
-  return untouched_ && manifest_->settings == settings && search_.rocm_path.empty() &&
-         artifact_.kind != archive::Kind::folder;
+  if (!search_.rocm_path.empty() || artifact_.kind == archive::Kind::folder) return false;
+  return manifest_->contents == bundle::digest_contents(artifact_, search_.jobs);
 }
 
 void Input::undo_last_repair() {

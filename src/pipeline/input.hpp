@@ -38,7 +38,6 @@ class Input {
   archive::Artifact artifact_;
   std::optional<bundle::Manifest> manifest_;
   scan::Options search_;
-  bool untouched_ = false;
   bool has_version_label_ = false;
   bundle::Stash stash_;
   plan::Declarations declarations_;

@@ -11,10 +11,10 @@ namespace {
 std::string digest_settings(const Variant& variant) {
   const plan::Options& options = variant.options;
   return io::hex(io::sha256(fmt::format(
-      "{} {} {} {} {} {} {} {} {} {} {}", bundle::format_manifest(variant.manifest),
+      "{} {} {} {} {} {} {} {} {} {} {} {}", bundle::format_manifest(variant.manifest),
       variant.request.inputs.gfx, options.platform, options.libs_suffix, io::join(options.namespaces, ":"),
       options.only_platform, options.update_tags, options.tag_version, variant.request.strip,
-      variant.policy.python_loader, variant.policy.prefer_own_copies)));
+      variant.policy.python_loader, variant.policy.prefer_own_copies, variant.request.compression_level)));
 }
 
 bool is_mended_by_repair(const policy::Code& code) {

@@ -70,3 +70,22 @@ def test_a_providers_requirement_reaches_metadata(tmp_path, ext, declared, added
     assert re.findall("Requires-Dist: (.*)", metadata_file(repaired, "METADATA")) == [declared, *["base>=2"] * added]
     undone = repair(repaired, "--verify", "static", to=tmp_path / "undone")
     assert re.findall("Requires-Dist: (.*)", metadata_file(undone, "METADATA")) == [declared]
+
+
+def changed(wheel, folder, *flags):
+    return json.loads(rocwheel("repair", wheel, "-w", folder, "--json", *flags).stdout)["outputs"][0]["changed"]
+
+
+def test_a_second_repair_is_skipped_only_for_the_same_bytes_and_settings(tmp_path, ext):
+    repaired = repair(package(tmp_path, "p", ext))
+    assert not changed(repaired, tmp_path / "same")
+    assert changed(repaired, tmp_path / "packed", "-z", "9")
+
+    w = compile_library(tmp_path / "elsewhere/libw.so.1", returning(8, "w"))
+    rebuilt = module(tmp_path / "again", calling("w"), needs=[w], runpath=w.parent)
+    member = f"p/{ext.name}"
+    padded = rebuilt.read_bytes().ljust(len(members(repaired)[member]), b"\0")
+    assert len(padded) == len(members(repaired)[member])
+    mended = repair(rebuild(repaired, tmp_path / "replaced", lambda files: files.update({member: padded})))
+    assert [name[:4] for name in vendored(mended)] == ["libw"]
+    assert python(install(mended), "import p.ext; print(p.ext.f())") == "8"

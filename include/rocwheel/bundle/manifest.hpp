@@ -9,6 +9,7 @@
 
 #include "rocwheel/archive/artifact.hpp"
 #include "rocwheel/policy/policy.hpp"
+#include "rocwheel/archive/writer.hpp"
 
 namespace rocwheel::bundle {
 
@@ -37,6 +38,7 @@ struct Manifest {
     std::map<std::string, std::string> renamed;
     Strings soname, rpath, runpath;
     bool executable_stack = false;
+    Strings written_search_path = {};  ///< After the repair: one string, which may be empty.
   };
   struct Vendored {
     std::string path, name, origin, version, package, licence, rule, fingerprint;
@@ -65,9 +67,11 @@ struct Manifest {
   Strings added;  ///< Every member that the repair added.
   std::vector<Insertion> insertions;
   Strings requirements;
+  std::string contents = {};  ///< As `members`, but of their bytes. Empty in the first manifests.
 };
 
 inline constexpr std::string_view kManifestName = "rocwheel.json";
+inline constexpr std::string_view kSbomName = "sboms/rocwheel.cdx.json";
 
 std::string format_manifest(const Manifest& manifest);
 Manifest parse_manifest(const std::string& name, std::string_view text);
@@ -80,5 +84,9 @@ policy::Policy recorded_policy(const Manifest& manifest);
 
 /// Of the paths and sizes of the members outside the metadata folder.
 std::string digest_members(const std::vector<archive::Member>& members, const std::string& metadata_folder);
+
+/// Of the paths and bytes of the files, apart from the manifest and the two files that are written after it.
+std::string digest_contents(const archive::Ledger& files, const std::string& metadata_folder);
+std::string digest_contents(const archive::Artifact& artifact, unsigned jobs);
 
 }  // namespace rocwheel::bundle
