@@ -79,7 +79,7 @@ int run_repair(const api::RepairRequest& request, bool json, int verbosity) {
   diagnostics.repaired = [&](const report::Repair& output) {
     bar.reset();
     if (json) return;
-    print(request.dry_run ? report::plan_as_text(output)
+    print(request.dry_run ? report::dry_run_as_text(output, verbosity > 0)
                           : report::repair_as_text(output, io::wants_colour(1)));
   };
   const api::RepairResult result = api::repair(request, diagnostics);

@@ -1,6 +1,7 @@
 #include "estimates.hpp"
 
 #include "rocwheel/io/parallel.hpp"
+#include <atomic>
 
 namespace rocwheel::pipeline {
 
@@ -51,6 +52,21 @@ Estimates estimate_sizes(const archive::Artifact& artifact, scan::Scanner& scann
     estimates.emplace_back(name, sources ? std::optional(total) : std::nullopt);
   }
   return estimates;
+}
+
+std::uint64_t estimate_size(const std::vector<archive::Member>& members, bool is_packed, unsigned jobs) {
+  constexpr std::uint64_t kRecords = 130;  // A member's two zip headers and its row of RECORD, without its name.
+  std::atomic<std::uint64_t> total = 0;
+  io::parallel_for(members.size(), jobs, [&](std::size_t i) {
+    const archive::Member& member = members[i];
+    if (!is_packed) {
+      total += member.content->size();
+      return;
+    }
+    total += kRecords + 2 * member.path.size();
+    total += member.deflated ? member.deflated->size() : archive::estimate_deflated_size(*member.content);
+  });
+  return total;
 }
 
 }  // namespace rocwheel::pipeline

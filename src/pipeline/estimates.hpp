@@ -16,4 +16,7 @@ std::optional<std::vector<io::SourcePtr>> list_additions(const scan::Graph& grap
 Estimates estimate_sizes(const archive::Artifact& artifact, scan::Scanner& scanner,
                          const policy::Policy& chosen, const api::Inputs& inputs);
 
+/// Of an archive of these members if `is_packed`, and else of a folder.
+std::uint64_t estimate_size(const std::vector<archive::Member>& members, bool is_packed, unsigned jobs);
+
 }  // namespace rocwheel::pipeline

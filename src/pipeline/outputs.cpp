@@ -3,6 +3,7 @@
 #include "bundle/assembly.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
+#include "estimates.hpp"
 
 namespace rocwheel::pipeline {
 namespace {
@@ -17,6 +18,10 @@ std::int64_t time_of_members(const archive::Artifact& input) {
   const std::optional<std::uint64_t> seconds = io::parse_number(epoch);
   if (!seconds) refuse("SOURCE_DATE_EPOCH is \"{}\". Set it to a number of seconds", epoch);
   return static_cast<std::int64_t>(*seconds);
+}
+
+archive::WriteOptions write_options(const Variant& variant, const archive::Cache* cache) {
+  return {.level = variant.request.compression_level, .jobs = variant.request.inputs.search.jobs, .time = time_of_members(variant.input.artifact()), .cache = cache};
 }
 
 /// The inputs whose own place, or whose output's, is `destination`.
@@ -85,18 +90,30 @@ void check_destination(const Output& output, const std::vector<report::Repair>& 
            summary.output);
 }
 
+void rehearse(Output& output) {
+  const Variant& variant = *output.variant;
+  const archive::Artifact& input = variant.input.artifact();
+  if (!output.contents) {
+    output.summary.size = input.stored_size;
+  } else if (variant.policy.max_size) {  // An estimate could give the wrong verdict.
+    const io::ScratchFolder scratch;
+    bundle::write_as(input.kind, scratch / "output", io::file_name(output.summary.output), *output.contents, write_options(variant, nullptr));
+    output.summary.size = size_of(archive::open_artifact(output.summary.output, variant.request.inputs.search.limits, scratch / "output"));
+  } else {
+    const bool is_packed = input.stored_size != 0 && !input.path.ends_with(".tar");
+    output.summary.size = estimate_size(output.contents->members, is_packed, variant.request.inputs.search.jobs);
+  }
+  check_size(output.summary, variant.policy);
+}
+
 void write(Output& output, const archive::Cache* cache, const api::Diagnostics& diagnostics) {
-  const api::RepairRequest& request = output.variant->request;
   const archive::Artifact& input = output.variant->input.artifact();
   output.staged = std::make_unique<io::StagedOutput>(output.summary.output);
   if (!output.contents) {
     io::write_file(output.staged->path(), *io::open_file(input.path));
     return;
   }
-  archive::WriteOptions options{.level = request.compression_level,
-                                .jobs = request.inputs.search.jobs,
-                                .time = time_of_members(input),
-                                .cache = cache};
+  archive::WriteOptions options = write_options(*output.variant, cache);
   if (diagnostics.progress) options.progress = std::bind_front(diagnostics.progress, input.name());
   const archive::Ledger ledger = bundle::write_as(
       input.kind, output.staged->path(), io::file_name(output.summary.output), *output.contents, options);

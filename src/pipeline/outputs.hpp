@@ -25,6 +25,8 @@ Output make_copy(std::shared_ptr<const Variant> variant, const std::string& fold
 /// Refuses an output that would take the place of an input, of one of `earlier`, or of somebody's folder.
 void check_destination(const Output& output, const std::vector<report::Repair>& earlier);
 
+/// For a dry run: sets the size, and throws if that is too large.
+void rehearse(Output& output);
 void write(Output& output, const archive::Cache* cache, const api::Diagnostics& diagnostics);
 /// Reads the written output back. Throws if it is too large, or if a check fails.
 void verify(Output& output);

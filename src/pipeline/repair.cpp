@@ -54,7 +54,9 @@ api::RepairResult repair(const api::RepairRequest& request, const api::Diagnosti
     Outputs outputs;
     for (const policy::Policy& policy : policies) outputs.push_back(draft(request, input, policy, cache));
     for (const Output& output : outputs) check_destination(output, result.outputs);
-    if (!request.dry_run) {
+    if (request.dry_run) {
+      for (Output& output : outputs) rehearse(output);
+    } else {
       for (Output& output : outputs) write(output, cache.get(), diagnostics);
       for (Output& output : outputs) verify(output);
       commit(outputs);

@@ -83,11 +83,12 @@ void require_pure_wheel(const Variant& variant) {
 }
 
 audit::Findings examine(const Variant& variant) {
-  return audit::examine({.artifact = variant.input.artifact(),
-                         .graph = variant.graph,
-                         .policy = variant.policy,
-                         .question = audit::Question::repairable,
-                         .gpus = variant.options.gpus});
+  audit::Examination subject{.artifact = variant.input.artifact(), .graph = variant.graph, .policy = variant.policy,
+                             .question = audit::Question::repairable, .gpus = variant.options.gpus};
+  // A real repair checks the symbols when it verifies its output.
+  if (variant.request.dry_run && variant.request.checks.level != verify::Level::none)
+    subject.symbols = scan::check_symbols(variant.graph, variant.policy);
+  return audit::examine(subject);
 }
 
 bundle::Preparation preparation_for(const Variant& variant, const archive::Cache* cache) {

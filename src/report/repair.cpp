@@ -25,11 +25,15 @@ Strings describe_steps(const scan::Graph& graph, const plan::Plan& plan) {
   Strings steps;
   for (const plan::Binary& binary : plan.binaries) {
     const scan::Node& node = graph.nodes[binary.node];
-    if (node.is_own() && binary.change == plan::Change{} && binary.copies.empty()) continue;
+    const bool is_untouched = binary.change == plan::Change{} && binary.copies.empty() && !binary.stripped && !binary.pruned_size;
+    if (node.is_own() && is_untouched) continue;
     steps.push_back(node.is_own()
                         ? fmt::format("edit {}  [in the artifact]", binary.path)
                         : fmt::format("vendor {} as {}  [{}; naming {}]", node.location.path, binary.path,
                                       node.decision.rule, to_string(node.decision.naming)));
+    if (binary.stripped) steps.emplace_back("    strip");
+    if (binary.pruned_size)
+      steps.push_back(fmt::format("    prune from {} to {}  [--gfx]", io::format_size(node.binary->source->size()), io::format_size(*binary.pruned_size)));
     describe_change(binary.change, steps);
     for (const std::string& copy : binary.copies)
       steps.push_back("    also as " + copy + ", beside a program");
@@ -67,14 +71,13 @@ Rows summarise(const Repair& repair) {
   std::vector<Repair::Vendored> largest = repair.vendored;
   std::ranges::stable_sort(largest, std::greater{}, &Repair::Vendored::size);
   Strings vendored, outside, runtimes;
-  std::uint64_t size = 0, original_size = 0;
+  std::uint64_t size = 0;
   const auto note_runtime = [&](const std::string& name, const std::string& rule, policy::Cause cause) {
     if (cause == policy::Cause::windows_runtime) runtimes.push_back(fmt::format("{} ({})", name, rule));
   };
   for (const Repair::Vendored& library : largest) {
     vendored.push_back(library.name);
     size += library.size;
-    original_size += library.original_size;
     note_runtime(library.name, library.rule, library.cause);
   }
   std::size_t system = 0;
@@ -99,9 +102,11 @@ Rows summarise(const Repair& repair) {
   for (const std::string& runtime : runtimes) rows.push_back({"Runtime", runtime});
   if (!repair.requirements.empty()) rows.push_back({"Requires", io::join(repair.requirements, ", ")});
   if (!repair.release.empty()) rows.push_back({"ROCm", describe_release(repair.release)});
-  if (!repair.gpus.empty())
-    rows.push_back({"GPUs", fmt::format("{}; the libraries were {}", io::join(repair.gpus, " "),
-                                        io::format_size(original_size))});
+  if (!repair.gpus.empty()) rows.push_back({"GPUs", io::join(repair.gpus, " ")});
+  if (repair.pruned.binaries != 0) {
+    rows.push_back({"Pruned", fmt::format("{}, from {} to {}", io::count_of(repair.pruned.binaries, "binary", "binaries"),
+                                          io::format_size(repair.pruned.before), io::format_size(repair.pruned.after))});
+  }
   return rows;
 }
 
@@ -115,10 +120,15 @@ void describe(const scan::Graph& graph, const plan::Plan& plan, const archive::L
   repair.steps = describe_steps(graph, plan);
   for (const plan::Binary& binary : plan.binaries) {
     const scan::Node& node = graph.nodes[binary.node];
-    if (node.is_own()) continue;
     const std::uint64_t size = node.binary->source->size();
+    if (binary.pruned_size) {
+      ++repair.pruned.binaries;
+      repair.pruned.before += size;
+      repair.pruned.after += *binary.pruned_size;
+    }
+    if (node.is_own()) continue;
     const archive::Written written =
-        ledger.contains(binary.path) ? ledger.at(binary.path) : archive::Written{"", size};
+        ledger.contains(binary.path) ? ledger.at(binary.path) : archive::Written{"", binary.pruned_size.value_or(size)};
     repair.vendored.push_back({.name = node.name,
                                .path = binary.path,
                                .origin = node.location.path,
@@ -139,6 +149,15 @@ std::string plan_as_text(const Repair& repair) {
   for (const std::string& step : repair.note.empty() ? repair.steps : Strings{repair.note})
     text += "  " + io::printable(step) + "\n";
   return text;
+}
+
+std::string dry_run_as_text(const Repair& repair, bool every_step) {
+  constexpr std::size_t kMostSteps = 14;
+  Repair shown = repair;
+  if (!every_step && shown.steps.size() > kMostSteps) shown.steps = {fmt::format("-v shows the plan's {} lines", repair.steps.size())};
+  Rows rows = repair.note.empty() ? summarise(repair) : Rows{};
+  rows.push_back({"Size", "about " + io::format_size(repair.size)});
+  return plan_as_text(shown) + as_columns(rows);
 }
 
 std::string repair_as_text(const Repair& repair, bool colour) {

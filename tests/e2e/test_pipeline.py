@@ -89,3 +89,24 @@ def test_a_second_repair_is_skipped_only_for_the_same_bytes_and_settings(tmp_pat
     mended = repair(rebuild(repaired, tmp_path / "replaced", lambda files: files.update({member: padded})))
     assert [name[:4] for name in vendored(mended)] == ["libw"]
     assert python(install(mended), "import p.ext; print(p.ext.f())") == "8"
+
+
+@pytest.mark.parametrize("text", ['require_members = ["p/py.typed"]', "max_size = 3000", "max_size = 30000"])
+def test_a_dry_run_gives_the_repairs_verdict(tmp_path, ext, text):
+    command = ["repair", package(tmp_path, "p", ext), "--policy", policy_file(tmp_path, text)]
+    dry, real = (rocwheel(*command, *flags, cwd=tmp_path, code=None) for flags in (["--dry-run"], []))
+    assert (dry.returncode, dry.stderr) == (real.returncode, real.stderr)
+    assert real.returncode == (0 if "30000" in text else 2)
+
+
+def test_a_dry_run_finds_an_undefined_symbol(tmp_path):
+    wheel = package(tmp_path, "p", module(tmp_path / "build", calling("nowhere")))
+    assert "[undefined-symbol]" in refusal(wheel, "--dry-run")
+
+
+def test_a_dry_run_fits_a_screen_and_ends_with_the_size(small, bundled_small):
+    text = rocwheel("repair", small, "--dry-run", "--gfx", "gfx90a").stdout
+    assert len(text.splitlines()) < 24 and re.search(r"Pruned +2 binaries.*\n  Size +about .* MB\n$", text)
+    assert re.search(r"prune from 25.4 MB to ", rocwheel("repair", small, "--dry-run", "--gfx", "gfx90a", "-v").stdout)
+    estimate = json.loads(rocwheel("repair", small, "--dry-run", "--json").stdout)["outputs"][0]["size"]
+    assert estimate == pytest.approx(bundled_small.stat().st_size, rel=0.15)

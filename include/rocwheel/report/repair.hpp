@@ -41,6 +41,12 @@ struct Repair {
   std::vector<plan::External> externals;
   Strings steps;  ///< The plan, a line for each thing, with the rule behind it.
   std::vector<Check> checks;
+
+  struct Pruned {
+    std::size_t binaries = 0;
+    std::uint64_t before = 0, after = 0;
+  };
+  Pruned pruned = {};
 };
 
 /// Fills in what the plan says, and what the ledger does if there is one.
@@ -48,6 +54,8 @@ void describe(const scan::Graph& graph, const plan::Plan& plan, const archive::L
               Repair& repair);
 
 std::string plan_as_text(const Repair& repair);
+/// The plan, if it fits a screen or `every_step` is set, and then a summary that ends with the size.
+std::string dry_run_as_text(const Repair& repair, bool every_step);
 std::string repair_as_text(const Repair& repair, bool colour);
 std::string repairs_as_json(const std::vector<Repair>& repairs, bool dry_run);
 
