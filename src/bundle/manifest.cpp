@@ -6,6 +6,7 @@
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/io/parallel.hpp"
 #include <array>
+#include "rocwheel/bundle/undo.hpp"
 
 namespace rocwheel::bundle {
 
@@ -51,7 +52,7 @@ Manifest parse_manifest(const std::string& name, std::string_view text) {
 std::optional<Manifest> read_manifest(const archive::Artifact& artifact) {
   const archive::Member* member = artifact.find(io::join_path(artifact.metadata_folder(), kManifestName));
   if (member == nullptr) return std::nullopt;
-  return parse_manifest(member->content->name(), member->content->text());
+  return follow_new_version(parse_manifest(member->content->name(), member->content->text()), artifact);
 }
 
 void apply_rule(const Manifest::Rule& rule, policy::Policy& policy) {

@@ -23,6 +23,11 @@ Member& member_at(const archive::Artifact& artifact, const Index& index, const s
   return *found->second;
 }
 
+std::string version_in(const std::string& dist_info) {
+  const std::string stem = dist_info.substr(0, dist_info.rfind('.'));
+  return stem.substr(stem.find('-') + 1);
+}
+
 bool is_safe(const std::string& path) { return std::ranges::all_of(io::split(path, "/"), io::is_plain_name); }
 
 Stash make_stash(const archive::Artifact& artifact, const Index& index, const Manifest& manifest) {
@@ -56,6 +61,30 @@ Stash make_stash(const archive::Artifact& artifact, const Index& index, const Ma
 }
 
 }  // namespace
+
+Manifest follow_new_version(Manifest manifest, const archive::Artifact& artifact) {
+  const auto sbom = std::ranges::find_if(manifest.added, [](const std::string& path) { return path.ends_with(fmt::format(".dist-info/{}", kSbomName)); });
+  if (!artifact.wheel || sbom == manifest.added.end()) return manifest;
+  const archive::Wheel& now = *artifact.wheel;
+  const archive::Wheel written{now.name, sbom->substr(0, sbom->find('/'))};
+  // A repair renames dist-info only to add a label to the version.
+  const bool labelled = written.dist_info != manifest.original.dist_info;
+  const std::string written_version = labelled ? version_in(written.dist_info) : manifest.original.version;
+  if (written.dist_info == now.dist_info && written_version == now.name.version) return manifest;
+
+  const std::string label = written_version.substr(std::min(manifest.original.version.size(), written_version.size()));
+  const std::size_t label_size = now.name.version.ends_with(label) ? label.size() : 0;
+  manifest.original.version = now.name.version.substr(0, now.name.version.size() - label_size);
+  manifest.original.dist_info = label_size == 0 ? now.dist_info : fmt::format("{}-{}.dist-info", now.dist_info.substr(0, now.dist_info.find('-')), manifest.original.version);
+  const auto follow = [&](std::string& path) { path = restated_path(path, written, now); };
+  std::ranges::for_each(manifest.added, follow);
+  for (Manifest::Insertion& insertion : manifest.insertions) follow(insertion.path);
+  for (Manifest::Edit& edit : manifest.edits) {
+    follow(edit.path);
+    follow(edit.original_path);
+  }
+  return manifest;
+}
 
 Stash undo(archive::Artifact& artifact, const Manifest& manifest) {
   Index index;

@@ -77,7 +77,7 @@ void Command::fill_from_settings(const std::map<std::string, SettingKind>& known
 CommandLine::CommandLine() {
   app_.set_version_flag("-V,--version", fmt::format("rocwheel {}", api::version()));
   app_.add_flag("-v,--verbose", verbose_, "Say more");
-  app_.add_flag("-q,--quiet", quiet_, "Show no warnings or progress");
+  app_.add_flag("-q,--quiet", quiet_, "Show no summary, warnings or progress");
   app_.fallthrough();
   app_.footer("Run rocwheel COMMAND --help for a command's flags and examples.");
 }

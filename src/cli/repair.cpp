@@ -78,7 +78,7 @@ int run_repair(const api::RepairRequest& request, bool json, int verbosity) {
   };
   diagnostics.repaired = [&](const report::Repair& output) {
     bar.reset();
-    if (json) return;
+    if (json || (verbosity < 0 && !request.dry_run)) return;
     print(request.dry_run ? report::dry_run_as_text(output, verbosity > 0)
                           : report::repair_as_text(output, io::wants_colour(1)));
   };

@@ -6,7 +6,7 @@ import re
 import pytest
 from support.build import calling, compile_library, module, returning
 from support.tools import refusal, repair, rocwheel
-from support.wheels import install, members, metadata_file, package, rebuild, vendored
+from support.wheels import install, make_wheel, members, metadata_file, package, rebuild, vendored
 from support.tools import python
 
 
@@ -110,3 +110,18 @@ def test_a_dry_run_fits_a_screen_and_ends_with_the_size(small, bundled_small):
     assert re.search(r"prune from 25.4 MB to ", rocwheel("repair", small, "--dry-run", "--gfx", "gfx90a", "-v").stdout)
     estimate = json.loads(rocwheel("repair", small, "--dry-run", "--json").stdout)["outputs"][0]["size"]
     assert estimate == pytest.approx(bundled_small.stat().st_size, rel=0.15)
+
+
+@pytest.mark.parametrize(("flags", "label"), [([], ""), (["--tag-version"], "+mine")])
+def test_a_version_that_was_changed_after_a_repair_stays(tmp_path, ext, flags, label):
+    policy = ["--policy", policy_file(tmp_path, 'local_version = "mine"')]
+    files = members(repair(package(tmp_path, "p", ext), *policy, *flags))
+    files = {name.replace("p-1.0", "p-1.1"): data.replace(b"\nVersion: 1.0", b"\nVersion: 1.1") for name, data in files.items() if not name.endswith(("RECORD", "WHEEL"))}
+    again = repair(make_wheel(tmp_path / "bumped", "p", files, version="1.1" + label), *policy)
+    assert again.name.startswith(f"p-1.1{label}-") and f"\nVersion: 1.1{label}\n" in metadata_file(again, "METADATA")
+    assert python(install(again), "import p.ext; print(p.ext.f())") == "7"
+
+
+def test_quiet_prints_nothing(tmp_path, ext):
+    result = rocwheel("repair", "-q", package(tmp_path, "p", ext), cwd=tmp_path)
+    assert result.stdout + result.stderr == ""
