@@ -139,18 +139,71 @@ class Assembly {
     }
   }
 
+  void record_requirements(const archive::Headers& headers) {
+    for (const std::string& line : job_.plan.requirements) {
+      if (!has(job_.plan.already_declared, line)) manifest_.requirements.push_back(line);
+    }
+    for (const auto& [extra, lines] : job_.plan.extras) {
+      if (!has(headers.get("Provides-Extra"), extra)) manifest_.extras.push_back(extra);
+      for (const std::string& line : lines)
+        manifest_.requirements.push_back(fmt::format("{}; extra == \"{}\"", line, extra));
+    }
+  }
+
+  /// Older tools put the files that License-File names beside METADATA. False if one is in neither place.
+  bool copy_own_licences(const archive::Headers& headers) {
+    const auto old_place = [&](const std::string& name) {
+      return io::join_path(metadata_, io::file_name(name));
+    };
+    Strings names = headers.get("License-File");
+    std::erase_if(
+        names, [&](const std::string& name) { return members_.contains(metadata_ + "/licenses/" + name); });
+    for (const std::string& name : names) {
+      if (!members_.contains(old_place(name)) ||
+          !std::ranges::all_of(io::split(name, "/"), io::is_plain_name))
+        return false;
+    }
+    for (const std::string& name : names)
+      put(metadata_ + "/licenses/" + name, members_.at(old_place(name)).content, 0644);
+    return true;
+  }
+
+  void record_licence_files(const archive::Headers& headers) {
+    for (const Manifest::Vendored& library : manifest_.vendored) {
+      for (const std::string& name : library.licence_files)
+        add_once(manifest_.licence_files, "vendored/" + name);
+    }
+    const std::string version = io::join(headers.get("Metadata-Version"), "");
+    if (manifest_.licence_files.empty() ||
+        io::parse_version(version) >= io::parse_version(kLicenceFilesVersion))
+      return;
+    if (!version.empty() && copy_own_licences(headers)) {
+      manifest_.original.metadata_version = version;
+    } else {
+      manifest_.licence_files.clear();
+    }
+  }
+
+  MetadataEdit edit_metadata(const archive::Wheel& old) {
+    manifest_.original = {old.name.version, old.dist_info, old.name.platforms};
+    const archive::Headers headers(members_.at(old.dist_info + "/METADATA").content->text());
+    record_requirements(headers);
+    record_licence_files(headers);
+    return {.added = {{"Requires-Dist", manifest_.requirements},
+                      {"Provides-Extra", manifest_.extras},
+                      {"License-File", manifest_.licence_files}},
+            .metadata_version =
+                std::string(manifest_.original.metadata_version.empty() ? "" : kLicenceFilesVersion)};
+  }
+
   archive::Contents close() {
     archive::Contents contents;
     const std::string sbom = io::join_path(metadata_, kSbomName);
     members_.erase(sbom);
+    const auto& old = job_.artifact.wheel;
+    const MetadataEdit edit = old && job_.plan.wheel ? edit_metadata(*old) : MetadataEdit{};
     for (auto& [path, member] : members_) contents.members.push_back(std::move(member));
-    if (const auto& old = job_.artifact.wheel; old && job_.plan.wheel) {
-      manifest_.original = {old->name.version, old->dist_info, old->name.platforms};
-      manifest_.requirements = job_.plan.requirements;
-      std::erase_if(manifest_.requirements,
-                    [&](const std::string& line) { return has(job_.plan.already_declared, line); });
-      restate(contents.members, *old, *job_.plan.wheel, manifest_.requirements, {});
-    }
+    if (old && job_.plan.wheel) restate(contents.members, *old, *job_.plan.wheel, edit);
     const std::string metadata = final_path(metadata_);
     // dist-info goes last, so that a tool can amend it without rewriting the rest.
     std::ranges::stable_partition(

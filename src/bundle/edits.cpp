@@ -15,12 +15,16 @@ std::optional<std::string> from_list(const Strings& list) {
   return list.empty() ? std::nullopt : std::optional(list[0].substr(0, list[0].find('\0')));
 }
 
-std::string search_path_of(const elf::Linkage& linkage) { return linkage.runpath.value_or(linkage.rpath.value_or("")); }
+std::string search_path_of(const elf::Linkage& linkage) {
+  return linkage.runpath.value_or(linkage.rpath.value_or(""));
+}
 
 /// False for a file that has been built anew since, and so has names of its own.
 bool bears_edit(const elf::Linkage& linkage, const Manifest::Edit& record) {
-  if (record.written_search_path.empty() || record.written_search_path[0] == search_path_of(linkage)) return true;
-  return std::ranges::any_of(record.renamed, [&](const auto& rename) { return has(linkage.needed, rename.second); });
+  if (record.written_search_path.empty() || record.written_search_path[0] == search_path_of(linkage))
+    return true;
+  return std::ranges::any_of(record.renamed,
+                             [&](const auto& rename) { return has(linkage.needed, rename.second); });
 }
 
 elf::Edit with_renames(const elf::File& file, const Renames& renamed) {

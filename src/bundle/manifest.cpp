@@ -1,12 +1,12 @@
 #include "rocwheel/bundle/manifest.hpp"
 
+#include <array>
 #include <nlohmann/json.hpp>
 
-#include "rocwheel/io/hash.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/io/parallel.hpp"
-#include <array>
 #include "rocwheel/bundle/undo.hpp"
+#include "rocwheel/io/hash.hpp"
+#include "rocwheel/io/parallel.hpp"
+#include "rocwheel/io/path.hpp"
 
 namespace rocwheel::bundle {
 
@@ -15,7 +15,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Rule, flag, pattern)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Policy, name, base, files, rules, allow_mixed_rocm,
                                                 runtime_from_driver)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Rocm, release, driver, oldest_driver, newest_driver)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Original, version, dist_info, platforms)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Original, version, dist_info, platforms,
+                                                metadata_version)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Edit, path, original_path, renamed, soname, rpath,
                                                 runpath, executable_stack, written_search_path)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Vendored, path, name, origin, version, package,
@@ -24,7 +25,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Vendored, path, name, 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::External, name, action, rule, provider)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Insertion, path, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, rocwheel, policy, settings, members, rocm, gpus,
-                                                original, vendored, external, edits, added, insertions, requirements, contents)
+                                                original, vendored, external, edits, added, insertions,
+                                                requirements, contents, extras, licence_files)
 
 std::string format_manifest(const Manifest& manifest) {
   nlohmann::json json = manifest;
@@ -56,6 +58,14 @@ std::optional<Manifest> read_manifest(const archive::Artifact& artifact) {
 }
 
 void apply_rule(const Manifest::Rule& rule, policy::Policy& policy) {
+  if (rule.flag == "--headers") {
+    policy.headers = true;
+    return;
+  }
+  if (rule.flag == "--add-data") {
+    policy.added_data.push_back(policy::parse_added_data(rule.pattern));
+    return;
+  }
   policy::Rule& added = policy.rules.emplace_back(
       policy::Rule{.pattern = rule.pattern, .origin = rule.flag, .from_flag = true});
   if (rule.flag == "--exclude") added.action = policy::Action::external;
@@ -98,7 +108,8 @@ std::string digest_contents(const archive::Ledger& files, const std::string& met
   const std::array<std::string_view, 3> written_later = {kManifestName, kSbomName, "RECORD"};
   io::Digest digest;
   for (const auto& [path, file] : files) {
-    if (!has(written_later, io::relative_path(metadata_folder, path))) digest.update(path + '\0' + file.sha256);
+    if (!has(written_later, io::relative_path(metadata_folder, path)))
+      digest.update(path + '\0' + file.sha256);
   }
   return io::hex(digest.finish());
 }

@@ -6,12 +6,18 @@
 namespace rocwheel::bundle {
 namespace {
 
-void edit_requirements(archive::Headers& headers, const Strings& added, const Strings& removed) {
-  const Strings old = headers.get("Requires-Dist");
-  Strings requirements = old;
-  std::erase_if(requirements, [&](const std::string& line) { return has(removed, line); });
-  append(requirements, added);
-  if (requirements != old) headers.set("Requires-Dist", requirements);
+void edit_headers(archive::Headers& headers, const MetadataEdit& edit) {
+  for (const auto& [key, lines] : edit.removed) {
+    Strings values = headers.get(key);
+    if (std::erase_if(values, [&](const std::string& value) { return has(lines, value); }) != 0)
+      headers.set(key, values);
+  }
+  for (const auto& [key, lines] : edit.added) {
+    Strings values = headers.get(key);
+    append(values, lines);
+    if (!lines.empty()) headers.set(key, values);
+  }
+  if (!edit.metadata_version.empty()) headers.set("Metadata-Version", {edit.metadata_version});
 }
 
 }  // namespace
@@ -24,7 +30,7 @@ std::string restated_path(const std::string& path, const archive::Wheel& from, c
 }
 
 void restate(std::vector<archive::Member>& members, const archive::Wheel& from, const archive::Wheel& to,
-             const Strings& added, const Strings& removed) {
+             const MetadataEdit& edit) {
   // A signature of the old RECORD would be false of the new one.
   std::erase_if(members, [&](const archive::Member& member) {
     return has(Strings{"RECORD", "RECORD.jws", "RECORD.p7s"}, io::relative_path(from.dist_info, member.path));
@@ -39,7 +45,7 @@ void restate(std::vector<archive::Member>& members, const archive::Wheel& from, 
       headers.set("Root-Is-Purelib", {"false"});
     } else {
       if (from.name.version != to.name.version) headers.set("Version", {to.name.version});
-      edit_requirements(headers, added, removed);
+      edit_headers(headers, edit);
     }
     member.replace(headers.text());
   }

@@ -4,10 +4,20 @@
 
 namespace rocwheel::bundle {
 
+/// Lines of METADATA, by key.
+using MetadataLines = std::map<std::string, Strings>;
+
+struct MetadataEdit {
+  MetadataLines added = {}, removed = {};
+  std::string metadata_version = {};  ///< "" to leave it.
+};
+
 /// Brings WHEEL, METADATA and the names of the dist-info and data folders from one identity to another.
-/// `added` and `removed` are Requires-Dist lines.
 void restate(std::vector<archive::Member>& members, const archive::Wheel& from, const archive::Wheel& to,
-             const Strings& added, const Strings& removed);
+             const MetadataEdit& edit);
+
+/// License-File, with paths below licenses/, came with this version. PyPI refuses the key in an older one.
+inline constexpr std::string_view kLicenceFilesVersion = "2.4";
 
 /// A member's path once the wheel has its new identity.
 std::string restated_path(const std::string& path, const archive::Wheel& from, const archive::Wheel& to);

@@ -146,11 +146,20 @@ std::string make_loader(const plan::Loader& loader, const std::string& distribut
          {"folders", provider.folders},
          {"libraries", libraries}});
   }
+  nlohmann::json variables = nlohmann::json::array();
+  for (const plan::Loader::Variable& variable : loader.variables) {
+    variables.push_back({{"name", variable.name},
+                         {"value", variable.value},
+                         {"marker", variable.marker},
+                         {"appends", variable.appends ? 1 : 0}});
+  }
   const nlohmann::json settings = {{"distribution", distribution},
                                    {"release", io::format_version(release, 2)},
                                    {"has_modules", loader.has_modules ? 1 : 0},
                                    {"folders", loader.folders},
                                    {"preloads", loader.preloads},
+                                   {"first_imports", loader.first_imports},
+                                   {"variables", variables},
                                    {"providers", providers}};
   return fill_template("loader.py", "NotImplemented", literal(settings));
 }

@@ -63,7 +63,9 @@ Stash make_stash(const archive::Artifact& artifact, const Index& index, const Ma
 }  // namespace
 
 Manifest follow_new_version(Manifest manifest, const archive::Artifact& artifact) {
-  const auto sbom = std::ranges::find_if(manifest.added, [](const std::string& path) { return path.ends_with(fmt::format(".dist-info/{}", kSbomName)); });
+  const auto sbom = std::ranges::find_if(manifest.added, [](const std::string& path) {
+    return path.ends_with(fmt::format(".dist-info/{}", kSbomName));
+  });
   if (!artifact.wheel || sbom == manifest.added.end()) return manifest;
   const archive::Wheel& now = *artifact.wheel;
   const archive::Wheel written{now.name, sbom->substr(0, sbom->find('/'))};
@@ -72,10 +74,14 @@ Manifest follow_new_version(Manifest manifest, const archive::Artifact& artifact
   const std::string written_version = labelled ? version_in(written.dist_info) : manifest.original.version;
   if (written.dist_info == now.dist_info && written_version == now.name.version) return manifest;
 
-  const std::string label = written_version.substr(std::min(manifest.original.version.size(), written_version.size()));
+  const std::string label =
+      written_version.substr(std::min(manifest.original.version.size(), written_version.size()));
   const std::size_t label_size = now.name.version.ends_with(label) ? label.size() : 0;
   manifest.original.version = now.name.version.substr(0, now.name.version.size() - label_size);
-  manifest.original.dist_info = label_size == 0 ? now.dist_info : fmt::format("{}-{}.dist-info", now.dist_info.substr(0, now.dist_info.find('-')), manifest.original.version);
+  manifest.original.dist_info =
+      label_size == 0 ? now.dist_info
+                      : fmt::format("{}-{}.dist-info", now.dist_info.substr(0, now.dist_info.find('-')),
+                                    manifest.original.version);
   const auto follow = [&](std::string& path) { path = restated_path(path, written, now); };
   std::ranges::for_each(manifest.added, follow);
   for (Manifest::Insertion& insertion : manifest.insertions) follow(insertion.path);
@@ -129,7 +135,11 @@ Stash undo(archive::Artifact& artifact, const Manifest& manifest) {
       fail("{}: {} records an impossible original name. Repair the original wheel instead", artifact.path,
            kManifestName);
     }
-    restate(artifact.members, *artifact.wheel, original, {}, manifest.requirements);
+    const MetadataLines lines = {{"Requires-Dist", manifest.requirements},
+                                 {"Provides-Extra", manifest.extras},
+                                 {"License-File", manifest.licence_files}};
+    restate(artifact.members, *artifact.wheel, original,
+            {.removed = lines, .metadata_version = io::printable(manifest.original.metadata_version)});
     artifact.wheel = original;
   }
   std::erase_if(stash.files.members, [](const Member& member) { return !is_safe(member.path); });

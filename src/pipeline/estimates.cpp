@@ -1,7 +1,8 @@
 #include "estimates.hpp"
 
-#include "rocwheel/io/parallel.hpp"
 #include <atomic>
+
+#include "rocwheel/io/parallel.hpp"
 
 namespace rocwheel::pipeline {
 
@@ -55,7 +56,8 @@ Estimates estimate_sizes(const archive::Artifact& artifact, scan::Scanner& scann
 }
 
 std::uint64_t estimate_size(const std::vector<archive::Member>& members, bool is_packed, unsigned jobs) {
-  constexpr std::uint64_t kRecords = 130;  // A member's two zip headers and its row of RECORD, without its name.
+  constexpr std::uint64_t kRecords =
+      130;  // A member's two zip headers and its row of RECORD, without its name.
   std::atomic<std::uint64_t> total = 0;
   io::parallel_for(members.size(), jobs, [&](std::size_t i) {
     const archive::Member& member = members[i];

@@ -1,9 +1,9 @@
 #include "outputs.hpp"
 
 #include "bundle/assembly.hpp"
+#include "estimates.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
-#include "estimates.hpp"
 
 namespace rocwheel::pipeline {
 namespace {
@@ -21,7 +21,10 @@ std::int64_t time_of_members(const archive::Artifact& input) {
 }
 
 archive::WriteOptions write_options(const Variant& variant, const archive::Cache* cache) {
-  return {.level = variant.request.compression_level, .jobs = variant.request.inputs.search.jobs, .time = time_of_members(variant.input.artifact()), .cache = cache};
+  return {.level = variant.request.compression_level,
+          .jobs = variant.request.inputs.search.jobs,
+          .time = time_of_members(variant.input.artifact()),
+          .cache = cache};
 }
 
 /// The inputs whose own place, or whose output's, is `destination`.
@@ -97,11 +100,14 @@ void rehearse(Output& output) {
     output.summary.size = input.stored_size;
   } else if (variant.policy.max_size) {  // An estimate could give the wrong verdict.
     const io::ScratchFolder scratch;
-    bundle::write_as(input.kind, scratch / "output", io::file_name(output.summary.output), *output.contents, write_options(variant, nullptr));
-    output.summary.size = size_of(archive::open_artifact(output.summary.output, variant.request.inputs.search.limits, scratch / "output"));
+    bundle::write_as(input.kind, scratch / "output", io::file_name(output.summary.output), *output.contents,
+                     write_options(variant, nullptr));
+    output.summary.size = size_of(archive::open_artifact(
+        output.summary.output, variant.request.inputs.search.limits, scratch / "output"));
   } else {
     const bool is_packed = input.stored_size != 0 && !input.path.ends_with(".tar");
-    output.summary.size = estimate_size(output.contents->members, is_packed, variant.request.inputs.search.jobs);
+    output.summary.size =
+        estimate_size(output.contents->members, is_packed, variant.request.inputs.search.jobs);
   }
   check_size(output.summary, variant.policy);
 }

@@ -31,7 +31,7 @@ Output draft(const api::RepairRequest& request, Input& input, const policy::Poli
   if (input.is_repaired_with(variant->manifest.settings))
     return make_copy(variant, folder, "it was already repaired under this policy, and is unchanged");
 
-  variant->graph = scan::select(input.scan(policy));
+  variant->graph = scan::select(input.scan(variant->policy));
   if (variant->graph.nodes.empty() && variant->graph.damaged.empty()) {
     require_pure_wheel(*variant);
     return make_copy(variant, folder, "it is a pure Python wheel, and is unchanged");

@@ -25,8 +25,12 @@ bool is_mended_by_repair(const policy::Code& code) {
 
 }  // namespace
 
-Variant start_variant(const api::RepairRequest& request, const Input& input, const policy::Policy& policy) {
-  Variant variant{.request = request, .input = input, .policy = policy, .options = request.plan};
+Variant start_variant(const api::RepairRequest& request, const Input& input, const policy::Policy& chosen) {
+  Variant variant{.request = request,
+                  .input = input,
+                  .own_policy = std::make_shared<policy::Policy>(chosen),
+                  .options = request.plan};
+  const policy::Policy& policy = variant.policy;
   // A version label names the policy, so once there is one it follows the policy.
   if (input.has_version_label() && !policy.local_version.empty()) variant.options.tag_version = true;
   variant.manifest.rocwheel = api::version();
@@ -83,8 +87,11 @@ void require_pure_wheel(const Variant& variant) {
 }
 
 audit::Findings examine(const Variant& variant) {
-  audit::Examination subject{.artifact = variant.input.artifact(), .graph = variant.graph, .policy = variant.policy,
-                             .question = audit::Question::repairable, .gpus = variant.options.gpus};
+  audit::Examination subject{.artifact = variant.input.artifact(),
+                             .graph = variant.graph,
+                             .policy = variant.policy,
+                             .question = audit::Question::repairable,
+                             .gpus = variant.options.gpus};
   // A real repair checks the symbols when it verifies its output.
   if (variant.request.dry_run && variant.request.checks.level != verify::Level::none)
     subject.symbols = scan::check_symbols(variant.graph, variant.policy);

@@ -11,7 +11,8 @@ namespace rocwheel::pipeline {
 struct Variant {
   const api::RepairRequest& request;
   const Input& input;
-  const policy::Policy& policy;
+  std::shared_ptr<const policy::Policy> own_policy;  ///< The request's, amended for this input.
+  const policy::Policy& policy = *own_policy;
   plan::Options options = {};
   bundle::Manifest manifest = {};  ///< Its policy and settings alone.
   scan::Graph graph = {};
@@ -21,7 +22,7 @@ struct Variant {
 };
 
 /// With its options and manifest.
-Variant start_variant(const api::RepairRequest& request, const Input& input, const policy::Policy& policy);
+Variant start_variant(const api::RepairRequest& request, const Input& input, const policy::Policy& chosen);
 
 /// Everything that is wrong is said at once: warnings are logged, and errors are thrown as a Rejection.
 void stop_on_errors(const std::string& path, const audit::Findings& findings);

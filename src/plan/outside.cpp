@@ -112,7 +112,10 @@ void plan_outside(const Planning& inputs, Plan& plan) {
   Loader& loader = plan.loader;
   const bool borrows =
       !loader.borrowed.empty() && std::ranges::any_of(inputs.graph.nodes, is_loaded_by_python);
-  if (!inputs.policy.python_loader || (!borrows && loader.folders.empty() && loader.preloads.empty())) return;
+  loader.first_imports = inputs.options.first_imports;
+  const bool has_work = borrows || !loader.folders.empty() || !loader.preloads.empty() ||
+                        !loader.first_imports.empty() || !loader.variables.empty();
+  if (!inputs.policy.python_loader || !has_work) return;
   list_dependants(inputs, loader);
   place_hooks(inputs, plan);
   loader.module = "_rocwheel_" + archive::normalise_name(inputs.artifact.name());

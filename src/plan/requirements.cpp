@@ -1,5 +1,5 @@
-#include "steps.hpp"
 #include "policy/requirement.hpp"
+#include "steps.hpp"
 
 namespace rocwheel::plan {
 namespace {
@@ -26,11 +26,15 @@ void require(const Planning& inputs, const std::string& line, Plan& plan) {
 std::string pinned_requirement(const Planning& inputs, const policy::Provider& provider) {
   const std::optional<policy::Requirement> wanted = policy::parse_requirement(provider.requirement);
   for (const policy::Requirement& declared : declared_requirements(inputs)) {
-    if (wanted && declared.name == wanted->name && !declared.clauses.empty() && !declared.is_optional()) return provider.requirement;
+    if (wanted && declared.name == wanted->name && !declared.clauses.empty() && !declared.is_optional())
+      return provider.requirement;
   }
   const std::size_t marker = std::min(provider.requirement.find(';'), provider.requirement.size());
-  const std::string separator = wanted && !wanted->clauses.empty() && !provider.pin.empty() && !provider.pin.starts_with(',') ? "," : "";
-  return std::string(provider.requirement).insert(marker, separator + policy::fill_release(provider.pin, inputs.graph.release));
+  const std::string separator =
+      wanted && !wanted->clauses.empty() && !provider.pin.empty() && !provider.pin.starts_with(',') ? ","
+                                                                                                    : "";
+  return std::string(provider.requirement)
+      .insert(marker, separator + policy::fill_release(provider.pin, inputs.graph.release));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "rocwheel/io/error.hpp"
+#include "rocwheel/io/path.hpp"
 #include "rocwheel/policy/platforms.hpp"
 
 namespace rocwheel::policy {
@@ -114,6 +115,18 @@ bool Policy::silences(std::string_view code, const std::string& subject) const {
     return entry.substr(0, colon) == code &&
            (colon == std::string::npos || pattern_covers(entry.substr(colon + 1), subject));
   });
+}
+
+AddedData parse_added_data(const std::string& text) {
+  const std::size_t colon = text.rfind(':');
+  const std::string destination = colon == std::string::npos ? "" : io::normal_path(text.substr(colon + 1));
+  if (colon == 0 || destination.empty() ||
+      !std::ranges::all_of(io::split(destination, "/"), io::is_plain_name))
+    refuse(
+        "\"{}\" does not say what to add and where. Write SOURCE:DEST, with DEST inside the artifact, as in "
+        "build/db:mypkg/db",
+        text);
+  return {text.substr(0, colon), destination};
 }
 
 std::string fill_release(const std::string& pattern, const io::Version& release) {

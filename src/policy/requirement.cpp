@@ -17,18 +17,22 @@ std::size_t find_marker(std::string_view rest) {
 
 }  // namespace
 
-std::string normalise_project(std::string_view name) { return io::join(io::words(io::lower(name), "-_."), "-"); }
+std::string normalise_project(std::string_view name) {
+  return io::join(io::words(io::lower(name), "-_."), "-");
+}
 
 std::optional<Requirement> parse_requirement(std::string_view text) {
   text = io::trim(text);
-  const auto name_size = static_cast<std::size_t>(std::ranges::find_if_not(text, is_name_character) - text.begin());
+  const auto name_size =
+      static_cast<std::size_t>(std::ranges::find_if_not(text, is_name_character) - text.begin());
   if (name_size == 0) return std::nullopt;
   Requirement requirement{.name = normalise_project(text.substr(0, name_size))};
   std::string_view rest = io::trim(text.substr(name_size));
   if (rest.starts_with('[')) {
     const std::size_t end = rest.find(']');
     if (end == std::string_view::npos) return std::nullopt;
-    for (const std::string& extra : io::words(rest.substr(1, end - 1), ", \t")) requirement.extras.insert(normalise_project(extra));
+    for (const std::string& extra : io::words(rest.substr(1, end - 1), ", \t"))
+      requirement.extras.insert(normalise_project(extra));
     rest = io::trim(rest.substr(end + 1));
   }
   if (const std::size_t start = find_marker(rest); start != std::string_view::npos) {
@@ -36,7 +40,8 @@ std::optional<Requirement> parse_requirement(std::string_view text) {
     rest = rest.substr(0, start);
   }
   const std::string versions = without_spaces(rest);
-  for (const std::string& clause : versions.starts_with('@') ? Strings{versions} : io::words(versions, "(),")) {
+  for (const std::string& clause :
+       versions.starts_with('@') ? Strings{versions} : io::words(versions, "(),")) {
     if (!io::contains("@<>=!~", clause.substr(0, 1))) return std::nullopt;
     requirement.clauses.insert(clause);
   }
@@ -48,6 +53,8 @@ bool Requirement::implies(const Requirement& other) const {
          std::ranges::includes(extras, other.extras) && std::ranges::includes(clauses, other.clauses);
 }
 
-bool Requirement::is_optional() const { return io::contains(marker, "extra==") || io::contains(marker, "==extra"); }
+bool Requirement::is_optional() const {
+  return io::contains(marker, "extra==") || io::contains(marker, "==extra");
+}
 
 }  // namespace rocwheel::policy

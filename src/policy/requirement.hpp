@@ -9,10 +9,11 @@
 namespace rocwheel::policy {
 
 struct Requirement {
-  std::string name;               ///< Normalised: lower case, with "-" between words.
-  std::set<std::string> extras;   ///< Normalised.
-  std::set<std::string> clauses;  ///< Such as ">=2", with no spaces. A URL is one clause that starts with "@".
-  std::string marker;             ///< With no spaces, and with double quotes.
+  std::string name;              ///< Normalised: lower case, with "-" between words.
+  std::set<std::string> extras;  ///< Normalised.
+  std::set<std::string>
+      clauses;         ///< Such as ">=2", with no spaces. A URL is one clause that starts with "@".
+  std::string marker;  ///< With no spaces, and with double quotes.
 
   /// Whether an installer that meets this one has met `other` too, as far as the spelling shows.
   [[nodiscard]] bool implies(const Requirement& other) const;

@@ -25,7 +25,8 @@ Strings describe_steps(const scan::Graph& graph, const plan::Plan& plan) {
   Strings steps;
   for (const plan::Binary& binary : plan.binaries) {
     const scan::Node& node = graph.nodes[binary.node];
-    const bool is_untouched = binary.change == plan::Change{} && binary.copies.empty() && !binary.stripped && !binary.pruned_size;
+    const bool is_untouched =
+        binary.change == plan::Change{} && binary.copies.empty() && !binary.stripped && !binary.pruned_size;
     if (node.is_own() && is_untouched) continue;
     steps.push_back(node.is_own()
                         ? fmt::format("edit {}  [in the artifact]", binary.path)
@@ -33,7 +34,9 @@ Strings describe_steps(const scan::Graph& graph, const plan::Plan& plan) {
                                       node.decision.rule, to_string(node.decision.naming)));
     if (binary.stripped) steps.emplace_back("    strip");
     if (binary.pruned_size)
-      steps.push_back(fmt::format("    prune from {} to {}  [--gfx]", io::format_size(node.binary->source->size()), io::format_size(*binary.pruned_size)));
+      steps.push_back(fmt::format("    prune from {} to {}  [--gfx]",
+                                  io::format_size(node.binary->source->size()),
+                                  io::format_size(*binary.pruned_size)));
     describe_change(binary.change, steps);
     for (const std::string& copy : binary.copies)
       steps.push_back("    also as " + copy + ", beside a program");
@@ -42,7 +45,13 @@ Strings describe_steps(const scan::Graph& graph, const plan::Plan& plan) {
     steps.push_back(
         fmt::format("forward {} to {}  [{}]", forwarder.path, forwarder.target, forwarder.reason));
   for (const plan::Data& data : plan.data)
-    steps.push_back(fmt::format("copy {}  [data of {}]", data.path, graph.nodes[data.owner].name));
+    steps.push_back(
+        fmt::format("copy {}  [{}]", data.path,
+                    data.reason.empty() ? "data of " + graph.nodes[data.owner].name : data.reason));
+  for (const plan::Loader::Variable& variable : plan.loader.variables)
+    steps.push_back(fmt::format("set {} to {}  [at import]", variable.name, variable.value));
+  for (const auto& [extra, lines] : plan.extras)
+    steps.push_back(fmt::format("offer the extra {}: {}", extra, io::join(lines, ", ")));
   for (const std::string& member : plan.dropped_members)
     steps.push_back(fmt::format("drop {}  [--gfx]", member));
   for (const plan::Launcher& launcher : plan.launchers)
@@ -104,8 +113,10 @@ Rows summarise(const Repair& repair) {
   if (!repair.release.empty()) rows.push_back({"ROCm", describe_release(repair.release)});
   if (!repair.gpus.empty()) rows.push_back({"GPUs", io::join(repair.gpus, " ")});
   if (repair.pruned.binaries != 0) {
-    rows.push_back({"Pruned", fmt::format("{}, from {} to {}", io::count_of(repair.pruned.binaries, "binary", "binaries"),
-                                          io::format_size(repair.pruned.before), io::format_size(repair.pruned.after))});
+    rows.push_back(
+        {"Pruned",
+         fmt::format("{}, from {} to {}", io::count_of(repair.pruned.binaries, "binary", "binaries"),
+                     io::format_size(repair.pruned.before), io::format_size(repair.pruned.after))});
   }
   return rows;
 }
@@ -127,8 +138,9 @@ void describe(const scan::Graph& graph, const plan::Plan& plan, const archive::L
       repair.pruned.after += *binary.pruned_size;
     }
     if (node.is_own()) continue;
-    const archive::Written written =
-        ledger.contains(binary.path) ? ledger.at(binary.path) : archive::Written{"", binary.pruned_size.value_or(size)};
+    const archive::Written written = ledger.contains(binary.path)
+                                         ? ledger.at(binary.path)
+                                         : archive::Written{"", binary.pruned_size.value_or(size)};
     repair.vendored.push_back({.name = node.name,
                                .path = binary.path,
                                .origin = node.location.path,
@@ -154,7 +166,8 @@ std::string plan_as_text(const Repair& repair) {
 std::string dry_run_as_text(const Repair& repair, bool every_step) {
   constexpr std::size_t kMostSteps = 14;
   Repair shown = repair;
-  if (!every_step && shown.steps.size() > kMostSteps) shown.steps = {fmt::format("-v shows the plan's {} lines", repair.steps.size())};
+  if (!every_step && shown.steps.size() > kMostSteps)
+    shown.steps = {fmt::format("-v shows the plan's {} lines", repair.steps.size())};
   Rows rows = repair.note.empty() ? summarise(repair) : Rows{};
   rows.push_back({"Size", "about " + io::format_size(repair.size)});
   return plan_as_text(shown) + as_columns(rows);

@@ -41,7 +41,8 @@ std::vector<Loaded> list_requesters(const Graph& graph) {
 }
 
 /// The first whose own search path has the library, else the first that finds it at all.
-const Loaded& choose_requester(Survey& survey, const std::vector<Loaded>& requesters, const std::string& name) {
+const Loaded& choose_requester(Survey& survey, const std::vector<Loaded>& requesters,
+                               const std::string& name) {
   const Loaded* fallback = nullptr;
   for (const Loaded& requester : requesters) {
     Edge trial{.need = {name, Link::included}, .decision = survey.builder.decide(name)};
@@ -62,7 +63,8 @@ Strings names_included(Survey& survey, const std::vector<Loaded>& requesters, co
   append(globs, survey.context.loader.spell(pattern));
   for (const std::string& glob : globs) {
     Strings names;
-    for (const Loaded& requester : requesters) append(names, survey.finder.match(requester, glob, survey.builder.decide(glob)));
+    for (const Loaded& requester : requesters)
+      append(names, survey.finder.match(requester, glob, survey.builder.decide(glob)));
     if (!names.empty()) return names;
   }
   return {};
@@ -81,7 +83,8 @@ void follow_includes(Survey& survey) {
     for (const std::string& name : names_included(survey, requesters, pattern)) {
       if (!stems.insert(policy::stem_of(name)).second) continue;
       const std::size_t first = process.files().size();
-      Edge edge = process.resolve(choose_requester(survey, requesters, name), {.need = {name, Link::included}, .required = false});
+      Edge edge = process.resolve(choose_requester(survey, requesters, name),
+                                  {.need = {name, Link::included}, .required = false});
       finish_loading(process, first);
       if (edge.target && edge.decision.action == policy::Action::vendor)
         graph.included.push_back(std::move(edge));

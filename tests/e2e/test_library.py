@@ -23,9 +23,16 @@ def test_programs_repair_a_wheel_through_the_released_headers_and_the_facade(tmp
     v = compile_library(tmp_path / "lib/libv.so.1", returning(7))
     wheel = package(tmp_path, "p", module(tmp_path / "build", calling("v"), needs=[v], runpath=v.parent))
     (tmp_path / "old").mkdir()
-    assert run(tmp_path / "b/released", wheel, tmp_path / "old").stdout == "RUNPATH\nstatic passed\nload passed\n"
+    assert (
+        run(tmp_path / "b/released", wheel, tmp_path / "old").stdout
+        == "RUNPATH\nstatic passed\nload passed\n"
+    )
     result = run(tmp_path / "b/facade", wheel, tmp_path / "new")
-    assert result.stdout.startswith("true true ") and int(result.stdout.split()[2]) > 0 and result.stderr == ""
+    assert (
+        result.stdout.startswith("true true ") and int(result.stdout.split()[2]) > 0 and result.stderr == ""
+    )
     v.unlink()
     for folder in ("old", "new"):
-        assert python(install(next((tmp_path / folder).glob("*.whl"))), "import p.ext; print(p.ext.f())") == "7"
+        assert (
+            python(install(next((tmp_path / folder).glob("*.whl"))), "import p.ext; print(p.ext.f())") == "7"
+        )

@@ -4,10 +4,10 @@ import json
 import re
 
 import pytest
+from packaging.metadata import Metadata
 from support.build import calling, compile_library, module, returning
-from support.tools import refusal, repair, rocwheel
+from support.tools import python, refusal, repair, rocwheel
 from support.wheels import install, make_wheel, members, metadata_file, package, rebuild, vendored
-from support.tools import python
 
 
 @pytest.fixture
@@ -49,7 +49,9 @@ def test_a_failure_is_json_too(tmp_path, v, ext):
     v.unlink()
     said = json.loads(rocwheel("repair", package(tmp_path, "p", ext), "--json", cwd=tmp_path, code=1).stdout)
     assert not said["ok"] and said["findings"][0]["code"] == "missing-library"
-    assert json.loads(rocwheel("audit", "--json", "--nonsense", "x", code=2).stdout)["error"]["exit_code"] == 2
+    assert (
+        json.loads(rocwheel("audit", "--json", "--nonsense", "x", code=2).stdout)["error"]["exit_code"] == 2
+    )
 
 
 @pytest.mark.parametrize(
@@ -67,13 +69,18 @@ def test_a_providers_requirement_reaches_metadata(tmp_path, ext, declared, added
     text = '[providers.base]\nfolders = ["base"]\nrequires = "base>=2"\n[libraries.v]\nprovider = "base"'
     wheel = package(tmp_path, "p", ext, metadata=f"Requires-Dist: {declared}\n")
     repaired = repair(wheel, "--policy", policy_file(tmp_path, text), "--verify", "static")
-    assert re.findall("Requires-Dist: (.*)", metadata_file(repaired, "METADATA")) == [declared, *["base>=2"] * added]
+    assert re.findall("Requires-Dist: (.*)", metadata_file(repaired, "METADATA")) == [
+        declared,
+        *["base>=2"] * added,
+    ]
     undone = repair(repaired, "--verify", "static", to=tmp_path / "undone")
     assert re.findall("Requires-Dist: (.*)", metadata_file(undone, "METADATA")) == [declared]
 
 
 def changed(wheel, folder, *flags):
-    return json.loads(rocwheel("repair", wheel, "-w", folder, "--json", *flags).stdout)["outputs"][0]["changed"]
+    return json.loads(rocwheel("repair", wheel, "-w", folder, "--json", *flags).stdout)["outputs"][0][
+        "changed"
+    ]
 
 
 def test_a_second_repair_is_skipped_only_for_the_same_bytes_and_settings(tmp_path, ext):
@@ -107,7 +114,9 @@ def test_a_dry_run_finds_an_undefined_symbol(tmp_path):
 def test_a_dry_run_fits_a_screen_and_ends_with_the_size(small, bundled_small):
     text = rocwheel("repair", small, "--dry-run", "--gfx", "gfx90a").stdout
     assert len(text.splitlines()) < 24 and re.search(r"Pruned +2 binaries.*\n  Size +about .* MB\n$", text)
-    assert re.search(r"prune from 25.4 MB to ", rocwheel("repair", small, "--dry-run", "--gfx", "gfx90a", "-v").stdout)
+    assert re.search(
+        r"prune from 25.4 MB to ", rocwheel("repair", small, "--dry-run", "--gfx", "gfx90a", "-v").stdout
+    )
     estimate = json.loads(rocwheel("repair", small, "--dry-run", "--json").stdout)["outputs"][0]["size"]
     assert estimate == pytest.approx(bundled_small.stat().st_size, rel=0.15)
 
@@ -116,12 +125,31 @@ def test_a_dry_run_fits_a_screen_and_ends_with_the_size(small, bundled_small):
 def test_a_version_that_was_changed_after_a_repair_stays(tmp_path, ext, flags, label):
     policy = ["--policy", policy_file(tmp_path, 'local_version = "mine"')]
     files = members(repair(package(tmp_path, "p", ext), *policy, *flags))
-    files = {name.replace("p-1.0", "p-1.1"): data.replace(b"\nVersion: 1.0", b"\nVersion: 1.1") for name, data in files.items() if not name.endswith(("RECORD", "WHEEL"))}
+    files = {
+        name.replace("p-1.0", "p-1.1"): data.replace(b"\nVersion: 1.0", b"\nVersion: 1.1")
+        for name, data in files.items()
+        if not name.endswith(("RECORD", "WHEEL"))
+    }
     again = repair(make_wheel(tmp_path / "bumped", "p", files, version="1.1" + label), *policy)
-    assert again.name.startswith(f"p-1.1{label}-") and f"\nVersion: 1.1{label}\n" in metadata_file(again, "METADATA")
+    assert again.name.startswith(f"p-1.1{label}-") and f"\nVersion: 1.1{label}\n" in metadata_file(
+        again, "METADATA"
+    )
     assert python(install(again), "import p.ext; print(p.ext.f())") == "7"
 
 
 def test_quiet_prints_nothing(tmp_path, ext):
     result = rocwheel("repair", "-q", package(tmp_path, "p", ext), cwd=tmp_path)
     assert result.stdout + result.stderr == ""
+
+
+def test_vendored_licences_are_listed_as_pypi_wants_them(tmp_path, v, ext):
+    (tmp_path / "share/doc/v").mkdir(parents=True)
+    (tmp_path / "share/doc/v/LICENSE").write_text("theirs")
+    wheel = package(
+        tmp_path, "p", ext, metadata="License-File: COPYING\n", extra={"p-1.0.dist-info/COPYING": "ours"}
+    )
+    repaired = repair(wheel, "--verify", "static")
+    listed = Metadata.from_email(metadata_file(repaired, "METADATA"), validate=True).license_files
+    assert [metadata_file(repaired, f"licenses/{name}") for name in listed] == ["ours", "theirs"]
+    undone = repair(repaired, "--exclude", "v", "--verify", "static", to=tmp_path / "undone")
+    assert metadata_file(undone, "METADATA") == metadata_file(wheel, "METADATA")

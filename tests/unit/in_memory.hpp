@@ -13,7 +13,8 @@ namespace rocwheel::testing {
 
 /// A real x86-64 library with no code.
 inline std::string library(const elf::Linkage& linkage) {
-  const elf::File blank(io::from_bytes("blank", elf::make_forwarder({.machine = EM_X86_64}, "a", "b", "$ORIGIN")));
+  const elf::File blank(
+      io::from_bytes("blank", elf::make_forwarder({.machine = EM_X86_64}, "a", "b", "$ORIGIN")));
   return elf::rewrite(blank, {linkage})->text();
 }
 
@@ -29,13 +30,17 @@ class Scene {
     hold("p-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: p\nVersion: 1.0\n");
   }
 
-  void hold(const std::string& member, std::string content) { artifact.members.push_back({member, io::from_bytes(member, std::move(content))}); }
+  void hold(const std::string& member, std::string content) {
+    artifact.members.push_back({member, io::from_bytes(member, std::move(content))});
+  }
 
   void install(const std::string& path, const Strings& needed = {}) const {
     host->files[path] = library({.soname = io::file_name(path), .needed = needed});
   }
 
-  [[nodiscard]] scan::Graph scan(bool finished = false) const { return scan::Scanner(artifact, {.sealed = finished, .host = host}).scan(policy); }
+  [[nodiscard]] scan::Graph scan(bool finished = false) const {
+    return scan::Scanner(artifact, {.sealed = finished, .host = host}).scan(policy);
+  }
 
   archive::Artifact artifact;
   policy::Policy policy = policy::load("bundled");

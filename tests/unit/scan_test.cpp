@@ -10,7 +10,9 @@ using scan::SearchRule;
 TEST(Scan, FollowsTheLoadersOrder) {
   Scene scene;
   scene.hold("p/libext.so", library({.needed = {"libv.so"}, .runpath = "/run"}));
-  for (const auto& [folder, rule] : {std::pair{"/usr/lib", SearchRule::default_folder}, {"/run", SearchRule::runpath}, {"/env", SearchRule::library_path}}) {
+  for (const auto& [folder, rule] : {std::pair{"/usr/lib", SearchRule::default_folder},
+                                     {"/run", SearchRule::runpath},
+                                     {"/env", SearchRule::library_path}}) {
     scene.install(std::string(folder) + "/libv.so");
     scene.host->variables["LD_LIBRARY_PATH"] = "/env";
     const scan::Graph graph = scene.scan();

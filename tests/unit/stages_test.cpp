@@ -21,8 +21,13 @@ Strings errors_of(const Scene& scene, audit::Question question) {
 }
 
 plan::Plan plan_for(const Scene& scene, const scan::Graph& graph, const plan::Prepared& files) {
-  return plan::plan_output({.artifact = scene.artifact, .declarations = plan::read_declarations(scene.artifact, nullptr), .graph = graph,
-                            .policy = scene.policy, .compatibility = scan::assess(graph), .options = {}, .files = files});
+  return plan::plan_output({.artifact = scene.artifact,
+                            .declarations = plan::read_declarations(scene.artifact, nullptr),
+                            .graph = graph,
+                            .policy = scene.policy,
+                            .compatibility = scan::assess(graph),
+                            .options = {},
+                            .files = files});
 }
 
 Scene one_vendored_library() {
@@ -43,7 +48,8 @@ TEST(Examine, AbsentRocmIsAnErrorOnlyForARepair) {
 
 TEST(Examine, ALibraryOnTheHostDoesNotFinishAnArtifact) {
   EXPECT_EQ(errors_of(one_vendored_library(), audit::Question::repairable), Strings{});
-  EXPECT_EQ(errors_of(one_vendored_library(), audit::Question::finished), Strings{"missing-library:libv.so.1"});
+  EXPECT_EQ(errors_of(one_vendored_library(), audit::Question::finished),
+            Strings{"missing-library:libv.so.1"});
 }
 
 TEST(Plan, NamesALibraryByItsSeedAndPointsAtIt) {
@@ -64,7 +70,8 @@ TEST(Plan, WarnsOfAFileThatCouldNotBePruned) {
   const scan::Graph graph = scene.scan();
   plan::Prepared files = bundle::prepare(graph, {});
   files.at(1).obstacle = "a reason";
-  EXPECT_EQ(plan_for(scene, graph, files).warnings, Strings{"libv.so.1 is left whole, because pruning it cannot be proved safe: a reason"});
+  EXPECT_EQ(plan_for(scene, graph, files).warnings,
+            Strings{"libv.so.1 is left whole, because pruning it cannot be proved safe: a reason"});
 }
 
 TEST(Assemble, CanBeUndone) {
@@ -72,13 +79,16 @@ TEST(Assemble, CanBeUndone) {
   const scan::Graph graph = scene.scan();
   const plan::Prepared files = bundle::prepare(graph, {});
   const plan::Plan plan = plan_for(scene, graph, files);
-  const archive::Contents contents = bundle::assemble_output({.artifact = scene.artifact, .graph = graph, .plan = plan, .provenances = {{1, {}}}, .files = files}, {});
+  const archive::Contents contents = bundle::assemble_output(
+      {.artifact = scene.artifact, .graph = graph, .plan = plan, .provenances = {{1, {}}}, .files = files},
+      {});
   archive::Artifact repaired = scene.artifact;
   repaired.members = contents.members;
   repaired.wheel = plan.wheel;
   const auto linkage = [&] { return elf::File(repaired.find("p/libext.so")->content).linkage(); };
   EXPECT_EQ(linkage().rpath, "$ORIGIN/../p.libs");
-  const bundle::Stash stash = bundle::undo(repaired, bundle::parse_manifest("manifest", contents.late.at(0).make({})));
+  const bundle::Stash stash =
+      bundle::undo(repaired, bundle::parse_manifest("manifest", contents.late.at(0).make({})));
   EXPECT_EQ(linkage(), (elf::Linkage{.needed = {"libv.so.1"}, .runpath = "/build"}));
   EXPECT_EQ(repaired.members.size(), scene.artifact.members.size());
   EXPECT_NE(stash.files.find("lib/libv.so.1"), nullptr);

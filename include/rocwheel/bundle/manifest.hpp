@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "rocwheel/archive/artifact.hpp"
-#include "rocwheel/policy/policy.hpp"
 #include "rocwheel/archive/writer.hpp"
+#include "rocwheel/policy/policy.hpp"
 
 namespace rocwheel::bundle {
 
@@ -31,6 +31,7 @@ struct Manifest {
   struct Original {
     std::string version, dist_info;
     Strings platforms;
+    std::string metadata_version = {};  ///< If the repair raised it.
   };
   /// A binary's names before the repair. A search path is a list of one string, or empty if there was none.
   struct Edit {
@@ -68,6 +69,7 @@ struct Manifest {
   std::vector<Insertion> insertions;
   Strings requirements;
   std::string contents = {};  ///< As `members`, but of their bytes. Empty in the first manifests.
+  Strings extras = {}, licence_files = {};  ///< The Provides-Extra and License-File lines that were added.
 };
 
 inline constexpr std::string_view kManifestName = "rocwheel.json";

@@ -18,8 +18,8 @@ struct Stash {
   std::map<std::string, Record> records;  ///< By member of `files`.
 };
 
-/// The manifest as it would read if the wheel had been built with the version and dist-info folder that it has
-/// now. People change those after a repair.
+/// The manifest as it would read if the wheel had been built with the version and dist-info folder that it
+/// has now. People change those after a repair.
 Manifest follow_new_version(Manifest manifest, const archive::Artifact& artifact);
 
 /// Turns a repaired artifact back into the one that was built. Only its own members are touched, whatever

@@ -24,6 +24,7 @@ struct Options {
   bool tag_version = false;
   Strings namespaces;  ///< Packages whose __init__.py other distributions share.
   gpu::Choices gpus;
+  Strings first_imports = {};  ///< Modules for the loader to import before it does anything else.
 };
 
 /// An edit in terms that suit both ELF and PE. What is left empty stays as it is.
@@ -60,6 +61,7 @@ struct Data {
   std::string path;
   scan::NodeId owner;
   const scan::DataFile* file;
+  std::string reason = {};  ///< For a file that was asked for, and is not the data of `owner`.
 };
 
 /// A Python script that takes the place of a program which had to move next to its libraries.
@@ -90,6 +92,17 @@ struct Loader {
   std::map<std::string, Borrowed> borrowed;
   Strings packages;  ///< The __init__.py members that are to import it.
   Strings shims;     ///< The extension modules that have no package to do so.
+  Strings first_imports = {};
+
+  /// An environment variable that the loader sets.
+  struct Variable {
+    std::string name;
+    std::string value;        ///< "{site}" in it stands for the site folder that holds `marker`.
+    std::string marker = {};  ///< An installed file or folder, from site-packages.
+    bool appends =
+        false;  ///< It goes after the user's own value, and a space. Otherwise the user's own stands.
+  };
+  std::vector<Variable> variables = {};
 };
 
 struct Plan {
@@ -105,7 +118,8 @@ struct Plan {
   Loader loader;
   Strings requirements;
   Strings warnings;
-  Strings already_declared = {};  ///< Those of `requirements` that METADATA needs no line for.
+  Strings already_declared = {};               ///< Those of `requirements` that METADATA needs no line for.
+  std::map<std::string, Strings> extras = {};  ///< The requirements of each extra that is added.
 };
 
 struct Inputs {

@@ -70,6 +70,17 @@ struct Subject {
   bool in_rocm_tree = false;
 };
 
+/// A file or folder to ship as it is.
+struct AddedData {
+  std::string
+      source;  ///< On this machine. It may start with a variable, or with "{rocm}" for the install's root.
+  std::string destination;  ///< From the artifact's root. It may start with "{libs}" for the vendored folder.
+  bool required = true;
+};
+
+/// Reads "SOURCE:DEST".
+AddedData parse_added_data(const std::string& text);
+
 struct Policy {
   std::string name, description, local_version;
   bool use_catalogue = true;
@@ -86,6 +97,9 @@ struct Policy {
   /// The text of each file that it was read from, base first, but for built-in ones, which are named.
   std::string builtin_base;
   Strings user_texts;
+
+  std::optional<bool> headers = {};  ///< Ship the headers that hiprtc needs. Unset, the catalogue decides.
+  std::vector<AddedData> added_data = {};
 
   /// The catalogue's entry, whether or not this policy uses the catalogue.
   [[nodiscard]] const Library* find_library(const std::string& library) const;

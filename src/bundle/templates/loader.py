@@ -166,7 +166,26 @@ def _borrow(provider: dict[str, Any]) -> None:
         UNMET.append((library, _explain(provider, library, folders, errors.get(library["name"], ""))))
 
 
+def _site_of(path: str) -> str:
+    """The site folder that holds an installed file, which may be in another wheel of a set."""
+    sites = (os.path.abspath(site) for site in [SITE, *sys.path])
+    return next((site for site in sites if os.path.exists(os.path.join(site, path))), SITE)
+
+
+def _set_variable(variable: dict[str, Any]) -> None:
+    value = variable["value"].replace("{site}", _site_of(variable["marker"]))
+    own = os.environ.get(variable["name"], "")
+    if not own:
+        os.environ[variable["name"]] = value
+    elif variable["appends"] and value not in own:
+        os.environ[variable["name"]] = f"{own} {value}"
+
+
 def _load() -> None:
+    for module in SETTINGS["first_imports"]:
+        importlib.import_module(module)
+    for variable in SETTINGS["variables"]:
+        _set_variable(variable)
     for folder in SETTINGS["folders"]:
         _add_folder(os.path.normpath(os.path.join(SITE, folder)))
     for provider in SETTINGS["providers"]:
@@ -178,7 +197,7 @@ def _load() -> None:
     for path in SETTINGS["preloads"]:
         # A process must not get a second runtime, and what is preloaded may need what is unmet.
         if not UNMET and not _is_loaded(os.path.basename(path)):
-            _handles.append(ctypes.CDLL(os.path.normpath(os.path.join(SITE, path))))
+            _handles.append(ctypes.CDLL(os.path.normpath(os.path.join(_site_of(path), path))))
 
 
 _load()
