@@ -15,14 +15,15 @@ Input::Input(const std::string& path, const api::Inputs& inputs)
 }
 
 bool Input::is_repaired_with(const std::string& settings) const {
-  // Once the repair is undone, the members are no longer those of the file.
-  if (!manifest_ || manifest_->settings != settings || scanner_) return false;
+  if (!manifest_ || manifest_->settings != settings) return false;
   // With --rocm-path the libraries are to be taken afresh, and a folder cannot be copied as one file.
   if (!search_.rocm_path.empty() || artifact_.kind == archive::Kind::folder) return false;
-  return manifest_->contents == bundle::digest_contents(artifact_, search_.jobs);
+  return manifest_->contents ==
+         bundle::digest_contents(before_undo_ ? *before_undo_ : artifact_, search_.jobs);
 }
 
 void Input::undo_last_repair() {
+  before_undo_ = artifact_;
   stash_ = bundle::undo(artifact_, *manifest_);
   search_.earlier_release = io::parse_version(manifest_->rocm.release);
   for (const bundle::Manifest::Vendored& library : manifest_->vendored) {

@@ -36,6 +36,7 @@ class Input {
   void undo_last_repair();
 
   archive::Artifact artifact_;
+  std::optional<archive::Artifact> before_undo_;
   std::optional<bundle::Manifest> manifest_;
   scan::Options search_;
   bool has_version_label_ = false;

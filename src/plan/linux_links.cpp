@@ -158,7 +158,7 @@ void link_for_linux(const Planning& inputs, const Paths& paths, Plan& plan) {
   if (!inputs.artifact.wheel) return;
   const std::set<scan::NodeId> pinned = find_pinned(inputs.graph);
   for (const Edge& edge : inputs.graph.included) {
-    if (edge.target && pinned.contains(*edge.target) && paths.contains(*edge.target))
+    if (edge.target && (edge.required || pinned.contains(*edge.target)) && paths.contains(*edge.target))
       linker.preload(*edge.target, io::file_name(edge.need.name));
   }
 }

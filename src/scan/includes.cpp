@@ -8,6 +8,10 @@
 namespace rocwheel::scan {
 namespace {
 
+bool is_file_name(const std::string& pattern) {
+  return (io::contains(pattern, ".so") || policy::is_windows_name(pattern)) && !io::is_glob(pattern);
+}
+
 /// Returns the stems of the libraries in the graph that `pattern` covers.
 std::set<std::string> include_known(Survey& survey, const std::string& pattern) {
   Graph& graph = survey.builder.graph();
@@ -57,8 +61,7 @@ const Loaded& choose_requester(Survey& survey, const std::vector<Loaded>& reques
 Strings names_included(Survey& survey, const std::vector<Loaded>& requesters, const std::string& pattern) {
   if (io::contains(pattern, "/") && survey.context.tree.host().is_file(pattern))
     return {io::absolute_path(pattern)};
-  const bool is_file_name = io::contains(pattern, ".so") || policy::is_windows_name(pattern);
-  if (is_file_name && !io::is_glob(pattern)) return {pattern};
+  if (is_file_name(pattern)) return {pattern};
   Strings globs = {pattern};
   append(globs, survey.context.loader.spell(pattern));
   for (const std::string& glob : globs) {

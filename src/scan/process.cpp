@@ -85,8 +85,9 @@ void Process::link(const Loaded& file) {
 const Loaded* Process::search(const Loaded& requester, Edge& edge) {
   const std::string name = edge.need.name;
   const bool opened = edge.need.link == Link::dlopen;
+  const bool is_included_name = edge.need.link == Link::included && !io::contains(name, "/");
   Strings candidates;
-  if (opened && survey_.finder.completes_name(name)) {
+  if ((opened || is_included_name) && survey_.finder.completes_name(name)) {
     // The first place that has the library decides, with or without the link that has this name.
     candidates = survey_.finder.match(requester, name + "*", edge.decision);
     std::erase_if(candidates, [&](const std::string& other) {
@@ -101,7 +102,8 @@ const Loaded* Process::search(const Loaded& requester, Edge& edge) {
     edge.need.name = name;
     if (!found) continue;
     const std::string& soname = found->binary->soname;
-    const NodeId id = survey_.builder.node_for(*found, opened && !soname.empty() ? soname : name);
+    const NodeId id =
+        survey_.builder.node_for(*found, (opened || candidate != name) && !soname.empty() ? soname : name);
     const Loaded& file = load(id, folder_of(found->path), &requester);
     by_name_.emplace(survey_.context.loader.fold(name), &file);
     return &file;

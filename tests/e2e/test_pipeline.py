@@ -153,3 +153,12 @@ def test_vendored_licences_are_listed_as_pypi_wants_them(tmp_path, v, ext):
     assert [metadata_file(repaired, f"licenses/{name}") for name in listed] == ["ours", "theirs"]
     undone = repair(repaired, "--exclude", "v", "--verify", "static", to=tmp_path / "undone")
     assert metadata_file(undone, "METADATA") == metadata_file(wheel, "METADATA")
+
+
+@pytest.mark.parametrize("linked", [True, False])
+@pytest.mark.parametrize("name", ["libv.so", "libv.so.1"])
+def test_the_name_that_is_included_works_from_ctypes(tmp_path, v, ext, name, linked):
+    own = ext if linked else module(tmp_path / "plain", returning(1, "f"))
+    site = install(repair(package(tmp_path, "p", own), "--include", name, "--add-path", v.parent))
+    v.unlink()
+    assert python(site, f"import ctypes, p; print(ctypes.CDLL({name!r}).v())") == "7"

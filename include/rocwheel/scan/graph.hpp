@@ -125,7 +125,7 @@ struct Graph {
   std::string architecture;  ///< "" if the artifact has no binaries.
   std::string libc;
   std::vector<Node> nodes;
-  std::vector<Edge> included;  ///< The libraries that the user added.
+  std::vector<Edge> included;  ///< What the user added. A `required` one must answer to its name.
   std::vector<DeviceFile> device_files;
   Strings cuda_files;
   std::vector<std::pair<std::string, std::string>> foreign;  ///< Members for another machine, and which.
