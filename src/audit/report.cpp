@@ -12,6 +12,7 @@ Library describe(const policy::Policy& policy, const std::string& name, const po
   Library library{.name = name, .action = std::string(to_string(decision.action)), .rule = decision.rule};
   const policy::Library* known = policy.find_library(name);
   library.is_rocm = known != nullptr ? known->is_rocm() : decision.is_rocm();
+  library.treatment = decision.action;
   library.is_system = decision.action == policy::Action::system;
   if (known != nullptr) {
     library.package = known->package;
@@ -57,12 +58,14 @@ class Lister {
       for (const scan::DataFile& file : set.files) library.data_size += file.content->size();
     }
     library.is_own = node.is_own();
+    library.module = node.module;
     if (node.is_own()) {
       library.action = "own";
       library.rule = "in the artifact";
       library.is_system = false;
     } else if (!node.shipped && node.decision.action == policy::Action::vendor) {
       library.action = "external";
+      library.treatment = policy::Action::external;
       library.rule = "needed only by libraries that stay outside";
     }
     if (node.shipped || library.is_rocm) pending_.push_back(id);
@@ -126,6 +129,7 @@ Report make_report(const Examination& subject, scan::Compatibility compatibility
   if (report.artifact.empty()) report.artifact = subject.artifact.name();
   for (const archive::Member& member : subject.artifact.members)
     report.unpacked_size += member.content->size();
+  report.path = subject.artifact.path;
   report.release = subject.graph.release;
   report.drivers = policy::releases().drivers_for(report.release);
   report.compatibility = std::move(compatibility);

@@ -22,8 +22,14 @@ std::set<std::string> include_known(Survey& survey, const std::string& pattern) 
     if (node.decision.action != policy::Action::vendor || !survey.context.policy.covers(pattern, subject))
       continue;
     stems.insert(policy::stem_of(node.name));
-    graph.included.push_back(
-        {.need = {node.name, Link::included}, .decision = node.decision, .required = false, .target = id});
+    // A system library's name must go on meaning the system's copy to the rest of the process.
+    const bool by_name =
+        !io::is_glob(pattern) && !survey.context.loader.is_system(node.name) && !node.is_own();
+    const bool is_other_name = by_name && is_file_name(pattern) && !io::contains(pattern, "/");
+    graph.included.push_back({.need = {is_other_name ? pattern : node.name, Link::included},
+                              .decision = node.decision,
+                              .required = by_name,
+                              .target = id});
   }
   return stems;
 }

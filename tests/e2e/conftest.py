@@ -15,6 +15,7 @@ def _clean_environment(tmp_path_factory):
             "SOURCE_DATE_EPOCH",
             "CONDA_PREFIX",
             "HIP_PATH",
+            "GITHUB_ACTIONS",
         ):
             del os.environ[name]
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))

@@ -32,7 +32,9 @@ struct Library {
   std::string reach;  ///< "direct", "indirect", or "hidden" if only a dlopen leads to it; "" for a root.
   std::uint64_t size = 0, data_size = 0;
   std::vector<Need> needs;
-  bool is_own = false, is_system = false;  ///< What `action` spells as "own" and "system".
+  bool is_own = false, is_system = false;             ///< What `action` spells as "own" and "system".
+  std::string module = {};                            ///< The dotted name of an extension module.
+  policy::Action treatment = policy::Action::vendor;  ///< What `action` spells, unless `is_own`.
 };
 
 struct Report {
@@ -47,6 +49,7 @@ struct Report {
   std::vector<std::pair<std::string, std::optional<std::uint64_t>>>
       estimates;  ///< None if a library is missing.
   Findings findings;
+  std::string path = {};  ///< The artifact, as it was named.
 
   [[nodiscard]] std::size_t count(policy::Severity severity) const;
   [[nodiscard]] std::map<gpu::Target, std::uint64_t> bytes_by_target() const;

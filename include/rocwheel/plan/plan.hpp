@@ -24,7 +24,7 @@ struct Options {
   bool tag_version = false;
   Strings namespaces;  ///< Packages whose __init__.py other distributions share.
   gpu::Choices gpus;
-  Strings first_imports = {};  ///< Modules for the loader to import before it does anything else.
+  Strings first_imports = {};  ///< Modules whose amend(SETTINGS) the loader calls before anything else.
 };
 
 /// An edit in terms that suit both ELF and PE. What is left empty stays as it is.

@@ -183,7 +183,7 @@ def _set_variable(variable: dict[str, Any]) -> None:
 
 def _load() -> None:
     for module in SETTINGS["first_imports"]:
-        importlib.import_module(module)
+        importlib.import_module(module).amend(SETTINGS)  # It may make the paths absolute, and add to them.
     for variable in SETTINGS["variables"]:
         _set_variable(variable)
     for folder in SETTINGS["folders"]:
