@@ -1,0 +1,46 @@
+"""Wheels that millions use must pass audit and verify, and must work after a repair."""
+
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from support.tools import ROOT, audit, repair, run, tool, verify
+
+LIST = tomllib.loads(Path(__file__).with_name("popular_wheels.toml").read_text())
+
+
+@pytest.fixture(scope="session")
+def interpreter(once):
+    """interpreter(release) gives a Python that has the wheels' requirements, and none of the tests' own."""
+
+    def make(folder):
+        run("uv", "venv", "--python", sys.executable, folder / "venv")
+        python = folder / "venv/bin/python"
+        run(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", *LIST["requirements"])
+        return python
+
+    return lambda release: tool(ROOT / f".cache/python-{release}/bin/python") if release else once("users", make)
+
+
+def fetch(requirement, python):
+    """The wheel that pip would choose for that interpreter. It is kept for later runs."""
+    folder = ROOT / ".cache/wheels/popular" / requirement
+    if not any(folder.glob("*.whl")):
+        flags = ["--no-deps", "--only-binary=:all:", "-d", folder]
+        run(sys.executable, "-m", "pip", "--python", python, "download", *flags, requirement)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.mark.parametrize("requirement", LIST["wheels"])
+def test_popular_wheel(tmp_path, interpreter, requirement):
+    entry = LIST["wheels"][requirement]
+    python = interpreter(entry.get("python"))
+    wheel = fetch(requirement, python)
+    assert not [finding for finding in audit(wheel)["findings"] if finding["severity"] == "error"]
+    assert verify(wheel, "--python", python)["load"]["status"] == "passed"
+
+    repaired = repair(wheel, "--policy", "manylinux", "--python", python, to=tmp_path / "out")
+    site = tmp_path / "site"
+    run("uv", "pip", "install", "--python", python, "--no-cache", "--offline", "--no-deps", "--target", site, repaired)
+    run(python, "-c", f"SITE = {str(site)!r}\n{entry['works']}", env={"PYTHONPATH": str(site)})
