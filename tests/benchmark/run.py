@@ -1,72 +1,39 @@
 """run.py [CASE...]: times rocwheel beside its peers, in one run, and prints a Markdown table.
 
-Cases: big, unchanged, patch, windows, scale, members, bundled, audit, cores (on the
-libraries in BENCH_LIBRARIES, if that is set). Inputs are read once beforehand, so
-they come from the page cache. Our time is the median of three runs; a peer, which is slow, runs once.
+Cases on ROCm 7: stack, split, pruning. On ROCm 5: big, unchanged, patch, windows, scale, members, bundled,
+audit, cores. `pruning` and `cores` take the libraries in BENCH_LIBRARIES instead, if that is set. Inputs are
+read once beforehand, so they come from the page cache. Our time is the median of three runs; a peer, which is
+slow, runs once.
 """
 
+import functools
 import os
 import shutil
-import statistics
 import sys
 import tempfile
-import time
 import zipfile
-from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 
+from measuring import SAME_WORK, measure, megabytes, repair, row, sameness
+from on_rocm7 import pruning, split, stack
 from support import gpu
 from support.build import calling, compile_library, dll, module, pyd, returning
-from support.tools import PROGRAM, TOOLS, peak_memory, run
+from support.tools import PROGRAM, TOOLS, run
 from support.wheels import package
 
 ROCSPARSE = Path("/usr/lib/x86_64-linux-gnu/librocsparse.so.0").resolve()
-SAME_WORK = ["--policy", "manylinux", "--verify", "none"]
+SHARED = tempfile.TemporaryDirectory()
 
 
-@dataclass
-class Result:
-    seconds: float
-    memory: float
-    output: Path | None
-
-
-def measure(folder, *command, runs=1):
-    results = []
-    for _ in range(runs):
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        os.sync()
-        began = time.perf_counter()
-        memory = peak_memory(*command)
-        results.append((time.perf_counter() - began, memory))
-    return Result(
-        statistics.median(seconds for seconds, _ in results),
-        max(memory for _, memory in results),
-        next(folder.iterdir(), None),
-    )
-
-
-def repair(folder, wheel, *flags, runs=3):
-    return measure(folder, PROGRAM, "repair", wheel, "-w", folder, *flags, runs=runs)
+@functools.cache
+def big_wheel():
+    run("cksum", ROCSPARSE)
+    return gpu.hip_wheel(Path(SHARED.name), "big", sparse=True)
 
 
 def auditwheel(folder, wheel):
     return measure(folder, TOOLS / "auditwheel", "repair", wheel, "-w", folder)
-
-
-def row(case, ours, theirs=None, remark=""):
-    peer = (
-        f"{theirs.seconds:.1f} s, {theirs.memory:,.0f} MB | {theirs.seconds / ours.seconds:.1f}"
-        if theirs
-        else " | "
-    )
-    print(f"| {case} | {ours.seconds:.2f} s, {ours.memory:.0f} MB | {peer} | {remark} |", flush=True)
-
-
-def megabytes(path):
-    return f"{path.stat().st_size / 1e6:.1f} MB"
 
 
 def real_bytes(size, start=0):
@@ -75,7 +42,8 @@ def real_bytes(size, start=0):
         return file.read(size)
 
 
-def big(work, wheel):
+def big(work):
+    wheel = big_wheel()
     theirs = auditwheel(work / "theirs", wheel)
     cold = repair(work / "cold", wheel, *SAME_WORK, "--no-cache")
     row("`big`, cold", cold, theirs, f"wheel {megabytes(cold.output)} against {megabytes(theirs.output)}")
@@ -97,14 +65,7 @@ def big(work, wheel):
         theirs,
     )
     warm = repair(work / "warm", wheel, *SAME_WORK, "--cache-dir", work / "cache")
-    row(
-        "`big`, warm cache",
-        warm,
-        theirs,
-        "the same bytes"
-        if run("cmp", cold.output, warm.output, code=None).returncode == 0
-        else "DIFFERENT BYTES",
-    )
+    row("`big`, warm cache", warm, theirs, sameness(cold, warm))
 
 
 def small_extension(work):
@@ -112,7 +73,7 @@ def small_extension(work):
     return module(work, calling("v"), needs=[v], rpath=v.parent)
 
 
-def unchanged(work, _):
+def unchanged(work):
     data = {f"p/data{n}.bin": real_bytes(100_000_000, 20_000_000 + n * 100_000_000) for n in range(10)}
     wheel = package(work, "p", small_extension(work), extra=data)
     row(
@@ -122,7 +83,8 @@ def unchanged(work, _):
     )
 
 
-def patch(work, _):
+def patch(work):
+    run("cksum", ROCSPARSE)
     flags = ["--set-rpath", "$ORIGIN/../some/other/folder", "--output", work / "out/library.so", ROCSPARSE]
     row(
         "`patch --set-rpath` on librocsparse, beside patchelf",
@@ -131,7 +93,7 @@ def patch(work, _):
     )
 
 
-def windows(work, _):
+def windows(work):
     (work / "bulk").write_bytes(real_bytes(500_000_000, 20_000_000))
     v = dll(work / "libs/v.dll", returning(1))
     large = dll(
@@ -151,7 +113,7 @@ def windows(work, _):
     )
 
 
-def scale(work, _):
+def scale(work):
     for count in (1, 10):  # Hard links under ten names are ten libraries to a bundler.
         needs = [compile_library(work / f"stubs/liblarge{n}.so", "") for n in range(count)]
         (work / "libs").mkdir(exist_ok=True)
@@ -174,7 +136,7 @@ def scale(work, _):
         )
 
 
-def members(work, _):
+def members(work):
     for count in (5_000, 50_000):
         wheel = package(
             work,
@@ -185,20 +147,20 @@ def members(work, _):
         row(f"{count:,} members", repair(work / "ours", wheel, *SAME_WORK, "--no-cache"))
 
 
-def bundled(work, wheel):
-    result = repair(work / "ours", wheel, "--no-cache", runs=1)
+def bundled(work):
+    result = repair(work / "ours", big_wheel(), "--no-cache", runs=1)
     row(
         "`big`, default policy, with verification",
         result,
-        remark=f"wheel {megabytes(result.output)}; the memory is the probe's",
+        remark=f"wheel {megabytes(result.output)}; {result.own_memory:.0f} MB without the probe",
     )
 
 
-def audit(work, wheel):
-    row("`audit big`", measure(work / "out", PROGRAM, "audit", wheel, runs=3))
+def audit(work):
+    row("`audit big`", measure(work / "out", PROGRAM, "audit", big_wheel(), runs=3))
 
 
-def cores(work, _):
+def cores(work):
     libraries = [Path(path) for path in os.environ.get("BENCH_LIBRARIES", str(ROCSPARSE)).split(":")]
     wheel = package(work, "p", module(work, returning(0, "f")))
     flags = [*SAME_WORK, "--no-cache", "--plat", "linux_x86_64", *(f"--include={path}" for path in libraries)]
@@ -212,7 +174,8 @@ def cores(work, _):
 
 
 CASES = {
-    case.__name__: case for case in (big, unchanged, patch, windows, scale, members, bundled, audit, cores)
+    case.__name__: case
+    for case in (stack, split, pruning, big, unchanged, patch, windows, scale, members, bundled, audit, cores)
 }
 
 if __name__ == "__main__":
@@ -228,11 +191,7 @@ if __name__ == "__main__":
         f"{', '.join(versions)}; {len(os.sched_getaffinity(0))} cores\n\n| Case | rocwheel | Peer | Times as fast | Also |\n|---|---|---|---|---|",
         flush=True,
     )
-    with tempfile.TemporaryDirectory() as scratch:
-        big_wheel = None
-        if sys.argv[1:] != ["cores"]:  # That case alone needs no ROCm.
-            big_wheel = gpu.hip_wheel(Path(scratch), "big", sparse=True)
-            run("cksum", ROCSPARSE)
+    with SHARED:
         for name in sys.argv[1:] or CASES:
             with tempfile.TemporaryDirectory() as folder:
-                CASES[name](Path(folder), big_wheel)
+                CASES[name](Path(folder))

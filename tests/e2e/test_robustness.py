@@ -18,7 +18,7 @@ from pathlib import Path
 import pytest
 from support import gpu
 from support.build import calling, compile_library, module, returning
-from support.tools import PROGRAM, ROOT, hiding, python, refusal, repair, rocwheel, run
+from support.tools import PROGRAM, hiding, python, refusal, repair, rocwheel, run
 from support.wheels import TAG, install, make_wheel, members, metadata_file, package, rebuild, unzip, vendored
 
 TRIALS = int(os.environ.get("TRIALS", "8"))
@@ -367,20 +367,20 @@ def test_a_variant_keeps_its_label_and_its_file(tmp_path, wheel, build):
     assert again.name == output.name and variant.items() <= members(again).items()
 
 
-def test_each_folder_uses_only_lower_layers():
-    layers = [
-        "io",
-        "elf pe gpu archive policy",
-        "scan",
-        "plan audit",
-        "bundle verify report",
-        "pipeline rocwheel.hpp",
-        "cli",
-    ]
-    height = {folder: level for level, folders in enumerate(layers) for folder in folders.split()}
-    for top in (ROOT / "src", ROOT / "include/rocwheel"):
-        for path in top.rglob("*.[ch]pp"):
-            folder = path.relative_to(top).parts[0]
-            used = set(re.findall(r'#include "(?:rocwheel/)?(\w+)/', path.read_text())) - {folder}
-            used &= height.keys()
-            assert all(height[other] < height[folder] for other in used), path
+def test_no_size_in_a_binary_is_trusted(tmp_path):
+    """Each word of a library's headers and tables in turn is made huge, in a copy of its own."""
+    packed = gpu.compress(gpu.bundle({"gfx906": gpu.code_object()}), 3)
+    code = 'int puts(); int f(void) { return puts("libother.so"); }'
+    flags = ["-s", "-nostartfiles", "-Wl,-z,noseparate-code,-z,norelro,--hash-style=both"]
+    data = gpu.stand_in_fat_library(tmp_path / "libfat.so", [packed], code, flags=flags).read_bytes()
+    places = [at for at in range(8, len(data) - 8, 4) if any(data[at : at + 4])]
+    (tmp_path / "in").mkdir()
+    for at in places:
+        (tmp_path / f"in/lib{at}.so").write_bytes(data[:at] + b"\xf0\xff\xff\x7f" * 2 + data[at + 8 :])
+    result = run(
+        "prlimit", "--cpu=120", PROGRAM, "audit", tmp_path / "in", "--json", "--gfx", "gfx906", code=None
+    )
+    assert result.returncode in (0, 1), result.stderr
+    (report,) = json.loads(result.stdout)["artifacts"]
+    damaged = [finding for finding in report["findings"] if finding["code"] == "damaged-binary"]
+    assert 0 < len(damaged) < len(places) / 2

@@ -109,7 +109,18 @@ def manifest_seeds(_):
     yield json.dumps({**manifest, "policy": policy}).encode()
 
 
+def audit_seeds(folder):
+    yield from elf_seeds(folder)
+    yield from pe_seeds(folder)
+    packed = gpu.compress(gpu.bundle({"gfx906": gpu.code_object(), "gfx90a": gpu.code_object()}), 3)
+    code = 'const char* opens = "libother.so.1"; void PyInit_m(void) {}'
+    yield gpu.stand_in_fat_library(folder / "libpacked.so", [packed], code, flags=SMALL).read_bytes()
+    yield packed
+    yield make_wheel(folder, "a", {"a/libv.so.1": folder / "libv.so.1"}, version="1", level=0).read_bytes()
+
+
 SEEDS = {
+    "audit": audit_seeds,
     "elf": elf_seeds,
     "pe": pe_seeds,
     "bundles": bundle_seeds,
@@ -125,7 +136,7 @@ def fuzz(build, target, seconds):
     with tempfile.TemporaryDirectory() as scratch:
         for index, seed in enumerate(SEEDS[target](Path(scratch))):
             (corpus / f"seed-{index}").write_bytes(seed)
-    limits = [f"-max_total_time={seconds}", "-timeout=20", "-rss_limit_mb=2048", "-max_len=40000"]
+    limits = [f"-max_total_time={seconds}", "-timeout=10", "-rss_limit_mb=2048", "-max_len=40000"]
     command = [
         build / "bin/fuzzer",
         corpus,

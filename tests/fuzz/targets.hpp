@@ -9,10 +9,14 @@
 #include "rocwheel/bundle/python.hpp"
 #include "rocwheel/bundle/undo.hpp"
 #include "rocwheel/elf/edit.hpp"
+#include "rocwheel/elf/faults.hpp"
 #include "rocwheel/elf/shrink.hpp"
 #include "rocwheel/gpu/prune.hpp"
+#include "rocwheel/io/files.hpp"
 #include "rocwheel/io/splice.hpp"
 #include "rocwheel/pe/edit.hpp"
+#include "rocwheel/report/audit.hpp"
+#include "rocwheel/rocwheel.hpp"
 #include "rocwheel/scan/binary.hpp"
 #include "rocwheel/scan/loader_cache.hpp"
 
@@ -32,6 +36,7 @@ inline void elf_file(const std::string& bytes) {
   attempt([&] { scan::read_binary(file.source()); });
   attempt([&] { elf::for_each_symbol(file, [](const elf::Symbol&) {}); });
   attempt([&] { elf::defined_versions(file); });
+  attempt([&] { elf::find_load_faults(file); });
   attempt([&] {
     elf::Edit edit{file.linkage()};
     edit.linkage.soname = "libfuzzed.so";
@@ -107,11 +112,51 @@ inline void manifest(const std::string& bytes) {
   bundle::undo(wheel, parsed);
 }
 
+/// Writes a wheel around a binary, since a mutation of the wheel itself would only break a checksum. The
+/// binary is there as an extension module, and as the library that the seeds need.
+inline std::string write_wheel_around(const std::string& bytes, const io::ScratchFolder& folder) {
+  const bool is_windows = bytes.starts_with("MZ");
+  const std::string tag = is_windows ? "py3-none-win_amd64" : "py3-none-linux_x86_64";
+  const std::map<std::string, std::string> members = {{is_windows ? "a/m.pyd" : "a/m.so", bytes},
+                                                      {is_windows ? "a/v.dll" : "a/libv.so.1", bytes},
+                                                      {"a-1.dist-info/METADATA", "Name: a\nVersion: 1\n"},
+                                                      {"a-1.dist-info/WHEEL", "Tag: " + tag + "\n"}};
+  archive::Contents contents;
+  for (const auto& [path, content] : members)
+    contents.members.push_back({path, io::from_bytes(path, content)});
+  std::string path = folder / ("a-1-" + tag + ".whl");
+  archive::write_zip(path, contents, {.level = 0});
+  return path;
+}
+
+/// The whole command, from the file to each form of the report.
+inline void whole_audit(const std::string& bytes) {
+  const io::ScratchFolder folder;
+  std::string path = folder / "a-1-py3-none-linux_x86_64.whl";
+  if (bytes.starts_with("PK")) {
+    io::write_file(path, bytes);
+  } else {
+    path = write_wheel_around(bytes, folder);
+  }
+  api::AuditRequest request{.inputs = {.paths = {path}, .gfx = bytes.size() % 2 == 0 ? "" : "gfx906"}};
+  request.inputs.search.sysroot = folder.path();  // This machine's libraries would take most of the time.
+  request.inputs.search.limits.size = 64 * io::kMiB;
+  const api::AuditResult result = api::audit(request, {.message = [](io::LogLevel, const std::string&) {}});
+  for (const audit::Report& each : result.reports) {
+    report::audit_as_text(each, {.everything = true});
+    report::audit_as_markdown(each);
+  }
+  report::audit_as_json(result.reports);
+  report::audit_as_dot(result.reports);
+  report::audit_as_html(result.reports);
+}
+
 inline const std::map<std::string, void (*)(const std::string&)>& targets() {
   static const std::map<std::string, void (*)(const std::string&)> all = {
       {"elf", elf_file},         {"pe", pe_file},
       {"bundles", device_code},  {"loader-cache", loader_cache},
-      {"wheel", wheel_metadata}, {"manifest", manifest}};
+      {"wheel", wheel_metadata}, {"manifest", manifest},
+      {"audit", whole_audit}};
   return all;
 }
 

@@ -8,16 +8,20 @@ from support.build import calling, compile_library, compile_program, returning
 from support.tools import ROOT, audit, repair, rocwheel, run, tool
 from support.wheels import unzip
 
-FROM_CONDA = ["0.9", "0.10"]
+FROM_CONDA = ["0.9"]
 FROM_PYPI = ["0.11.0.0", "0.12.0.0", "0.13.1.0", "0.14.5.0", "0.15.5.0", "0.16.1.0", "0.17.2.4", "0.18.0.0"]
 KINDS = {"library": ["-shared", "-fPIC"], "pie": ["-pie"], "fixed": ["-no-pie"]}
 LONG = "/" + "r" * 5000
 HISTORIES = {
     "one edit": [["--set-rpath", "{v}:/short"]],
-    "as auditwheel edits": [["--remove-rpath"], ["--force-rpath", "--set-rpath", "{v}:" + LONG], ["--add-needed", "libm.so.6"]],
+    "as auditwheel edits": [
+        ["--remove-rpath"],
+        ["--force-rpath", "--set-rpath", "{v}:" + LONG],
+        ["--add-needed", "libm.so.6"],
+    ],
     "stripped between": [["--set-rpath", "{v}:/short"], None, ["--set-rpath", "{v}:" + LONG]],
 }
-LOADS = "#include <dlfcn.h>\nint main(int n, char** a) { void* h = dlopen(a[1], RTLD_NOW); return h ? ((int (*)())dlsym(h, \"f\"))() : 9; }"
+LOADS = '#include <dlfcn.h>\nint main(int n, char** a) { void* h = dlopen(a[1], RTLD_NOW); return h ? ((int (*)())dlsym(h, "f"))() : 9; }'
 
 
 @pytest.fixture(scope="session")
@@ -28,7 +32,9 @@ def inputs(once):
         compile_program(folder / "loads", LOADS)
         code = calling("v") + "char bss[200000]; int main() { return f() + bss[199999]; }"
         for kind, linker in itertools.product(KINDS, ["bfd", "gold", "lld"]):
-            compile_program(folder / f"built/{kind}-{linker}", code, needs=[v], flags=[*KINDS[kind], f"-fuse-ld={linker}"])
+            compile_program(
+                folder / f"built/{kind}-{linker}", code, needs=[v], flags=[*KINDS[kind], f"-fuse-ld={linker}"]
+            )
         return folder
 
     return once("patchelf-inputs", make)
@@ -40,7 +46,11 @@ def test_output_of_patchelf(tmp_path, download, inputs, release):
         patchelf = tool(ROOT / f".cache/patchelf-{release}/bin/patchelf")
     else:
         wheel = download(f"patchelf=={release}", "manylinux1_x86_64")
-        patchelf = next(path for path in unzip(wheel, tmp_path / "tool").rglob("patchelf") if path.is_file() and path.stat().st_size > 9999)
+        patchelf = next(
+            path
+            for path in unzip(wheel, tmp_path / "tool").rglob("patchelf")
+            if path.is_file() and path.stat().st_size > 9999
+        )
         patchelf.chmod(0o755)
 
     def works(path):

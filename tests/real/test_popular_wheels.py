@@ -20,7 +20,9 @@ def interpreter(once):
         run(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", *LIST["requirements"])
         return python
 
-    return lambda release: tool(ROOT / f".cache/python-{release}/bin/python") if release else once("users", make)
+    return lambda release: (
+        tool(ROOT / f".cache/python-{release}/bin/python") if release else once("users", make)
+    )
 
 
 def fetch(requirement, python):
@@ -42,5 +44,17 @@ def test_popular_wheel(tmp_path, interpreter, requirement):
 
     repaired = repair(wheel, "--policy", "manylinux", "--python", python, to=tmp_path / "out")
     site = tmp_path / "site"
-    run("uv", "pip", "install", "--python", python, "--no-cache", "--offline", "--no-deps", "--target", site, repaired)
+    run(
+        "uv",
+        "pip",
+        "install",
+        "--python",
+        python,
+        "--no-cache",
+        "--offline",
+        "--no-deps",
+        "--target",
+        site,
+        repaired,
+    )
     run(python, "-c", f"SITE = {str(site)!r}\n{entry['works']}", env={"PYTHONPATH": str(site)})

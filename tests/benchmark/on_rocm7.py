@@ -1,0 +1,143 @@
+"""The cases on ROCm 7, whose device code is compressed. They run inside its root."""
+
+import json
+import os
+import shutil
+import sysconfig
+from pathlib import Path
+
+from measuring import SAME_WORK, measure, megabytes, repair, row, sameness
+from support import rocm7
+from support.build import module, returning
+from support.tools import TOOLS, run
+from support.wheels import package
+
+LIBRARIES = rocm7.DEBIAN / "usr/lib/x86_64-linux-gnu"
+COMPRESSED = ["librocblas.so", "librocsolver.so", "librocsparse.so"]
+ONE_GPU = ["--gfx", "gfx942"]
+
+
+def read_inputs():
+    libraries = [
+        LIBRARIES / name for name in [*COMPRESSED, "librocrand.so", "librocfft.so", "libamd_comgr.so"]
+    ]
+    data = [path for path in (LIBRARIES / "rocblas").rglob("*") if path.is_file()]
+    run("cksum", *libraries, *LIBRARIES.glob("libLLVM.so.*"), *data)
+
+
+def auditwheel(work, wheel):
+    """It refuses a glibc that its table lacks, so a copy of it gets a row with the versions that the root has."""
+    for name in ("auditwheel", "elftools", "packaging"):
+        shutil.copytree(Path(sysconfig.get_path("purelib"), name), work / "peer" / name)
+    for info in Path(sysconfig.get_path("purelib")).glob("auditwheel-*.dist-info"):
+        shutil.copytree(info, work / "peer" / info.name)
+    table = work / "peer/auditwheel/policy/manylinux-policy.json"
+    rows = json.loads(table.read_text())
+    versions = rows[-1]["symbol_versions"]["x86_64"]
+    defined = run(
+        "readelf", "-V", *(LIBRARIES / name for name in ("libc.so.6", "libm.so.6", "libstdc++.so.6"))
+    ).stdout
+    names = {line.split()[-1] for line in defined.splitlines() if "Index:" in line}
+    newer = {
+        family: sorted(
+            {*known, *(name.split("_", 1)[1] for name in names if name.startswith(f"{family}_"))}
+            - {"PRIVATE"}
+        )
+        for family, known in versions.items()
+    }
+    glibc = max(int(version.split(".")[1]) for version in newer["GLIBC"] if version.startswith("2."))
+    newest = {
+        "name": f"manylinux_2_{glibc}",
+        "priority": rows[-1]["priority"] - 1,
+        "symbol_versions": {"x86_64": newer},
+    }
+    table.write_text(json.dumps([*rows, {**rows[-1], **newest}]))
+    settings = [f"PYTHONPATH={work}/peer", f"PATH={TOOLS.resolve()}:/usr/bin"]
+    command = [
+        "env",
+        *settings,
+        "/usr/bin/python3",
+        "-m",
+        "auditwheel",
+        "repair",
+        wheel,
+        "-w",
+        work / "theirs",
+    ]
+    return measure(work / "theirs", *command, within=rocm7.entering())
+
+
+def stack(work):
+    wheel, root = rocm7.wheel("stack"), rocm7.entering()
+    cache = ["--cache-dir", work / "cache"]
+    read_inputs()
+    theirs = auditwheel(work, wheel)
+
+    def ours(folder, *flags, runs=3):
+        return repair(work / folder, wheel, *flags, runs=runs, within=root)
+
+    def verified(result):
+        return f"wheel {megabytes(result.output)}; {result.own_memory:.0f} MB without the probe"
+
+    same = ours("large", *SAME_WORK, "--no-cache")
+    row(
+        "`stack`, the same work, cold",
+        same,
+        theirs,
+        f"wheel {megabytes(same.output)} against {megabytes(theirs.output)}",
+    )
+    cold = ours("cold", *SAME_WORK, *ONE_GPU, "--no-cache")
+    row("`stack`, `--gfx gfx942`, cold", cold, theirs, f"wheel {megabytes(cold.output)}")
+    row(
+        "`stack`, `--gfx gfx942`, filling the cache",
+        ours("warm", *SAME_WORK, *ONE_GPU, *cache, runs=1),
+        theirs,
+    )
+    warm = ours("warm", *SAME_WORK, *ONE_GPU, *cache)
+    row("`stack`, `--gfx gfx942`, warm cache", warm, theirs, sameness(cold, warm))
+    default = ours("large", "--no-cache")
+    row("`stack`, default policy, cold, with verification", default, theirs, verified(default))
+    ours("warm", *ONE_GPU, *cache, "--verify", "none", runs=1)
+    checked = ours("warm", *ONE_GPU, *cache)
+    row(
+        "`stack`, default policy, `--gfx gfx942`, warm, with verification", checked, theirs, verified(checked)
+    )
+
+
+def split(work):
+    read_inputs()
+    flags = [
+        "--split",
+        "--gfx",
+        ";".join(rocm7.TARGETS),
+        "--max-size",
+        "100MiB",
+        "--verify",
+        "none",
+        "--no-cache",
+    ]
+    result = repair(work / "ours", rocm7.wheel("stack"), *flags, within=rocm7.entering())
+    largest = max(result.outputs, key=lambda path: path.stat().st_size)
+    row(
+        "`stack`, split for three GPUs, cold",
+        result,
+        remark=f"{len(result.outputs)} wheels, the largest {megabytes(largest)}",
+    )
+
+
+def pruning(work):
+    """A dry run scans, prunes and fingerprints, and writes nothing."""
+    chosen = os.environ.get("BENCH_LIBRARIES")
+    libraries = (
+        [Path(path) for path in chosen.split(":")] if chosen else [LIBRARIES / name for name in COMPRESSED]
+    )
+    run("cksum", *libraries)
+    wheel = package(work, "p", module(work, returning(0, "f"), flags=["-nostdlib"]))
+    flags = [*SAME_WORK, *ONE_GPU, "--no-cache", "--dry-run", "--plat", "linux_x86_64"]
+    flags += [f"--include={path.name}" for path in libraries]
+    flags += [f"--add-path={path.parent}" for path in libraries] if chosen else []
+    one = None
+    for jobs in (n for n in (1, 2, 4, 8, 16, 32) if n <= len(os.sched_getaffinity(0))):
+        result = repair(work / "ours", wheel, *flags, "-j", jobs, within=() if chosen else rocm7.entering())
+        one = one or result
+        row(f"Pruning compressed bundles, `-j {jobs}`, beside `-j 1`", result, one)
