@@ -26,3 +26,6 @@ dependencies:
   - liblief=0.17
   - libarchive=*=lgpl*
   - libzip
+  # To link libarchive statically; see cmake/Dependencies.cmake.
+  - bzip2
+  - liblzma-devel

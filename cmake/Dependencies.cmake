@@ -38,3 +38,14 @@ if(rocwheel_missing)
     "  micromamba create -n rocwheel -f environment.yml && micromamba activate rocwheel\n"
     "and build again. Or install a prebuilt wheel, which needs nothing else.")
 endif()
+
+# The shared libarchive needs libxml2, and so ICU and iconv, for the XAR format, which we never read. From the
+# static one the linker takes only the formats that we use. The packages are built so, with environment.yml.
+if(ROCWHEEL_STATIC_LIBARCHIVE)
+  find_library(LIBARCHIVE_STATIC_LIBRARY libarchive.a HINTS ${libarchive_LIBRARY_DIRS} REQUIRED)
+  pkg_check_modules(libarchive_filters REQUIRED IMPORTED_TARGET liblzma libzstd zlib)
+  find_package(BZip2 REQUIRED)
+  set_property(TARGET PkgConfig::libarchive PROPERTY INTERFACE_LINK_LIBRARIES
+               ${LIBARCHIVE_STATIC_LIBRARY} PkgConfig::libarchive_filters BZip2::BZip2 OpenSSL::Crypto)
+  set_property(TARGET PkgConfig::libarchive APPEND PROPERTY INTERFACE_LINK_OPTIONS LINKER:--gc-sections)
+endif()

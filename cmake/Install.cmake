@@ -14,18 +14,24 @@ install(FILES ${PROJECT_BINARY_DIR}/rocwheelConfig.cmake ${PROJECT_BINARY_DIR}/r
         DESTINATION ${package_folder} COMPONENT program)
 install(FILES docs/third-party.md DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT program)
 
-# The header-only libraries are compiled in, so a repair cannot find their licences. A conda package's are
-# in the folder that it was unpacked from.
-foreach(package cli11 nlohmann_json tomlplusplus xxhash)
+# Installs the licence texts of a conda package, which are in the folder that it was unpacked from.
+function(rocwheel_install_licences package pattern name)
   file(GLOB records ${XXHASH_INCLUDE_DIR}/../conda-meta/${package}-[0-9]*.json)
   foreach(record ${records})
     file(READ ${record} text)
     string(JSON unpacked ERROR_VARIABLE unreadable GET "${text}" extracted_package_dir)
-    if(IS_DIRECTORY ${unpacked}/info/licenses)
-      install(DIRECTORY ${unpacked}/info/licenses/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/${package} COMPONENT program)
-    endif()
+    file(GLOB_RECURSE texts ${unpacked}/${pattern})
+    install(FILES ${texts} DESTINATION ${CMAKE_INSTALL_DOCDIR}/${name} COMPONENT program)
   endforeach()
+endfunction()
+
+# A repair cannot find the licences of libraries that are compiled in.
+foreach(package cli11 libarchive nlohmann_json tomlplusplus xxhash)
+  rocwheel_install_licences(${package} info/licenses/* ${package})
 endforeach()
+# Nor those of libstdc++ and libgcc, whose packages have only the exception to the GPL. The linker's has the GPL.
+rocwheel_install_licences(libstdcxx share/licenses/* gcc)
+rocwheel_install_licences(ld_impl_linux-* info/licenses/COPYING3 gcc)
 
 get_property(layers GLOBAL PROPERTY rocwheel_layers)
 install(TARGETS ${layers} EXPORT rocwheel COMPONENT library)

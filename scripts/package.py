@@ -15,6 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = ROOT / "build/bin/rocwheel"
+BUILD = ROOT / ".wheel-build"
 TOOLCHAIN = ROOT / ".cache/env"
 # The oldest target has an older C++ runtime than the one that the toolchain's libraries were built for.
 VENDOR = ["--include", "libstdc++.so.6", "--include", "libgcc_s.so.1", "--include", "libz.so.1"]
@@ -45,7 +46,11 @@ def make_wheel(scratch: Path, output: Path) -> None:
     # The same compiler, flags and depth of folder as build/ has, so that the compiler cache answers.
     arguments = (ROOT / "build/arguments").read_text().strip().split(" -D")[1:]
     settings = [f"-Ccmake.define.{argument}" for argument in arguments if "ROCWHEEL_TESTS" not in argument]
-    settings += [f"-Cbuild-dir={ROOT / '.wheel-build'}", "-Cbuild.verbose=false"]
+    settings += [
+        f"-Cbuild-dir={BUILD}",
+        "-Cbuild.verbose=false",
+        "-Ccmake.define.ROCWHEEL_STATIC_LIBARCHIVE=ON",
+    ]
     run(
         sys.executable,
         "-m",
@@ -58,12 +63,13 @@ def make_wheel(scratch: Path, output: Path) -> None:
         *settings,
         ROOT,
     )
-    repair(next(scratch.glob("*.whl")), output, "--plat", TAG, "--only-plat")
+    repair(next(scratch.glob("*.whl")), output, "--plat", TAG, "--only-plat", "-z", "9")
 
 
 def make_tarball(scratch: Path, output: Path) -> None:
+    """From the wheel's build, so that both hold the same program."""
     name = f"rocwheel-{run(PROGRAM, '--version').split()[1]}-linux-{platform.machine()}"
-    run("cmake", "--install", ROOT / "build", "--component", "program", "--prefix", scratch / name)
+    run("cmake", "--install", BUILD, "--component", "program", "--prefix", scratch / name)
     with tarfile.open(scratch / f"{name}.tar.gz", "w:gz", compresslevel=1) as archive:
         archive.add(scratch / name, name)
     repair(scratch / f"{name}.tar.gz", output)
