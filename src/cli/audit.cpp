@@ -1,5 +1,8 @@
 #include "rocwheel/report/audit.hpp"
 
+#include <charconv>
+#include <cmath>
+
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/scratch.hpp"
 #include "shared_flags.hpp"
@@ -9,75 +12,128 @@ namespace {
 
 struct AuditFlags {
   InputFlags inputs;
-  std::string why, format = "text", output;
+  std::string why, format = "text", output, max_growth;
   bool check = false, diff = false;
 };
 
 void declare(AuditFlags& flags, Command& command) {
   flags.inputs.declare(command, InputFlags::Purpose::judge);
   command.setting("--include", flags.inputs.include, "LIB", "Count a system library as vendored");
-  command.option("--why", flags.why, "LIB", "Show the chains that lead to a library");
-  command.flag("--check", flags.check, "Exit with 1 if there is an error");
-  command.flag("--diff", flags.diff, "Compare two artifacts");
-  command.option("--format", flags.format, "FORM", "The form of the report")
-      ->transform(CLI::IsMember({"text", "json", "markdown", "dot", "html"}, CLI::ignore_case));
-  command.option("-o,--output", flags.output, "FILE", "Write the report here");
+  command.option("--why", flags.why, "LIB", "Show which binaries need a library, and through which others");
+  command.flag("--check", flags.check, "Exit with 1 if there is an error, or with --diff a regression");
+  command.flag("--diff", flags.diff, "Compare an old release with a new one");
+  command.option("--max-growth", flags.max_growth, "PERCENT",
+                 "With --diff, how much larger the new one may be, such as 10%");
+  command.option("--format", flags.format, "FORM", "The format of the report (default: text)")
+      ->transform(CLI::IsMember({"text", "json", "markdown", "dot", "html", "sarif"}, CLI::ignore_case));
+  command.option("-o,--output", flags.output, "FILE", "Write the report to this file");
 }
 
-std::string render(const report::Reports& reports, const std::string& format, const AuditFlags& flags,
-                   int verbosity) {
-  const bool json = format == "json";
-  if (flags.diff)
-    return json ? report::diff_as_json(reports[0], reports[1])
-                : report::diff_as_text(reports[0], reports[1], format == "markdown");
-  if (json)
-    return flags.why.empty() ? report::audit_as_json(reports) : report::why_as_json(reports, flags.why);
-  if (format == "dot") return report::audit_as_dot(reports);
-  if (format == "html") return report::audit_as_html(reports);
-  const report::TextStyle style{flags.output.empty() && io::wants_colour(1), verbosity > 0};
-  Strings parts;
-  for (const audit::Report& one : reports) {
-    parts.push_back(!flags.why.empty()     ? report::why_as_text(one, flags.why)
-                    : format == "markdown" ? report::audit_as_markdown(one)
-                                           : report::audit_as_text(one, style));
-  }
-  return io::join(parts, "\n");
+std::optional<double> max_growth(const AuditFlags& flags) {
+  if (flags.max_growth.empty()) return std::nullopt;
+  if (!flags.diff) refuse("--max-growth compares two releases: rocwheel audit --diff OLD NEW --check");
+  std::string_view number = flags.max_growth;
+  if (number.ends_with('%')) number.remove_suffix(1);
+  double percent = 0;
+  const auto [end, error] = std::from_chars(number.begin(), number.end(), percent);
+  if (error != std::errc{} || end != number.end() || !std::isfinite(percent) || percent < 0)
+    refuse("--max-growth {}: write a share of the old size, such as 10%", flags.max_growth);
+  return percent;
 }
 
-int run_audit(const AuditFlags& flags, const Command& command, int verbosity) {
-  const std::string format = flags.inputs.json ? "json" : flags.format;
+void refuse_bad_combinations(const AuditFlags& flags, const std::string& format) {
   if (flags.diff && flags.inputs.paths.size() != 2)
     refuse("--diff takes two artifacts: rocwheel audit --diff OLD NEW");
   if (flags.diff && (format == "dot" || format == "html"))
-    refuse("--diff has no {} form. Use text, json or markdown", format);
+    refuse("--diff has no {} form. Use text, json, markdown or sarif", format);
   if (!flags.why.empty() && format != "text" && format != "json")
     refuse("--why has no {} form. Use text or json", format);
   for (const std::string& path : flags.inputs.paths) {
     if (!flags.output.empty() && io::real_path(path) == io::real_path(flags.output))
       refuse("-o {}: that is the input. Name another file", path);
   }
-  const api::AuditResult result =
-      api::audit({.inputs = flags.inputs.read(command), .estimate_sizes = flags.why.empty() && !flags.diff});
-  const std::string text = render(result.reports, format, flags, verbosity);
-  if (flags.output.empty() || flags.output == "-" || flags.output == "/dev/stdout") {
-    print(text);
-  } else if (io::exists(flags.output) && !io::is_file(flags.output)) {
-    refuse("-o {}: this is not a regular file. Name a file, or redirect the output", flags.output);
-  } else {
-    io::replace_file(io::real_path(flags.output), *io::from_bytes(flags.output, text));
+}
+
+std::string render(const report::Reports& reports, const std::string& format, const AuditFlags& flags,
+                   int verbosity) {
+  if (format == "json")
+    return flags.why.empty() ? report::audit_as_json(reports) : report::why_as_json(reports, flags.why);
+  if (format == "dot") return report::audit_as_dot(reports);
+  if (format == "html") return report::audit_as_html(reports);
+  if (format == "sarif") return report::audit_as_sarif(reports, std::string(api::version()));
+  const report::TextStyle style{flags.output.empty() && io::wants_colour(1), verbosity > 0};
+  Strings parts;
+  for (const audit::Report& one : reports) {
+    if (!flags.why.empty()) {
+      parts.push_back(report::why_as_text(one, flags.why));
+    } else {
+      parts.push_back(format == "markdown" ? report::audit_as_markdown(one)
+                                           : report::audit_as_text(one, style));
+    }
   }
-  return flags.check && !result.ok() ? 1 : 0;
+  return io::join(parts, "\n");
+}
+
+/// What is written, and the reports whose findings decide --check.
+struct Rendering {
+  std::string text;
+  api::AuditResult judged;
+};
+
+/// Only the new release is judged, so that the old one's errors cannot block the release that mends them.
+Rendering render_diff(const report::Reports& reports, const std::string& format,
+                      std::optional<double> most_growth) {
+  const audit::Report& old = reports.front();
+  const audit::Report& current = reports.back();
+  const audit::Findings regressions = report::find_regressions(old, current, most_growth);
+  report::Reports judged = {current};
+  judged[0].findings.insert(judged[0].findings.begin(), regressions.begin(), regressions.end());
+  if (format == "sarif") return {report::audit_as_sarif(judged, std::string(api::version())), {judged}};
+  if (format == "json") return {report::diff_as_json(old, current, regressions), {judged}};
+  return {report::diff_as_text(old, current, format == "markdown", regressions), {judged}};
+}
+
+void write_report(const std::string& text, const std::string& output) {
+  if (output.empty() || output == "-" || output == "/dev/stdout") {
+    print(text);
+  } else if (io::exists(output) && !io::is_file(output)) {
+    refuse("-o {}: this is not a regular file. Name a file, or redirect the output", output);
+  } else {
+    io::replace_file(io::real_path(output), *io::from_bytes(output, text));
+  }
+}
+
+/// On stderr, where GitHub's runner reads them too, so that the report on stdout stays valid.
+void annotate(const report::Reports& reports, int verbosity) {
+  if (io::environment("GITHUB_ACTIONS") != "true") return;
+  const policy::Severity least = verbosity < 0 ? policy::Severity::error : policy::Severity::warning;
+  for (const audit::Report& one : reports) fmt::print(stderr, "{}", report::audit_as_annotations(one, least));
+}
+
+int run_audit(const AuditFlags& flags, const Command& command, int verbosity) {
+  const std::string format = flags.inputs.json ? "json" : flags.format;
+  refuse_bad_combinations(flags, format);
+  const std::optional<double> most_growth = max_growth(flags);
+  const report::Reports reports =
+      api::audit({.inputs = flags.inputs.read(command), .estimate_sizes = flags.why.empty() && !flags.diff})
+          .reports;
+
+  const Rendering rendering = flags.diff ? render_diff(reports, format, most_growth)
+                                         : Rendering{render(reports, format, flags, verbosity), {reports}};
+  write_report(rendering.text, flags.output);
+  annotate(rendering.judged.reports, verbosity);
+  return flags.check && !rendering.judged.ok() ? 1 : 0;
 }
 
 }  // namespace
 
 void add_audit(CommandLine& line) {
   const auto flags = std::make_shared<AuditFlags>();
-  Command& command = line.add(
-      "audit", "Say what an artifact needs, which GPUs it runs on, and what is wrong with it",
-      "  rocwheel audit dist/*.whl\n  rocwheel audit --why comgr dist/*.whl\n"
-      "  rocwheel audit --format html -o audit.html wheelhouse/*.whl\n  rocwheel audit --diff old.whl "
-      "new.whl");
+  Command& command =
+      line.add("audit", "Say what an artifact needs, which GPUs it runs on, and what is wrong with it",
+               "  rocwheel audit dist/*.whl\n  rocwheel audit --why comgr dist/*.whl\n"
+               "  rocwheel audit --format html -o audit.html wheelhouse/*.whl\n"
+               "  rocwheel audit --diff old.whl new.whl --check --max-growth 10%");
   command.operands("ARTIFACT", flags->inputs.paths, "Wheels, archives, packages, folders or binaries",
                    Command::kAnyNumber);
   declare(*flags, command);

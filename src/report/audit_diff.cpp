@@ -14,8 +14,8 @@ Sizes library_sizes(const audit::Report& report) {
   Sizes sizes;
   for (const audit::Library& library : report.libraries) {
     const std::string stem = policy::stem_of(library.name);
-    const bool shipped = library.action == "own" || library.action == "vendor";
-    if (library.action != "system")
+    const bool shipped = library.is_own || library.action == "vendor";
+    if (!library.is_system)
       sizes[library.is_root ? stem.substr(0, stem.find('.')) : stem] +=
           shipped ? library.size + library.data_size : 0;
   }
@@ -75,10 +75,23 @@ std::string describe_sizes(const Json& pair) {
 }  // namespace
 
 std::string diff_as_json(const audit::Report& old, const audit::Report& current) {
-  return dump(compare(old, current));
+  return diff_as_json(old, current, find_regressions(old, current));
 }
 
 std::string diff_as_text(const audit::Report& old, const audit::Report& current, bool markdown) {
+  return diff_as_text(old, current, markdown, find_regressions(old, current));
+}
+
+std::string diff_as_json(const audit::Report& old, const audit::Report& current,
+                         const audit::Findings& regressions) {
+  Json diff = compare(old, current);
+  diff["regressions"] = findings_as_json(regressions);
+  diff["findings"] = findings_as_json(current.findings);
+  return dump(diff);
+}
+
+std::string diff_as_text(const audit::Report& old, const audit::Report& current, bool markdown,
+                         const audit::Findings& regressions) {
   const Json diff = compare(old, current);
   Rows rows;
   for (const auto& [key, title] :
@@ -99,6 +112,13 @@ std::string diff_as_text(const audit::Report& old, const audit::Report& current,
   rows.push_back({"Unpacked", describe_sizes(diff["unpacked_size"])});
   for (const auto& [name, pair] : diff["library_sizes"].items())
     rows.push_back({"  " + name, describe_sizes(pair)});
+  const auto describe = [](const audit::Finding& finding) {
+    return fmt::format("{} [{}]", finding.message, finding.code.name);
+  };
+  for (const audit::Finding& finding : regressions) rows.push_back({"Regression", describe(finding)});
+  for (const audit::Finding& finding : current.findings) {
+    if (finding.is_error()) rows.push_back({"Error", describe(finding)});
+  }
   const std::string title = old.artifact + " -> " + current.artifact;
   if (!markdown) return io::printable(title) + "\n" + as_columns(rows);
   rows.insert(rows.begin(), {"What", "Change"});

@@ -1,0 +1,109 @@
+// Findings for CI systems: SARIF 2.1.0 for code scanning, and GitHub Actions' workflow commands.
+
+#include "phrases.hpp"
+#include "rocwheel/io/hash.hpp"
+#include "rocwheel/io/path.hpp"
+#include "rocwheel/report/audit.hpp"
+
+namespace rocwheel::report {
+namespace {
+
+/// Writes as %XX each character that `must_escape` picks.
+template <class Predicate>
+std::string percent_escaped(const std::string& text, Predicate must_escape) {
+  std::string escaped;
+  for (const char c : text)
+    escaped += must_escape(c) ? fmt::format("%{:02X}", static_cast<unsigned char>(c)) : std::string(1, c);
+  return escaped;
+}
+
+std::string path_of(const audit::Report& report) {
+  const std::string path = io::normal_path(report.path);
+  return path.empty() ? report.artifact : path;
+}
+
+std::string uri_of(const audit::Report& report) {
+  const std::string uri = percent_escaped(
+      path_of(report), [](char c) { return !io::is_alphanumeric(c) && !io::contains("/-._~", {&c, 1}); });
+  return uri.starts_with('/') ? "file://" + uri : uri;
+}
+
+std::string in_full(const audit::Finding& finding) {
+  Strings lines = {finding.message};
+  append(lines, finding.details);
+  if (!finding.fix.empty()) lines.push_back(finding.fix);
+  for (std::string& line : lines) line = io::printable(line);
+  return io::join(lines, "\n");
+}
+
+/// Even in plain text, SARIF reads {0} as a placeholder and [a](b) as a link.
+Json sarif_message(const std::string& text) {
+  const std::string literal = io::replace_all(io::replace_all(text, "{", "{{"), "}", "}}");
+  return {{"text", io::replace_all(literal, "](", "] (")}};
+}
+
+Json sarif_rule(const policy::Code& code) {
+  return {{"id", code.name},
+          {"shortDescription", {{"text", io::replace_all(std::string(code.name), "-", " ")}}},
+          {"help", {{"text", fmt::format("See {} in rocwheel's docs/findings.md.", code.name)}}},
+          {"defaultConfiguration", {{"level", to_string(code.severity)}}}};
+}
+
+Json sarif_result(const audit::Report& report, const audit::Finding& finding) {
+  // Code scanning wants a line, even of a binary file.
+  Json location = {{"physicalLocation",
+                    {{"artifactLocation", {{"uri", uri_of(report)}}}, {"region", {{"startLine", 1}}}}}};
+  location["logicalLocations"].push_back({{"name", io::printable(finding.subject)}, {"kind", "module"}});
+  // It would otherwise tell findings apart by that line's content, which is the same for all.
+  const std::string identity = fmt::format("{} {}", finding.code.name, finding.subject);
+  return {
+      {"ruleId", finding.code.name},
+      {"level", to_string(finding.code.severity)},
+      {"message", sarif_message(in_full(finding))},
+      {"locations", Json::array({location})},
+      {"partialFingerprints", {{"primaryLocationLineHash", io::hex(io::sha256(identity)).substr(0, 16)}}}};
+}
+
+}  // namespace
+
+std::string audit_as_sarif(const Reports& reports, const std::string& version) {
+  Json rules = Json::array();
+  Json results = Json::array();
+  Json artifacts = Json::array();
+  const auto add_new = [](Json& list, const Json& item) {
+    if (!has(list, item)) list.push_back(item);
+  };
+  for (const audit::Report& report : reports) {
+    add_new(artifacts, {{"location", {{"uri", uri_of(report)}}}});
+    for (const audit::Finding& finding : report.findings) {
+      add_new(rules, sarif_rule(finding.code));
+      results.push_back(sarif_result(report, finding));
+    }
+  }
+  const Json driver = {{"name", "rocwheel"}, {"version", version}, {"rules", rules}};
+  const Json run = {{"tool", {{"driver", driver}}}, {"artifacts", artifacts}, {"results", results}};
+  const Json log = {
+      {"$schema",
+       "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"},
+      {"version", "2.1.0"},
+      {"runs", Json::array({run})}};
+  return log.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::string audit_as_annotations(const audit::Report& report, policy::Severity least) {
+  const auto property = [](const std::string& text) {
+    return percent_escaped(io::printable(text), [](char c) { return io::contains("%:,", {&c, 1}); });
+  };
+  std::string lines;
+  for (const audit::Finding& finding : report.findings) {
+    if (finding.code.severity > least) continue;
+    lines += fmt::format(
+        "::{} file={},title={}::{}\n",
+        finding.code.severity == policy::Severity::note ? "notice" : to_string(finding.code.severity),
+        property(path_of(report)), property(fmt::format("{} in {}", finding.code.name, report.artifact)),
+        percent_escaped(in_full(finding), [](char c) { return c == '%' || c == '\n'; }));
+  }
+  return lines;
+}
+
+}  // namespace rocwheel::report
