@@ -1,5 +1,6 @@
 // One page with no scripts and no outside resources. Its policy header forbids both.
 
+#include "html.hpp"
 #include "phrases.hpp"
 #include "rocwheel/io/embedded.hpp"
 #include "rocwheel/report/audit.hpp"
@@ -8,123 +9,183 @@ namespace rocwheel::report {
 
 io::EmbeddedFiles embedded_files();
 
-namespace {
-
-std::string escaped(const std::string& text) {
+std::string html_text(const std::string& text) {
   std::string html;
   for (const char c : io::printable(text))
     html += io::contains("<>&\"'", {&c, 1}) ? fmt::format("&#{};", int{c}) : std::string(1, c);
   return html;
 }
 
-std::string table(const Rows& rows) {
+namespace {
+
+using policy::Severity;
+
+/// The first row holds the titles.
+std::string html_table(const Rows& rows) {
   std::string html = "<table>";
   for (const Strings& row : rows) {
     html += "<tr>";
     for (const std::string& cell : row)
-      html += fmt::format("<{0}>{1}</{0}>", &row == rows.data() ? "th" : "td", escaped(cell));
+      html += fmt::format("<{0}>{1}</{0}>", &row == rows.data() ? "th" : "td", html_text(cell));
     html += "</tr>\n";
   }
   return rows.size() > 1 ? html + "</table>" : "";
 }
 
-/// A library's column is its longest distance from a root, so that arrows point to the right.
-std::map<std::size_t, std::size_t> assign_columns(const audit::Report& report) {
-  std::map<std::size_t, std::size_t> columns;
-  std::vector<std::size_t> finished;
-  const std::function<void(std::size_t)> visit = [&](std::size_t index) {
-    if (report.libraries[index].action == "system" || !columns.emplace(index, 0).second) return;
-    for (const audit::Library::Need& need : report.libraries[index].needs) visit(need.library);
-    finished.push_back(index);
-  };
-  for (std::size_t i = 0; i < report.libraries.size(); ++i) visit(i);
-  std::vector<bool> placed(report.libraries.size());
-  std::ranges::reverse(finished);
-  for (const std::size_t from : finished) {
-    placed[from] = true;
-    for (const audit::Library::Need& need : report.libraries[from].needs) {
-      if (columns.contains(need.library) && !placed[need.library])
-        columns[need.library] = std::max(columns[need.library], columns[from] + 1);
-    }
-  }
-  return columns;
+/// A list that opens on a click.
+std::string folded_list(const std::string& summary, const Strings& items) {
+  std::string html = "<details><summary>" + html_text(summary) + "</summary><ul>";
+  for (const std::string& item : items) html += "<li>" + html_text(item) + "</li>";
+  return html + "</ul></details>";
 }
 
-std::string graph_as_svg(const audit::Report& report) {
-  constexpr std::size_t kWidth = 180, kHeight = 26, kColumn = 224, kRow = 40, kLongestLabel = 24;
-  std::map<std::size_t, std::pair<std::size_t, std::size_t>> places;
-  std::map<std::size_t, std::size_t> heights;
-  std::size_t width = 0, height = 0;
-  for (const auto& [index, column] : assign_columns(report)) {
-    // Odd columns sit half a row lower, so that an arrow which skips a column passes between its boxes.
-    const auto [x, y] =
-        places[index] = {column * kColumn + 2, heights[column]++ * kRow + column % 2 * kRow / 2 + 2};
-    width = std::max(width, x + kWidth + 2);
-    height = std::max(height, y + kHeight + 2);
+struct PageVerdict {
+  std::string_view css_class;
+  std::string words;
+};
+
+PageVerdict verdict_of(const audit::Report& report) {
+  const std::size_t errors = report.count(Severity::error);
+  const std::size_t warnings = report.count(Severity::warning);
+  if (errors != 0) return {"bad", "✗ " + io::count_of(errors, "error")};
+  if (warnings != 0) return {"fair", "No errors, " + io::count_of(warnings, "warning")};
+  return {"good", "✓ No errors"};
+}
+
+PageVerdict verdict_of(const Reports& reports) {
+  const auto count_with = [&](Severity severity) {
+    return std::ranges::count_if(reports,
+                                 [&](const audit::Report& report) { return report.count(severity) != 0; });
+  };
+  if (const auto failed = count_with(Severity::error); failed != 0)
+    return {"bad", fmt::format("✗ Errors in {} of {}", failed, reports.size())};
+  if (const auto warned = count_with(Severity::warning); warned != 0)
+    return {"fair", fmt::format("No errors; warnings in {} of {}", warned, reports.size())};
+  return {"good", "✓ No errors"};
+}
+
+std::string banner(const PageVerdict& verdict, const std::string& title) {
+  return fmt::format("<header class=\"verdict {}\"><strong>{}</strong><h1>{}</h1></header>\n",
+                     verdict.css_class, verdict.words, html_text(title));
+}
+
+std::string index_of(const Reports& reports) {
+  std::string html = banner(verdict_of(reports), io::count_of(reports.size(), "artifact")) + "<nav>";
+  for (std::size_t i = 0; i < reports.size(); ++i) {
+    const audit::Report& report = reports[i];
+    const PageVerdict verdict = verdict_of(report);
+    Strings facts = {io::format_size(report.size != 0 ? report.size : report.unpacked_size)};
+    if (!report.release.empty()) facts.push_back("ROCm " + io::format_version(report.release));
+    if (report.gpus)
+      facts.push_back(report.gpus->empty() ? "no GPU" : io::join(gpu::ids_of(*report.gpus), " "));
+    html += fmt::format(
+        "<p><b class=\"{}\">{}</b><span><a href=\"#artifact-{}\">{}</a><br><small>{}</small></span></p>\n",
+        verdict.css_class, verdict.words, i + 1, html_text(report.artifact),
+        html_text(io::join(facts, " · ")));
   }
-  std::string edges, boxes;
-  for (const auto& [index, place] : places) {
-    const audit::Library& library = report.libraries[index];
-    const auto [x, y] = place;
-    for (const audit::Library::Need& need : library.needs) {
-      if (!places.contains(need.library) || need.library == index) continue;
-      const auto [to_x, to_y] = places.at(need.library);
-      edges += fmt::format("<path class=\"{}\" d=\"M{} {}C{} {} {} {} {} {}\"/>\n",
-                           need.link == "needed" ? "edge" : "edge hidden", x + kWidth, y + kHeight / 2,
-                           x + kWidth + 30, y + kHeight / 2, std::max<std::size_t>(to_x, 30) - 30,
-                           to_y + kHeight / 2, to_x, to_y + kHeight / 2);
+  return html + "</nav>\n";
+}
+
+/// Findings with the same code and the same fix share a box.
+std::string findings_as_html(const audit::Report& report) {
+  std::vector<audit::Findings> groups;
+  for (const audit::Finding& finding : report.findings) {
+    const auto group = std::ranges::find_if(groups, [&](const audit::Findings& others) {
+      return others[0].code.name == finding.code.name && others[0].fix == finding.fix;
+    });
+    (group == groups.end() ? groups.emplace_back() : *group).push_back(finding);
+  }
+  std::string html;
+  for (const audit::Findings& group : groups) {
+    const audit::Finding& first = group[0];
+    html += fmt::format(R"(<div class="finding {0}"><b>{0}</b> <code>{1}</code> {2})",
+                        to_string(first.code.severity), first.code.name, html_text(first.message));
+    if (!first.details.empty()) html += folded_list("Details", first.details);
+    Strings others;
+    for (std::size_t i = 1; i < group.size(); ++i) {
+      others.push_back(group[i].message);
+      append(others, group[i].details);
     }
-    const std::string label =
-        library.name.size() > kLongestLabel ? library.name.substr(0, kLongestLabel - 1) + "…" : library.name;
-    boxes += fmt::format(
-        R"(<g class="node {}"><title>{}</title><rect x="{}" y="{}" width="{}" height="{}" rx="5"/><text x="{}" y="{}">{}</text></g>)",
-        library.path.empty() ? "absent" : library.action,
-        escaped(fmt::format("{}: {} ({})", library.name, library.action, library.rule)), x, y, kWidth,
-        kHeight, x + 7, y + 17, escaped(label));
+    if (!others.empty()) html += folded_list(fmt::format("{} more like this", group.size() - 1), others);
+    html += "<p><small>" + html_text(first.fix) + "</small></p></div>\n";
   }
-  if (places.empty()) return "";
-  return fmt::format(
-      R"(<p class="legend"><span class="own">in the artifact</span> <span class="vendor">vendored</span> )"
-      R"(<span class="external">outside</span> <span class="absent">not found</span> dashed: opened at run time</p>)"
-      R"(<svg role="img" aria-label="dependency graph" width="{}" height="{}">{}{}</svg>)",
-      width, height, edges, boxes);
+  return html;
+}
+
+/// One row of the table of device code.
+struct MatrixRow {
+  Strings names;
+  audit::Coverage total;
+};
+
+/// Many files of the artifact with the same targets share a row.
+std::vector<MatrixRow> matrix_rows(const audit::Report& report) {
+  constexpr std::size_t kMostAlike = 6;
+  std::map<gpu::Targets, std::size_t> counts;
+  for (const audit::Coverage& part : report.coverage) counts[part.targets()] += part.own ? 1 : 0;
+  std::vector<MatrixRow> rows;
+  std::map<gpu::Targets, std::size_t> shared_rows;
+  for (const audit::Coverage& part : report.coverage) {
+    std::size_t index = rows.size();
+    if (part.own && counts[part.targets()] > kMostAlike)
+      index = shared_rows.try_emplace(part.targets(), index).first->second;
+    if (index == rows.size()) rows.emplace_back();
+    rows[index].names.push_back(part.name);
+    for (const auto& [target, bytes] : part.bytes) rows[index].total.bytes[target] += bytes;
+  }
+  return rows;
+}
+
+/// With many targets the sizes move into tooltips, so that the table fits the page.
+std::string matrix_cell(const audit::Coverage& part, const gpu::Target& target, bool compact) {
+  if (!gpu::any_serves(part.targets(), target))
+    return fmt::format(R"(<td class="no">{}</td>)", compact ? "–" : "none");
+  const std::string size = part.bytes.contains(target) ? io::format_size(part.bytes.at(target)) : "served";
+  return fmt::format(R"(<td class="yes" title="{}">{}</td>)", size, compact ? "✓" : size);
 }
 
 std::string matrix(const audit::Report& report) {
+  constexpr std::size_t kMostWithSizes = 8;
+  if (report.coverage.empty()) return "";
   const gpu::Targets targets = all_targets(report);
-  std::string html = "<table><tr><th></th>";
-  for (const gpu::Target& target : targets) html += "<th>" + escaped(target.id()) + "</th>";
-  for (const audit::Coverage& part : report.coverage) {
-    html += "</tr>\n<tr><td>" + escaped(part.name) + "</td>";
-    for (const gpu::Target& target : targets) {
-      const bool served = gpu::any_serves(part.targets(), target);
-      html += fmt::format("<td class=\"{}\">{}</td>", served ? "yes" : "no",
-                          part.bytes.contains(target) ? io::format_size(part.bytes.at(target))
-                          : served                    ? "served"
-                                                      : "none");
-    }
+  const bool compact = targets.size() > kMostWithSizes;
+  std::string html = fmt::format(R"(<table class="{}"><tr><th></th>)", compact ? "compact" : "roomy");
+  for (const gpu::Target& target : targets) html += "<th><span>" + html_text(target.id()) + "</span></th>";
+  for (const MatrixRow& row : matrix_rows(report)) {
+    const std::string name = row.names.size() == 1
+                                 ? html_text(row.names[0])
+                                 : folded_list(io::count_of(row.names.size(), "file"), row.names);
+    html += "</tr>\n<tr><td>" + name + "</td>";
+    for (const gpu::Target& target : targets) html += matrix_cell(row.total, target, compact);
   }
-  return report.coverage.empty() ? "" : html + "</tr></table>";
+  return html + "</tr></table>";
 }
 
-std::string chart(const std::string& title, std::vector<std::pair<std::string, std::uint64_t>> bars) {
-  std::ranges::stable_sort(bars, std::greater{}, [](const auto& bar) { return bar.second; });
+using Bars = std::vector<std::pair<std::string, std::uint64_t>>;
+
+std::string chart(const std::string& title, Bars bars) {
+  constexpr std::size_t kMostBars = 12;
   if (bars.empty()) return "";
-  std::string html = fmt::format("<h3>{}</h3><table class=\"chart\">", title);
-  for (std::size_t i = 0; i < std::min<std::size_t>(bars.size(), 20); ++i) {
+  std::ranges::stable_sort(bars, std::greater{}, &Bars::value_type::second);
+  std::string html = fmt::format(
+      "<h3>{}{}</h3><table class=\"chart\">", title,
+      bars.size() > kMostBars ? fmt::format(": the largest {} of {}", kMostBars, bars.size()) : "");
+  bars.resize(std::min(bars.size(), kMostBars));
+  for (const auto& [name, size] : bars) {
     html += fmt::format(
         "<tr><td>{}</td><td>{}</td><td><div class=\"bar\" style=\"width:{:.1f}%\"></div></td></tr>\n",
-        escaped(bars[i].first), io::format_size(bars[i].second),
-        100.0 * static_cast<double>(bars[i].second) / static_cast<double>(bars[0].second + 1));
+        html_text(name), io::format_size(size),
+        100.0 * static_cast<double>(size) / static_cast<double>(bars[0].second + 1));
   }
   return html + "</table>";
 }
 
 std::string charts(const audit::Report& report) {
-  std::vector<std::pair<std::string, std::uint64_t>> libraries, targets, estimates;
+  Bars libraries, targets, estimates;
   for (const audit::Library& library : report.libraries) {
-    if (library.size != 0 && (library.action == "own" || library.action == "vendor"))
-      libraries.emplace_back(library.name, library.size + library.data_size);
+    if (library.size != 0 && (library.is_own || library.action == "vendor"))
+      libraries.emplace_back(library.module.empty() ? library.name : library.module,
+                             library.size + library.data_size);
   }
   for (const auto& [target, bytes] : report.bytes_by_target()) targets.emplace_back(target.id(), bytes);
   for (const auto& [policy, size] : report.estimates) {
@@ -134,24 +195,19 @@ std::string charts(const audit::Report& report) {
          chart("Estimate after repair, by policy", estimates);
 }
 
-std::string article(const audit::Report& report) {
-  std::string html = "<article><h1>" + escaped(report.artifact) + "</h1><dl>";
+std::string article(const audit::Report& report, std::size_t number) {
+  std::string html =
+      fmt::format("<article id=\"artifact-{}\">{}<dl>", number, banner(verdict_of(report), report.artifact));
   for (const Strings& row : headline(report))
-    html += fmt::format("<dt>{}</dt><dd>{}</dd>", row[0], escaped(row[1]));
+    html += fmt::format("<dt>{}</dt><dd>{}</dd>", html_text(row[0]), html_text(row[1]));
   html += "</dl>\n";
   const auto section = [&](std::string_view name, std::string_view title, const std::string& body) {
     if (!body.empty())
-      html += fmt::format("<section class=\"{}\"><h2>{}</h2>{}</section>\n", name, title, body);
+      html += fmt::format("<section class=\"{}\"><h2>{}</h2><div>{}</div></section>\n", name, title, body);
   };
-  std::string findings;
-  for (const audit::Finding& finding : report.findings) {
-    findings += fmt::format(
-        "<p class=\"finding {0}\"><b>{0}</b> <code>{1}</code> {2}<br><small>{3}</small></p>\n",
-        to_string(finding.code.severity), finding.code.name, escaped(finding.message), escaped(finding.fix));
-  }
-  section("findings", "Findings", findings);
-  section("libraries", "ROCm libraries", table(rocm_rows(report)));
-  section("graph", "Dependencies", graph_as_svg(report));
+  section("findings", "Findings", findings_as_html(report));
+  section("graph", "Dependencies", graph_as_html(report));
+  section("libraries", "ROCm libraries", html_table(rocm_rows(report)));
   section("matrix", "Device code", matrix(report));
   section("sizes", "Sizes", charts(report));
   return html + "</article>\n";
@@ -160,8 +216,8 @@ std::string article(const audit::Report& report) {
 }  // namespace
 
 std::string audit_as_html(const Reports& reports) {
-  std::string body;
-  for (const audit::Report& report : reports) body += article(report);
+  std::string body = reports.size() > 1 ? index_of(reports) : "";
+  for (std::size_t i = 0; i < reports.size(); ++i) body += article(reports[i], i + 1);
   return io::replace_all(std::string(io::content_of(embedded_files(), "page.html")), "@BODY@", body);
 }
 

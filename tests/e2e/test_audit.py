@@ -364,38 +364,6 @@ def test_names_from_an_artifact_stay_text(tmp_path):
     assert "<script" not in html and "alert(1)" in html
 
 
-def test_page_in_a_browser(tmp_path, small):
-    rocwheel("audit", small, "--format", "html", "-o", tmp_path / "audit.html")
-    measure = """const page = frames[0].document, boxes = s => [...page.querySelectorAll(s)].map(e => e.getBoundingClientRect());
-        const nodes = boxes('.node rect'), clash = (a, b) => a !== b && a.x < b.right && b.x < a.right && a.y < b.bottom && b.y < a.bottom;
-        document.body.textContent = JSON.stringify({nodes: nodes.length, overlaps: nodes.some(a => nodes.some(b => clash(a, b))),
-          spills: boxes('.node text').some((text, i) => text.right > nodes[i].right), bars: boxes('.bar').map(b => b.width),
-          cells: [...page.querySelectorAll('.matrix td.no')].length, fetched: frames[0].performance.getEntriesByType('resource').length,
-          wide: page.documentElement.scrollWidth > frames[0].innerWidth})"""
-    (tmp_path / "frame.html").write_text(f'<iframe width=1200 src="audit.html" onload="{measure}"></iframe>')
-    flags = [
-        "--headless",
-        "--no-sandbox",
-        "--disable-gpu",
-        "--disable-background-networking",
-        "--allow-file-access-from-files",
-        f"--user-data-dir={tmp_path}/profile",
-    ]
-    seen = json.loads(
-        re.search(
-            r"<body>(.*)</body>", run("chromium", *flags, "--dump-dom", tmp_path / "frame.html").stdout
-        )[1]
-    )
-    assert (
-        seen["nodes"] > 15
-        and not seen["overlaps"]
-        and not seen["spills"]
-        and not seen["wide"]
-        and seen["fetched"] == 0
-    )
-    assert seen["cells"] == 3 and seen["bars"][0] > seen["bars"][1] > 50
-
-
 def test_diff(tmp_path):
     def release(version, library, targets):
         code = gpu.fat_source(tmp_path, [gpu.bundle(dict.fromkeys(targets, gpu.code_object()))]) + returning(
