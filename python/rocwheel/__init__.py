@@ -1,6 +1,50 @@
-"""Bundle, audit and verify the ROCm libraries of a wheel. The work is done by a native program."""
+"""Bundle, audit and verify the ROCm libraries of a wheel. The work is done by a native program.
 
-from pathlib import Path
+>>> import rocwheel
+>>> result = rocwheel.repair("dist/demo-1.0-cp311-cp311-linux_x86_64.whl", gfx=["gfx90a", "gfx942"])
+>>> [output.path for output in result.outputs]
+"""
 
-PROGRAM = Path(__file__).resolve().parent / "bin" / "rocwheel"
+from rocwheel._commands import audit, diff, repair, verify
+from rocwheel._options import AuditOptions, RepairOptions, VerifyOptions
+from rocwheel._program import PROGRAM
+from rocwheel._results import (
+    Artifact,
+    AuditResult,
+    Check,
+    DiffResult,
+    Error,
+    ExternalLibrary,
+    Finding,
+    Library,
+    Output,
+    RepairResult,
+    VendoredLibrary,
+    VerifyResult,
+)
+
 CMAKE_PREFIX = PROGRAM.parent.parent
+
+__all__ = [
+    "CMAKE_PREFIX",
+    "PROGRAM",
+    "Artifact",
+    "AuditOptions",
+    "AuditResult",
+    "Check",
+    "DiffResult",
+    "Error",
+    "ExternalLibrary",
+    "Finding",
+    "Library",
+    "Output",
+    "RepairOptions",
+    "RepairResult",
+    "VendoredLibrary",
+    "VerifyOptions",
+    "VerifyResult",
+    "audit",
+    "diff",
+    "repair",
+    "verify",
+]

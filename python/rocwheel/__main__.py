@@ -1,13 +1,13 @@
 import os
 import sys
 
-from rocwheel import PROGRAM
+from rocwheel._program import PROGRAM, environment
 
 
 def main() -> None:
-    # The program looks at its own name, to stand in for patchelf, and verifies with this interpreter first.
+    # The program looks at its own name, to stand in for patchelf.
     name = "patchelf" if os.path.basename(sys.argv[0]) == "patchelf" else "rocwheel"
-    os.execve(PROGRAM, [name, *sys.argv[1:]], {**os.environ, "ROCWHEEL_LAUNCHED_BY": sys.executable})
+    os.execve(PROGRAM, [name, *sys.argv[1:]], environment())
 
 
 if __name__ == "__main__":

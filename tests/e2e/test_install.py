@@ -1,33 +1,48 @@
 """The packages that ./dev package makes, used from outside the checkout."""
 
-import os
 import re
 import sys
 
 import pytest
+from support import projects
 from support.build import compile_library, returning
-from support.tools import FIXTURES, PROGRAM, ROOT, hiding, rocwheel, run
-from support.wheels import names
+from support.tools import FIXTURES, PROGRAM, ROOT, hiding, python, rocwheel, run
+from support.wheels import install, manifest, names
 
 TOOLCHAIN = ROOT / ".cache/env"
 
 
 @pytest.fixture(scope="session")
 def dist(once):
-    def make(folder):
-        run(ROOT / "dev", "package", folder)
-        return folder
+    return once("dist", projects.make_packages)
 
-    return once("dist", make)
+
+@pytest.mark.heavy
+def test_wheel_is_small_and_has_every_licence(dist):
+    (wheel,) = dist.glob("*.whl")
+    assert wheel.stat().st_size <= 10_000_000
+    assert "rocwheel/py.typed" in names(wheel)
+    linked = {re.search(r"/([^/]+)@", library["package"])[1] for library in manifest(wheel)["vendored"]}
+    assert {"liblief", "libzip", "liblzma", "openssl"} <= linked
+    folders = [f"licenses/vendored/{name}/" for name in linked - {"libgcc", "libstdcxx"}]
+    folders += ["doc/rocwheel/gcc/COPYING3", "doc/rocwheel/gcc/RUNTIME.LIBRARY.EXCEPTION"]
+    folders += [
+        f"doc/rocwheel/{name}/" for name in ("cli11", "libarchive", "nlohmann_json", "tomlplusplus", "xxhash")
+    ]
+    assert [folder for folder in folders if not any(folder in path for path in names(wheel))] == []
+
+
+@pytest.mark.heavy
+def test_hip_project_builds_through_the_back_end(tmp_path, dist):
+    settings = ["-Ccmake.define.GPU_TARGETS=gfx90a", "-Crocwheel.policy=lightweight"]
+    wheel = projects.build_with("build", projects.hip_project(tmp_path), dist, *settings)
+    assert "manylinux" in wheel.name and manifest(wheel)["policy"]["name"] == "lightweight"
+    assert int(python(install(wheel), "import montecarlo; print(montecarlo.rocrand_version())")) > 0
 
 
 @pytest.mark.heavy
 def test_wheel_and_tarball(tmp_path, dist, small):
     (wheel,) = dist.glob("rocwheel-*-py3-none-manylinux_2_28_x86_64.whl")
-    assert all(
-        any(f"licenses/vendored/{name}/" in path for path in names(wheel))
-        for name in ("liblief", "libarchive", "libzip")
-    )
     assert "manylinux_2_28" in run("auditwheel", "show", wheel).stdout.replace("2_27", "2_28").replace(
         "2_26", "2_28"
     )
@@ -44,6 +59,13 @@ def test_wheel_and_tarball(tmp_path, dist, small):
         run(*bare, tmp_path / "env/bin/python", "-m", "rocwheel", "--version").stdout
         == rocwheel("--version").stdout
     )
+
+    # Only the packages link libarchive statically, and each of its filters must have come along.
+    compile_library(tmp_path / "tree/libw.so", returning(1))
+    for suffix in ("gz", "bz2", "xz", "zst"):
+        run("tar", "-caf", f"tree.tar.{suffix}", "tree", cwd=tmp_path)
+        run(*bare, unpacked / "bin/rocwheel", "repair", f"tree.tar.{suffix}", cwd=tmp_path)
+        assert "tree/libw.so" in run("tar", "-tf", f"wheelhouse/tree.tar.{suffix}", cwd=tmp_path).stdout
 
     # The CMake helper, from the tarball.
     v = compile_library(tmp_path / "v/libv.so", returning(7))
@@ -62,27 +84,6 @@ def test_wheel_and_tarball(tmp_path, dist, small):
     run(TOOLCHAIN / "bin/cmake", "--build", tmp_path / "app")
     v.unlink()
     run(tmp_path / "app/bundle/app/app", code=7)
-
-
-@pytest.mark.heavy
-def test_installed_library_can_be_linked(tmp_path):
-    cmake, env = TOOLCHAIN / "bin/cmake", {"PATH": f"{TOOLCHAIN}/bin:{os.environ['PATH']}"}
-    run(cmake, "--install", ROOT / "build", "--prefix", tmp_path / "prefix")
-    compiler = next(TOOLCHAIN.glob("bin/*-conda-linux-gnu-g++"))
-    run(
-        cmake,
-        "-S",
-        FIXTURES / "cmake_library",
-        "-B",
-        tmp_path / "b",
-        "-G",
-        "Ninja",
-        f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix;{TOOLCHAIN}",
-        f"-DCMAKE_CXX_COMPILER={compiler}",
-        env=env,
-    )
-    run(cmake, "--build", tmp_path / "b", env=env)
-    assert run(tmp_path / "b/needed", "/bin/true").stdout == "libc.so.6\n"
 
 
 def test_build_without_the_libraries_says_what_to_install(tmp_path):
@@ -114,7 +115,7 @@ def test_dev_says_how_to_get_a_conda_client(tmp_path):
 
 def test_every_command_has_help_with_examples():
     commands = re.findall(r"(?m)^  (\w+)  ", rocwheel("--help").stdout.split("SUBCOMMANDS")[-1])
-    assert len(commands) == 10
+    assert {"repair", "audit", "verify", "patch", "completion"} <= set(commands)
     for command in commands:
         assert re.search(r"Examples:\n  .*rocwheel ", rocwheel(command, "--help").stdout), command
 

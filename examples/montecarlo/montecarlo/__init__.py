@@ -1,0 +1,3 @@
+from montecarlo._native import estimate_pi, rocrand_version
+
+__all__ = ["estimate_pi", "rocrand_version"]

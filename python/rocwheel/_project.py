@@ -1,0 +1,72 @@
+"""The settings of a project that builds through rocwheel.build."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import sys
+from pathlib import Path
+from typing import Any, Dict, List, Mapping, Optional, Union
+
+from rocwheel._options import RepairOptions, flag_name
+from rocwheel._results import Error
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+ConfigSettings = Optional[Mapping[str, Union[str, List[str]]]]
+Settings = Dict[str, Any]
+
+PREFIX = "rocwheel."
+TRUE_WORDS = ("true", "on", "yes", "1")
+FALSE_WORDS = ("false", "off", "no", "0")
+
+
+def read_table() -> Settings:
+    """[tool.rocwheel]. A front end calls each hook in the project's folder."""
+    document = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8-sig"))
+    table: Settings = document.get("tool", {}).get("rocwheel", {})
+    return table
+
+
+def for_backend(config_settings: ConfigSettings) -> ConfigSettings:
+    """The config settings that are not ours. Some back ends refuse keys that they do not know."""
+    if config_settings is None:
+        return None
+    return {key: value for key, value in config_settings.items() if not key.startswith(PREFIX)}
+
+
+def for_repair(config_settings: ConfigSettings) -> Settings:
+    """Our config settings, by the names of their flags."""
+    known = [flag_name(keyword) for keyword in RepairOptions.__annotations__ if keyword != "dry_run"]
+    known.append("repair")
+    settings: Settings = {}
+    for key, value in (config_settings or {}).items():
+        if not key.startswith(PREFIX):
+            continue
+        name = flag_name(key[len(PREFIX) :])
+        if name not in known:
+            guesses = "".join(
+                f' Did you mean "{PREFIX}{x}"?' for x in difflib.get_close_matches(name, known, 1)
+            )
+            raise Error(f'the config setting "{key}" is not a flag of rocwheel repair.{guesses}', 2)
+        if not value:
+            raise Error(f'the config setting "{key}" has no value. Write {key}=true, or {key}=VALUE', 2)
+        settings[name] = value
+    return settings
+
+
+def look_up(name: str, settings: Settings) -> Any:
+    """The value that the program will use: from config settings, the environment, or pyproject.toml."""
+    if name in settings:
+        return settings[name]
+    return os.environ.get("ROCWHEEL_" + name.upper().replace("-", "_")) or read_table().get(name)
+
+
+def as_bool(name: str, value: object) -> bool:
+    word = str(value[-1] if isinstance(value, list) else value).lower()
+    if word not in TRUE_WORDS + FALSE_WORDS:
+        raise Error(f'the setting "{name}" is "{value}". Write true or false', 2)
+    return word in TRUE_WORDS

@@ -1,0 +1,244 @@
+"""What the commands return and raise. Each class follows an object of the program's JSON."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Dict, Literal, Sequence
+
+Json = Dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that is wrong with an artifact, or worth knowing. `code` is stable."""
+
+    code: str
+    severity: Literal["error", "warning", "note"]
+    subject: str
+    message: str
+    fix: str
+    details: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Check:
+    """One check of a verification. A skipped check has proved nothing, and `detail` says why."""
+
+    name: str
+    status: Literal["passed", "failed", "skipped"]
+    detail: str
+    artifact: Path | None
+
+
+class Error(Exception):
+    """A command failed. `exit_code` is 1 for an error or a failed check, 2 for bad usage or a refusal
+    by the policy, 3 for a required check that could not run, and negative for a signal."""
+
+    def __init__(
+        self, message: str, exit_code: int = 1, findings: Sequence[Finding] = (), checks: Sequence[Check] = ()
+    ) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code
+        self.findings = tuple(findings)
+        self.checks = tuple(checks)
+
+
+@dataclass(frozen=True)
+class VendoredLibrary:
+    """`path` is its place in the output, and `origin` the file that it was copied from."""
+
+    name: str
+    path: str
+    origin: str
+    rule: str
+    rocm: bool
+    size: int
+
+
+@dataclass(frozen=True)
+class ExternalLibrary:
+    name: str
+    action: str
+    rule: str
+
+
+@dataclass(frozen=True)
+class Output:
+    """A file or folder that `repair` wrote, or under `dry_run` would write."""
+
+    path: Path
+    input: Path
+    policy: str
+    size: int
+    changed: bool
+    rocm: str | None
+    vendored: tuple[VendoredLibrary, ...]
+    external: tuple[ExternalLibrary, ...]
+    plan: tuple[str, ...] = field(repr=False)
+    checks: tuple[Check, ...]
+
+
+@dataclass(frozen=True)
+class RepairResult:
+    outputs: tuple[Output, ...]
+    dry_run: bool
+    json: Json = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Library:
+    """A binary of the artifact, or one that it leads to. `path` is None if it was not found."""
+
+    name: str
+    path: str | None
+    rocm: bool
+    action: str
+    rule: str
+    package: str | None
+    size: int
+    needs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Artifact:
+    """The audit of one artifact. `gpus` is None if nothing in it is built for particular GPUs."""
+
+    name: str
+    ok: bool
+    policy: str
+    rocm: str | None
+    gpus: tuple[str, ...] | None
+    platform: str
+    size: int
+    unpacked_size: int
+    libraries: tuple[Library, ...] = field(repr=False)
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class AuditResult:
+    """`chains` answers `why`: each is a list of names from a binary of an artifact to that library."""
+
+    artifacts: tuple[Artifact, ...]
+    chains: tuple[tuple[str, ...], ...]
+    json: Json = field(repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return all(artifact.ok for artifact in self.artifacts)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(finding for artifact in self.artifacts for finding in artifact.findings)
+
+
+@dataclass(frozen=True)
+class DiffResult:
+    """`regressions` are the ways in which the new artifact serves fewer users than the old one."""
+
+    gpus_gained: tuple[str, ...]
+    gpus_lost: tuple[str, ...]
+    libraries_gained: tuple[str, ...]
+    libraries_lost: tuple[str, ...]
+    old_size: int
+    new_size: int
+    regressions: tuple[Finding, ...]
+    json: Json = field(repr=False)
+
+
+@dataclass(frozen=True)
+class VerifyResult:
+    checks: tuple[Check, ...]
+    json: Json = field(repr=False)
+
+
+def read_findings(entries: Sequence[Json]) -> tuple[Finding, ...]:
+    return tuple(
+        Finding(
+            code=entry["code"],
+            severity=entry["severity"],
+            subject=entry["subject"],
+            message=entry["message"],
+            fix=entry["fix"],
+            details=tuple(entry["details"]),
+        )
+        for entry in entries
+    )
+
+
+def read_checks(entries: Sequence[Json], artifact: str | None = None) -> tuple[Check, ...]:
+    def read(entry: Json) -> Check:
+        path = entry.get("artifact", artifact)
+        return Check(entry["name"], entry["status"], entry["detail"], Path(path) if path else None)
+
+    return tuple(map(read, entries))
+
+
+def read_output(entry: Json) -> Output:
+    return Output(
+        path=Path(entry["output"]),
+        input=Path(entry["input"]),
+        policy=entry["policy"],
+        size=entry["size"],
+        changed=entry["changed"],
+        rocm=entry["rocm"],
+        vendored=tuple(
+            VendoredLibrary(
+                name=library["name"],
+                path=library["path"],
+                origin=library["origin"],
+                rule=library["rule"],
+                rocm=library["rocm"],
+                size=library["size"],
+            )
+            for library in entry["vendored"]
+        ),
+        external=tuple(
+            ExternalLibrary(library["name"], library["action"], library["rule"])
+            for library in entry["external"]
+        ),
+        plan=tuple(entry["plan"]),
+        checks=read_checks(entry["checks"], entry["output"]),
+    )
+
+
+def read_artifact(entry: Json) -> Artifact:
+    libraries = entry["libraries"]
+    return Artifact(
+        name=entry["artifact"],
+        ok=entry["ok"],
+        policy=entry["policy"],
+        rocm=entry["rocm"]["release"],
+        gpus=None if entry["gpus"] is None else tuple(entry["gpus"]),
+        platform=entry["platform"]["tag"],
+        size=entry["size"]["packed"],
+        unpacked_size=entry["size"]["unpacked"],
+        libraries=tuple(
+            Library(
+                name=library["name"],
+                path=library["path"],
+                rocm=library["rocm"],
+                action=library["action"],
+                rule=library["rule"],
+                package=library["package"],
+                size=library["size"],
+                needs=tuple(libraries[need["library"]]["name"] for need in library["needs"]),
+            )
+            for library in libraries
+        ),
+        findings=read_findings(entry["findings"]),
+    )
+
+
+def read_diff(document: Json) -> DiffResult:
+    return DiffResult(
+        gpus_gained=tuple(document["gpus"]["gained"]),
+        gpus_lost=tuple(document["gpus"]["lost"]),
+        libraries_gained=tuple(document["libraries"]["gained"]),
+        libraries_lost=tuple(document["libraries"]["lost"]),
+        old_size=document["size"]["old"],
+        new_size=document["size"]["new"],
+        regressions=read_findings(document["regressions"]),
+        json=document,
+    )
