@@ -14,7 +14,7 @@ Sizes library_sizes(const audit::Report& report) {
   Sizes sizes;
   for (const audit::Library& library : report.libraries) {
     const std::string stem = policy::stem_of(library.name);
-    const bool shipped = library.is_own || library.action == "vendor";
+    const bool shipped = library.is_own || library.treatment == policy::Action::vendor;
     if (!library.is_system)
       sizes[library.is_root ? stem.substr(0, stem.find('.')) : stem] +=
           shipped ? library.size + library.data_size : 0;

@@ -183,7 +183,7 @@ std::string chart(const std::string& title, Bars bars) {
 std::string charts(const audit::Report& report) {
   Bars libraries, targets, estimates;
   for (const audit::Library& library : report.libraries) {
-    if (library.size != 0 && (library.is_own || library.action == "vendor"))
+    if (library.size != 0 && (library.is_own || library.treatment == policy::Action::vendor))
       libraries.emplace_back(library.module.empty() ? library.name : library.module,
                              library.size + library.data_size);
   }

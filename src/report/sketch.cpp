@@ -15,7 +15,9 @@ using Arrows = std::vector<Sketch::Arrow>;
 
 constexpr std::size_t kMostBoxes = 256;
 
-bool is_drawn(const audit::Library& library) { return !library.is_system && library.action != "drop"; }
+bool is_drawn(const audit::Library& library) {
+  return !library.is_system && library.treatment != policy::Action::drop;
+}
 
 bool is_at_run_time(const audit::Library::Need& need) {
   return need.kind == scan::Link::dlopen || need.kind == scan::Link::companion;
@@ -23,9 +25,9 @@ bool is_at_run_time(const audit::Library::Need& need) {
 
 Sketch::Kind kind_of(const audit::Library& library) {
   if (library.is_own) return Sketch::Kind::own;
-  if (library.action == "forbidden") return Sketch::Kind::refused;
+  if (library.treatment == policy::Action::forbidden) return Sketch::Kind::refused;
   if (library.path.empty()) return Sketch::Kind::elsewhere;
-  return library.action == "vendor" ? Sketch::Kind::vendored : Sketch::Kind::outside;
+  return library.treatment == policy::Action::vendor ? Sketch::Kind::vendored : Sketch::Kind::outside;
 }
 
 /// Sorts them, and keeps one arrow to each box: the linked one if there are both.
