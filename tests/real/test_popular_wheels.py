@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from support.tools import ROOT, audit, repair, run, tool, verify
+from support.tools import ROOT, audit, hiding, repair, run, tool, verify
 
 LIST = tomllib.loads(Path(__file__).with_name("popular_wheels.toml").read_text())
 
@@ -34,27 +34,29 @@ def fetch(requirement, python):
     return next(folder.glob("*.whl"))
 
 
+def use(wheel, python, works, site, hidden, **options):
+    """Installs the wheel and runs its code, without the host's copy of the library `hidden`."""
+    flags = ["--python", python, "--no-cache", "--offline", "--no-deps", "--target", site]
+    run("uv", "pip", "install", *flags, wheel)
+    wrapper = hiding([path.resolve() for path in Path("/usr/lib").glob(f"*/{hidden}")]) if hidden else []
+    return run(
+        *wrapper, python, "-c", f"SITE = {str(site)!r}\n{works}", env={"PYTHONPATH": str(site)}, **options
+    )
+
+
 @pytest.mark.parametrize("requirement", LIST["wheels"])
 def test_popular_wheel(tmp_path, interpreter, requirement):
     entry = LIST["wheels"][requirement]
     python = interpreter(entry.get("python"))
     wheel = fetch(requirement, python)
     assert not [finding for finding in audit(wheel)["findings"] if finding["severity"] == "error"]
-    assert verify(wheel, "--python", python)["load"]["status"] == "passed"
-
+    if "lacks" in entry:
+        assert entry["lacks"] in verify(wheel, "--python", python, code=1)["static"]["detail"]
+        assert (
+            entry["lacks"]
+            in use(wheel, python, entry["works"], tmp_path / "before", entry["lacks"], code=1).stderr
+        )
+    else:
+        assert verify(wheel, "--python", python)["load"]["status"] == "passed"
     repaired = repair(wheel, "--policy", "manylinux", "--python", python, to=tmp_path / "out")
-    site = tmp_path / "site"
-    run(
-        "uv",
-        "pip",
-        "install",
-        "--python",
-        python,
-        "--no-cache",
-        "--offline",
-        "--no-deps",
-        "--target",
-        site,
-        repaired,
-    )
-    run(python, "-c", f"SITE = {str(site)!r}\n{entry['works']}", env={"PYTHONPATH": str(site)})
+    use(repaired, python, entry["works"], tmp_path / "after", entry.get("lacks"))
