@@ -50,12 +50,14 @@ Step zstd_step() {
 std::uint64_t inflate(const Source& source, Codec codec, const Reader& reader, std::size_t step) {
   const Step advance =
       codec == Codec::zstd ? zstd_step() : zlib_step(codec == Codec::zlib ? MAX_WBITS : -MAX_WBITS);
+  // zstd gives nothing until it has a whole block.
+  const std::size_t input_step = codec == Codec::zstd ? std::max<std::size_t>(step, 64 * kKiB) : step;
   std::string input;
   std::string output(step, '\0');
   std::string_view pending;
   for (std::uint64_t used = 0;;) {
     throw_if_interrupted();
-    if (pending.empty()) pending = input = source.peek(used, step);
+    if (pending.empty()) pending = input = source.peek(used, input_step);
     const Progress progress = advance(pending, output);
     if (progress.broken || (!progress.done && progress.taken == 0 && progress.given == 0)) {
       fail("{}: its compressed data is damaged or cut short near byte {}. Get a fresh copy", source.name(),
