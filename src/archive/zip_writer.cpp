@@ -83,16 +83,23 @@ class ZipWriter {
  private:
   void consult_cache() {
     if (options_.cache == nullptr) return;
-    rlimit files = {};
-    getrlimit(RLIMIT_NOFILE, &files);
-    std::uint64_t descriptors = files.rlim_cur / 2;  // Each hit holds one.
+    std::vector<Feed*> wanted;
+    std::vector<const io::Source*> unknown;
     for (Feed& feed : feeds_) {
       if (feed.member == nullptr || !feed.member->cacheable || feed.packed ||
           feed.written.size < kSmallestCached)
         continue;
-      const std::string& known = feed.member->identity;
-      const std::string content =
-          known.empty() ? io::fingerprint(*feed.member->content, options_.jobs) : known;
+      wanted.push_back(&feed);
+      if (feed.member->identity.empty()) unknown.push_back(feed.member->content.get());
+    }
+    const Strings fingerprints = io::fingerprint_each(unknown, options_.jobs);
+    auto fingerprint = fingerprints.begin();
+    rlimit files = {};
+    getrlimit(RLIMIT_NOFILE, &files);
+    std::uint64_t descriptors = files.rlim_cur / 2;  // Each hit holds one.
+    for (Feed* each : wanted) {
+      Feed& feed = *each;
+      const std::string& content = feed.member->identity.empty() ? *fingerprint++ : feed.member->identity;
       feed.cache_key = io::hex(io::sha256(content + Deflater::settings(options_.level)));
       const auto hit = descriptors == 0 ? std::nullopt : options_.cache->find(feed.cache_key, options_.jobs);
       if (!hit) continue;

@@ -138,12 +138,20 @@ std::vector<std::vector<plan::PreparedFile>> prepare_files(std::vector<Library> 
 
 void add_fingerprints(const scan::Graph& graph, const Preparation& settings,
                       std::vector<plan::Prepared>& results) {
-  std::map<io::SourcePtr, std::string> known;
-  for (const scan::NodeId id : plan::list_named_by_content(graph)) {
+  const std::set<scan::NodeId> named = plan::list_named_by_content(graph);
+  std::vector<const io::Source*> contents;
+  std::map<const io::Source*, std::size_t> index_of;
+  for (const scan::NodeId id : named) {
+    for (const plan::Prepared& files : results) {
+      const io::Source* content = files.at(id).content.get();
+      if (index_of.try_emplace(content, contents.size()).second) contents.push_back(content);
+    }
+  }
+  const Strings fingerprints = io::fingerprint_each(contents, settings.jobs);
+  for (const scan::NodeId id : named) {
     for (plan::Prepared& files : results) {
       plan::PreparedFile& file = files.at(id);
-      if (!known.contains(file.content)) known[file.content] = io::fingerprint(*file.content, settings.jobs);
-      file.fingerprint = known.at(file.content);
+      file.fingerprint = fingerprints[index_of.at(file.content.get())];
       const bool keeps_name =
           settings.earlier_seeds.contains(id) && file.content == graph.nodes[id].binary->source;
       file.name_seed = keeps_name ? settings.earlier_seeds.at(id) : file.fingerprint;

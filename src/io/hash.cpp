@@ -51,23 +51,39 @@ std::string base64url(std::string_view bytes) {
   return replace_all(replace_all(text, "+", "-"), "/", "_");
 }
 
-std::string fingerprint(const Source& source, unsigned jobs) {
+std::string fingerprint(const Source& source, unsigned jobs) { return fingerprint_each({&source}, jobs)[0]; }
+
+Strings fingerprint_each(const std::vector<const Source*>& sources, unsigned jobs) {
   constexpr std::uint64_t kBlock = 256 * kKiB;  // Stays in the core's cache between read and hash.
   constexpr std::uint64_t kStretch = 16 * kMiB;
-  Strings stretches((source.size() + kStretch - 1) / kStretch);
+  struct Stretch {
+    std::size_t source;
+    Range range;
+    std::string digest = {};
+  };
+  std::vector<Stretch> stretches;
+  Strings results;
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    const std::uint64_t size = sources[i]->size();
+    results.push_back(encode(size, 8));
+    for (std::uint64_t at = 0; at < size; at += kStretch)
+      stretches.push_back({i, {at, std::min(kStretch, size - at)}});
+  }
   parallel_for(stretches.size(), jobs, [&](std::size_t index) {
-    const std::uint64_t end = std::min(source.size(), (index + 1) * kStretch);
+    Stretch& stretch = stretches[index];
     std::string block;
     Digest digest;
-    for (std::uint64_t at = index * kStretch; at < end; at += block.size()) {
-      block.resize(std::min(kBlock, end - at));
-      source.read_into(at, block);
+    for (std::uint64_t at = stretch.range.offset; at < stretch.range.end(); at += block.size()) {
+      block.resize(std::min(kBlock, stretch.range.end() - at));
+      sources[stretch.source]->read_into(at, block);
       const XXH128_hash_t hash = XXH3_128bits(block.data(), block.size());
       digest.update(encode(hash.low64, 8) + encode(hash.high64, 8));
     }
-    stretches[index] = digest.finish();
+    stretch.digest = digest.finish();
   });
-  return hex(sha256(encode(source.size(), 8) + join(stretches, "")));
+  for (const Stretch& stretch : stretches) results[stretch.source] += stretch.digest;
+  for (std::string& result : results) result = hex(sha256(result));
+  return results;
 }
 
 }  // namespace rocwheel::io

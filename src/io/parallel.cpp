@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "rocwheel/io/files.hpp"
+#include "rocwheel/io/interrupt.hpp"
 #include "rocwheel/io/log.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/io/text.hpp"
@@ -54,6 +55,7 @@ void parallel_for(std::size_t count, unsigned jobs, const std::function<void(std
     const LogRedirection redirection(sink);
     for (std::size_t index = next++; index < count; index = next++) {
       try {
+        throw_if_interrupted();
         work(index);
       } catch (...) {
         next = count;

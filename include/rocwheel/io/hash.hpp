@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "rocwheel/io/source.hpp"
 
@@ -31,5 +32,7 @@ std::string base64url(std::string_view bytes);
 /// 64 hex digits that identify the content: a SHA-256 over the XXH3-128 of each block. It runs at
 /// the speed of memory on all cores, and guards against accidents, not against a forger.
 std::string fingerprint(const Source& source, unsigned jobs);
+/// The same for each of many sources, with the threads shared among them.
+std::vector<std::string> fingerprint_each(const std::vector<const Source*>& sources, unsigned jobs);
 
 }  // namespace rocwheel::io
