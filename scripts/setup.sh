@@ -58,7 +58,7 @@ need_python_tools() {
 }
 
 need_system_packages() {
-  local package missing=() sudo=()
+  local package missing=() sudo=() options=(-qq -y --no-install-recommends)
   if ! command -v apt-get >/dev/null; then
     echo "warning: there is no apt-get. Tests that lack their tool will say so; on Debian they use: $*" >&2
     return 0
@@ -68,9 +68,11 @@ need_system_packages() {
   done
   ((${#missing[@]})) || return 0
   ((EUID == 0)) || sudo=(sudo)
+  # A machine that is thrown away need not wait for each file to reach its disk.
+  [[ -z ${CI:-} ]] || options+=(-o Dpkg::Options::=--force-unsafe-io)
   echo "Installing ${missing[*]} ..." >&2
   { "${sudo[@]}" apt-get update -qq &&
-    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null; } ||
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install "${options[@]}" "${missing[@]}" >/dev/null; } ||
     die "these Debian packages are needed and could not be installed: ${missing[*]}"
 }
 
@@ -91,4 +93,20 @@ need_test_tools() {
   need_system_packages "${TEST_PACKAGES[@]}"
   conda_environment "$CACHE/rocm-6.3" "$PWD" --override-channels -c conda-forge hip-runtime-amd=6.3.3
   CONDA_SUBDIR=win-64 conda_environment "$CACHE/python-windows" "$PWD" --override-channels -c conda-forge python=3.11
+}
+
+# A Debian root with ROCm 7.2. Without it, what needs it is skipped and says so.
+need_rocm7_root() {
+  need_system_packages debootstrap bubblewrap
+  if ((EUID == 0)) && command -v debootstrap >/dev/null; then
+    scripts/rocm7-root.sh
+  else
+    echo "warning: only root, on a system with apt, can make and enter .cache/rocm7-root. ROCm 7 is left out." >&2
+  fi
+}
+
+# For published wheels that no newer Python runs, and for the one release of patchelf that PyPI lacks.
+need_older_tools() {
+  conda_environment "$CACHE/python-3.9" "$PWD" --override-channels -c conda-forge python=3.9
+  conda_environment "$CACHE/patchelf-0.9" "$PWD" --override-channels -c conda-forge patchelf=0.9
 }

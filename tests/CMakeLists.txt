@@ -7,6 +7,9 @@ if(ROCWHEEL_TESTS)
   # The threaded code stands alone, so that TSan has little to build.
   add_executable(writer_tests unit/writer_test.cpp)
   target_link_libraries(writer_tests PRIVATE rocwheel::archive GTest::gtest_main)
+  # Their time is spent in the layers, so optimising the tests themselves would only slow the build.
+  target_compile_options(unit_tests PRIVATE -O0)
+  target_compile_options(writer_tests PRIVATE -O0)
   add_test(NAME unit COMMAND unit_tests)
   add_test(NAME writer COMMAND writer_tests)
 endif()
