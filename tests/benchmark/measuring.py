@@ -75,8 +75,6 @@ def megabytes(path):
 
 
 def sameness(one, other):
-    return (
-        "the same bytes"
-        if run("cmp", one.output, other.output, code=None).returncode == 0
-        else "DIFFERENT BYTES"
-    )
+    """The remark for two outputs that must be equal. The case fails if they are not."""
+    run("cmp", one.output, other.output)
+    return "the same bytes"

@@ -1,16 +1,13 @@
 """The cases on ROCm 7, whose device code is compressed. They run inside its root."""
 
 import json
-import os
 import shutil
 import sysconfig
 from pathlib import Path
 
 from measuring import SAME_WORK, measure, megabytes, repair, row, sameness
 from support import rocm7
-from support.build import module, returning
 from support.tools import TOOLS, run
-from support.wheels import package
 
 LIBRARIES = rocm7.DEBIAN / "usr/lib/x86_64-linux-gnu"
 COMPRESSED = ["librocblas.so", "librocsolver.so", "librocsparse.so"]
@@ -105,39 +102,13 @@ def stack(work):
 
 
 def split(work):
+    wheel = rocm7.wheel("stack")
     read_inputs()
-    flags = [
-        "--split",
-        "--gfx",
-        ";".join(rocm7.TARGETS),
-        "--max-size",
-        "100MiB",
-        "--verify",
-        "none",
-        "--no-cache",
-    ]
-    result = repair(work / "ours", rocm7.wheel("stack"), *flags, within=rocm7.entering())
+    flags = ["--split", "--gfx", ";".join(rocm7.TARGETS), "--max-size", "100MiB", "--verify", "none"]
+    result = repair(work / "ours", wheel, *flags, "--no-cache", within=rocm7.entering())
     largest = max(result.outputs, key=lambda path: path.stat().st_size)
     row(
         "`stack`, split for three GPUs, cold",
         result,
         remark=f"{len(result.outputs)} wheels, the largest {megabytes(largest)}",
     )
-
-
-def pruning(work):
-    """A dry run scans, prunes and fingerprints, and writes nothing."""
-    chosen = os.environ.get("BENCH_LIBRARIES")
-    libraries = (
-        [Path(path) for path in chosen.split(":")] if chosen else [LIBRARIES / name for name in COMPRESSED]
-    )
-    run("cksum", *libraries)
-    wheel = package(work, "p", module(work, returning(0, "f"), flags=["-nostdlib"]))
-    flags = [*SAME_WORK, *ONE_GPU, "--no-cache", "--dry-run", "--plat", "linux_x86_64"]
-    flags += [f"--include={path.name}" for path in libraries]
-    flags += [f"--add-path={path.parent}" for path in libraries] if chosen else []
-    one = None
-    for jobs in (n for n in (1, 2, 4, 8, 16, 32) if n <= len(os.sched_getaffinity(0))):
-        result = repair(work / "ours", wheel, *flags, "-j", jobs, within=() if chosen else rocm7.entering())
-        one = one or result
-        row(f"Pruning compressed bundles, `-j {jobs}`, beside `-j 1`", result, one)

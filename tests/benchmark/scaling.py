@@ -1,0 +1,90 @@
+"""How the time falls as threads are added. These cases need no ROCm, so they can run on any large machine."""
+
+import os
+import re
+import struct
+import zipfile
+from pathlib import Path
+
+from measuring import SAME_WORK, megabytes, repair, row, sameness
+from on_rocm5 import ROCSPARSE
+from on_rocm7 import COMPRESSED, LIBRARIES, ONE_GPU
+from support import gpu
+from support.build import module, returning
+from support.tools import ROOT, lacking, readelf, run
+from support.wheels import package
+
+SAMPLE = ROOT / ".cache/bench/libsample.so"
+ONE_IN = 24
+
+
+def thread_counts():
+    return [count for count in (1, 2, 4, 8, 16, 32) if count <= len(os.sched_getaffinity(0))]
+
+
+def including(work, libraries):
+    """A wheel, and the flags that vendor these libraries into it."""
+    run("cksum", *libraries)
+    wheel = package(work, "p", module(work, returning(0, "f")))
+    flags = [*SAME_WORK, "--no-cache", "--plat", "linux_x86_64"]
+    flags += [f"--include={path}" for path in libraries]
+    return [wheel, *flags, *(f"--add-path={folder}" for folder in {path.parent for path in libraries})]
+
+
+def list_bundles(library):
+    """The unpacked size, the file, the offset and the size of each of a library's compressed bundles."""
+    section = re.search(r"\.hip_fatbin +\w+ +\w+ (\w+) (\w+)", readelf(library, "-S"))
+    offset, end = int(section[1], 16), int(section[1], 16) + int(section[2], 16)
+    with library.open("rb") as file:
+        while offset < end:
+            magic, version, _, size, unpacked = struct.unpack("<4sHHQQ", os.pread(file.fileno(), 24, offset))
+            assert (magic, version) == (b"CCOB", 3)
+            yield unpacked, library, offset, size
+            offset += size + -size % 4096
+
+
+def make_sample(work):
+    """A library with every 24th bundle of rocBLAS, rocSOLVER and rocSPARSE, in the order of their sizes."""
+    if not LIBRARIES.exists():
+        lacking(f"{SAMPLE}, or the ROCm 7 root that it is made from,")
+    bundles = sorted(
+        (bundle for name in COMPRESSED for bundle in list_bundles(LIBRARIES / name)), reverse=True
+    )
+    chosen = []
+    for _, library, offset, size in bundles[ONE_IN // 2 :: ONE_IN]:
+        with library.open("rb") as file:
+            chosen.append(os.pread(file.fileno(), size, offset))
+    SAMPLE.parent.mkdir(parents=True, exist_ok=True)
+    run("cp", gpu.stand_in_fat_library(work / "sample/libsample.so", chosen, soname=""), SAMPLE)
+
+
+def pruning(work):
+    """The sample, under 24 names, is about as much work as the three libraries, and is small enough to copy."""
+    if not SAMPLE.exists():
+        make_sample(work)
+    copies = [work / f"libsample{n}.so" for n in range(ONE_IN)]
+    run("cp", SAMPLE, copies[0])
+    for copy in copies[1:]:
+        os.link(copies[0], copy)
+    arguments = [*including(work, copies), *ONE_GPU]
+    size = f"{ONE_IN * SAMPLE.stat().st_size / 1e9:.2f} GB"
+
+    # A dry run scans, prunes and fingerprints, and writes nothing.
+    results = []
+    for jobs in thread_counts():
+        results.append(repair(work / "dry", *arguments, "--dry-run", "-j", jobs))
+        row(f"Pruning {size} of compressed bundles, `-j {jobs}`, beside `-j 1`", results[-1], results[0])
+    most = thread_counts()[-1]
+    one, many = (repair(work / f"j{jobs}", *arguments, "-j", jobs, runs=1) for jobs in (1, most))
+    remark = f"wheel {megabytes(many.output)}; {sameness(one, many)}"
+    row(f"The whole repair of these, `-j {most}`, beside `-j 1`", many, one, remark)
+
+
+def cores(work):
+    libraries = [Path(path) for path in os.environ.get("BENCH_LIBRARIES", str(ROCSPARSE)).split(":")]
+    arguments = including(work, libraries)
+    results = []
+    for jobs in thread_counts():
+        results.append(repair(work / "ours", *arguments, "-j", jobs, runs=1 if jobs < 8 else 3))
+        size = sum(entry.file_size for entry in zipfile.ZipFile(results[-1].output).infolist())
+        row(f"Compressing {size / 1e9:.2f} GB, `-j {jobs}`, beside `-j 1`", results[-1], results[0])
