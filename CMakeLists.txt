@@ -57,7 +57,7 @@ rocwheel_layer(io WITH OpenSSL::Crypto spdlog::spdlog PkgConfig::zlib_ng PkgConf
 target_include_directories(rocwheel_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 rocwheel_layer(elf USES io WITH LIEF::LIEF)
 rocwheel_layer(pe USES io WITH LIEF::LIEF)
-rocwheel_layer(gpu USES io WITH PkgConfig::zlib_ng PkgConfig::zstd nlohmann_json::nlohmann_json)
+rocwheel_layer(gpu USES policy WITH PkgConfig::zlib_ng PkgConfig::zstd nlohmann_json::nlohmann_json)
 rocwheel_layer(archive USES io WITH PkgConfig::libzip PkgConfig::libarchive PkgConfig::libdeflate PkgConfig::zlib_ng)
 rocwheel_layer(policy USES io)
 # Its headers alone; see src/policy/table.hpp.

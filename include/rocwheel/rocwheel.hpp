@@ -41,6 +41,9 @@ struct PolicyChoice {
   bool prefer_own_copies = false;
   bool python_loader = true;
   std::optional<bool> runtime_from_driver = {};
+  bool headers = false;
+  Strings added_data = {};   ///< Each is "SOURCE:DEST".
+  Strings borrow_from = {};  ///< Installed distributions whose libraries stay theirs.
 };
 
 /// What all three requests have.
@@ -88,6 +91,9 @@ RepairResult repair(const RepairRequest& request, const Diagnostics& diagnostics
 struct AuditRequest {
   Inputs inputs = {};
   bool estimate_sizes = true;
+  bool counts_host =
+      false;  ///< What this machine's libraries show of a finished artifact counts for its verdict.
+  std::string python = {};  ///< In whose environment other distributions are; "" for the usual interpreter.
 };
 
 struct AuditResult {
@@ -95,6 +101,8 @@ struct AuditResult {
 
   /// Whether no report has an error.
   [[nodiscard]] bool ok() const;
+  /// False if one of several artifacts could not be opened. Its report then has that finding alone.
+  [[nodiscard]] bool all_read() const;
 };
 
 AuditResult audit(const AuditRequest& request, const Diagnostics& diagnostics = {});

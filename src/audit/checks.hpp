@@ -8,6 +8,14 @@ namespace rocwheel::audit {
 void check_dependencies(const Examination& subject, Findings& findings);
 /// Whether the ROCm libraries and device code fit together.
 void check_rocm(const Examination& subject, Findings& findings);
+/// Whether each part has code for the GPUs that were asked for.
+void check_targets(const Examination& subject, Findings& findings);
+/// Whether the ROCm libraries come from one release, and the one that the artifact was built for.
+void check_releases(const Examination& subject, Findings& findings);
+/// What goes wrong beside the other libraries of the process.
+void check_coexistence(const Examination& subject, Findings& findings);
+/// Whether anything that is shipped links ROCm or holds its device code.
+bool uses_rocm(const Examination& subject);
 /// The artifact's own files.
 void check_files(const Examination& subject, Findings& findings);
 

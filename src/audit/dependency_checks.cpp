@@ -1,6 +1,7 @@
 #include <map>
 
 #include "checks.hpp"
+#include "rocwheel/policy/releases.hpp"
 
 namespace rocwheel::audit {
 namespace {
@@ -172,7 +173,7 @@ std::string advise_install(const policy::Policy& policy, const std::string& name
   const policy::Library* library = policy.find_library(name);
   if (library == nullptr || (library->package.empty() && library->pip.empty())) return "Install it";
   const std::vector<unsigned> majors = scan::majors_of(*library, name);
-  const std::string release = majors.size() == 1 ? fmt::format("ROCm {}", majors[0]) : "ROCm";
+  const std::string release = majors.size() == 1 ? policy::releases().describe_hip_major(majors[0]) : "ROCm";
   if (policy::is_windows_name(name)) return "Install AMD's HIP SDK for Windows and set HIP_PATH";
   if (library->package.empty())
     return fmt::format("Install {} from {}'s pip packages", library->pip, release);

@@ -13,6 +13,12 @@ void check_binaries(const Examination& subject, Findings& findings) {
   std::map<std::pair<std::string, std::uint64_t>, Strings> by_identity;
   for (const scan::Node& node : subject.graph.nodes) {
     if (!node.shipped) continue;
+    if (!node.binary->load_faults.empty()) {
+      findings.push_back({code::kUnloadableBinary, node.label(),
+                          fmt::format("the loader refuses {}: {}", node.label(), node.binary->load_faults[0]),
+                          "A tool that edited the file has broken it. Repair the wheel that was built, and "
+                          "not an edited one"});
+    }
     const bool will_be_cleared = node.decision.clear_execstack && subject.question == Question::repairable;
     if (node.binary->executable_stack && !will_be_cleared) {
       findings.push_back({code::kExecutableStack, node.label(),
@@ -54,12 +60,21 @@ void check_binaries(const Examination& subject, Findings& findings) {
 
 void check_members(const Examination& subject, Findings& findings) {
   for (const auto& [member, cause] : subject.graph.damaged) {
-    const bool is_library = io::matches_any({"*.so", "*.so.*"}, member) || policy::is_windows_name(member);
+    const bool is_library = has(subject.graph.damaged_binaries, member) ||
+                            io::matches_any({"*.so", "*.so.*"}, member) || policy::is_windows_name(member);
     findings.push_back({is_library ? code::kDamagedBinary : code::kForeignBinary, member, cause, ""});
   }
+  for (const auto& [member, cause] : subject.graph.unreadable)
+    findings.push_back({code::kUnreadable, member, cause, ""});
   for (const auto& [member, platform] : subject.graph.foreign) {
     findings.push_back({code::kForeignBinary, member,
                         fmt::format("{} is for {}, so it is left as it is", member, platform), ""});
+  }
+  for (const scan::DataSet& set : subject.graph.added_data) {
+    if (set.files.empty())
+      findings.push_back({code::kMissingData, set.name,
+                          set.name + " is to be added, but is no file, or folder with files in it",
+                          "Check the path in --add-data or add_data"});
   }
   if (subject.question == Question::finished)
     append(findings, find_missing_members(subject.policy, subject.artifact.members));

@@ -3,15 +3,17 @@
 namespace rocwheel::audit {
 
 std::string Finding::text() const {
-  std::string result = fmt::format("{} [{}]", message, code.name);
-  for (const std::string& line : details) result += "\n    " + line;
-  return fix.empty() ? result : fmt::format("{}\n  fix: {}", result, fix);
+  std::string result = fmt::format("{} [{}]", io::printable(message), code.name);
+  for (const std::string& line : details) result += "\n    " + io::printable(line);
+  return fix.empty() ? result : fmt::format("{}\n  fix: {}", result, io::printable(fix));
 }
 
 Findings examine(const Examination& subject) {
   Findings findings;
   check_dependencies(subject, findings);
+  check_targets(subject, findings);
   check_rocm(subject, findings);
+  check_coexistence(subject, findings);
   check_files(subject, findings);
   std::erase_if(findings, [&](const Finding& finding) {
     return subject.policy.silences(finding.code.name, finding.subject);

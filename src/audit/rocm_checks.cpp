@@ -16,14 +16,6 @@ using scan::Node;
 
 bool is_rocm(const policy::Library* library) { return library != nullptr && library->is_rocm(); }
 
-bool uses_rocm(const Examination& subject) {
-  bool found = false;
-  subject.graph.for_each_shipped_edge([&](const Node& node, const Edge& edge) {
-    found = found || subject.policy.is_rocm(edge.need.name) || node.binary->device.section;
-  });
-  return found;
-}
-
 void check_runtimes(const Examination& subject, Findings& findings) {
   std::map<std::string, std::set<std::string>> copies;
   const auto note = [&](const policy::Library* library, const std::string& copy) {
@@ -31,13 +23,8 @@ void check_runtimes(const Examination& subject, Findings& findings) {
     if (library->role == policy::role::kHipRuntime) copies["HIP"].insert(copy);
     if (library->role == policy::role::kHsaRuntime) copies["HSA"].insert(copy);
   };
-  // A forwarder has the runtime's stem, but only needs the real one.
-  const auto is_forwarder = [](const Node& node) {
-    return node.binary->needs.size() == 1 &&
-           policy::stem_of(node.binary->needs[0].name) == policy::stem_of(node.name);
-  };
   for (const Node& node : subject.graph.nodes) {
-    if (node.shipped && !is_forwarder(node))
+    if (node.shipped && !node.is_forwarder())
       note(node.decision.library, node.is_own() ? node.member : node.location.path);
   }
   subject.graph.for_each_shipped_edge([&](const Node&, const Edge& edge) {
@@ -52,47 +39,6 @@ void check_runtimes(const Examination& subject, Findings& findings) {
                         "Build every module against one ROCm. An extension of PyTorch should borrow its "
                         "runtime: --policy torch"});
   }
-}
-
-void check_releases(const Examination& subject, Findings& findings) {
-  std::map<std::string, std::string> installs;
-  std::map<std::vector<unsigned>, std::string> majors;
-  bool found_here = false;
-  subject.graph.for_each_shipped_edge([&](const Node&, const Edge& edge) {
-    if (!edge.decision.is_rocm()) return;
-    if (edge.decision.library != nullptr)
-      majors.emplace(scan::majors_of(*edge.decision.library, edge.need.name), edge.need.name);
-    const Node* target = subject.graph.target_of(edge);
-    if (target != nullptr && target->location.space == scan::Space::host && is_rocm(target->decision.library))
-      found_here = true;
-    if (target == nullptr || !target->install || !subject.graph.ships(edge)) return;
-    installs.emplace(target->install->root, fmt::format("{} from {}", edge.need.name, target->install->root));
-  });
-  Strings clash;
-  for (const auto& [root, example] : installs) clash.push_back(example);
-  for (const auto& [first, first_name] : majors) {
-    for (const auto& [second, second_name] : majors) {
-      if (first.empty() || second.empty() || first.back() >= second.front()) continue;
-      clash = {fmt::format("{} from ROCm {}", first_name, first.back()),
-               fmt::format("{} from ROCm {}", second_name, second.front())};
-    }
-  }
-  if (clash.size() > 1 && !subject.policy.allow_mixed_rocm) {
-    findings.push_back({code::kMixedReleases, "rocm",
-                        "the libraries come from more than one ROCm: " + io::join(clash, "; "),
-                        "Choose one install with --rocm-path, or pass --allow-mixed-rocm"});
-  }
-  const io::Version& release = subject.graph.release;
-  if (!found_here || subject.question != Question::repairable || policy::releases().drivers_for(release))
-    return;
-  findings.push_back(
-      {code::kUnknownRelease, "rocm",
-       release.size() < 2
-           ? "the ROCm install does not say which release it is, so no driver range is recorded"
-           : fmt::format("ROCm {} is not in rocwheel's table of releases, so no driver range is recorded",
-                         io::format_version(release)),
-       release.size() < 2 ? "Write the release into .info/version at the install's root"
-                          : "Upgrade rocwheel, or see AMD's compatibility matrix"});
 }
 
 void check_library(const Examination& subject, const Node& node, Findings& findings) {
@@ -118,15 +64,69 @@ void check_library(const Examination& subject, const Node& node, Findings& findi
                      node.member),
          "Repair the original wheel with rocwheel, which keeps this name"});
   }
+}
+
+void check_data(const Examination& subject, const Node& node, Findings& findings) {
   for (const scan::DataSet& set : node.data) {
     if (!set.required || !set.files.empty()) continue;
     Strings searched;
     for (const std::string& place : set.searched) searched.push_back("searched " + place);
-    findings.push_back({code::kMissingData, node.name,
-                        fmt::format("{} needs its data, {}, which was not found", node.label(), set.name),
-                        fmt::format("{} whole, and repair from there. Or leave it outside with --exclude {}",
-                                    advise_install(subject.policy, node.name), policy::stem_of(node.name)),
-                        searched});
+    if (set.may_be_absent) {
+      findings.push_back({code::kAbsentData, node.name,
+                          fmt::format("{} has no {}, and can work without", node.label(), set.name), "",
+                          searched});
+    } else if (set.is_headers) {
+      findings.push_back(
+          {code::kMissingData, node.name, fmt::format("the headers of {} were not found", node.label()),
+           "Install HIP's development package in the same ROCm, or repair without --headers", searched});
+    } else {
+      findings.push_back(
+          {code::kMissingData, node.name,
+           fmt::format("{} needs its data, {}, which was not found", node.label(), set.name),
+           fmt::format("{} whole, and repair from there. Or leave it outside with --exclude {}",
+                       advise_install(subject.policy, node.name), policy::stem_of(node.name)),
+           searched});
+    }
+  }
+}
+
+bool compiles_kernels(const Node& node) {
+  const auto reaches_compiler = [](const Edge& edge) {
+    return edge.decision.library != nullptr && !edge.decision.library->options_variable.empty();
+  };
+  if (!node.is_own() || is_rocm(node.decision.library) || std::ranges::none_of(node.edges, reaches_compiler))
+    return false;
+  bool compiles = false;
+  scan::for_each_symbol(*node.binary, [&](const scan::Symbol& symbol) {
+    compiles = compiles || (!symbol.defined && symbol.name.ends_with("rtcCompileProgram"));
+  });
+  return compiles;
+}
+
+void check_headers(const Examination& subject, Findings& findings) {
+  const Node* compiler = nullptr;
+  bool ships_headers = false, points_at_them = false;
+  for (const Node& node : subject.graph.nodes) {
+    if (!node.shipped || node.decision.library == nullptr || node.decision.library->options_variable.empty())
+      continue;
+    compiler = &node;
+    for (const scan::DataSet& set : node.data) {
+      ships_headers = ships_headers || (set.is_headers && !set.files.empty());
+      points_at_them = points_at_them || (set.is_headers && !set.variable.empty());
+    }
+  }
+  if (compiler == nullptr || points_at_them) return;
+  if (ships_headers) {
+    findings.push_back(
+        {code::kRunTimeHeaders, compiler->name,
+         fmt::format("{} is too old to be told of the shipped headers by a variable", compiler->name),
+         "Pass it the vendored include folders with -I, or bundle a newer ROCm"});
+  } else if (const auto user = std::ranges::find_if(subject.graph.nodes, compiles_kernels);
+             user != subject.graph.nodes.end()) {
+    findings.push_back({code::kRunTimeHeaders, user->label(),
+                        user->label() + " compiles kernels at run time. What those include, such as "
+                                        "<hip/hip_runtime.h>, must be on the user's machine",
+                        "If they include anything, ship the headers with --headers"});
   }
 }
 
@@ -173,34 +173,28 @@ void check_ignored_needs(const Examination& subject, Findings& findings) {
   }
 }
 
-void check_targets(const Examination& subject, Findings& findings) {
-  for (const Coverage& part : list_coverage(subject.graph)) {
-    Strings lacking;
-    for (const gpu::Choice& choice : subject.gpus) {
-      if (!choice.served_by(part.targets())) lacking.push_back(choice.name);
-    }
-    if (lacking.empty() || (!part.binding && part.form != Coverage::Form::data)) continue;
-    findings.push_back({part.binding ? code::kMissingTarget : code::kUntunedTarget, part.owner,
-                        fmt::format("{} has nothing for {}; it has {}", part.name, io::join(lacking, ", "),
-                                    io::join(gpu::ids_of(part.targets()), ", ")),
-                        part.binding ? "Take the target out of --gfx, or use a build that has it"
-                                     : "The library tunes itself on first use there"});
-  }
-}
-
 }  // namespace
 
+bool uses_rocm(const Examination& subject) {
+  bool found = false;
+  subject.graph.for_each_shipped_edge([&](const Node& node, const Edge& edge) {
+    found = found || subject.policy.is_rocm(edge.need.name) || node.binary->device.section;
+  });
+  return found;
+}
+
 void check_rocm(const Examination& subject, Findings& findings) {
-  check_targets(subject, findings);
   if (!subject.policy.use_catalogue) {
     check_ignored_needs(subject, findings);
     return;
   }
   check_runtimes(subject, findings);
+  check_headers(subject, findings);
   check_releases(subject, findings);
   for (const Node& node : subject.graph.nodes) {
     if (!node.shipped) continue;
     check_library(subject, node, findings);
+    check_data(subject, node, findings);
     check_device_code(subject, node, findings);
   }
   for (const scan::DeviceFile& file : subject.graph.device_files) {

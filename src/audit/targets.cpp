@@ -7,8 +7,8 @@ namespace {
 
 Coverage cover_binary(const scan::Node& node) {
   Coverage part{.name = node.label(), .kind = "binary", .own = node.is_own(), .owner = node.label()};
-  part.binding =
-      gpu::targets_in_path(io::file_name(node.label())).empty();  // Else one of a set, one per GPU.
+  const bool is_one_per_gpu = !gpu::targets_in_path(io::file_name(node.label())).empty();
+  part.binding = !is_one_per_gpu && !node.dispensable;
   for (const gpu::Bundle& bundle : node.binary->device.listing.bundles) {
     ++part.bundles;
     part.compressed = part.compressed || bundle.compression_version != 0;
@@ -44,9 +44,10 @@ std::vector<Coverage> list_coverage(const scan::Graph& graph) {
           parts.emplace_back(Coverage{.name = fmt::format("{} of {}", set.name, io::file_name(node.label())),
                                       .kind = "data",
                                       .own = node.is_own(),
-                                      .binding = !set.fallback,
+                                      .binding = !set.fallback && !node.dispensable,
                                       .form = Coverage::Form::data,
-                                      .owner = io::file_name(node.label())});
+                                      .owner = io::file_name(node.label()),
+                                      .dispensable = node.dispensable});
       for (const scan::DataFile& file : set.files) {
         add_file(file.targets, file.content->size(), part);
         loose.erase(file.member);
@@ -79,6 +80,8 @@ std::optional<gpu::Targets> common_gpus(const std::vector<Coverage>& parts) {
     }
   }
   if (candidates.empty()) return std::nullopt;
+  std::erase_if(candidates,
+                [](const gpu::Target& gpu) { return gpu.is_generic(); });  // It stands for no GPU.
   gpu::tidy(candidates);
   const auto runs = [&](const gpu::Target& gpu) {
     return std::ranges::all_of(demands, [&](const gpu::Targets& code) { return gpu::any_serves(code, gpu); });
@@ -110,6 +113,13 @@ gpu::Choices resolve_choices(const std::string& list, const scan::Graph& graph) 
   for (const scan::Node& node : graph.nodes) {
     if (node.is_own()) append(own, node.binary->device.listing.targets());
   }
+  if (own.empty()) {
+    const std::optional<gpu::Targets> common = common_gpus(list_coverage(graph));
+    if (common && common->empty())
+      refuse(
+          "--gfx auto: the artifact's libraries have no GPU in common. rocwheel audit lists those of each");
+    own = common.value_or(gpu::Targets{});
+  }
   gpu::tidy(own);
   gpu::Choices choices;
   for (const gpu::Target& target : own) {
@@ -117,8 +127,6 @@ gpu::Choices resolve_choices(const std::string& list, const scan::Graph& graph) 
       refuse("--gfx auto: the artifact holds SPIR-V, which runs on any GPU. Name the targets instead");
     choices.push_back({target.id(), gpu::gpus_of(target)});
   }
-  if (choices.empty())
-    refuse("--gfx auto: none of the artifact's own binaries holds device code. Name the targets instead");
   return choices;
 }
 

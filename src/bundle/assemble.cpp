@@ -107,7 +107,7 @@ class Assembly {
   }
 
   void add_data(const plan::Data& data) {
-    put(data.path, data.file->content, 0644, true);
+    put(data.path, data.file->content, data.file->executable ? 0755 : 0644, true);
     if (vendored_.contains(data.owner))
       manifest_.vendored[vendored_.at(data.owner)].data[data.path] = data.file->path;
   }

@@ -142,6 +142,7 @@ std::string make_loader(const plan::Loader& loader, const std::string& distribut
          {"advice", provider.advice.empty()
                         ? "Install " + (provider.requirement.empty() ? name : provider.requirement)
                         : provider.advice},
+         {"index", provider.index},
          {"module", provider.import},
          {"folders", provider.folders},
          {"libraries", libraries}});
@@ -151,7 +152,8 @@ std::string make_loader(const plan::Loader& loader, const std::string& distribut
     variables.push_back({{"name", variable.name},
                          {"value", variable.value},
                          {"marker", variable.marker},
-                         {"appends", variable.appends ? 1 : 0}});
+                         {"appends", variable.appends ? 1 : 0},
+                         {"is_path_list", variable.is_path_list ? 1 : 0}});
   }
   const nlohmann::json settings = {{"distribution", distribution},
                                    {"release", io::format_version(release, 2)},

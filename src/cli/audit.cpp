@@ -122,6 +122,7 @@ int run_audit(const AuditFlags& flags, const Command& command, int verbosity) {
                                          : Rendering{render(reports, format, flags, verbosity), {reports}};
   write_report(rendering.text, flags.output);
   annotate(rendering.judged.reports, verbosity);
+  if (!api::AuditResult{reports}.all_read()) return 1;
   return flags.check && !rendering.judged.ok() ? 1 : 0;
 }
 

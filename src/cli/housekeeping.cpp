@@ -31,7 +31,7 @@ void add_policy_commands(CommandLine& line) {
       .on_run(list_policies);
   Command& show = line.add_below(parent, "show", "Print a policy, or the facts behind all of them",
                                  "  rocwheel policy show lightweight\n  rocwheel policy show catalogue");
-  show.operands("NAME", *operands, "A policy, or catalogue, releases or platforms", 1);
+  show.operands("NAME", *operands, "A policy, or catalogue, processors, releases or platforms", 1);
   show.on_run([operands] { return show_policy(operands->front()); });
   Command& check = line.add_below(parent, "check", "Check policy files", "  rocwheel policy check my.toml");
   check.operands("FILE", *operands, "Policy files", Command::kAnyNumber);

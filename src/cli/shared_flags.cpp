@@ -48,6 +48,11 @@ void InputFlags::declare(Command& command, Purpose purpose) {
   command
       .setting("--windows-runtime", windows_runtime, "WHICH", "Where a Windows wheel gets the HIP runtime")
       ->check(CLI::IsMember({"bundled", "driver"}));
+  if (repairs) {
+    command.toggle("--headers", headers, "Ship the headers that kernels include when hiprtc compiles them");
+    command.setting("--add-data", added_data, "SOURCE:DEST",
+                    "Ship this file or folder, at this path in the artifact");
+  }
   search.declare(command);
   command.flag("--json", json, "Write the result as JSON");
 }
@@ -57,7 +62,9 @@ api::Inputs InputFlags::read(const Command& command) const {
                            .yields_to_record = !command.was_typed("--policy"),
                            .include = split_lists(include),
                            .exclude = split_lists(exclude),
-                           .allow_mixed_rocm = allow_mixed_rocm};
+                           .allow_mixed_rocm = allow_mixed_rocm,
+                           .headers = headers,
+                           .added_data = added_data};
   if (!windows_runtime.empty()) choice.runtime_from_driver = windows_runtime == "driver";
   return {.paths = paths, .policy = choice, .gfx = gfx, .search = search.read()};
 }

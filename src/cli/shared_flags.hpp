@@ -22,7 +22,8 @@ struct SearchFlags {
 
 /// The artifacts, the policy and the search.
 struct InputFlags {
-  Strings paths, policies, include, exclude;
+  Strings paths, policies, include, exclude, added_data;
+  bool headers = false;
   std::string gfx, windows_runtime;
   bool allow_mixed_rocm = false;
   bool json = false;

@@ -1,4 +1,5 @@
 #include "estimates.hpp"
+#include "rocwheel/io/path.hpp"
 
 namespace rocwheel::pipeline {
 namespace {
@@ -42,6 +43,22 @@ audit::Report audit_one(const std::string& path, const api::AuditRequest& reques
   return report;
 }
 
+/// One artifact that cannot be read must not hide what there is to say of the others.
+audit::Report audit_among_others(const std::string& path, const api::AuditRequest& request) {
+  try {
+    return audit_one(path, request);
+  } catch (const MachineError&) {
+    throw;
+  } catch (const Error& error) {
+    if (error.failure() != Failure::error) throw;
+    const std::string name = io::file_name(io::normal_path(path));
+    return {.artifact = name,
+            .findings = {{policy::code::kUnreadable, name, error.what(), ""}},
+            .path = path,
+            .was_read = false};
+  }
+}
+
 }  // namespace
 }  // namespace rocwheel::pipeline
 
@@ -52,11 +69,14 @@ bool AuditResult::ok() const {
       reports, [](const audit::Report& report) { return report.count(policy::Severity::error) == 0; });
 }
 
+bool AuditResult::all_read() const { return std::ranges::all_of(reports, &audit::Report::was_read); }
+
 AuditResult audit(const AuditRequest& request, const Diagnostics& diagnostics) {
   const io::LogRedirection redirection(diagnostics.message);
   AuditResult result;
   for (const std::string& path : request.inputs.paths)
-    result.reports.push_back(pipeline::audit_one(path, request));
+    result.reports.push_back(request.inputs.paths.size() > 1 ? pipeline::audit_among_others(path, request)
+                                                             : pipeline::audit_one(path, request));
   return result;
 }
 

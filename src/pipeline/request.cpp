@@ -27,6 +27,8 @@ std::vector<bundle::Manifest::Rule> list_rules(const api::PolicyChoice& choice) 
   for (const std::string& pattern : choice.exclude) rules.push_back({"--exclude", pattern});
   for (const std::string& pattern : choice.keep_names) rules.push_back({"--no-mangle", pattern});
   if (choice.clear_execstack) rules.push_back({"--clear-execstack", "*"});
+  if (choice.headers) rules.push_back({"--headers", ""});
+  for (const std::string& entry : choice.added_data) rules.push_back({"--add-data", entry});
   return rules;
 }
 

@@ -3,6 +3,7 @@
 #include "bundle/assembly.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/path.hpp"
+#include "scan/neighbours.hpp"
 
 namespace rocwheel::pipeline {
 namespace {
@@ -10,11 +11,31 @@ namespace {
 /// Of all that decides the output, apart from the files.
 std::string digest_settings(const Variant& variant) {
   const plan::Options& options = variant.options;
+  std::string added;
+  for (const scan::DataSet& set : scan::find_added_data(scan::this_machine(), variant.policy)) {
+    for (const scan::DataFile& file : set.files) added += file.path + io::fingerprint(*file.content, 1);
+  }
   return io::hex(io::sha256(fmt::format(
-      "{} {} {} {} {} {} {} {} {} {} {} {}", bundle::format_manifest(variant.manifest),
+      "{} {} {} {} {} {} {} {} {} {} {} {}", bundle::format_manifest(variant.manifest) + added,
       variant.request.inputs.gfx, options.platform, options.libs_suffix, io::join(options.namespaces, ":"),
       options.only_platform, options.update_tags, options.tag_version, variant.request.strip,
       variant.policy.python_loader, variant.policy.prefer_own_copies, variant.request.compression_level)));
+}
+
+void warn_of_missing_licences(const Variant& variant, const scan::Provenances& provenances) {
+  const policy::Code& code = policy::code::kMissingLicence;
+  Strings names;
+  for (const auto& [id, provenance] : provenances) {
+    const scan::Node& node = variant.graph.nodes[id];
+    const bool is_covered =
+        !provenance.licence_texts.empty() || !node.companion_path.empty();  // As its library is.
+    if (!is_covered && !variant.policy.silences(code.name, node.name)) names.push_back(node.name);
+  }
+  if (names.empty()) return;
+  io::log_warning(audit::Finding{
+      code, names[0], "no licence text was found for " + io::abridge(names, 5),
+      "Put each in share/doc/<stem>/ beside the library's lib/ folder, or ship it with --add-data"}
+                      .text());
 }
 
 bool is_mended_by_repair(const policy::Code& code) {
@@ -51,6 +72,8 @@ void stop_on_errors(const std::string& path, const audit::Findings& findings) {
     if (finding.is_error()) {
       errors.push_back(finding.text());
       if (!finding.code.refusal) failure = Failure::error;
+    } else if (finding.code == policy::code::kRunTimeHeaders) {
+      io::log_note(finding.text());
     } else if (finding.code.severity == policy::Severity::note || is_mended_by_repair(finding.code)) {
       io::log_detail(finding.text());
     } else {
@@ -66,9 +89,14 @@ void stop_on_errors(const std::string& path, const audit::Findings& findings) {
 void require_pure_wheel(const Variant& variant) {
   const archive::Artifact& artifact = variant.input.artifact();
   const scan::Graph& graph = variant.graph;
+  if (artifact.wheel && artifact.wheel->name.platforms[0].starts_with("macosx"))
+    fail(
+        "{}: it is for macOS, which has no ROCm. rocwheel repairs Linux and Windows wheels; use delocate for "
+        "this one",
+        artifact.path);
   if (!graph.foreign.empty()) {
     fail("{}: it is tagged for {}, but its binaries, such as {}, are for {}. Give it the right tag",
-         artifact.path, graph.architecture, graph.foreign[0].first, graph.foreign[0].second);
+         artifact.path, graph.architecture, io::printable(graph.foreign[0].first), graph.foreign[0].second);
   }
   if (!variant.policy.include.empty()) {
     io::log_warning(
@@ -91,7 +119,8 @@ audit::Findings examine(const Variant& variant) {
                              .graph = variant.graph,
                              .policy = variant.policy,
                              .question = audit::Question::repairable,
-                             .gpus = variant.options.gpus};
+                             .gpus = variant.options.gpus,
+                             .gpus_are_automatic = io::lower(io::trim(variant.request.inputs.gfx)) == "auto"};
   // A real repair checks the symbols when it verifies its output.
   if (variant.request.dry_run && variant.request.checks.level != verify::Level::none)
     subject.symbols = scan::check_symbols(variant.graph, variant.policy);
@@ -118,6 +147,7 @@ scan::Provenances trace_provenance(const Variant& variant) {
     const bundle::Stash::Record* record = variant.input.earlier_record(node);
     provenances[id] = record != nullptr ? record->provenance : scan::Provenance{};
   }
+  warn_of_missing_licences(variant, provenances);
   return provenances;
 }
 
@@ -132,6 +162,7 @@ plan::Plan plan_variant(const Variant& variant) {
                                        .files = variant.files});
   for (const std::string& warning : plan.warnings)
     io::log_warning(io::printable(artifact.path + ": " + warning));
+  for (const std::string& note : plan.notes) io::log_note(io::printable(note));
   return plan;
 }
 

@@ -65,7 +65,7 @@ void check_paths(const Planning& inputs, const Plan& plan) {
   fail(
       "{}: {}. Link every module against one copy, rename the member, or choose naming = \"hash\" in a "
       "policy",
-      inputs.artifact.path, io::abridge(clashes, 10));
+      inputs.artifact.path, io::printable(io::abridge(clashes, 10)));
 }
 
 }  // namespace
@@ -87,6 +87,7 @@ Plan plan_output(const Planning& inputs) {
   (inputs.graph.is_windows() ? link_for_windows : link_for_linux)(inputs, paths, plan);
   note_preparation(inputs, plan);
   place_data(inputs, paths, plan);
+  plan_additions(inputs, paths, plan);
   plan_outside(inputs, plan);
   check_paths(inputs, plan);
   return plan;

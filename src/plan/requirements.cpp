@@ -22,19 +22,58 @@ void require(const Planning& inputs, const std::string& line, Plan& plan) {
   }
 }
 
-/// With the pin, unless the wheel has its own word on the version.
-std::string pinned_requirement(const Planning& inputs, const policy::Provider& provider) {
-  const std::optional<policy::Requirement> wanted = policy::parse_requirement(provider.requirement);
-  for (const policy::Requirement& declared : declared_requirements(inputs)) {
-    if (wanted && declared.name == wanted->name && !declared.clauses.empty() && !declared.is_optional())
-      return provider.requirement;
+/// Whether the wheel has its own word on which version of this distribution it needs.
+bool declares_version(const Planning& inputs, const std::string& name) {
+  return std::ranges::any_of(declared_requirements(inputs), [&](const policy::Requirement& declared) {
+    return declared.name == name && !declared.clauses.empty();
+  });
+}
+
+std::string with_pin(const Planning& inputs, const policy::Provider& provider, std::string line) {
+  const io::Version& release = inputs.graph.release;
+  const std::optional<policy::Requirement> wanted = policy::parse_requirement(line);
+  // A major that comes from a library's name is HIP's, which later releases of ROCm share.
+  if (release.size() < 2 || release < provider.since || !wanted || declares_version(inputs, wanted->name))
+    return line;
+  const std::string pin =
+      policy::fill_release(release < provider.early_pin_before ? provider.early_pin : provider.pin, release);
+  const bool needs_comma = !wanted->clauses.empty() && !pin.empty() && !pin.starts_with(',');
+  return line.insert(std::min(line.find(';'), line.size()), (needs_comma ? "," : "") + pin);
+}
+
+/// The GPUs that were chosen, or else those that the artifact's own code is for.
+Strings list_processors(const Planning& inputs) {
+  gpu::Targets gpus;
+  for (const gpu::Choice& choice : inputs.options.gpus) append(gpus, choice.gpus);
+  for (const scan::Node& node : inputs.graph.nodes) {
+    if (!node.is_own() || !inputs.options.gpus.empty()) continue;
+    for (const gpu::Target& target : node.binary->device.listing.targets())
+      append(gpus, gpu::gpus_of(target));
   }
-  const std::size_t marker = std::min(provider.requirement.find(';'), provider.requirement.size());
-  const std::string separator =
-      wanted && !wanted->clauses.empty() && !provider.pin.empty() && !provider.pin.starts_with(',') ? ","
-                                                                                                    : "";
-  return std::string(provider.requirement)
-      .insert(marker, separator + policy::fill_release(provider.pin, inputs.graph.release));
+  gpu::tidy(gpus);
+  Strings names;
+  for (const gpu::Target& gpu : gpus) {
+    if (gpu.processor != gpu::kSpirv && !gpu.is_generic()) add_once(names, gpu.processor);
+  }
+  return names;
+}
+
+void offer_devices(const Planning& inputs, const policy::Provider& provider, Plan& plan) {
+  Strings names = list_processors(inputs);
+  names.emplace_back("all");
+  for (const std::string& name : names) {
+    const std::string extra = "device-" + name;
+    const auto is_in_extra = [&](const policy::Requirement& declared) {
+      return io::contains(declared.marker, '"' + extra + '"');
+    };
+    if (std::ranges::any_of(declared_requirements(inputs), is_in_extra)) continue;
+    plan.extras[extra] = {
+        with_pin(inputs, provider, io::replace_all(provider.device_requirement, "{gfx}", name))};
+  }
+  const std::string index = provider.index.empty() ? "" : " --extra-index-url " + provider.index;
+  plan.notes.push_back(
+      fmt::format("its users get the libraries' kernels only with an extra: pip install '{}[device-{}]'{}",
+                  inputs.artifact.name(), names[0], index));
 }
 
 }  // namespace
@@ -49,10 +88,15 @@ void plan_requirements(const Planning& inputs, Plan& plan) {
           "it was built for ROCm {}, but {} begin with {}. Build against that, or choose another policy",
           io::format_version(release), provider.description, io::format_version(provider.since)));
     }
-    // A major that comes from a library's name is HIP's, which later releases of ROCm share.
-    const bool pins = exists && release.size() >= 2;
-    if (!provider.requirement.empty())
-      require(inputs, pins ? pinned_requirement(inputs, provider) : provider.requirement, plan);
+    if (provider.requirement.empty()) continue;
+    require(inputs, with_pin(inputs, provider, provider.requirement), plan);
+    if (!provider.device_requirement.empty() &&
+        policy::Condition{.since = provider.device_since}.holds(release, false)) {
+      offer_devices(inputs, provider, plan);
+    } else if (!provider.index.empty()) {
+      plan.notes.push_back(
+          fmt::format("pip finds {} only with --extra-index-url {}", provider.requirement, provider.index));
+    }
   }
 }
 

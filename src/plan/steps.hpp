@@ -19,6 +19,9 @@ Paths place_binaries(const Planning& inputs, Plan& plan);
 void link_for_linux(const Planning& inputs, const Paths& paths, Plan& plan);
 void link_for_windows(const Planning& inputs, const Paths& paths, Plan& plan);
 
+/// The files that the user adds, and the variables that the loader sets.
+void plan_additions(const Planning& inputs, const Paths& paths, Plan& plan);
+
 /// Lists what stays outside, and plans the Python code that finds it.
 void plan_outside(const Planning& inputs, Plan& plan);
 

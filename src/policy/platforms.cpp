@@ -6,6 +6,12 @@
 namespace rocwheel::policy {
 namespace {
 
+void read_windows_dlls(Table& root, std::set<std::string>& dlls) {
+  std::string names;
+  root.get("system_dlls", names);
+  for (const std::string& name : io::words(names, " \n")) dlls.insert(name + ".dll");
+}
+
 unsigned number(const std::string& key) { return static_cast<unsigned>(io::parse_number(key).value_or(0)); }
 
 void read_platforms(Table& root, Platforms& all) {
@@ -17,6 +23,9 @@ void read_platforms(Table& root, Platforms& all) {
   root.get("libc_parts", all.libc_parts);
   root.get("musl_libraries", all.musl_libraries);
   root.get("windows_libraries", all.windows_libraries);
+  root.get("interpreter_needs", all.interpreter_needs);
+  root.get("windows_cxx_runtime", all.windows_cxx_runtime);
+  all.windows_dlls = read_facts("windows", read_windows_dlls);
   root.get("windows_unused_imports", all.windows_unused_imports);
   root.for_each_key("aliases",
                     [&](Table& table, const std::string& tag) { table.get(tag, all.aliases[number(tag)]); });

@@ -33,6 +33,19 @@ bool spares_system_libraries(const Rule& rule) {
   return rule.pattern == "*";
 }
 
+bool provider_holds(const Policy& policy, const Provider& provider, const Subject& subject) {
+  if (provider.holds.empty()) return true;
+  const Library* library = policy.find_library(subject.name);
+  for (const Provider::Holding& holding : provider.holds) {
+    if (!holding.when.holds(subject.release, is_windows_name(subject.name))) continue;
+    for (const std::string& pattern : holding.libraries) {
+      if (policy.covers(pattern, {subject.name}) || (library != nullptr && library->pip == pattern))
+        return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string_view to_string(Action action) {
@@ -75,7 +88,7 @@ Decision Policy::decide(const Subject& subject) const {
     if (subject.in_rocm_tree && !subject.system) decision.group = group::kRocm;
   }
   if (decision.library != nullptr) {
-    decision.group = decision.library->group;
+    if (!decision.library->also_in_rocm) decision.group = decision.library->group;
     decision.naming = decision.library->naming;
     decision.clear_execstack = decision.library->needless_execstack;
   }
@@ -83,6 +96,18 @@ Decision Policy::decide(const Subject& subject) const {
   if (windows && decision.is_rocm()) decision.naming = Naming::keep;  // They look for each other by name.
   for (const Rule& rule : groups) {
     if (rule.pattern == decision.group) apply(rule, "groups", decision);
+  }
+  if (!decision.provider.empty() && !provider_holds(*this, providers.at(decision.provider), subject))
+    settle(decision, Action::vendor, Cause::provider_lacks_it,
+           fmt::format("{} does not hold it", decision.provider));
+  // A provider may hold more than its groups, such as the libraries that it bundles for itself.
+  for (const auto& [key, provider] : providers) {
+    const auto is_in_use = [&](const Rule& rule) { return rule.provider == key; };
+    const bool is_unruled = decision.cause == Cause::no_rule && decision.group == group::kThirdParty;
+    if (!is_unruled || provider.holds.empty() || std::ranges::none_of(groups, is_in_use)) continue;
+    if (!provider_holds(*this, provider, subject)) continue;
+    settle(decision, Action::external, Cause::rule, fmt::format("{} holds it", key));
+    decision.provider = key;
   }
   const bool driver_has_copy = windows && decision.library != nullptr && decision.library->windows_driver;
   if (driver_has_copy && decision.action == Action::vendor) {

@@ -1,5 +1,7 @@
 #include "rocwheel/policy/releases.hpp"
 
+#include <fmt/format.h>
+
 #include "table.hpp"
 
 namespace rocwheel::policy {
@@ -11,6 +13,20 @@ void read_releases(Table& root, Releases& all) {
   root.get("runtime_packages", all.runtime_packages);
   root.get("pip_folders", all.pip_folders);
   root.get("pip_package", all.pip_package);
+  root.get("pip_names", all.pip_names);
+  root.get("runtime_file", all.runtime_file);
+  root.get_version("last_named_as_hip", all.last_named_as_hip);
+  root.for_each_item("headers", [&](Table& table) {
+    Releases::HeaderFolder& folder = all.headers.emplace_back();
+    table.get("folder", folder.folder);
+    table.get("search", folder.search);
+    table.get("from", folder.from);
+    table.get("start", folder.start);
+    table.get("holds_rocm", folder.holds_rocm);
+  });
+  root.for_each_key("hip_major", [&](Table& table, const std::string& major) {
+    table.get(major, all.hip_majors[io::parse_version(major).at(0)]);
+  });
   root.for_each_key("driver_of", [&](Table& table, const std::string& release) {
     table.get(release, all.driver_of[io::parse_version(release)]);
   });
@@ -32,6 +48,25 @@ void read_releases(Table& root, Releases& all) {
 const Releases& releases() {
   static const Releases all = read_facts("releases", read_releases);
   return all;
+}
+
+unsigned Releases::hip_major_of(const io::Version& release) const {
+  return hip_majors.contains(release.at(0)) ? hip_majors.at(release[0]) : release[0];
+}
+
+std::string Releases::describe_hip_major(unsigned major) const {
+  std::string text = fmt::format("ROCm {}", major);
+  for (const auto& [rocm, hip] : hip_majors) {
+    if (hip == major) text += fmt::format(" or {}", rocm);
+  }
+  return text;
+}
+
+io::Version Releases::release_in_runtime_name(const std::string& name) const {
+  if (!io::matches_glob(runtime_file, name)) return {};
+  io::Version version = io::parse_version(name.substr(name.find(".so.") + 4));
+  version.resize(2);  // The third number is a build.
+  return version <= last_named_as_hip ? version : io::Version{};
 }
 
 std::optional<Drivers> Releases::drivers_for(const io::Version& release) const {

@@ -29,6 +29,7 @@ class Document {
   Document(std::string name, std::string_view text);
 
   [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] bool is_empty() const { return root_.empty(); }
   /// Reads the root with `read`, and then fails if any fault was found.
   void read(const std::function<void(Table&)>& read);
   void add_fault(const toml::source_region& where, const std::string& message);

@@ -1,5 +1,7 @@
 #include "phrases.hpp"
 
+#include <ranges>
+
 namespace rocwheel::report {
 
 std::string dump(const Json& body) {
@@ -12,7 +14,13 @@ Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text
 
 std::string describe_release(const io::Version& release) {
   if (release.empty()) return "release unknown";
-  if (release.size() == 1) return fmt::format("{}.x, by the libraries' names", release[0]);
+  if (release.size() == 1) {
+    const bool is_shared =
+        std::ranges::count(policy::releases().hip_majors | std::views::values, release[0]) != 0;
+    return is_shared ? fmt::format("HIP {}, by the libraries' names: {}", release[0],
+                                   policy::releases().describe_hip_major(release[0]))
+                     : fmt::format("{}.x, by the libraries' names", release[0]);
+  }
   const auto drivers = policy::releases().drivers_for(release);
   if (!drivers) return io::format_version(release) + "; its drivers are not in rocwheel's table";
   return fmt::format("{}; amdgpu driver {} (supported: {} to {})", io::format_version(release), drivers->own,
@@ -27,6 +35,7 @@ std::string describe_findings(const audit::Report& report) {
 }
 
 Rows headline(const audit::Report& report) {
+  if (!report.was_read) return {{"Findings", describe_findings(report)}};
   const bool uses_rocm = std::ranges::any_of(report.libraries, &audit::Library::is_rocm);
   std::string gpus = "any: nothing in it is built for particular GPUs";
   if (report.gpus)

@@ -6,26 +6,14 @@
 #include <map>
 #include <set>
 
+#include "architecture.hpp"
+#include "rocwheel/elf/faults.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/pe/file.hpp"
 #include "rocwheel/policy/platforms.hpp"
 
 namespace rocwheel::scan {
 namespace {
-
-std::string architecture_of(const elf::Identity& id) {
-  constexpr std::uint16_t kLoongArch = 258;
-  const bool little = !id.big_endian;
-  if (id.machine == EM_X86_64 && id.is_64) return "x86_64";
-  if (id.machine == EM_386) return "i686";
-  if (id.machine == EM_AARCH64 && id.is_64 && little) return "aarch64";
-  if (id.machine == EM_ARM && little && (id.flags & EF_ARM_ABI_FLOAT_HARD) != 0) return "armv7l";
-  if (id.machine == EM_PPC64) return little ? "ppc64le" : "ppc64";
-  if (id.machine == EM_S390 && id.is_64) return "s390x";
-  if (id.machine == EM_RISCV && id.is_64) return "riscv64";
-  if (id.machine == kLoongArch && id.is_64) return "loongarch64";
-  return fmt::format("elf{}{}-{}", id.is_64 ? 64 : 32, little ? "" : "be", id.machine);
-}
 
 std::string libc_of(const elf::Linkage& linkage) {
   Strings names = linkage.needed;
@@ -87,6 +75,10 @@ Binary describe(const elf::File& file) {
   binary.executable_stack = linkage.executable_stack && binary.is_dynamic;
   binary.isa_level = elf::required_isa_level(file);
   binary.libc = libc_of(linkage);
+  for (const elf::LoadFault& fault : elf::find_load_faults(file)) {
+    binary.load_faults.push_back(fault.detail);
+    if (fault.kind == elf::LoadFault::Kind::other_system) binary.is_for_other_system = true;
+  }
   binary.device = read_device_code(file.source(), sections_of(file), ".hip_fatbin", ".rocm_kpack_ref");
   if (file.sections().empty()) {
     elf::for_each_symbol(file, [&](const Symbol& symbol) {
@@ -98,14 +90,12 @@ Binary describe(const elf::File& file) {
 }
 
 Binary describe(const pe::File& file) {
-  const std::map<std::uint16_t, std::string> machines = {
-      {0x8664, "win_amd64"}, {0x14C, "win32"}, {0xAA64, "win_arm64"}};
   Binary binary{.source = file.source(), .format = Format::pe};
-  binary.architecture = machines.contains(file.machine()) ? machines.at(file.machine())
-                                                          : fmt::format("pe-{:x}", file.machine());
+  binary.architecture = architecture_of_pe(file.machine());
   binary.is_program = !file.is_dll();
   binary.confines_search = file.load_flags_offset().has_value();
   binary.is_signed = file.is_signed();
+  binary.linker_version = file.linker_version();
   const pe::Linkage linkage = pe::read_linkage(file);
   std::set<std::string> seen;
   const Strings& unused = policy::platforms().windows_unused_imports;
@@ -126,6 +116,31 @@ io::Range constant_data(const Binary& binary) {
   const auto section = binary.format == Format::pe ? pe::File(binary.source).find_section(".rdata")
                                                    : sections_of(elf::File(binary.source))(".rodata");
   return section.value_or(io::Range{0, binary.source->size()});
+}
+
+/// The words that hold `part`. A word is made of letters, digits and `punctuation`.
+Strings find_words(const Binary& binary, const std::string& part, std::string_view punctuation) {
+  constexpr std::uint64_t kMargin = 256;  // Longer than any file name.
+  const io::Range range = constant_data(binary);
+  const auto in_name = [&](char c) {
+    return io::is_alphanumeric(c) || punctuation.find(c) != std::string_view::npos;
+  };
+  std::set<std::string> found;
+  for (std::uint64_t at = 0; at < range.size; at += io::kMiB) {
+    const std::uint64_t before = std::min(at, kMargin);
+    const std::string block = binary.source->peek(range.offset + at - before,
+                                                  before + std::min(io::kMiB + kMargin, range.size - at));
+    for (std::size_t hit = block.find(part, before); hit < before + io::kMiB;
+         hit = block.find(part, hit + 1)) {
+      std::size_t start = hit;
+      std::size_t end = hit + part.size();
+      while (start > 0 && hit - start < kMargin && in_name(block[start - 1])) --start;
+      while (end < block.size() && end - hit < kMargin && in_name(block[end])) ++end;
+      while (end > hit + part.size() && block[end - 1] == '.') --end;  // The name ends a sentence.
+      if (found.size() < 10'000) found.insert(block.substr(start, end - start));
+    }
+  }
+  return {found.begin(), found.end()};
 }
 
 }  // namespace
@@ -172,27 +187,15 @@ Strings defined_versions(const Binary& binary) {
 }
 
 Strings find_strings(const Binary& binary, const std::string& part) {
-  constexpr std::uint64_t kMargin = 256;  // Longer than any file name.
-  const io::Range range = constant_data(binary);
-  const auto in_name = [](char c) {
-    return io::is_alphanumeric(c) || c == '.' || c == '-' || c == '_' || c == '+';
-  };
-  std::set<std::string> found;
-  for (std::uint64_t at = 0; at < range.size; at += io::kMiB) {
-    const std::uint64_t before = std::min(at, kMargin);
-    const std::string block = binary.source->peek(range.offset + at - before,
-                                                  before + std::min(io::kMiB + kMargin, range.size - at));
-    for (std::size_t hit = block.find(part, before); hit < before + io::kMiB;
-         hit = block.find(part, hit + 1)) {
-      std::size_t start = hit;
-      std::size_t end = hit + part.size();
-      while (start > 0 && hit - start < kMargin && in_name(block[start - 1])) --start;
-      while (end < block.size() && end - hit < kMargin && in_name(block[end])) ++end;
-      while (end > hit + part.size() && block[end - 1] == '.') --end;  // The name ends a sentence.
-      if (found.size() < 10'000) found.insert(block.substr(start, end - start));
-    }
-  }
-  return {found.begin(), found.end()};
+  return find_words(binary, part, ".-_+");
+}
+
+Strings find_paths(const Binary& binary, const std::string& ending) {
+  Strings paths = find_words(binary, ending, ".-_+/");
+  std::erase_if(paths, [&](const std::string& path) {
+    return !path.starts_with('/') || path == ending || !path.ends_with(ending);
+  });
+  return paths;
 }
 
 }  // namespace rocwheel::scan

@@ -1,6 +1,5 @@
 #include "finder.hpp"
 
-#include "rocwheel/io/interrupt.hpp"
 #include "rocwheel/io/path.hpp"
 
 namespace rocwheel::scan {
@@ -31,8 +30,9 @@ Finder::Attempt Finder::try_place(const Place& place, const std::string& name) c
   std::shared_ptr<const Binary> binary;
   try {
     binary = context_.tree.binary_at(*real);
+  } catch (const MachineError&) {
+    throw;
   } catch (const Error& error) {
-    io::throw_if_interrupted();
     return {.remark = error.what(), .ends_search = true};
   }
   if (binary && binary->architecture != context_.inventory.graph.architecture)

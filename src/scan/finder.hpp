@@ -27,6 +27,7 @@ struct ScanContext {
   const policy::Policy& policy;
   const std::vector<Install>& installs;
   const std::vector<Place>& rocm_path;  ///< The folders of --rocm-path.
+  io::Version release = {};  ///< Of the ROCm that the artifact needs, if an earlier walk has found it.
 };
 
 class Finder {

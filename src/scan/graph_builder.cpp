@@ -47,7 +47,8 @@ const policy::Decision& GraphBuilder::decide(const std::string& name, std::optio
   if (!is_new) return entry->second;
   policy::Subject subject{.name = name,
                           .system = context_.loader.is_system(io::file_name(name)),
-                          .in_rocm_tree = has(context_.options.rocm_names, name)};
+                          .in_rocm_tree = has(context_.options.rocm_names, name),
+                          .release = context_.release};
   if (found) {
     const Node& file = node(*found);
     subject.path = file.location.path;

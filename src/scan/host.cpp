@@ -8,6 +8,9 @@ namespace {
 
 class ThisMachine final : public Host {
  public:
+  [[nodiscard]] bool is_executable(const std::string& file) const override {
+    return (io::permissions_of(io::real_path(file)) & 0100U) != 0;
+  }
   [[nodiscard]] bool is_file(const std::string& path) const override { return io::is_file(path); }
   [[nodiscard]] bool is_folder(const std::string& path) const override { return io::is_folder(path); }
   [[nodiscard]] std::string real_path(const std::string& path) const override { return io::real_path(path); }

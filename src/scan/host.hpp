@@ -19,6 +19,7 @@ class Host {
   virtual ~Host() = default;
 
   [[nodiscard]] virtual bool is_file(const std::string& path) const = 0;
+  [[nodiscard]] virtual bool is_executable(const std::string& /*file*/) const { return false; }
   [[nodiscard]] virtual bool is_folder(const std::string& path) const = 0;
   [[nodiscard]] virtual std::string real_path(const std::string& path) const = 0;
   [[nodiscard]] virtual Strings list_folder(const std::string& folder) const = 0;

@@ -1,5 +1,8 @@
 #include "inventory.hpp"
 
+#include <functional>
+
+#include "architecture.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/interrupt.hpp"
 #include "rocwheel/io/parallel.hpp"
@@ -10,11 +13,36 @@ namespace rocwheel::scan {
 namespace {
 
 struct Seen {
-  std::shared_ptr<const Binary> binary;
-  std::string module, damage;
-  std::optional<DeviceFile> device_file;
+  std::shared_ptr<const Binary> binary = {};
+  std::string module = {};
+  std::string damage = {};  ///< Why it cannot be understood.
+  /// The platform that its first bytes name, even if the rest is damaged; "" if they name none.
+  std::string platform = {};
+  std::string unpack_failure = {};
+  std::optional<DeviceFile> device_file = {};
   bool cuda = false;
 };
+
+constexpr std::string_view kMacOs = "macOS";
+
+bool is_mach_o(std::string_view head) {
+  if (head.size() < 8) return false;
+  // Java's classes start as a universal binary does, but then comes their version, which is 45 or more.
+  const bool is_universal = head.starts_with("\xCA\xFE\xBA\xBE") && io::load(head, 4, 4, true) < 45;
+  return is_universal || head.starts_with("\xCF\xFA\xED\xFE") || head.starts_with("\xCE\xFA\xED\xFE");
+}
+
+/// Runs `step`, and returns its message if it fails because of a file's content.
+std::string content_fault_of(const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const MachineError&) {
+    throw;
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "";
+}
 
 /// The dotted name under which Python would import the file, if it exports that module's entry point.
 std::string module_of(const Binary& binary, const std::string& path) {
@@ -36,10 +64,22 @@ std::string module_of(const Binary& binary, const std::string& path) {
   return exported ? io::join(steps, ".") : "";
 }
 
+void look_at_binary(const archive::Member& member, const Location& location, Tree& tree, Seen& seen) {
+  seen.damage = content_fault_of([&] {
+    seen.binary = tree.binary_at(location);
+    if (seen.binary) seen.module = module_of(*seen.binary, location.path);
+  });
+  if (seen.damage.empty()) return;
+  seen.binary = nullptr;
+  seen.platform = architecture_by_header(*member.content);
+}
+
 Seen look_at(const archive::Member& member, const Location& location, Tree& tree) {
   constexpr std::uint16_t kCudaMachine = 190;
   Seen seen;
-  const std::string head = member.content->peek(0, 64);
+  std::string head;
+  seen.unpack_failure = content_fault_of([&] { head = member.content->peek(0, 64); });
+  if (!seen.unpack_failure.empty()) return seen;
   if (const auto object = gpu::identify_code_object(head)) {
     seen.device_file = {member.path, member.content->size(), {}, object->version};
     if (object->target) seen.device_file->targets = {*object->target};
@@ -48,19 +88,43 @@ Seen look_at(const archive::Member& member, const Location& location, Tree& tree
   } else if (const auto id = elf::identify(head); id && id->machine == kCudaMachine) {
     seen.cuda = true;
   } else if (elf::has_magic(head) || head.starts_with("MZ")) {
-    try {
-      seen.binary = tree.binary_at(location);
-      if (seen.binary) seen.module = module_of(*seen.binary, location.path);
-    } catch (const Error& error) {
-      io::throw_if_interrupted();
-      seen.binary = nullptr;
-      seen.damage = error.what();
-    }
+    look_at_binary(member, location, tree, seen);
+  } else if (is_mach_o(head)) {
+    seen.platform = kMacOs;
   } else if (io::matches_any({"*.cpython-*.so", "*.abi3.so", "*.pyd"}, member.path)) {
     seen.damage =
         member.content->name() + ": it is named as an extension module, but is not a binary. Build it again";
   }
   return seen;
+}
+
+/// The platform that a member is for, if that is not the artifact's; else "".
+std::string foreign_platform_of(const Seen& seen, const Graph& graph) {
+  if (!seen.binary)
+    return seen.platform == graph.architecture || (graph.architecture.empty() && seen.platform != kMacOs)
+               ? ""
+               : seen.platform;
+  if (seen.binary->architecture != graph.architecture) return seen.binary->architecture;
+  if (seen.binary->is_for_other_system) return "another operating system";
+  return seen.binary->libc == graph.libc ? "" : seen.binary->libc;
+}
+
+/// Compressed bundles are archives too, and count by the sizes that they state.
+void check_unpacked_size(const archive::Artifact& artifact, const std::vector<Seen>& members,
+                         const io::Limits& limits) {
+  std::uint64_t total = 0;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    total += artifact.members[i].content->size();
+    const std::uint64_t bundles = members[i].binary ? members[i].binary->device.listing.unpacked_size() : 0;
+    total += bundles;
+    if (bundles != 0) limits.check_size(artifact.members[i].content->name(), total);
+  }
+}
+
+Strings read_requirements(const archive::Artifact& artifact) {
+  const archive::Member* metadata =
+      artifact.wheel ? artifact.find(artifact.wheel->dist_info + "/METADATA") : nullptr;
+  return metadata == nullptr ? Strings{} : archive::Headers(metadata->content->text()).get("Requires-Dist");
 }
 
 /// From the wheel's tag if that says, and else from the binaries: the first module, or the most common.
@@ -120,19 +184,24 @@ Inventory take_inventory(const archive::Artifact& artifact, const Options& optio
   Inventory inventory;
   Graph& graph = inventory.graph;
   choose_platform(artifact, members, graph);
+  check_unpacked_size(artifact, members, options.limits);
+  graph.requirements = read_requirements(artifact);
+  inventory.has_python = artifact.wheel.has_value();
+  if (artifact.wheel) inventory.version = artifact.wheel->name.version;
   for (std::size_t i = 0; i < members.size(); ++i) {
     const Seen& seen = members[i];
     const std::string& path = artifact.members[i].path;
     if (seen.device_file) graph.device_files.push_back(*seen.device_file);
     if (seen.cuda || (seen.binary && seen.binary->device.cuda)) graph.cuda_files.push_back(path);
-    if (!seen.damage.empty()) graph.damaged.emplace_back(path, seen.damage);
-    if (!seen.binary) continue;
-    if (seen.binary->architecture != graph.architecture) {
-      graph.foreign.emplace_back(path, seen.binary->architecture);
-    } else if (!seen.binary->libc.empty() && seen.binary->libc != graph.libc) {
-      graph.foreign.emplace_back(path, seen.binary->libc);
-    } else {
+    if (!seen.unpack_failure.empty()) graph.unreadable.emplace_back(path, seen.unpack_failure);
+    if (const std::string platform = foreign_platform_of(seen, graph); !platform.empty()) {
+      graph.foreign.emplace_back(path, platform);
+    } else if (seen.binary) {
       inventory.binaries.push_back({location_of(i), seen.binary, seen.module, {}});
+      if (!seen.module.empty()) inventory.has_python = true;
+    } else if (!seen.damage.empty()) {
+      graph.damaged.emplace_back(path, seen.damage);
+      if (!seen.platform.empty()) graph.damaged_binaries.push_back(path);
     }
   }
   find_copies(inventory.binaries);

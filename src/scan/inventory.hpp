@@ -17,6 +17,8 @@ struct OwnBinary {
 struct Inventory {
   Graph graph;  ///< With everything but nodes and edges.
   std::vector<OwnBinary> binaries;
+  bool has_python = false;   ///< Its libraries are loaded by an interpreter.
+  std::string version = {};  ///< A wheel's.
 };
 
 Inventory take_inventory(const archive::Artifact& artifact, const Options& options, Tree& tree);

@@ -17,7 +17,10 @@ void add_files(const Tree& tree, const Location& found, const std::string& vendo
 }
 
 DataSet find_set(const Tree& tree, const Location& folder, const policy::Neighbour& wanted) {
-  DataSet set{wanted.from[0], wanted.required, wanted.fallback};
+  DataSet set{.name = wanted.from[0],
+              .required = wanted.required,
+              .fallback = wanted.fallback,
+              .may_be_absent = wanted.may_be_absent};
   for (const std::string& pattern : wanted.from) {
     for (const Location& found : tree.expand(folder, pattern)) {
       const std::string here = found.path.substr(folder.path.size() + (folder.path.empty() ? 0 : 1));
@@ -30,7 +33,49 @@ DataSet find_set(const Tree& tree, const Location& folder, const policy::Neighbo
   return set;
 }
 
+/// A build with a path compiled in looks only there, unless a variable points it elsewhere.
+void follow_fixed_path(const Tree& tree, const Node& node, const policy::Neighbour& wanted, DataSet& set) {
+  const Strings paths = find_paths(*node.binary, wanted.fixed_path);
+  if (paths.empty()) return;
+  set.may_be_absent = true;  // Such data is often in a package of its own.
+  if (find_strings(*node.binary, wanted.variable).empty()) return;
+  if (node.location.space == Space::host && !tree.walk({Space::host, paths[0]}).empty()) {
+    set.files.clear();
+    add_files(tree, {Space::host, paths[0]}, set.name, wanted.per_target, set);
+  }
+  if (set.files.empty()) set.searched.push_back(paths[0]);
+  const bool is_one_file = set.files.size() == 1 && set.files[0].path == set.name;
+  set.variable = wanted.variable;
+  set.value = io::join_path("{}", is_one_file ? io::parent_of(set.name) : set.name);
+}
+
+void add_host_files(const Host& host, const std::string& source, const std::string& destination,
+                    Strings above, DataSet& set) {
+  if (host.is_file(source)) {
+    const bool executable = host.is_executable(source);
+    set.files.push_back({.path = destination, .content = host.open_file(source), .executable = executable});
+    return;
+  }
+  if (has(above, host.real_path(source))) return;  // A link leads back up.
+  above.push_back(host.real_path(source));
+  for (const std::string& name : host.list_folder(source))
+    add_host_files(host, io::join_path(source, name), io::join_path(destination, name), above, set);
+}
+
 }  // namespace
+
+DataSet find_vendored_folder(const Tree& tree, const Node& node, const std::string& name) {
+  return find_set(tree, folder_of(node.location), {.from = {name}});
+}
+
+std::vector<DataSet> find_added_data(const Host& host, const policy::Policy& policy) {
+  std::vector<DataSet> sets;
+  for (const policy::AddedData& added : policy.added_data) {
+    DataSet& set = sets.emplace_back(DataSet{.name = added.source, .required = true});
+    add_host_files(host, added.source, added.destination, {}, set);
+  }
+  return sets;
+}
 
 std::vector<DataSet> find_data(const Tree& tree, const Node& node, const io::Version& release) {
   const Location folder = folder_of(node.location);
@@ -40,7 +85,9 @@ std::vector<DataSet> find_data(const Tree& tree, const Node& node, const io::Ver
     if (!wanted.when.holds(release, node.binary->format == Format::pe)) continue;
     if (!wanted.if_named.empty())
       wanted.required = wanted.required && !find_strings(*node.binary, wanted.if_named).empty();
-    sets.push_back(find_set(tree, folder, wanted));
+    DataSet& set = sets.emplace_back(find_set(tree, folder, wanted));
+    if (!wanted.fixed_path.empty()) follow_fixed_path(tree, node, wanted, set);
+    if (node.dispensable && node.is_own()) set.may_be_absent = true;  // It may all have been for other GPUs.
   }
   for (const std::string& marker : node.binary->device.kpack) {
     // The marker comes from the file, and so must not be able to name anything but an archive close by.

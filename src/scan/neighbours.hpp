@@ -9,4 +9,10 @@ namespace rocwheel::scan {
 /// Finds the data that the catalogue and the file's kpack marker name for `node`.
 std::vector<DataSet> find_data(const Tree& tree, const Node& node, const io::Version& release);
 
+/// The files below `name`, which is relative to the folder of `node`.
+DataSet find_vendored_folder(const Tree& tree, const Node& node, const std::string& name);
+
+/// One set for each file or folder that the policy adds. It has no files if its source has none.
+std::vector<DataSet> find_added_data(const Host& host, const policy::Policy& policy);
+
 }  // namespace rocwheel::scan

@@ -85,6 +85,7 @@ void ask_conda(const std::string& file, Packages& found) {
 
 std::map<std::string, Package> find_packages(const Strings& files) {
   Packages found;
+  if (files.empty()) return found;
   for (const std::string& file : files) ask_conda(file, found);
   ask_dpkg(files, found);
   for (const std::string& file : files) {

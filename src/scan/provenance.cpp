@@ -29,6 +29,21 @@ void add_texts_from_install(const Node& node, Provenance& provenance) {
   }
 }
 
+/// A few files of each folder of headers, which between them belong to every package that it draws on.
+Strings sample_headers(const Node& node) {
+  std::map<std::string, std::string> by_subfolder;
+  for (const DataSet& set : node.data) {
+    for (const DataFile& file : set.is_headers ? set.files : std::vector<DataFile>{}) {
+      const Strings steps = io::split(io::relative_path(set.name, file.path), "/");
+      by_subfolder.emplace(io::join_path(set.name, steps.size() > 1 ? steps[0] : ""),
+                           io::real_path(file.content->name()));
+    }
+  }
+  Strings files;
+  for (const auto& [subfolder, file] : by_subfolder) files.push_back(file);
+  return files;
+}
+
 std::string percent_encode(const std::string& text) {
   std::string encoded;
   for (const char c : text) {
@@ -84,6 +99,8 @@ Provenances trace_provenance(const Graph& graph) {
       provenance.version = node.location.path.substr(at + 4);
     }
     add_texts_from_install(node, provenance);
+    for (const auto& [file, package] : find_packages(sample_headers(node)))
+      add_texts(package.name, package.licence_files, provenance);
   }
   return all;
 }

@@ -1,5 +1,8 @@
 #include "release.hpp"
 
+#include <ranges>
+
+#include "rocwheel/policy/releases.hpp"
 #include "tree.hpp"
 
 namespace rocwheel::scan {
@@ -11,20 +14,14 @@ io::Version stated_release(const Options& options, const Node& node) {
   return node.install ? node.install->release : io::Version{};
 }
 
-/// ROCm's major can run ahead of HIP's.
-unsigned hip_major_of(const policy::Policy& policy, const io::Version& release) {
-  unsigned newest = 0;
-  for (const auto& [key, library] : policy.catalogue) {
-    if (library.role == policy::role::kHipRuntime && !library.majors.empty())
-      newest = std::max(newest, library.majors.rbegin()->first);
-  }
-  return std::min(release[0], newest);
-}
+unsigned hip_major_of(const io::Version& release) { return policy::releases().hip_major_of(release); }
 
 struct ReleaseEvidence {
   io::Version of_names;  ///< A HIP major.
   io::Version of_install;
   bool lacks_runtime = false;
+  bool vendors_rocm = false;
+  bool uses_rocm = false;
 };
 
 ReleaseEvidence gather_evidence(const policy::Policy& policy, const Options& options, const Graph& graph) {
@@ -40,6 +37,9 @@ ReleaseEvidence gather_evidence(const policy::Policy& policy, const Options& opt
       if (majors.size() == 1 && evidence.of_names.empty()) evidence.of_names = majors;
       const bool is_runtime = library->role == policy::role::kHipRuntime;
       const Node* target = graph.target_of(edge);
+      evidence.uses_rocm = true;
+      if (target != nullptr && !target->is_own() && edge.decision.action == policy::Action::vendor)
+        evidence.vendors_rocm = true;
       if (is_runtime && edge.required && target == nullptr) evidence.lacks_runtime = true;
       const io::Version stated = target == nullptr ? io::Version{} : stated_release(options, *target);
       if (!stated.empty() && (evidence.of_install.empty() || is_runtime)) evidence.of_install = stated;
@@ -49,13 +49,13 @@ ReleaseEvidence gather_evidence(const policy::Policy& policy, const Options& opt
 }
 
 /// The ROCm that is needed is not here. Another one's files would give wrong sizes, needs and symbols.
-void pass_over_other_releases(const policy::Policy& policy, Graph& graph) {
+void pass_over_other_releases(Graph& graph) {
   for (Node& node : graph.nodes) {
     for (Edge& edge : node.edges) {
       const Node* target = graph.target_of(edge);
       if (target == nullptr || !edge.decision.is_rocm() || !target->install) continue;
       const io::Version& release = target->install->release;
-      if (release.empty() || hip_major_of(policy, release) == hip_major_of(policy, graph.release)) continue;
+      if (release.empty() || hip_major_of(release) == hip_major_of(graph.release)) continue;
       edge.searched = {fmt::format("{} ({}; its file there is from ROCm {})",
                                    describe(folder_of(target->location)), edge.how,
                                    io::format_version(release))};
@@ -75,19 +75,30 @@ io::Version release_of(const Options& options, const Graph& graph, const Node& n
   return majors.size() == 1 ? majors : graph.release;
 }
 
-void settle_release(const policy::Policy& policy, const Options& options, Graph& graph) {
-  const ReleaseEvidence evidence = gather_evidence(policy, options, graph);
+void settle_release(const ScanContext& context, Graph& graph) {
+  const ReleaseEvidence evidence = gather_evidence(context.policy, context.options, graph);
+  if (!evidence.uses_rocm) return;
   const auto fits_names = [&](const io::Version& release) {
-    return !release.empty() && !evidence.of_names.empty() &&
-           hip_major_of(policy, release) == evidence.of_names[0];
+    return !release.empty() && (evidence.of_names.empty() || hip_major_of(release) == evidence.of_names[0]);
   };
-  if (evidence.of_names.empty() || fits_names(evidence.of_install)) {
-    graph.release = evidence.of_install;
-    return;
+  std::vector<NodeId> own;
+  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    if (graph.nodes[id].is_own()) own.push_back(id);
   }
-  graph.release = fits_names(options.earlier_release) ? options.earlier_release : evidence.of_names;
+  const ReleaseClaim claim = find_claim(context.inventory, graph, own);
+  if (fits_names(claim.release)) graph.built_for = claim;
+
+  std::vector<io::Version> candidates = {graph.built_for.release, evidence.of_install,
+                                         context.options.earlier_release};
+  // An install of the same series only says it more exactly.
+  const bool same_series =
+      std::ranges::equal(claim.release, evidence.of_install | std::views::take(claim.release.size()));
+  if (evidence.vendors_rocm || same_series) std::swap(candidates[0], candidates[1]);
+  const auto chosen = std::ranges::find_if(candidates, fits_names);
+  graph.release = chosen != candidates.end() ? *chosen : evidence.of_names;
   // A library whose name never changes may have been found in a ROCm other than the one that is needed.
-  if (!evidence.of_install.empty() && evidence.lacks_runtime) pass_over_other_releases(policy, graph);
+  if (!evidence.of_install.empty() && !fits_names(evidence.of_install) && evidence.lacks_runtime)
+    pass_over_other_releases(graph);
 }
 
 }  // namespace rocwheel::scan

@@ -2,15 +2,18 @@
 
 // Which ROCm release each library is from, and which the artifact as a whole needs.
 
-#include "rocwheel/scan/scanner.hpp"
+#include "finder.hpp"
 
 namespace rocwheel::scan {
 
 /// By the place where it was found, else by its name, else the graph's.
 io::Version release_of(const Options& options, const Graph& graph, const Node& node);
 
-/// Sets the graph's release. The runtime's install decides; then any ROCm library's; then the major that all
-/// their names allow.
-void settle_release(const policy::Policy& policy, const Options& options, Graph& graph);
+/// Sets the graph's release. Where ROCm is vendored, the install that it comes from decides. Otherwise the
+/// artifact's own word does, then the install that was found, then the major that the libraries' names allow.
+void settle_release(const ScanContext& context, Graph& graph);
+
+/// What these binaries of the artifact, or else its metadata, say of the release that they were built for.
+ReleaseClaim find_claim(const Inventory& inventory, const Graph& graph, const std::vector<NodeId>& binaries);
 
 }  // namespace rocwheel::scan

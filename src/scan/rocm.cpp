@@ -34,6 +34,14 @@ io::Version version_in_name(const Host& host, const std::string& folder, const S
   return {};
 }
 
+io::Version version_of_runtime_file(const Host& host, const Install& install) {
+  for (const std::string& folder : install.library_folders) {
+    for (const std::string& path : host.expand_glob(folder, releases().runtime_file))
+      return releases().release_in_runtime_name(io::file_name(path));
+  }
+  return {};
+}
+
 io::Version read_release(const Host& host, const Install& install) {
   const std::string& root = install.root;
   if (install.layout == "pip") return version_in_name(host, root, {releases().pip_package});
@@ -56,7 +64,8 @@ io::Version read_release(const Host& host, const Install& install) {
       // HIP's third number is a build, not a patch level.
       [&] { return read_defines(host, root + "/include/hip/hip_version.h", "HIP_VERSION", 2); },
       [&] { return read_defines(host, root + "/share/hip/version", "HIP_VERSION", 2); },
-      [&] { return read_defines(host, root + "/bin/.hipVersion", "HIP_VERSION", 2); }};
+      [&] { return read_defines(host, root + "/bin/.hipVersion", "HIP_VERSION", 2); },
+      [&] { return version_of_runtime_file(host, install); }};
   for (const auto& source : sources) {
     if (io::Version release = source(); release.size() >= 2) return release;
   }
@@ -124,6 +133,7 @@ Install open_install(const Host& host, const std::string& path) {
                         ? open_install(host, io::parent_of(root))
                         : describe_install(host, root, "classic");
   add_once(install.library_folders, root);
+  if (install.release.empty()) install.release = version_of_runtime_file(host, install);
   return install;
 }
 

@@ -45,14 +45,20 @@ Scanner::Scanner(const archive::Artifact& artifact, Options options, const archi
 Scanner::~Scanner() = default;
 
 Graph Scanner::survey(const policy::Policy& policy) {
-  const ScanContext context{.tree = state_->tree,
-                            .inventory = state_->inventory,
-                            .loader = *state_->loader,
-                            .options = state_->options,
-                            .policy = policy,
-                            .installs = state_->installs,
-                            .rocm_path = state_->rocm_path};
-  return walk(context, *(context.options.sealed ? make_user_finder(context) : make_bundler_finder(context)));
+  ScanContext context{.tree = state_->tree,
+                      .inventory = state_->inventory,
+                      .loader = *state_->loader,
+                      .options = state_->options,
+                      .policy = policy,
+                      .installs = state_->installs,
+                      .rocm_path = state_->rocm_path};
+  const auto finder = context.options.sealed ? make_user_finder(context) : make_bundler_finder(context);
+  Graph graph = walk(context, *finder);
+  // What a provider holds can depend on the release, which only a walk tells.
+  const auto lists_holdings = [](const auto& provider) { return !provider.second.holds.empty(); };
+  if (graph.release.empty() || std::ranges::none_of(policy.providers, lists_holdings)) return graph;
+  context.release = graph.release;
+  return walk(context, *finder);
 }
 
 Graph Scanner::scan(const policy::Policy& policy) { return select(survey(policy)); }

@@ -1,13 +1,13 @@
-#include <utility>
-
 #include "rocwheel/scan/graph.hpp"
 
 namespace rocwheel::scan {
 
-Graph select(Graph graph) {
+std::vector<bool> list_shipped(const Graph& graph) {
+  std::vector<bool> shipped(graph.nodes.size());
   std::vector<NodeId> pending;
   const auto ship = [&](NodeId id) {
-    if (!std::exchange(graph.nodes[id].shipped, true)) pending.push_back(id);
+    if (!shipped[id]) pending.push_back(id);
+    shipped[id] = true;
   };
   for (NodeId id = 0; id < graph.nodes.size(); ++id) {
     if (graph.nodes[id].is_own()) ship(id);
@@ -22,7 +22,14 @@ Graph select(Graph graph) {
       if (edge.target && edge.decision.action == policy::Action::vendor) ship(*edge.target);
     }
   }
-  for (Node& node : graph.nodes) {
+  return shipped;
+}
+
+Graph select(Graph graph) {
+  const std::vector<bool> shipped = list_shipped(graph);
+  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    Node& node = graph.nodes[id];
+    node.shipped = shipped[id];
     if (!node.shipped) node.data.clear();  // Data goes where its library goes.
   }
   return graph;

@@ -26,7 +26,7 @@ std::string demangle(const std::string& name) {
 enum class Blindness : std::uint8_t { none, rocm, anything };
 
 Blindness blindness_of(const Graph& graph) {
-  Blindness worst = Blindness::none;
+  Blindness worst = graph.interpreter_libraries ? Blindness::none : Blindness::anything;
   for (const Node& node : graph.nodes) {
     for (const Edge& edge : node.edges) {
       if (edge.target || !edge.required || edge.need.link != Link::needed ||
@@ -108,8 +108,17 @@ SymbolReport check_symbols(const Graph& graph, const policy::Policy& policy) {
       if (wanted != definers.end()) wanted->second.insert(id);
     });
   }
+  std::set<std::string_view> in_interpreter;
+  for (const auto& library :
+       graph.interpreter_libraries.value_or(std::vector<std::shared_ptr<const Binary>>{})) {
+    for_each_symbol(*library, [&](const Symbol& symbol) {
+      const auto wanted = symbol.defined ? definers.find(symbol.name) : definers.end();
+      if (wanted != definers.end()) in_interpreter.insert(wanted->first);
+    });
+  }
   std::map<std::pair<NodeId, std::string>, Strings> missing;
   for (const Import& import : imports) {
+    if (in_interpreter.contains(import.name) && !graph.nodes[import.node].binary->is_program) continue;
     const std::set<NodeId>& from = definers.at(import.name);
     // An ELF symbol may come from any file in the process, a PE symbol only from the DLL that is named.
     const Edge* edge = graph.is_windows() ? edge_named(graph.nodes[import.node], import.library) : nullptr;

@@ -1,7 +1,9 @@
 #include "walk.hpp"
 
+#include "headers.hpp"
 #include "neighbours.hpp"
 #include "release.hpp"
+#include "rocwheel/policy/platforms.hpp"
 
 namespace rocwheel::scan {
 namespace {
@@ -45,6 +47,39 @@ void load_own_binaries(Survey& survey) {
   load_unvisited(survey, all);
 }
 
+void find_interpreter_libraries(Survey& survey) {
+  Graph& graph = survey.builder.graph();
+  if (!survey.context.inventory.has_python || graph.libc != "glibc" || graph.nodes.empty()) return;
+  const Binary interpreter;
+  const Loaded requester{.binary = &interpreter};
+  for (const std::string& name : policy::platforms().interpreter_needs) {
+    Edge edge{.need = {name}, .decision = survey.builder.decide(name)};
+    if (const std::optional<Found> found = survey.finder.find(requester, edge))
+      graph.interpreter_libraries->push_back(found->binary);
+  }
+  if (graph.interpreter_libraries->empty()) graph.interpreter_libraries.reset();
+}
+
+/// Whether `asker` works without `library` on a GPU that the latter has no code for.
+bool can_do_without(const Node& asker, const Node& library) {
+  return asker.decision.library != nullptr && library.decision.library != nullptr &&
+         has(asker.decision.library->can_do_without, library.decision.library->key);
+}
+
+void mark_dispensable(Graph& graph) {
+  std::set<NodeId> spared, needed;
+  for (const Node& node : graph.nodes) {
+    for (const Edge& edge : node.edges) {
+      if (edge.target)
+        (can_do_without(node, graph.nodes[*edge.target]) ? spared : needed).insert(*edge.target);
+    }
+  }
+  for (const Edge& edge : graph.included) {
+    if (edge.target) needed.insert(*edge.target);
+  }
+  for (const NodeId id : spared) graph.nodes[id].dispensable = !needed.contains(id);
+}
+
 void find_all_data(const ScanContext& context, Graph& graph) {
   for (Node& node : graph.nodes) {
     if (node.is_own() || node.decision.action == policy::Action::vendor)
@@ -72,9 +107,15 @@ Graph walk(const ScanContext& context, const Finder& finder) {
   Survey survey{context, finder, GraphBuilder(context, finder)};
   load_own_binaries(survey);
   follow_includes(survey);
+  find_interpreter_libraries(survey);
   Graph graph = std::move(survey.builder.graph());
-  settle_release(context.policy, context.options, graph);
-  if (context.policy.use_catalogue) find_all_data(context, graph);
+  settle_release(context, graph);
+  mark_dispensable(graph);
+  if (context.policy.use_catalogue) {
+    find_all_data(context, graph);
+    find_headers(context, graph);
+  }
+  if (!context.options.sealed) graph.added_data = find_added_data(context.tree.host(), context.policy);
   return graph;
 }
 

@@ -27,7 +27,8 @@ class WindowsLoader final : public Loader {
   [[nodiscard]] std::string fold(const std::string& name) const override { return io::lower(name); }
 
   [[nodiscard]] bool is_system(const std::string& name) const override {
-    return io::matches_any(policy::platforms().windows_libraries, fold(name));
+    const policy::Platforms& facts = policy::platforms();
+    return facts.windows_dlls.contains(fold(name)) || io::matches_any(facts.windows_libraries, fold(name));
   }
 
   [[nodiscard]] Strings names_of(const Node& node) const override { return {fold(node.name)}; }

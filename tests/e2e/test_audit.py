@@ -258,7 +258,7 @@ def test_runs_nothing_and_names_packages_where_there_is_no_rocm(tmp_path):
     )
     wheel = package(tmp_path, "p", ext_needing(tmp_path, "libhipblas.so.3", "libMIOpen.so.1", code=code))
     text = rocwheel("audit", wheel, "--check").stdout
-    assert "7.x" in text and re.search(r"libMIOpen.so.1 +direct +vendor +not here +miopen-hip", text)
+    assert "ROCm 7 or 10" in text and re.search(r"libMIOpen.so.1 +direct +vendor +not here +miopen-hip", text)
     repair(wheel, "--policy", "lightweight", "--verify", "static")
     assert not (tmp_path / "ran").exists()
 

@@ -163,7 +163,7 @@ def test_a_name_in_the_wheels_own_code_reaches_the_renamed_library(tmp_path, nam
     shutil.rmtree(root)
     assert python(install(repaired), "import p.ext; print(p.ext.f())") == "2"
     assert (
-        len(vendored(repaired)) == 2
+        len([name for name in vendored(repaired) if "-" in name]) == 1
         and "dlopen]" not in rocwheel("audit", repaired).stdout.partition("\nFindings")[2]
     )
 

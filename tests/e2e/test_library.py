@@ -1,6 +1,7 @@
 """The installed C++ library, from programs outside the checkout."""
 
 import os
+import re
 
 import pytest
 from support.build import calling, compile_library, module, returning
@@ -36,3 +37,23 @@ def test_programs_repair_a_wheel_through_the_released_headers_and_the_facade(tmp
         assert (
             python(install(next((tmp_path / folder).glob("*.whl"))), "import p.ext; print(p.ext.f())") == "7"
         )
+
+
+def test_each_folder_uses_only_lower_layers():
+    layers = [
+        "io",
+        "elf pe archive policy",
+        "gpu",
+        "scan",
+        "plan audit",
+        "bundle verify report",
+        "split",
+        "pipeline rocwheel.hpp",
+        "cli",
+    ]
+    height = {folder: level for level, folders in enumerate(layers) for folder in folders.split()}
+    for top in (ROOT / "src", ROOT / "include/rocwheel"):
+        for path in top.rglob("*.[ch]pp"):
+            folder = path.relative_to(top).parts[0]
+            used = set(re.findall(r'#include "(?:rocwheel/)?(\w+)/', path.read_text())) & height.keys()
+            assert all(height[other] < height[folder] for other in used - {folder}), path

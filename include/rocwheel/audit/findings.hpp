@@ -41,6 +41,7 @@ struct Examination {
   Question question = Question::needs;
   gpu::Choices gpus = {};
   scan::SymbolReport symbols = {};
+  bool gpus_are_automatic = false;  ///< `gpus` is what "--gfx auto" gave.
 };
 
 using Case = Examination;

@@ -50,6 +50,7 @@ struct Report {
       estimates;  ///< None if a library is missing.
   Findings findings;
   std::string path = {};  ///< The artifact, as it was named.
+  bool was_read = true;
 
   [[nodiscard]] std::size_t count(policy::Severity severity) const;
   [[nodiscard]] std::map<gpu::Target, std::uint64_t> bytes_by_target() const;

@@ -24,6 +24,7 @@ struct Coverage {
   enum class Form : std::uint8_t { binary, data, code_objects };
   Form form = Form::binary;  ///< What `kind` spells.
   std::string owner = {};    ///< The binary, or the library whose data it is.
+  bool dispensable = false;  ///< As scan::Node's.
 
   [[nodiscard]] gpu::Targets targets() const;
 };
@@ -34,7 +35,8 @@ std::vector<Coverage> list_coverage(const scan::Graph& graph);
 /// The GPUs that every binding part serves; nothing if no part restricts them.
 std::optional<gpu::Targets> common_gpus(const std::vector<Coverage>& parts);
 
-/// What `--gfx` means for this graph. "auto" stands for the targets of the artifact's own binaries.
+/// What `--gfx` means for this graph. "auto" stands for the targets of the artifact's own binaries or,
+/// if they hold no device code, for the GPUs that all of its libraries serve.
 gpu::Choices resolve_choices(const std::string& list, const scan::Graph& graph);
 
 }  // namespace rocwheel::audit

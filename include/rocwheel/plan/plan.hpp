@@ -101,6 +101,7 @@ struct Loader {
     std::string marker = {};  ///< An installed file or folder, from site-packages.
     bool appends =
         false;  ///< It goes after the user's own value, and a space. Otherwise the user's own stands.
+    bool is_path_list = false;  ///< The platform's separator takes the place of the space.
   };
   std::vector<Variable> variables = {};
 };
@@ -120,6 +121,7 @@ struct Plan {
   Strings warnings;
   Strings already_declared = {};               ///< Those of `requirements` that METADATA needs no line for.
   std::map<std::string, Strings> extras = {};  ///< The requirements of each extra that is added.
+  Strings notes = {};
 };
 
 struct Inputs {

@@ -23,7 +23,8 @@ std::string_view to_string(Naming naming);
 namespace role {
 inline constexpr std::string_view kHipRuntime = "hip-runtime", kHipCompiler = "hip-compiler",
                                   kComgr = "comgr", kHsaRuntime = "hsa-runtime",
-                                  kCudaRuntime = "cuda-runtime", kCudaCompiler = "cuda-compiler";
+                                  kCudaRuntime = "cuda-runtime", kCudaCompiler = "cuda-compiler",
+                                  kOpenMpRuntime = "openmp-runtime";
 }
 
 namespace group {
@@ -55,6 +56,9 @@ struct Neighbour {
   bool fallback = false;  ///< The library still works on a GPU that these files lack.
   std::string if_named;   ///< Required only of a build whose file holds this string.
   Condition when;
+  bool may_be_absent = false;   ///< Some installs lack it, and work.
+  std::string fixed_path = {};  ///< How the path ends, in a build that has an absolute one compiled in.
+  std::string variable = {};    ///< What points such a build at another folder.
 };
 
 struct Library {
@@ -72,6 +76,11 @@ struct Library {
       majors;  ///< For each SONAME major, the HIP majors that it goes with.
   std::vector<Dlopen> dlopen;
   std::vector<Neighbour> data, companions;
+  Strings can_do_without = {};  ///< The libraries that it links, and does not use on a GPU that they lack.
+  bool also_in_rocm = false;    ///< A third party's, which counts as ROCm's where it lies under a ROCm root.
+  Strings headers = {};         ///< The folders below include/ that its kernels include at run time.
+  bool needs_headers = false;   ///< It does not work without them.
+  std::string options_variable = {};  ///< For a compiler: the variable from which it takes more options.
 
   [[nodiscard]] bool is_rocm() const { return group == group::kRocm; }
 };

@@ -50,16 +50,28 @@ inline constexpr Code kMissingLibrary{"missing-library", Severity::error},
     kHiddenNeedsIgnored{"hidden-needs-ignored", Severity::warning},
     kLinksLibpython{"links-libpython", Severity::warning},
     kUnnormalisedName{"unnormalised-name", Severity::warning}, kNotInstalled{"not-installed", Severity::note},
-    kForeignBinary{"foreign-binary", Severity::note};
+    kForeignBinary{"foreign-binary", Severity::note}, kUnreadable{"unreadable", Severity::error},
+    kUnloadableBinary{"unloadable-binary", Severity::error},
+    kHostDriverLibrary{"host-driver-library", Severity::warning},
+    kOldCxxRuntime{"old-cxx-runtime", Severity::warning}, kNoDeviceCode{"no-device-code", Severity::warning},
+    kUnservedTarget{"unserved-target", Severity::warning},
+    kMissingLicence{"missing-licence", Severity::warning},
+    kTwoOpenMpRuntimes{"two-openmp-runtimes", Severity::warning}, kAbsentData{"absent-data", Severity::note},
+    kRunTimeHeaders{"run-time-headers", Severity::note}, kFalseTag{"false-tag", Severity::error},
+    kBadRecords{"bad-records", Severity::error}, kOwnedElsewhere{"owned-elsewhere", Severity::warning},
+    kBorrowedLibrary{"borrowed-library", Severity::note};
 
 inline constexpr std::array kAll = {
-    kMissingLibrary,     kForbiddenLibrary, kMissingData,        kMissingMember,   kMissingVersion,
-    kUndefinedSymbol,    kAmbiguousLibrary, kDamagedBinary,      kCudaInRocm,      kMissingTarget,
-    kCodeTooNew,         kTwoRuntimes,      kMixedReleases,      kBuildPath,       kExecutableStack,
-    kDuplicateCopy,      kTooLargeForPypi,  kUnreachableLibrary, kShadowedLibrary, kRenamedSingleton,
-    kUnknownRocmLibrary, kUnknownRelease,   kRestrictedLicence,  kUnusedPattern,   kUnreadDeviceCode,
-    kUntunedTarget,      kUnbundledDlopen,  kHiddenNeedsIgnored, kLinksLibpython,  kUnnormalisedName,
-    kNotInstalled,       kForeignBinary};
+    kMissingLibrary,     kForbiddenLibrary, kMissingData,        kMissingMember,    kMissingVersion,
+    kUndefinedSymbol,    kAmbiguousLibrary, kDamagedBinary,      kCudaInRocm,       kMissingTarget,
+    kCodeTooNew,         kTwoRuntimes,      kMixedReleases,      kBuildPath,        kExecutableStack,
+    kDuplicateCopy,      kTooLargeForPypi,  kUnreachableLibrary, kShadowedLibrary,  kRenamedSingleton,
+    kUnknownRocmLibrary, kUnknownRelease,   kRestrictedLicence,  kUnusedPattern,    kUnreadDeviceCode,
+    kUntunedTarget,      kUnbundledDlopen,  kHiddenNeedsIgnored, kLinksLibpython,   kUnnormalisedName,
+    kNotInstalled,       kForeignBinary,    kUnreadable,         kUnloadableBinary, kHostDriverLibrary,
+    kOldCxxRuntime,      kNoDeviceCode,     kUnservedTarget,     kMissingLicence,   kTwoOpenMpRuntimes,
+    kAbsentData,         kRunTimeHeaders,   kFalseTag,           kBadRecords,       kOwnedElsewhere,
+    kBorrowedLibrary};
 }  // namespace code
 
 }  // namespace rocwheel::policy

@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "rocwheel/io/text.hpp"
@@ -23,6 +24,9 @@ struct Platforms {
   std::vector<Symbols> symbols;
   Strings interpreter_libraries, interpreter_symbols, unportable_symbols, loaders, libc_parts, musl_libraries,
       windows_libraries, windows_unused_imports;
+
+  Strings interpreter_needs = {}, windows_cxx_runtime = {};
+  std::set<std::string> windows_dlls = {};  ///< In lower case. `windows_libraries` has the patterns.
 
   /// The first tag that allows a symbol version such as GLIBCXX_3.4.21: 0 if any does, nothing if none does.
   [[nodiscard]] std::optional<unsigned> tag_for_version(const std::string& version,

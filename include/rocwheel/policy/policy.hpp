@@ -31,6 +31,20 @@ struct Provider {
   std::string requirement, pin, import;
   io::Version since;
 
+  struct Holding {
+    Strings libraries;  ///< Patterns, or the pip packages that the catalogue names.
+    Condition when = {};
+  };
+  std::vector<Holding> holds = {};  ///< With none, it is taken to hold all that a rule gives it.
+  std::string early_pin = {};       ///< In place of `pin`, for a release before `early_pin_before`.
+  io::Version early_pin_before = {};
+  std::string device_requirement =
+      {};  ///< Brings the kernels of one GPU, or of "all", which is put for "{gfx}".
+  io::Version device_since = {};
+  std::string index = {};     ///< Where pip finds the requirement, if not in its default index.
+  std::string openmp = {};    ///< The stem of the OpenMP runtime that it loads.
+  Strings installed_at = {};  ///< Its folders on this machine, where they are known. They are not recorded.
+
   /// Whether the libraries may come from the host's own folders, and not only from another wheel.
   [[nodiscard]] bool uses_host() const { return has(folders, kLoader); }
 };
@@ -46,7 +60,15 @@ struct Rule {
 };
 
 /// What settled a library's action.
-enum class Cause : std::uint8_t { no_rule, rule, windows_runtime, host_driver, platform, interpreter };
+enum class Cause : std::uint8_t {
+  no_rule,
+  rule,
+  provider_lacks_it,
+  windows_runtime,
+  host_driver,
+  platform,
+  interpreter
+};
 
 struct Decision {
   Action action = Action::vendor;
@@ -68,14 +90,13 @@ struct Subject {
   std::string path = {};  ///< Where it was found, if it was.
   bool system = false;
   bool in_rocm_tree = false;
+  io::Version release = {};  ///< Of the ROCm that the artifact needs.
 };
 
 /// A file or folder to ship as it is.
 struct AddedData {
-  std::string
-      source;  ///< On this machine. It may start with a variable, or with "{rocm}" for the install's root.
+  std::string source;       ///< On this machine.
   std::string destination;  ///< From the artifact's root. It may start with "{libs}" for the vendored folder.
-  bool required = true;
 };
 
 /// Reads "SOURCE:DEST".
@@ -100,6 +121,10 @@ struct Policy {
 
   std::optional<bool> headers = {};  ///< Ship the headers that hiprtc needs. Unset, the catalogue decides.
   std::vector<AddedData> added_data = {};
+  Strings header_folders = {};  ///< Further folders below ROCm's include/ to ship with the headers.
+  /// Set at import, each to a path that is written as an AddedData's destination is.
+  std::map<std::string, std::string> environment = {};
+  Strings back_ends = {};  ///< Globs for the members that are alternatives to each other.
 
   /// The catalogue's entry, whether or not this policy uses the catalogue.
   [[nodiscard]] const Library* find_library(const std::string& library) const;
@@ -123,5 +148,8 @@ Policy restore(const std::string& builtin_base, const Strings& user_texts);
 
 /// Puts a release into a template such as "rocm{release}" or "=={major}.*".
 std::string fill_release(const std::string& pattern, const io::Version& release);
+
+/// `base`, amended by one more policy text, which is then among its `user_texts`.
+Policy extend(const Policy& base, const std::string& text);
 
 }  // namespace rocwheel::policy

@@ -26,6 +26,25 @@ struct Releases {
   std::vector<Driver> drivers;
   std::map<std::string, io::Version> device_code;
 
+  struct HeaderFolder {
+    std::string folder;
+    std::string search = {};  ///< The subfolder that is searched, if not the folder itself.
+    Strings from = {};
+    Strings start = {};  ///< Globs for the headers to ship, with all that they include.
+    bool holds_rocm = false;
+  };
+  std::vector<HeaderFolder> headers = {};
+  Strings pip_names = {};
+  std::string runtime_file = {};
+  io::Version last_named_as_hip = {};
+  std::map<unsigned, unsigned> hip_majors = {};
+
+  /// ROCm 10 still has HIP 7.
+  [[nodiscard]] unsigned hip_major_of(const io::Version& release) const;
+  /// "ROCm 6", or "ROCm 7 or 10".
+  [[nodiscard]] std::string describe_hip_major(unsigned major) const;
+  /// The release that a runtime's file name gives; empty if it gives none.
+  [[nodiscard]] io::Version release_in_runtime_name(const std::string& name) const;
   /// Nothing for a release that the table does not have.
   [[nodiscard]] std::optional<Drivers> drivers_for(const io::Version& release) const;
 };

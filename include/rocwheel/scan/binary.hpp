@@ -65,6 +65,10 @@ struct Binary {
   /// The strings in its constant data that could name a library. They are read once, by one thread.
   [[nodiscard]] const Strings& library_names() const;
   mutable std::optional<Strings> read_library_names = {};
+
+  io::Version linker_version = {};  ///< Of a PE file.
+  Strings load_faults = {};         ///< Why the loader would refuse it.
+  bool is_for_other_system = false;
 };
 
 /// Nothing if the file is neither a program nor a shared library. Fails if it is a damaged one.
@@ -80,5 +84,8 @@ Strings defined_versions(const Binary& binary);
 
 /// The strings in the file's constant data that hold `part`, cut to their last path step.
 Strings find_strings(const Binary& binary, const std::string& part);
+
+/// The absolute paths in the file's constant data that end with `ending`.
+Strings find_paths(const Binary& binary, const std::string& ending);
 
 }  // namespace rocwheel::scan

@@ -80,6 +80,7 @@ struct DataFile {
   std::string member;  ///< If the artifact holds it.
   io::SourcePtr content;
   gpu::Targets targets;
+  bool executable = false;
 };
 
 struct DataSet {
@@ -88,6 +89,10 @@ struct DataSet {
   bool fallback = false;
   std::vector<DataFile> files = {};  ///< None if it was not found.
   Strings searched = {};
+  bool may_be_absent = false;  ///< Some installs lack it too, and work.
+  bool is_headers = false;
+  /// The library finds the set only if this variable holds `value`, in which "{}" is the library's folder.
+  std::string variable = {}, value = {};
 };
 
 struct Node {
@@ -104,10 +109,16 @@ struct Node {
   std::string companion_path;  ///< For a companion: its fixed place, from the vendored libraries' folder.
   std::string module;          ///< For an extension module: its dotted name.
   bool is_root = false;
-  bool shipped = false;  ///< It is in the artifact, or is to be vendored.
+  bool shipped = false;      ///< It is in the artifact, or is to be vendored.
+  bool dispensable = false;  ///< All that need it can do without it on a GPU that it has no code for.
+  std::optional<std::size_t> back_end = {};  ///< Among the graph's, if it is loaded only as part of one.
 
   [[nodiscard]] bool is_own() const { return location.space == Space::artifact; }
   [[nodiscard]] bool is_vendored() const { return shipped && !is_own(); }
+  /// A tiny library that only gives another of the same stem a second name.
+  [[nodiscard]] bool is_forwarder() const {
+    return binary->needs.size() == 1 && policy::stem_of(binary->needs[0].name) == policy::stem_of(name);
+  }
   /// Its member's path, or else its library name.
   [[nodiscard]] const std::string& label() const { return is_own() ? member : name; }
 };
@@ -118,6 +129,25 @@ struct DeviceFile {
   std::uint64_t size = 0;
   gpu::Targets targets;
   unsigned version = 0;
+};
+
+/// One of several builds of the same interface, of which the artifact opens one at run time.
+struct BackEnd {
+  enum class Vendor : std::uint8_t { none, rocm, cuda, other };  ///< Whose GPU stack it needs.
+
+  std::vector<NodeId> roots = {};
+  std::vector<NodeId> nodes = {};  ///< The roots, and the artifact's own binaries that only back ends need.
+  Vendor vendor = Vendor::none;
+  io::Version release = {};
+
+  /// Another vendor's is shipped as it is, and nothing is asked of it.
+  [[nodiscard]] bool is_left_alone() const { return vendor == Vendor::cuda || vendor == Vendor::other; }
+};
+
+/// What the artifact itself says of the ROCm that it was built for, or holds.
+struct ReleaseClaim {
+  io::Version release = {};
+  std::string evidence = {};  ///< For a person.
 };
 
 struct Graph {
@@ -133,10 +163,24 @@ struct Graph {
   /// The release of the ROCm that was found; just a major if only the libraries' names tell.
   io::Version release;
 
+  ReleaseClaim built_for = {};
+  Strings requirements = {};      ///< A wheel's Requires-Dist lines.
+  Strings damaged_binaries = {};  ///< Those of `damaged` that are programs or libraries of its own platform.
+  std::vector<std::pair<std::string, std::string>> unreadable = {};  ///< Members that do not unpack, and why.
+  /// Those that every Python has loaded; nothing if this machine lacks them. None for an artifact with no
+  /// Python.
+  std::optional<std::vector<std::shared_ptr<const Binary>>> interpreter_libraries =
+      std::vector<std::shared_ptr<const Binary>>{};
+  std::vector<DataSet> added_data = {};  ///< What the user added. Each file's path is its destination.
+  std::vector<BackEnd> back_ends = {};
+
   [[nodiscard]] const Node* target_of(const Edge& edge) const {
     return edge.target ? &nodes[*edge.target] : nullptr;
   }
   [[nodiscard]] bool is_windows() const { return format == Format::pe; }
+  [[nodiscard]] bool is_left_alone(const Node& node) const {
+    return node.back_end && back_ends[*node.back_end].is_left_alone();
+  }
   /// Whether the edge ends at a file that the output holds.
   [[nodiscard]] bool ships(const Edge& edge) const;
   /// Calls `visit(node, edge)` for the edges that leave shipped files.
@@ -149,6 +193,8 @@ struct Graph {
 /// Marks the files that the output holds: the artifact's own, and all that they reach through libraries which
 /// the policy vendors. Each other file stays with its provider or with the system. It does no I/O.
 Graph select(Graph graph);
+/// For each node, whether `select` would mark it.
+std::vector<bool> list_shipped(const Graph& graph);
 
 /// The HIP majors that a library's name goes with; none if its name does not tell.
 std::vector<unsigned> majors_of(const policy::Library& library, const std::string& name);

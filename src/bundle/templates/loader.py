@@ -109,7 +109,8 @@ def _explain(provider: dict[str, Any], library: dict[str, Any], folders: list[st
     cause = error or (f"only another version was found: {others[0]}" if others else "it was not found")
     needed = library["name"] + (f" ({', '.join(origin)})" if origin else "")
     needs = f"{SETTINGS['distribution']} needs {needed} from {provider['description']}"
-    return f"{needs}, but {cause}. {provider['advice']}."
+    index = f" The index is {provider['index']}" if provider["index"] else ""
+    return f"{needs}, but {cause}. {provider['advice']}.{index}"
 
 
 def _unmet(message: str) -> ImportError:
@@ -172,13 +173,22 @@ def _site_of(path: str) -> str:
     return next((site for site in sites if os.path.exists(os.path.join(site, path))), SITE)
 
 
+def _without_spaces(folder: str) -> str:
+    """Another name for a folder, for a list of options that is split at every space."""
+    if sys.platform == "win32" or len(folder.split()) == 1:
+        return folder
+    return f"/proc/self/fd/{os.open(folder, os.O_RDONLY)}"
+
+
 def _set_variable(variable: dict[str, Any]) -> None:
-    value = variable["value"].replace("{site}", _site_of(variable["marker"]))
+    site = _site_of(variable["marker"])
+    is_options = variable["appends"] and not variable["is_path_list"]
+    value = variable["value"].replace("{site}", _without_spaces(site) if is_options else site)
     own = os.environ.get(variable["name"], "")
     if not own:
         os.environ[variable["name"]] = value
     elif variable["appends"] and value not in own:
-        os.environ[variable["name"]] = f"{own} {value}"
+        os.environ[variable["name"]] = own + (" " if is_options else os.pathsep) + value
 
 
 def _load() -> None:

@@ -1,0 +1,87 @@
+// Libraries that work alone, and go wrong beside what the rest of the process has loaded.
+
+#include <set>
+
+#include "checks.hpp"
+#include "rocwheel/policy/platforms.hpp"
+
+namespace rocwheel::audit {
+namespace {
+
+void check_host_drivers(const Examination& subject, Findings& findings) {
+  Strings names;
+  for (const scan::Node& node : subject.graph.nodes) {
+    const policy::Library* library = node.is_vendored() ? subject.policy.find_library(node.name) : nullptr;
+    if (library != nullptr && library->group == policy::group::kHost &&
+        !subject.policy.silences(policy::code::kHostDriverLibrary.name, node.name))
+      names.push_back(node.name);
+  }
+  if (names.empty()) return;
+  Strings flags;
+  for (const std::string& name : names) flags.push_back("--exclude " + name);
+  findings.push_back({policy::code::kHostDriverLibrary, names[0],
+                      fmt::format("{} would be vendored, but must match the drivers of the user's machine, "
+                                  "which load their own copy",
+                                  io::join(names, ", ")),
+                      "Leave the whole family outside: " + io::join(flags, " ")});
+}
+
+void check_cxx_runtime(const Examination& subject, Findings& findings) {
+  std::map<const scan::Node*, const scan::Node*> newest_user;
+  subject.graph.for_each_shipped_edge([&](const scan::Node& node, const scan::Edge& edge) {
+    if (!subject.graph.ships(edge) ||
+        !io::matches_any(policy::platforms().windows_cxx_runtime, io::lower(edge.need.name)))
+      return;
+    const scan::Node* runtime = subject.graph.target_of(edge);
+    const io::Version& toolset = node.binary->linker_version;
+    // Other linkers have other majors, and their minors say nothing.
+    if (toolset <= runtime->binary->linker_version || toolset.at(0) != runtime->binary->linker_version.at(0))
+      return;
+    const scan::Node*& user = newest_user[runtime];
+    if (user == nullptr || toolset > user->binary->linker_version) user = &node;
+  });
+  for (const auto& [runtime, user] : newest_user) {
+    findings.push_back(
+        {policy::code::kOldCxxRuntime, runtime->name,
+         fmt::format("{} is from toolset {}, and older than the {} that built {}, which can crash it",
+                     runtime->location.path, io::format_version(runtime->binary->linker_version),
+                     io::format_version(user->binary->linker_version), user->label()),
+         "Name the folder of your compiler's redistributable DLLs with --add-path"});
+  }
+}
+
+void check_openmp(const Examination& subject, Findings& findings) {
+  std::map<std::string, std::string> runtimes;  // A name for each file.
+  std::set<std::string> providers;
+  subject.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
+    if (!edge.decision.provider.empty() && !subject.graph.ships(edge))
+      providers.insert(edge.decision.provider);
+    if (edge.decision.library == nullptr || edge.decision.library->role != policy::role::kOpenMpRuntime)
+      return;
+    const bool is_own = edge.target && subject.graph.target_of(edge)->is_own();
+    runtimes.emplace(is_own ? subject.graph.target_of(edge)->member : edge.decision.library->key,
+                     edge.need.name);
+  });
+  for (const std::string& name : runtimes.empty() ? std::set<std::string>{} : providers) {
+    const std::string& loaded = subject.policy.providers.at(name).openmp;
+    if (!loaded.empty()) runtimes.emplace(loaded, fmt::format("the lib{} that {} loads", loaded, name));
+  }
+  if (runtimes.size() < 2) return;
+  Strings names;
+  for (const auto& [file, name] : runtimes) names.push_back(name);
+  findings.push_back(
+      {policy::code::kTwoOpenMpRuntimes, names[0],
+       fmt::format("one process would get {} OpenMP runtimes, each with its own threads and settings: {}",
+                   names.size(), io::join(names, ", ")),
+       "Compile the OpenMP code with the compiler whose runtime the rest uses, or without OpenMP"});
+}
+
+}  // namespace
+
+void check_coexistence(const Examination& subject, Findings& findings) {
+  check_host_drivers(subject, findings);
+  check_cxx_runtime(subject, findings);
+  check_openmp(subject, findings);
+}
+
+}  // namespace rocwheel::audit

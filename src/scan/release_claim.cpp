@@ -1,0 +1,54 @@
+// What an artifact says of its own ROCm release.
+
+#include "policy/requirement.hpp"
+#include "release.hpp"
+#include "rocwheel/policy/releases.hpp"
+
+namespace rocwheel::scan {
+namespace {
+
+/// From a step such as "rocm-6.4.4" or "core-7.14" in an absolute path.
+io::Version release_in_path(const std::string& entry) {
+  for (const std::string& step : entry.starts_with('/') ? io::words(entry, "/") : Strings{}) {
+    if (io::matches_glob("rocm-[0-9]*.[0-9]*", step) ||
+        (io::matches_glob("core-[0-9]*.[0-9]*", step) && io::contains(entry, "rocm")))
+      return io::parse_version(step.substr(5));
+  }
+  return {};
+}
+
+ReleaseClaim claim_of_requirements(const Strings& lines) {
+  for (const std::string& line : lines) {
+    const std::optional<policy::Requirement> requirement = policy::parse_requirement(line);
+    if (!requirement || !io::matches_any(policy::releases().pip_names, requirement->name)) continue;
+    for (const std::string& clause : requirement->clauses) {
+      if (!clause.starts_with("==") && !clause.starts_with(">=") && !clause.starts_with("~=")) continue;
+      const io::Version release = io::parse_version(clause.substr(2));
+      if (!release.empty())
+        return {release, "it requires " + std::string(io::trim(line.substr(0, line.find(';'))))};
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+ReleaseClaim find_claim(const Inventory& inventory, const Graph& graph, const std::vector<NodeId>& binaries) {
+  for (const NodeId id : binaries) {
+    const io::Version release = policy::releases().release_in_runtime_name(graph.nodes[id].name);
+    if (!release.empty()) return {release, "it holds " + graph.nodes[id].member};
+  }
+  for (const NodeId id : binaries) {
+    for (const std::string& entry : graph.nodes[id].binary->search_path()) {
+      const io::Version release = release_in_path(entry);
+      if (!release.empty()) return {release, fmt::format("{} searches {}", graph.nodes[id].member, entry)};
+    }
+  }
+  if (const std::size_t label = inventory.version.find("+rocm"); label != std::string::npos) {
+    io::Version release = io::parse_version(inventory.version.substr(label + 5));
+    if (release.size() >= 2) return {release, "its version is " + inventory.version};
+  }
+  return claim_of_requirements(graph.requirements);
+}
+
+}  // namespace rocwheel::scan
