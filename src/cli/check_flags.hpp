@@ -11,6 +11,8 @@ struct CheckFlags {
   verify::Options options;
 
   void declare(Command& command);
+  /// Those that say how code is run, which `trace` has too.
+  void declare_running(Command& command);
   [[nodiscard]] verify::Options read() const;
 };
 

@@ -9,6 +9,7 @@ namespace rocwheel::cli {
 void add_repair(CommandLine& line);
 void add_audit(CommandLine& line);
 void add_verify(CommandLine& line);
+void add_trace(CommandLine& line);
 void add_housekeeping(CommandLine& line);
 void add_peers(CommandLine& line);
 

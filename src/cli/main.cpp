@@ -18,6 +18,7 @@ int dispatch(const std::string& program, const Strings& words) {
   add_repair(line);
   add_audit(line);
   add_verify(line);
+  add_trace(line);
   add_housekeeping(line);
   add_peers(line);
   return line.run(words);

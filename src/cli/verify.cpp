@@ -31,9 +31,16 @@ int run_verify(const VerifyFlags& flags, const Command& command) {
 }  // namespace
 
 void CheckFlags::declare(Command& command) {
+  declare_running(command);
+  command.toggle("--require-gpu", require_gpu, "Exit with 3 if no kernel could be launched on a real GPU");
+}
+
+void CheckFlags::declare_running(Command& command) {
   command.setting("--python", options.python, "EXE", "The interpreter to import with");
-  command.setting("--run", options.code, "CODE", "Also run this Python code in the clean room");
-  command.toggle("--require-gpu", require_gpu, "Exit with 3 if no kernel could be launched");
+  command.setting("--run", options.code, "CODE", "Python code to run with the artifact installed");
+  command.setting("--emulate", options.emulate, "GFX,...", "Run kernels on these GPUs, under AMD's emulator");
+  command.setting("--emulator", options.emulator, "DIR", "The emulator's prefix (default: look in ROCm)",
+                  SettingKind::path);
   command
       .setting("--timeout", options.timeout_seconds, "S", "Seconds for each check (default: 300)",
                SettingKind::number)

@@ -6,23 +6,48 @@
 namespace rocwheel::verify {
 
 struct Subject {
-  const archive::Artifact& artifact;
+  const archive::Artifact& artifact;            ///< With the members of its companions too.
+  const std::vector<archive::Artifact>& parts;  ///< The artifact, then each companion, as it is.
   const scan::Graph& graph;
   const policy::Policy& policy;
   const Options& options;
+  std::string root;  ///< Where it is installed: the folder that stands for site-packages, or for its top.
+
+  /// The folder that holds all of it. A wheel's scripts and data are installed above site-packages.
+  [[nodiscard]] std::string top() const;
+  [[nodiscard]] std::string path_of(const scan::Node& node) const;
+  /// Whether it is one of the GPU vendor's libraries, as opposed to code that uses them.
+  [[nodiscard]] bool is_vendors(const scan::Node& node) const;
 };
 
-class Room;
+enum class Vendor : std::uint8_t { none, amd, nvidia };
 
-Check check_static(const Subject& subject);
-Check check_load(const Subject& subject, Room& room);
-Check check_compile(const Subject& subject, Room& room);
-Check check_launch(const Subject& subject, Room& room);
-Check check_run(const Subject& subject, Room& room);
-/// The load check, and the run check, for Windows artifacts.
-Check check_under_wine(const Subject& subject, const std::string& name);
+std::string_view to_string(Vendor vendor);
+Vendor vendor_of(const Subject& subject);
+inline constexpr const char* kNotHip = "the artifact does not use HIP";
+
+/// The libraries that may stay outside, and that this machine does not have.
+Strings absent_externals(const Subject& subject);
+
+Check passed(Kind kind, std::string detail);
+Check failed(Kind kind, std::string detail);
+Check skipped(Kind kind, std::string reason);
 
 /// The last few lines of a child's output, indented, for the end of a detail.
 std::string quote_output(const std::string& output);
+
+class CleanRoom;
+
+Check check_static(const Subject& subject);
+Check check_compile(const Subject& subject, const CleanRoom& room);
+/// The load check, or the run check, for a Windows artifact.
+Check check_under_wine(const Subject& subject, Kind kind);
+
+struct LoadResult {
+  Check check;
+  bool is_usable = true;  ///< False if the other checks would only meet the same fault.
+};
+
+LoadResult check_load(const Subject& subject, const CleanRoom& room);
 
 }  // namespace rocwheel::verify

@@ -1,13 +1,11 @@
-// Whether this machine can run the artifact, and with which interpreter.
+#include "host.hpp"
 
 #include <gnu/libc-version.h>
 
-#include <set>
-
+#include "entry_points.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/scan/compatibility.hpp"
-#include "room.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -91,58 +89,6 @@ Host inspect_host(const Subject& subject) {
     return find_python(subject);
   // Without a Python that suits, the libraries can still be opened.
   return {"", packages_around_libraries(subject).empty() ? "" : find_python(subject).python};
-}
-
-Strings loader_modules(const archive::Artifact& artifact) {
-  Strings modules;
-  for (const archive::Member& member : artifact.members) {
-    if (io::matches_glob("_rocwheel_*.py", member.path))
-      modules.push_back(member.path.substr(0, member.path.size() - 3));
-  }
-  return modules;
-}
-
-Strings packages_around_libraries(const Subject& subject) {
-  std::set<std::string> folders;
-  for (const archive::Member& member : subject.artifact.members) {
-    if (subject.artifact.wheel && io::file_name(member.path) == "__init__.py")
-      folders.insert(io::parent_of(subject.artifact.installed_path(member.path)));
-  }
-  Strings packages;
-  for (const scan::Node& node : subject.graph.nodes) {
-    if (!node.is_own() || !node.is_root || !node.module.empty() || node.binary->is_program) continue;
-    std::string folder;
-    for (const std::string& step : io::split(io::parent_of(node.location.path), "/")) {
-      if (step.find_first_of(".- ") != std::string::npos) break;
-      folder = io::join_path(folder, step);
-      if (folder.empty() || !folders.contains(folder)) continue;
-      add_once(packages, io::replace_all(folder, "/", "."));
-      break;
-    }
-  }
-  return packages;
-}
-
-std::string lay_out(const archive::Artifact& artifact, const io::ScratchFolder& scratch) {
-  if (artifact.kind == archive::Kind::folder) return io::real_path(artifact.stored_at);
-  std::string root = scratch / (artifact.wheel ? "unpacked/lib/python/site-packages" : "unpacked");
-  if (artifact.kind == archive::Kind::binary) {
-    io::write_file(io::join_path(root, artifact.members[0].path), *artifact.members[0].content, 0755);
-  } else {
-    archive::unpack(artifact, root);
-  }
-  return root;
-}
-
-Strings absent_externals(const Subject& subject) {
-  Strings names;
-  subject.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
-    const bool outside =
-        edge.decision.action == policy::Action::external ||
-        (edge.decision.action == policy::Action::system && subject.graph.format == scan::Format::elf);
-    if (outside && edge.required && !edge.target) add_once(names, edge.need.name);
-  });
-  return names;
 }
 
 }  // namespace rocwheel::verify

@@ -4,6 +4,7 @@
 #include "rocwheel/audit/findings.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/parallel.hpp"
+#include "rocwheel/io/path.hpp"
 #include "rocwheel/scan/compatibility.hpp"
 
 namespace rocwheel::verify {
@@ -19,18 +20,19 @@ bool matches_row(const io::Source& content, const archive::RecordRow& row) {
   return row.hash == algorithm + "=" + io::base64url(digest.finish());
 }
 
-void check_record(const Subject& subject, const archive::Wheel& wheel, Strings& problems) {
+void check_record(const archive::Artifact& artifact, unsigned jobs, Strings& problems) {
+  const archive::Wheel& wheel = *artifact.wheel;
   const std::string name = wheel.dist_info + "/RECORD";
-  const archive::Member* record = subject.artifact.find(name);
+  const archive::Member* record = artifact.find(name);
   if (record == nullptr) {
     problems.push_back(name + " is missing");
     return;
   }
   std::map<std::string, archive::RecordRow> rows;
   for (archive::RecordRow& row : archive::parse_record(record->content->text())) rows[row.path] = row;
-  const std::vector<archive::Member>& members = subject.artifact.members;
+  const std::vector<archive::Member>& members = artifact.members;
   std::vector<char> matches(members.size(), 1);
-  io::parallel_for(members.size(), subject.options.scan.jobs, [&](std::size_t i) {
+  io::parallel_for(members.size(), jobs, [&](std::size_t i) {
     const auto row = rows.find(members[i].path);
     if (row != rows.end() && &members[i] != record)
       matches[i] = matches_row(*members[i].content, row->second) ? 1 : 0;
@@ -48,20 +50,21 @@ void check_record(const Subject& subject, const archive::Wheel& wheel, Strings& 
     problems.push_back("RECORD lists what is not a file of the wheel: " + io::abridge(extra, 5));
 }
 
-void check_tags(const Subject& subject, const archive::Wheel& wheel, Strings& problems) {
+void check_tags(const archive::Artifact& artifact, const scan::Graph& graph, Strings& problems) {
+  const archive::Wheel& wheel = *artifact.wheel;
   const Strings listed =
-      archive::Headers(subject.artifact.find(wheel.dist_info + "/WHEEL")->content->text()).get("Tag");
+      archive::Headers(artifact.find(wheel.dist_info + "/WHEEL")->content->text()).get("Tag");
   const Strings named = wheel.name.tags();
   if (std::set(listed.begin(), listed.end()) != std::set(named.begin(), named.end())) {
     problems.push_back(fmt::format("WHEEL has the tags {}, but the file name says {}", io::abridge(listed, 4),
                                    io::abridge(named, 4)));
   }
-  const scan::Compatibility found = scan::assess(subject.graph);
-  if (subject.graph.nodes.empty() && !subject.graph.foreign.empty()) {
+  const scan::Compatibility found = scan::assess(graph);
+  if (graph.nodes.empty() && !graph.foreign.empty()) {
     problems.push_back(fmt::format("it is tagged {}, but its binaries are for {}", wheel.name.platforms[0],
-                                   subject.graph.foreign[0].second));
+                                   graph.foreign[0].second));
   }
-  for (const std::string& text : subject.graph.nodes.empty() ? Strings{} : wheel.name.platforms) {
+  for (const std::string& text : graph.nodes.empty() ? Strings{} : wheel.name.platforms) {
     const policy::PlatformTag tag = policy::parse_platform_tag(text);
     const bool promises = tag.family == "manylinux" || tag.family == "musllinux";
     if (text == "any") {
@@ -72,6 +75,16 @@ void check_tags(const Subject& subject, const archive::Wheel& wheel, Strings& pr
           fmt::format("it is tagged {}, but {}, which makes it {}", text, found.reason(), found.tag.text()));
     }
   }
+}
+
+/// The faults of one wheel of the install, as a package.
+Strings check_packaging(const archive::Artifact& artifact, const Subject& subject) {
+  Strings problems;
+  check_record(artifact, subject.options.scan.jobs, problems);
+  check_tags(artifact, subject.graph, problems);
+  if (!artifact.framing_faults.empty())
+    problems.push_back("PyPI or uv refuses its zip records: " + io::abridge(artifact.framing_faults, 3));
+  return problems;
 }
 
 }  // namespace
@@ -93,19 +106,19 @@ Check check_static(const Subject& subject) {
                                                     subject.graph.nodes, true, &scan::Node::shipped)),
                                                 "binary", "binaries"));
   if (artifact.wheel) {
-    check_record(subject, *artifact.wheel, problems);
-    check_tags(subject, *artifact.wheel, problems);
-    if (!artifact.framing_faults.empty())
-      problems.push_back("PyPI or uv refuses its zip records: " + io::abridge(artifact.framing_faults, 3));
+    for (const archive::Artifact& part : subject.parts) {
+      const std::string prefix = subject.parts.size() > 1 ? io::file_name(part.path) + ": " : "";
+      for (const std::string& problem : check_packaging(part, subject)) problems.push_back(prefix + problem);
+    }
     detail += "; RECORD, tags and zip records are right";
     std::uint64_t unpacked = 0;
-    for (const archive::Member& member : artifact.members) unpacked += member.content->size();
+    for (const archive::Member& member : subject.parts[0].members) unpacked += member.content->size();
     // It installs and works, so this is said and not held against it.
     if (unpacked > 64 * io::kMiB && unpacked / 50 > artifact.stored_size)
       detail += "; but PyPI refuses a wheel that unpacks to over 50 times its size";
   }
-  if (problems.empty()) return {"static", Status::passed, detail};
-  return {"static", Status::failed, io::join(problems, "\n")};
+  if (problems.empty()) return passed(Kind::static_check, detail);
+  return failed(Kind::static_check, io::join(problems, "\n"));
 }
 
 }  // namespace rocwheel::verify

@@ -1,84 +1,199 @@
-#include "checks.hpp"
-#include "room.hpp"
+// Decides which checks run, runs them side by side, and gathers what they found.
+
+#include <array>
+
+#include "gpu_checks.hpp"
+#include "gpu_choice.hpp"
+#include "host.hpp"
+#include "installation.hpp"
+#include "rocwheel/io/parallel.hpp"
 
 namespace rocwheel::verify {
 namespace {
 
-Check skipped(const std::string& name, const std::string& reason) { return {name, Status::skipped, reason}; }
+constexpr std::array kKinds = {Kind::static_check, Kind::load, Kind::compile,
+                               Kind::launch,       Kind::run,  Kind::device};
 
-/// The checks that run the artifact's code, in order.
-void run_checks(const Subject& subject, const Strings& wanted, Result& result) {
-  const auto set = [&](const Check& check) {
-    *std::ranges::find(result.checks, check.name, &Check::name) = check;
-  };
-  if (subject.graph.format == scan::Format::pe) {
-    for (const std::string& name : wanted) {
-      const bool needs_gpu_stack = name == "compile" || name == "launch";
-      set(needs_gpu_stack ? skipped(name, "a Windows runtime cannot be driven from Linux")
-                          : check_under_wine(subject, name));
+/// One child process, or a few in a row. A check has one task for each GPU.
+using Task = std::function<Check()>;
+
+/// Why a check is not to run; "" if it is.
+std::string reason_to_leave_out(Kind kind, const policy::Policy& policy, const Options& options) {
+  constexpr const char* kNotAsked = "not asked for";
+  if (kind == Kind::run && options.code.empty()) return "no --run code was given";
+  if (kind == Kind::static_check) return options.level == Level::none ? kNotAsked : "";
+  if (options.level < Level::load) return kNotAsked;
+  if (kind == Kind::load || kind == Kind::run || (kind == Kind::launch && !options.emulate.empty()))
+    return "";
+  if (options.level == Level::load) return kNotAsked;
+  if (options.level == Level::gpu || policy.use_catalogue) return "";
+  return fmt::format("the policy \"{}\" has no ROCm knowledge; ask with --policy bundled", policy.name);
+}
+
+/// Why nothing can be learnt from this check of such an artifact; "" if something can.
+std::string reason_not_to_apply(Kind kind, const Subject& subject) {
+  if (kind == Kind::static_check || kind == Kind::load || kind == Kind::run) return "";
+  if (subject.graph.is_windows()) return "a Windows runtime cannot be driven from Linux";
+  const Vendor vendor = vendor_of(subject);
+  if (vendor == Vendor::none) return kNotHip;
+  return vendor == Vendor::nvidia && kind == Kind::device
+             ? "the virtual GPU is an AMD one, and the artifact is for NVIDIA"
+             : "";
+}
+
+/// The outcome on several GPUs: failed if it failed on one, else passed if it passed on one.
+Check merge(const std::vector<Check>& parts) {
+  Check merged = parts[0];
+  Strings details;
+  for (const Check& part : parts) {
+    add_once(details, part.detail);
+    if (part.status == Status::failed || merged.status == Status::skipped) merged.status = part.status;
+  }
+  const auto on_hardware = [](const Check& part) { return !part.emulated && part.status != Status::skipped; };
+  merged.emulated = std::ranges::any_of(parts, &Check::emulated) && std::ranges::none_of(parts, on_hardware);
+  if (merged.kind == Kind::device && merged.status == Status::passed)
+    details.emplace_back("no kernel ran: a virtual GPU executes nothing");
+  merged.detail = io::join(details, "\n");
+  return merged;
+}
+
+class Verification {
+ public:
+  explicit Verification(const Subject& subject) : subject_(subject), options_(subject.options) {
+    if (!options_.emulate.empty()) emulator_.emplace(options_);
+  }
+
+  /// For each kind, in the end, at least one outcome.
+  std::vector<Check> run() {
+    const bool runs_here = options_.level >= Level::load && !subject_.graph.is_windows();
+    if (runs_here) host_ = inspect_host(subject_);
+    if (runs_here && host_.obstacle.empty()) room_.emplace(subject_, host_.python);
+    // The slowest come first. The user's code may do anything, so it waits for the others.
+    run_together({Kind::launch, Kind::device, Kind::compile, Kind::load, Kind::static_check});
+    if (!is_usable_) std::ranges::for_each(outcomes_, skip_for_load);
+    run_together({Kind::run});
+    return outcomes_;
+  }
+
+ private:
+  static void skip_for_load(Check& check) {
+    if (check.kind != Kind::static_check && check.kind != Kind::load && check.status != Status::passed)
+      check = skipped(check.kind, "the artifact did not load");
+  }
+
+  void run_together(const std::vector<Kind>& kinds) {
+    std::vector<Task> tasks;
+    for (const Kind kind : kinds) append(tasks, list_tasks(kind));
+    const std::size_t first = outcomes_.size();
+    outcomes_.resize(first + tasks.size());
+    io::parallel_for(tasks.size(), options_.scan.jobs,
+                     [&](std::size_t i) { outcomes_[first + i] = tasks[i](); });
+  }
+
+  [[nodiscard]] std::string reason_to_skip(Kind kind) const {
+    std::string reason = reason_to_leave_out(kind, subject_.policy, options_);
+    if (reason.empty() && kind != Kind::static_check) reason = host_.obstacle;
+    if (reason.empty() && !is_usable_) reason = "the artifact did not load";
+    return reason.empty() ? reason_not_to_apply(kind, subject_) : reason;
+  }
+
+  std::vector<Task> list_tasks(Kind kind) {
+    if (const std::string reason = reason_to_skip(kind); !reason.empty())
+      return {[=] { return skipped(kind, reason); }};
+    if (kind == Kind::static_check) return {[this] { return check_static(subject_); }};
+    if (subject_.graph.is_windows()) return {[this, kind] { return check_under_wine(subject_, kind); }};
+    if (kind == Kind::load) return {[this] { return load(); }};
+    if (kind == Kind::compile) return {[this] { return check_compile(subject_, *room_); }};
+    std::vector<Task> tasks;
+    for (const Gpu& gpu : list_gpus(kind))
+      tasks.emplace_back([this, kind, gpu] { return check_on(gpu, kind); });
+    return tasks;
+  }
+
+  [[nodiscard]] std::vector<Gpu> list_gpus(Kind kind) const {
+    std::vector<Gpu> gpus;
+    if (kind == Kind::device) {
+      for (const gpu::Target& target : choose_virtual_gpus(subject_))
+        gpus.push_back(make_virtual_gpu(target, room_->make_folder()));
+      return gpus;
     }
-    return;
+    const bool emulates = emulator_ && vendor_of(subject_) != Vendor::nvidia;
+    const bool real_is_required = kind == Kind::launch && options_.level == Level::gpu;
+    if (!emulates || real_is_required) gpus.emplace_back();
+    for (const gpu::Target& target : emulates ? emulator_->targets() : gpu::Targets{})
+      gpus.push_back(emulator_->make_gpu(target, room_->make_folder()));
+    return gpus;
   }
-  const Host host = inspect_host(subject);
-  if (!host.obstacle.empty()) {
-    for (const std::string& name : wanted) set(skipped(name, host.obstacle));
-    return;
+
+  [[nodiscard]] Check check_on(const Gpu& gpu, Kind kind) const {
+    if (kind == Kind::run) return check_run(subject_, *room_, gpu);
+    return gpu.kind == GpuKind::real ? check_real_gpus(subject_, *room_)
+                                     : check_simulated_gpu(subject_, *room_, gpu);
   }
-  Room room(subject, host.python);
-  const std::map<std::string, Check (*)(const Subject&, Room&)> checks = {
-      {"load", check_load}, {"compile", check_compile}, {"launch", check_launch}, {"run", check_run}};
-  for (const std::string& name : wanted)
-    set(room.is_usable() ? checks.at(name)(subject, room) : skipped(name, "the artifact did not load"));
+
+  Check load() {
+    const LoadResult result = check_load(subject_, *room_);
+    is_usable_ = result.is_usable;
+    return result.check;
+  }
+
+  const Subject& subject_;
+  const Options& options_;
+  std::optional<Emulator> emulator_;
+  Host host_;
+  std::optional<CleanRoom> room_;
+  bool is_usable_ = true;
+  std::vector<Check> outcomes_;
+};
+
+/// Whether the user asked for what this outcome was to show.
+bool is_required(const Check& outcome, const Options& options) {
+  if (outcome.kind == Kind::load) return options.level == Level::load;
+  if (outcome.kind == Kind::run) return !options.code.empty();
+  return outcome.kind == Kind::launch && (options.level == Level::gpu || !options.emulate.empty());
+}
+
+Result gather(const std::vector<Check>& outcomes, const Options& options) {
+  Result result;
+  for (const Kind kind : kKinds) {
+    std::vector<Check> parts;
+    for (const Check& outcome : outcomes) {
+      if (outcome.kind != kind) continue;
+      parts.push_back(outcome);
+      if (outcome.status == Status::skipped && is_required(outcome, options))
+        add_once(result.not_run, outcome.name);
+    }
+    result.checks.push_back(merge(parts));
+  }
+  return result;
 }
 
 }  // namespace
 
-std::string_view to_string(Status status) {
-  return status == Status::passed ? "passed" : status == Status::failed ? "failed" : "skipped";
-}
-
-std::string quote_output(const std::string& output) {
-  constexpr std::ptrdiff_t kLines = 12;
-  Strings lines = io::words(io::replace_all(output, "\t", "  "), "\r\n");
-  lines.erase(lines.begin(), lines.end() - std::min(std::ssize(lines), kLines));
-  std::string text;
-  for (const std::string& line : lines) text += "\n  | " + line.substr(0, 500);
-  return text;
-}
+const Check& Result::check(Kind kind) const { return *std::ranges::find(checks, kind, &Check::kind); }
 
 bool Result::failed() const {
   return std::ranges::find(checks, Status::failed, &Check::status) != checks.end();
 }
 
 Result verify(const archive::Artifact& artifact, const policy::Policy& policy, const Options& options) {
-  Result result;
-  for (const char* name : {"static", "load", "compile", "launch"})
-    result.checks.push_back(skipped(name, "not asked for"));
-  result.checks.push_back(skipped("run", "no --run code was given"));
-  if (options.level == Level::none) return result;
-
+  if (options.level == Level::none) {
+    Result result;
+    for (const Kind kind : kKinds)
+      result.checks.push_back(skipped(kind, reason_to_leave_out(kind, policy, options)));
+    return result;
+  }
+  const Installation installation(artifact, options);
   scan::Options sealed = options.scan;
   sealed.sealed = true;
-  const scan::Graph graph = scan::Scanner(artifact, sealed).scan(policy);
-  const Subject subject{artifact, graph, policy, options};
-  result.checks[0] = check_static(subject);
-  if (options.level == Level::static_only) return result;
-
-  Strings wanted = options.level == Level::load ? Strings{"load"} : Strings{"load", "compile", "launch"};
-  if (options.level == Level::automatic && !policy.use_catalogue) {
-    wanted = {"load"};
-    result.checks[2].detail = result.checks[3].detail =
-        fmt::format("the policy \"{}\" has no ROCm knowledge; ask with --policy bundled", policy.name);
-  }
-  if (!options.code.empty()) wanted.emplace_back("run");
-  run_checks(subject, wanted, result);
-  for (const Check& check : result.checks) {
-    const bool required = (check.name == "load" && options.level == Level::load) ||
-                          (check.name == "launch" && options.level == Level::gpu) ||
-                          (check.name == "run" && !options.code.empty());
-    if (required && check.status == Status::skipped) result.not_run.push_back(check.name);
-  }
-  return result;
+  const scan::Graph graph = scan::Scanner(installation.whole(), sealed).scan(policy);
+  const Subject subject{.artifact = installation.whole(),
+                        .parts = installation.parts(),
+                        .graph = graph,
+                        .policy = policy,
+                        .options = options,
+                        .root = installation.root()};
+  return gather(Verification(subject).run(), options);
 }
 
 }  // namespace rocwheel::verify

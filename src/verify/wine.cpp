@@ -3,10 +3,12 @@
 
 #include <set>
 
+#include "checks.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
+#include "rocwheel/io/process.hpp"
+#include "rocwheel/io/scratch.hpp"
 #include "rocwheel/pe/edit.hpp"
-#include "room.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -15,8 +17,7 @@ std::string windows_path(const std::string& path) { return "Z:" + io::replace_al
 
 class Wine {
  public:
-  Wine(const Subject& subject, std::string program)
-      : program_(std::move(program)), root_(lay_out(subject.artifact, scratch_)) {
+  Wine(const Subject& subject, std::string program) : program_(std::move(program)), root_(subject.root) {
     command_.timeout_seconds = subject.options.timeout_seconds;
     command_.folder = scratch_.path();
     own_prefix_ = command_.environment.try_emplace("WINEPREFIX", scratch_ / "prefix").second;
@@ -77,7 +78,7 @@ Check load_with_tester(const Subject& subject, Wine& wine) {
         stand_ins.insert(io::lower(need.name));
     }
   }
-  if (paths.empty()) return {"load", Status::skipped, "it has no DLLs to load"};
+  if (paths.empty()) return skipped(Kind::load, "it has no DLLs to load");
   for (const std::string& name : stand_ins) io::write_file(wine.scratch() / name, pe::make_empty_dll());
   // An exit code is one byte, so the files go in batches.
   constexpr std::ptrdiff_t kBatch = 50;
@@ -91,56 +92,54 @@ Check load_with_tester(const Subject& subject, Wine& wine) {
     const std::string what =
         named ? members[static_cast<std::size_t>(first + outcome.exit_code - 1)] + " does not load under Wine"
               : "Wine " + outcome.describe();
-    return {"load", Status::failed, what + quote_output(outcome.output)};
+    return failed(Kind::load, what + quote_output(outcome.output));
   }
-  return {
-      "load", Status::passed,
+  return passed(
+      Kind::load,
       fmt::format(
           "opened {} under Wine{}", io::count_of(paths.size(), "DLL"),
           stand_ins.empty()
               ? ""
-              : ", with an empty stand-in for Python's; name a Windows Python with --python to import them")};
+              : ", with an empty stand-in for Python's; name a Windows Python with --python to import them"));
 }
 
-Check run_with_python(const Subject& subject, Wine& wine, const std::string& name) {
+Check run_with_python(const Subject& subject, Wine& wine, Kind kind) {
   const std::string script =
       "import sys, importlib; sys.path[0] = sys.argv[1]; [importlib.import_module(m) for m in sys.argv[3:]]; "
       "exec(open(sys.argv[2], encoding='utf-8').read(), {'__name__': '__main__'})";
   Strings arguments = {io::absolute_path(subject.options.python), "-c", script, wine.path_of(""),
                        windows_path(wine.scratch() / "code.py")};
-  io::write_file(wine.scratch() / "code.py", name == "run" ? subject.options.code : "");
+  io::write_file(wine.scratch() / "code.py", kind == Kind::run ? subject.options.code : "");
   std::size_t modules = 0;
   for (const scan::Node& node : subject.graph.nodes) {
-    if (node.module.empty() || name == "run") continue;
+    if (node.module.empty() || kind == Kind::run) continue;
     arguments.push_back(node.module);
     ++modules;
   }
   const io::Outcome outcome = wine.run(arguments, {});
   if (!outcome.ok())
-    return {name, Status::failed, "Python under Wine " + outcome.describe() + quote_output(outcome.output)};
-  return {name, Status::passed,
-          name == "run" ? "the code ran to its end under Wine"
-                        : fmt::format("imported {} under Wine", io::count_of(modules, "module"))};
+    return failed(kind, "Python under Wine " + outcome.describe() + quote_output(outcome.output));
+  return passed(kind, kind == Kind::run
+                          ? "the code ran to its end under Wine"
+                          : fmt::format("imported {} under Wine", io::count_of(modules, "module")));
 }
 
 }  // namespace
 
-Check check_under_wine(const Subject& subject, const std::string& name) {
+Check check_under_wine(const Subject& subject, Kind kind) {
   const std::string program = io::find_program(io::find_program("wine").empty() ? "wine64" : "wine");
   const bool has_python = io::lower(subject.options.python).ends_with(".exe");
-  if (program.empty()) return {name, Status::skipped, "it is for Windows, and Wine is not installed"};
-  if (subject.graph.architecture != "win_amd64")
-    return {name, Status::skipped, "only win_amd64 is run under Wine"};
+  if (program.empty()) return skipped(kind, "it is for Windows, and Wine is not installed");
+  if (subject.graph.architecture != "win_amd64") return skipped(kind, "only win_amd64 is run under Wine");
   if (const Strings absent = absent_externals(subject); !absent.empty()) {
-    return {name, Status::skipped,
-            io::abridge(absent, 3) + " is to come from outside, and Wine does not have it"};
+    return skipped(kind, io::abridge(absent, 3) + " is to come from outside, and Wine does not have it");
   }
-  if (name == "run" && !has_python)
-    return {name, Status::skipped, "it needs a Windows Python. Name a python.exe with --python"};
+  if (kind == Kind::run && !has_python)
+    return skipped(kind, "it needs a Windows Python. Name a python.exe with --python");
   if (has_python && !io::is_file(subject.options.python))
     refuse("--python {}: there is no such file", subject.options.python);
   Wine wine(subject, program);
-  return has_python ? run_with_python(subject, wine, name) : load_with_tester(subject, wine);
+  return has_python ? run_with_python(subject, wine, kind) : load_with_tester(subject, wine);
 }
 
 }  // namespace rocwheel::verify

@@ -1,4 +1,4 @@
-"""The five checks. No test here runs on an AMD GPU: the launch path meets a stand-in runtime."""
+"""The checks. No test here runs on an AMD GPU: the launch path meets a stand-in runtime."""
 
 import json
 import os
@@ -32,7 +32,7 @@ no_gpu = pytest.mark.skipif(os.path.exists("/dev/kfd"), reason="this is about a 
 @no_gpu
 def test_bundled_small(bundled_small):
     checks = verify(bundled_small, "--run", "import small; print('rocRAND', small.rocrand_version())")
-    assert statuses(checks) == "passed passed passed skipped passed"
+    assert statuses(checks) == "passed passed passed skipped passed passed"
     assert "comgr found all" in checks["compile"]["detail"] and "/dev/kfd" in checks["launch"]["detail"]
 
 
@@ -163,7 +163,7 @@ def test_a_crash_at_import_gives_signal_step_and_output(tmp_path):
     wheel = package(tmp_path, "p", module(tmp_path, code))
     checks = verify(wheel, code=1)
     assert all(text in checks["load"]["detail"] for text in ("SIGSEGV", "import p.ext", "last words"))
-    assert statuses(verify(wheel, "--verify", "static")) == "passed skipped skipped skipped skipped"
+    assert statuses(verify(wheel, "--verify", "static")) == "passed skipped skipped skipped skipped skipped"
 
 
 def test_what_this_host_cannot_run_is_skipped_with_the_reason(tmp_path):
@@ -254,11 +254,9 @@ def stand_in(once):
 
 def test_stand_in_launch_reports_each_device(tmp_path, stand_in):
     checks = verify(stand_in(tmp_path), "--require-gpu")
-    assert statuses(checks) == "passed passed passed passed skipped"
+    assert statuses(checks) == "passed passed passed passed skipped skipped"
     first, second = checks["launch"]["detail"].splitlines()
-    assert first.startswith("Stand-in GPU 0 (gfx90a:sramecc+:xnack-), HIP ") and second.endswith(
-        "1024 values right"
-    )
+    assert first.startswith("Stand-in GPU 0 (gfx90a:sramecc+:xnack-), HIP ") and "1024 values right" in second
 
 
 @pytest.mark.parametrize(
@@ -394,18 +392,18 @@ def test_nvidia_wheel_compiles_and_fails_without_the_builtins(tmp_path, nvidia_w
 @pytest.mark.gpu
 @pytest.mark.heavy
 @pytest.mark.skipif(not os.path.exists("/dev/nvidiactl"), reason="there is no NVIDIA GPU")
-def test_nvidia_gpu_passes_all_five_checks(nvidia_wheel):
+def test_nvidia_gpu_passes_its_checks(nvidia_wheel):
     checks = verify(nvidia_wheel, "--require-gpu", "--run", "import cu; assert cu.square(12) == 144")
     print(checks)
-    assert statuses(checks) == "passed passed passed passed passed"
+    assert statuses(checks) == "passed passed passed passed passed skipped"
 
 
 @pytest.mark.gpu
 @pytest.mark.skipif(not os.path.exists("/dev/kfd"), reason="there is no AMD GPU")
-def test_amd_gpu_passes_all_five_checks(bundled_small):
+def test_amd_gpu_passes_its_checks(bundled_small):
     assert (
         statuses(
             verify(bundled_small, "--require-gpu", "--run", "import small; assert small.square(12) == 144")
         )
-        == "passed passed passed passed passed"
+        == "passed passed passed passed passed passed"
     )

@@ -11,7 +11,7 @@ namespace {
 
 Library find_runtime() {
   const std::vector<Library> loaded = definers_of("hipInit");
-  if (loaded.empty()) throw Verdict("skip", "the artifact loads no HIP runtime");
+  if (loaded.empty()) throw Obstacle("the artifact loads no HIP runtime");
   return loaded.front();
 }
 
@@ -23,9 +23,15 @@ std::string explain_absence(int error) {
     return "no GPU is visible, though /dev/kfd is there. Check HIP_VISIBLE_DEVICES, /dev/dri, and that this "
            "ROCm supports the GPU and its driver";
   }
-  if (errno == ENOENT)
-    return "no GPU: there is no /dev/kfd. In a container, pass --device /dev/kfd --device /dev/dri";
-  return "no permission on /dev/kfd. Add this user to the render and video groups";
+  if (errno != ENOENT) return "no permission on /dev/kfd. Add this user to the render and video groups";
+  if (access("/dev/dxg", F_OK) == 0) {
+    return "no GPU is visible through /dev/dxg. Under WSL the HSA runtime must be AMD's build for WSL, or "
+           "find "
+           "librocdxg: leave it outside with --exclude hsa-runtime64";
+  }
+  return "no GPU: there is no /dev/kfd. In a container, pass --device /dev/kfd --device /dev/dri, or under "
+         "WSL "
+         "--device /dev/dxg";
 }
 
 Runtime bind_runtime() {
@@ -69,6 +75,7 @@ Runtime bind_runtime() {
   };
   runtime.launch = hip.get<abi::Launch>("hipModuleLaunchKernel");
   runtime.synchronise = hip.get<abi::Synchronise>("hipDeviceSynchronize");
+  runtime.get_attributes = hip.find<abi::GetAttributes>("hipFuncGetAttributes");
   return runtime;
 }
 
@@ -82,7 +89,7 @@ Compiler find_compiler() {
     globfree(&found);
   }
   const std::vector<Library> loaded = definers_of("hiprtcCreateProgram");
-  if (loaded.empty()) throw Verdict("skip", "there is no hiprtc with which to build the test kernel");
+  if (loaded.empty()) throw Obstacle("there is no hiprtc with which to build the test kernel");
   return {loaded.front(), "hiprtc", "Code"};
 }
 

@@ -12,12 +12,17 @@ import site
 import sys
 import traceback
 
-with open(os.environ["ROCWHEEL_PROBE_JOB"], "rb") as job_file:
-    FIELDS = [os.fsdecode(field) for field in job_file.read().split(b"\0")]
+
+def read_fields(variable: str) -> list[str]:
+    with open(os.environ[variable], "rb") as file:
+        return [os.fsdecode(field) for field in file.read().split(b"\0")]
 
 
-def values(key: str) -> list[str]:
-    return [value for name, value in zip(FIELDS[::2], FIELDS[1::2]) if name == key]
+JOB = read_fields("ROCWHEEL_PROBE_JOB")
+
+
+def values(key: str, fields: list[str] = JOB) -> list[str]:
+    return [value for name, value in zip(fields[::2], fields[1::2]) if name == key]
 
 
 def report(key: str, value: str) -> None:
@@ -30,7 +35,7 @@ def is_own(module: str) -> bool:
     steps = module.split(".")
     starts = [os.path.join(SITE, *steps[: n + 1], "__init__") for n in range(len(steps))]
     files = [start + suffix for start in starts for suffix in importlib.machinery.all_suffixes()]
-    return module in values("import") or any(map(os.path.isfile, files))
+    return module in values("import") + values("module") or any(map(os.path.isfile, files))
 
 
 def requirements() -> list[str]:
@@ -56,37 +61,121 @@ SITE = values("site")[0]
 MISSES = Misses()
 
 
+def is_loaded(library: str) -> bool:
+    try:
+        ctypes.CDLL(library, os.RTLD_NOLOAD)
+    except OSError:
+        return False
+    return True
+
+
+def loaders_unmet() -> list[str]:
+    """What the loaders that a repair added could not find."""
+    loaders = [sys.modules.get(name) for name in values("borrows")]
+    return [message for loader in loaders for _, message in getattr(loader, "UNMET", [])]
+
+
+def causes(error: BaseException) -> list[BaseException]:
+    """The error, and those that it was raised from or in the handling of."""
+    chain = [error]
+    while True:
+        earlier = chain[-1].__cause__ or chain[-1].__context__
+        if earlier is None or earlier in chain:
+            return chain
+        chain.append(earlier)
+
+
 def unmet(error: BaseException) -> str | None:
     """What this environment lacks, if the error comes from that and not from a broken wheel."""
     if isinstance(error, ModuleNotFoundError) and error.name:
         return None if is_own(error.name) else str(error)
-    if hasattr(error, "rocwheel_unmet"):
-        return str(error)
+    # A package may wrap the loader's error in any way, so what the loaders sought in vain decides.
+    lacks = [str(cause) for cause in causes(error) if hasattr(cause, "rocwheel_unmet")] + loaders_unmet()
+    sought = {value.split("\n")[0] for value in values("sought", read_fields("ROCWHEEL_PROBE_EVENTS"))}
+    lacks += [
+        f"{library} is to come from outside, and this machine does not have it"
+        for library in sorted(sought)
+        if not is_loaded(library)
+    ]
     # C code puts an error of its own in place of Python's. NumPy's does so, declared or not.
-    absent = [name for name in [*requirements(), "numpy"] if name in MISSES.names]
-    return (
-        f"it asked for {absent[0]}, which is not installed"
-        if absent and isinstance(error, ImportError)
-        else None
-    )
+    if isinstance(error, ImportError):
+        absent = [name for name in [*requirements(), "numpy"] if name in MISSES.names]
+        lacks += [f"it asked for {name}, which is not installed" for name in absent]
+    return lacks[0] if lacks else None
 
 
-def attempt(step: str, code: str | None = None, module: str = "") -> None:
-    report("step", step)
+def is_from_ctypes(error: BaseException) -> bool:
+    frames = traceback.extract_tb(error.__traceback__)
+    return isinstance(error, OSError) and bool(frames) and frames[-1].filename == ctypes.__file__
+
+
+def is_from_dlopen(error: BaseException) -> bool:
+    return is_from_ctypes(error) or (isinstance(error, ImportError) and ".so" in (error.path or ""))
+
+
+def describe(error: BaseException) -> str:
+    """On one line. Where the package wraps the loader's error in its own, it is the loader's."""
+    cause = next(filter(is_from_dlopen, reversed(causes(error))), error)
+    return f"{type(cause).__name__}: {' '.join(str(cause).split())[:1000]}"
+
+
+def print_traceback() -> None:
+    lines = traceback.format_exc().splitlines(keepends=True)
+    sys.stderr.writelines(line for line in lines if "<frozen importlib" not in line)
+
+
+def run_code(code: str) -> None:
+    report("step", "\nthe --run code")
     try:
-        if code is None:
-            importlib.import_module(module)
-            if module not in values("borrows"):
-                report("imported", module)
-        else:
-            exec(compile(code, "<--run>", "exec"), {"__name__": "__main__"})
+        exec(compile(code, "<--run>", "exec"), {"__name__": "__main__"})
     except BaseException as error:
-        if code is not None and isinstance(error, SystemExit) and not error.code:
-            return
-        lines = traceback.format_exc().splitlines(keepends=True)
-        sys.stderr.writelines(line for line in lines if "<frozen importlib" not in line)
-        lack = unmet(error) if code is None else None
-        report("fail" if lack is None else "unmet", f"{step}: {type(error).__name__}: {lack or error}")
+        if not isinstance(error, SystemExit) or error.code:
+            print_traceback()
+            report("fail", f"\nthe --run code: {describe(error)}")
+
+
+def import_module(module: str, *, is_entry: bool) -> bool:
+    """An entry is what a user imports. Any other module may work only when its own package imports it."""
+    report("step", f"\nimport {module}")
+    try:
+        importlib.import_module(module)
+    except BaseException as error:
+        lack = unmet(error)
+        if is_entry and lack is not None:
+            report("unmet", f"import {module}: {lack}")
+        elif is_entry or (lack is None and is_from_ctypes(error)):
+            print_traceback()
+            report("import-error", f"{module}\n{describe(error)}")
+        else:
+            report("import-note", f"{module}\n{describe(error)}")
+        return False
+    if module not in values("borrows"):
+        report("imported", module)
+    return True
+
+
+def import_all() -> None:
+    entries = values("import") or values("borrows")
+    failed = [entry for entry in entries if not import_module(entry, is_entry=True)]
+    for module in values("module"):
+        if module not in entries and not any(module.startswith(entry + ".") for entry in failed):
+            import_module(module, is_entry=False)
+
+
+def judge_provider(description: str, folders: str, *libraries: str) -> bool:
+    """Whether another wheel that is to lend these libraries is installed, and has them."""
+    roots = [glob.escape(os.path.abspath(root)) for root in sys.path]
+    patterns = [os.path.join(root, folder) for root in roots for folder in folders.split(":")]
+    found = [folder for pattern in patterns for folder in glob.glob(pattern)]
+    held = {name for folder in filter(os.path.isdir, found) for name in os.listdir(folder)}
+    # PyTorch ships libfoo.so.6 as libfoo.so.
+    lacking = [name for name in libraries if not held & {name, re.sub(r"\.so\..*", ".so", name)}]
+    lacking = [name for name in lacking if not is_loaded(name)]
+    if lacking and found:
+        report("provider-lacks", "\n".join([description, found[0], *lacking]))
+    elif lacking:
+        report("unmet", f"{lacking[0]} is to come from {description}, which is not installed")
+    return not lacking
 
 
 def main() -> None:
@@ -95,15 +184,16 @@ def main() -> None:
     site.addsitedir(SITE)
     sys.meta_path.append(MISSES)
     for code in values("code"):
-        attempt("the --run code", code=code)
-    for module in values("import"):
-        attempt("import " + module, module=module)
-    for loader in values("borrows") if not values("code") else []:
-        if loader not in sys.modules and not values("import"):
-            attempt("import " + loader, module=loader)
-        for _, message in getattr(sys.modules.get(loader), "UNMET", [])[:1]:
+        run_code(code)
+    if not values("code"):
+        import_all()
+        provided = [judge_provider(*provider.split("\n")) for provider in values("provider")]
+        for message in loaders_unmet()[:1]:
             report("unmet", message)
-    probe.rocwheel_probe_check()
+        # Without what the environment lacks, the libraries that were to be preloaded are not there either.
+        is_stopped = values("borrows") and values("unmet", read_fields("ROCWHEEL_PROBE_EVENTS"))
+        if all(provided) and not is_stopped:
+            probe.rocwheel_probe_check()
     probe.rocwheel_probe_finish()
 
 

@@ -1,91 +1,60 @@
-// The clean room. The loader consults this library (see rtld-audit(7)) about every file that it considers,
-// for DT_NEEDED and dlopen alike, and it can say no. That takes neither root nor a namespace.
+// The clean room for libraries. The loader consults this library (see rtld-audit(7)) about every file that it
+// considers, for DT_NEEDED and dlopen alike, and it can say no. That takes neither root nor a namespace.
 //
 // It runs in a namespace of its own with a second copy of libc, so it uses nothing else.
 
-#include <fcntl.h>
-#include <fnmatch.h>
 #include <link.h>
-#include <sys/mman.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
-#include <array>
-#include <climits>
-#include <cstdlib>
-#include <cstring>
+#include "rules.hpp"
 
-#include "protocol.hpp"
-
+namespace rocwheel::probe {
 namespace {
 
-const char* job = nullptr;
-const char* job_end = nullptr;
+Rules rules;
 
-/// Whether `text` matches a glob that the job lists under `key`.
-bool listed(const char* key, const char* text) {
-  for (const char* at = job; at < job_end;) {
-    const char* value = at + std::strlen(at) + 1;
-    if (std::strcmp(at, key) == 0 && fnmatch(value, text, FNM_CASEFOLD) == 0) return true;
-    at = value + std::strlen(value) + 1;
+bool is_allowed(const char* path, const char* asker) {
+  if (rules.lists("allow", file_name(path)) || rules.lists("allow-path", path)) return true;
+  if (rules.lists_file("inside", asker[0] == '\0' ? "/proc/self/exe" : asker)) return false;
+  // The interpreter and other packages have needs of their own. Python code can ask too, through ctypes.
+  return !rules.lists("agent", file_name(asker)) || !rules.lists("deny", file_name(path));
+}
+
+/// What the loader is to try in place of `name`; null for nothing.
+const char* judge(const char* name, const char* asker) {
+  if (std::strchr(name, '/') == nullptr) {
+    if (rules.lists("unfound", name)) report_pair("sought", name, asker);
+    // LD_PRELOAD cannot hold a path with a space, so it holds bare names.
+    const char* preload =
+        rules.find("preload", [&](const char* path) { return std::strcmp(file_name(path), name) == 0; });
+    return preload != nullptr ? preload : name;
   }
-  return false;
-}
-
-const char* file_name(const char* path) {
-  const char* slash = std::strrchr(path, '/');
-  return slash != nullptr ? slash + 1 : path;
-}
-
-iovec piece(const char* text, std::size_t terminators) {
-  return {const_cast<char*>(text), std::strlen(text) + terminators};
-}
-
-void report(const char* key, const char* path, const char* asker) {
-  const char* events = std::getenv(rocwheel::probe::kEventsVariable);
-  const int file = events == nullptr ? -1 : open(events, O_WRONLY | O_APPEND | O_CLOEXEC);
-  if (file < 0) return;
-  const std::array<iovec, 4> pieces = {piece(key, 1), piece(path, 0), piece("\n", 0), piece(asker, 1)};
-  if (writev(file, pieces.data(), pieces.size()) < 0) _exit(125);
-  close(file);
-}
-
-bool is_inside(const char* path) {
-  std::array<char, PATH_MAX> real = {};
-  return realpath(path, real.data()) != nullptr && listed("inside", real.data());
+  if (!exists(name)) return name;
+  if (rules.value("trace") != nullptr) {
+    report_pair("loaded", name, asker);
+    return name;
+  }
+  if (rules.lists_file("inside", name)) {
+    report_pair("inside", name, asker);
+    return name;
+  }
+  if (is_allowed(name, asker)) return name;
+  report_pair("leak", name, asker);
+  return nullptr;
 }
 
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] unsigned la_version(unsigned version) {
-  const char* path = std::getenv(rocwheel::probe::kJobVariable);
-  const int file = path == nullptr ? -1 : open(path, O_RDONLY | O_CLOEXEC);
-  if (file < 0) return 0;
-  const auto size = static_cast<std::size_t>(lseek(file, 0, SEEK_END));
-  const void* bytes = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
-  close(file);
-  if (bytes == MAP_FAILED) return 0;
-  job = static_cast<const char*>(bytes);
-  job_end = job + size;
-  report("guarded", "", "");
+ROCWHEEL_EXPORT unsigned la_version(unsigned version) {
+  rules = Rules(kLibraryRulesVariable);
+  if (rules.empty()) return 0;
+  report_pair("guarded", "", "");
   return version < LAV_CURRENT ? version : LAV_CURRENT;
 }
 
 /// The cookie starts as the asking file's link_map.
-extern "C" [[gnu::visibility("default")]] char* la_objsearch(const char* name, uintptr_t* cookie,
-                                                             unsigned /*flag*/) {
-  char* const go_on = const_cast<char*>(name);
-  if (std::strchr(name, '/') == nullptr || access(name, F_OK) != 0) return go_on;
-  const char* asker =
-      reinterpret_cast<const link_map*>(*cookie)->l_name;  // NOLINT(performance-no-int-to-ptr)
-  if (is_inside(name)) {
-    report("inside", name, asker);
-    return go_on;
-  }
-  if (listed("allow", file_name(name)) || listed("allow-path", name)) return go_on;
-  // The interpreter and other packages have needs of their own. Python code can ask too, through ctypes.
-  const bool from_artifact = asker[0] == '\0' ? is_inside("/proc/self/exe") : is_inside(asker);
-  if (!from_artifact && !(listed("agent", file_name(asker)) && listed("deny", file_name(name)))) return go_on;
-  report("leak", name, asker);
-  return nullptr;
+ROCWHEEL_EXPORT char* la_objsearch(const char* name, uintptr_t* cookie, unsigned /*flag*/) {
+  const auto* asker = reinterpret_cast<const link_map*>(*cookie);  // NOLINT(performance-no-int-to-ptr)
+  return const_cast<char*>(judge(name, asker->l_name));
 }
+
+}  // namespace rocwheel::probe

@@ -23,6 +23,7 @@ using Launch = int(void* function, unsigned grid_x, unsigned grid_y, unsigned gr
                    unsigned block_y, unsigned block_z, unsigned shared, void* stream, void** parameters,
                    void** extra);
 using Synchronise = int();
+using GetAttributes = int(void* attributes, const void* kernel);
 
 inline constexpr int kHostToDevice = 1, kDeviceToHost = 2;
 inline constexpr int kInsufficientDriver = 35, kInvalidDeviceFunction = 98, kNoDevice = 100,
@@ -30,6 +31,7 @@ inline constexpr int kInsufficientDriver = 35, kInvalidDeviceFunction = 98, kNoD
                      kInvalidKernelFile = 218;
 /// Where gcnArchName is in the properties of hipGetDeviceProperties, and of hipGetDevicePropertiesR0600.
 inline constexpr std::size_t kTargetOffset = 396, kTargetOffsetR0600 = 1160, kPropertiesRoom = 8192;
+inline constexpr std::size_t kAttributesRoom = 512;
 
 // The run-time compiler. NVRTC has calls of the same shape.
 using CreateProgram = int(void** program, const char* source, const char* name, int headers,

@@ -25,8 +25,7 @@ int select_device(const Library& cuda, int index, Device& device) {
 
 Runtime bind_runtime() {
   const Library cuda{"libcuda.so.1", dlopen("libcuda.so.1", RTLD_NOW)};
-  if (cuda.handle == nullptr)
-    throw Verdict("skip", "no GPU: NVIDIA's driver (libcuda.so.1) is not installed");
+  if (cuda.handle == nullptr) throw Obstacle("no GPU: NVIDIA's driver (libcuda.so.1) is not installed");
   Runtime runtime;
   runtime.start = [cuda](int* count) {
     const int error = cuda.get<abi::Init>("cuInit")(0);
@@ -62,8 +61,7 @@ Runtime bind_runtime() {
 Compiler find_compiler() {
   const std::vector<Library> loaded = definers_of("nvrtcCreateProgram");
   if (loaded.empty())
-    throw Verdict("skip",
-                  "there is no NVRTC with which to build the test kernel. Add it with --include nvrtc");
+    throw Obstacle("there is no NVRTC with which to build the test kernel. Add it with --include nvrtc");
   return {loaded.front(), "nvrtc", "CUBIN"};
 }
 

@@ -17,15 +17,21 @@ namespace rocwheel::probe {
 
 void report(const std::string& key, const std::string& value);
 
-/// Ends the check with an event: "fail" or "skip".
-class Verdict : public std::runtime_error {
- public:
-  Verdict(const char* kind, const std::string& detail) : std::runtime_error(detail), kind_(kind) {}
-  [[nodiscard]] const char* kind() const { return kind_; }
+/// Says what is about to be done, and to which file, so that a crash or a hang can be laid at its door.
+void begin_step(const std::string& step, const std::string& file = "");
 
- private:
-  const char* kind_;
+/// The step has failed.
+class Fault : public std::runtime_error {
+  using runtime_error::runtime_error;
 };
+
+/// This machine cannot make the check.
+class Obstacle : public std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+/// Does one step, and reports a fault in it instead of passing it on. True if there was none.
+bool attempt(const std::string& step, const std::string& file, const std::function<void()>& work);
 
 struct Library {
   std::string path;
@@ -39,7 +45,7 @@ struct Library {
   template <class Function>
   [[nodiscard]] Function* get(const std::string& name) const {
     if (auto* function = find<Function>(name)) return function;
-    throw Verdict("fail", path + " does not export " + name);
+    throw Fault(path + " does not export " + name);
   }
 };
 
@@ -64,6 +70,11 @@ struct Runtime {
   std::function<int(void* to, const void* from, std::size_t size)> to_device, to_host;
   abi::Launch* launch = nullptr;
   abi::Synchronise* synchronise = nullptr;
+  /// Loads the code of a kernel that a binary registered. Null on a platform whose kernels are not noted.
+  abi::GetAttributes* get_attributes = nullptr;
+
+  /// Throws a Fault that names `call` unless `error` is 0.
+  void check(const std::string& call, int error) const;
 };
 
 struct Compiler {
@@ -81,8 +92,11 @@ struct Platform {
 Platform amd_platform();
 Platform nvidia_platform();
 
-std::string compile_kernels(const Compiler& compiler, const std::string& target);
+/// The code object of the test kernels. With `headers`, their source includes HIP's.
+std::string compile_kernels(const Compiler& compiler, const std::string& target, bool headers = false);
 void look_up_bundles(const Pairs& job);
-void launch_everywhere(const Platform& platform);
+void launch(const Platform& platform, const Pairs& job);
+/// Makes one small call into each ROCm library that the job names.
+void call_libraries(const Runtime& runtime, const Pairs& job);
 
 }  // namespace rocwheel::probe

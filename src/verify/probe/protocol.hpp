@@ -1,7 +1,8 @@
 #pragma once
 
-// The verifier and the code that it runs in a child talk through two files, the job and the events. Each
-// is a series of NUL-terminated strings, taken in pairs as a key and a value. The variables below name them.
+// The verifier and the code that it runs in a child talk through files: the job, the rules for libraries, the
+// rules for other files, and the events. Each is a series of NUL-terminated strings, taken in pairs as a key
+// and a value. A value with several fields has one on each line. The variables below name the files.
 
 #include <string>
 #include <string_view>
@@ -11,7 +12,15 @@
 namespace rocwheel::probe {
 
 inline constexpr const char* kJobVariable = "ROCWHEEL_PROBE_JOB";
+inline constexpr const char* kLibraryRulesVariable = "ROCWHEEL_PROBE_LIBRARIES";
+inline constexpr const char* kFileRulesVariable = "ROCWHEEL_PROBE_FILES";
 inline constexpr const char* kEventsVariable = "ROCWHEEL_PROBE_EVENTS";
+
+/// The first field of a value, and the rest.
+inline std::pair<std::string, std::string> cut_field(const std::string& value) {
+  const std::size_t end = value.find('\n');
+  return {value.substr(0, end), end == std::string::npos ? "" : value.substr(end + 1)};
+}
 
 class Pairs {
  public:
@@ -41,6 +50,8 @@ class Pairs {
     const std::vector<std::string> values = all(key);
     return values.empty() ? "" : values.back();
   }
+
+  [[nodiscard]] bool contains(std::string_view key) const { return !all(key).empty(); }
 
   [[nodiscard]] std::string bytes() const {
     std::string text;

@@ -1,0 +1,82 @@
+#include "checks.hpp"
+
+#include <array>
+
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::verify {
+namespace {
+
+Vendor vendor_of_library(const policy::Policy& policy, const std::string& name) {
+  const policy::Library* library = policy.find_library(name);
+  if (library == nullptr) return Vendor::none;
+  if (library->is_rocm()) return Vendor::amd;
+  return library->group == policy::group::kCuda ? Vendor::nvidia : Vendor::none;
+}
+
+Check make_check(Kind kind, Status status, std::string detail) {
+  return {.name = std::string(to_string(kind)), .status = status, .detail = std::move(detail), .kind = kind};
+}
+
+}  // namespace
+
+std::string_view to_string(Status status) {
+  constexpr std::array<std::string_view, 3> names = {"passed", "failed", "skipped"};
+  return names.at(static_cast<std::size_t>(status));
+}
+
+std::string_view to_string(Kind kind) {
+  constexpr std::array<std::string_view, 6> names = {"static", "load", "compile", "launch", "run", "device"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+std::string_view to_string(Vendor vendor) {
+  constexpr std::array<std::string_view, 3> names = {"none", "amd", "nvidia"};
+  return names.at(static_cast<std::size_t>(vendor));
+}
+
+Check passed(Kind kind, std::string detail) { return make_check(kind, Status::passed, std::move(detail)); }
+Check failed(Kind kind, std::string detail) { return make_check(kind, Status::failed, std::move(detail)); }
+Check skipped(Kind kind, std::string reason) { return make_check(kind, Status::skipped, std::move(reason)); }
+
+std::string Subject::top() const { return artifact.wheel ? io::normal_path(root + "/../../..") : root; }
+
+std::string Subject::path_of(const scan::Node& node) const {
+  return node.is_own() ? io::normal_path(io::join_path(root, node.location.path)) : node.location.path;
+}
+
+bool Subject::is_vendors(const scan::Node& node) const {
+  return vendor_of_library(policy, node.name) != Vendor::none;
+}
+
+Vendor vendor_of(const Subject& subject) {
+  std::vector<Vendor> vendors;
+  for (const scan::Node& node : subject.graph.nodes)
+    add_once(vendors, vendor_of_library(subject.policy, node.name));
+  subject.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
+    add_once(vendors, vendor_of_library(subject.policy, edge.need.name));
+  });
+  if (has(vendors, Vendor::amd)) return Vendor::amd;
+  return has(vendors, Vendor::nvidia) ? Vendor::nvidia : Vendor::none;
+}
+
+Strings absent_externals(const Subject& subject) {
+  Strings names;
+  subject.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
+    const bool outside = edge.decision.action == policy::Action::external ||
+                         (edge.decision.action == policy::Action::system && !subject.graph.is_windows());
+    if (outside && edge.required && !edge.target) add_once(names, edge.need.name);
+  });
+  return names;
+}
+
+std::string quote_output(const std::string& output) {
+  constexpr std::ptrdiff_t kLines = 12;
+  Strings lines = io::words(io::replace_all(output, "\t", "  "), "\r\n");
+  lines.erase(lines.begin(), lines.end() - std::min(std::ssize(lines), kLines));
+  std::string text;
+  for (const std::string& line : lines) text += "\n  | " + line.substr(0, 500);
+  return text;
+}
+
+}  // namespace rocwheel::verify

@@ -1,0 +1,48 @@
+#pragma once
+
+// Runs the probe on an installed artifact, in a child process that can take nothing from the host but what
+// the policy allows. Several may run at once.
+
+#include <atomic>
+
+#include "gpus.hpp"
+#include "probe_run.hpp"
+#include "rocwheel/io/scratch.hpp"
+
+namespace rocwheel::verify {
+
+class CleanRoom {
+ public:
+  enum class Mode : std::uint8_t {
+    guard,  ///< Refuses what the policy does not allow.
+    watch,  ///< Refuses nothing and unsets nothing, and reports all that is opened.
+  };
+
+  /// Without a `python`, a small program carries the probe.
+  CleanRoom(const Subject& subject, std::string python, Mode mode = Mode::guard);
+
+  [[nodiscard]] ProbeRun run(const probe::Pairs& job, const Gpu& gpu = {}) const;
+  /// Has the loader resolve and bind a program without running it.
+  [[nodiscard]] ProbeRun link(const scan::Node& program) const;
+
+  [[nodiscard]] bool has_python() const { return !python_.empty(); }
+  /// A new, empty folder that goes when the room does.
+  [[nodiscard]] std::string make_folder() const;
+  [[nodiscard]] bool holds(const std::string& path) const;
+
+ private:
+  struct Child;
+
+  [[nodiscard]] Child prepare(Strings arguments, bool has_loader) const;
+  void give_gpu(const Gpu& gpu, Child& child) const;
+  [[nodiscard]] std::pair<probe::Pairs, io::Outcome> start(Child child, const probe::Pairs& job) const;
+
+  const Subject& subject_;
+  std::string python_;
+  Mode mode_;
+  io::ScratchFolder scratch_;
+  probe::Pairs library_rules_, file_rules_;
+  mutable std::atomic<unsigned> folders_ = 0;
+};
+
+}  // namespace rocwheel::verify

@@ -1,0 +1,201 @@
+#include "device_code.hpp"
+
+#include <set>
+
+#include "gpu/cuda.hpp"
+#include "rocwheel/io/files.hpp"
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::verify {
+namespace {
+
+std::optional<unsigned> cuda_capability(const std::string& gpu) {
+  if (!gpu.starts_with("sm_")) return std::nullopt;
+  return static_cast<unsigned>(io::parse_number(gpu.substr(3)).value_or(0));
+}
+
+std::vector<const scan::Node*> list_own_code(const Subject& subject) {
+  std::vector<const scan::Node*> nodes;
+  for (const scan::Node& node : subject.graph.nodes) {
+    if (node.is_own() && !subject.is_vendors(node)) nodes.push_back(&node);
+  }
+  return nodes;
+}
+
+struct CudaCode {
+  io::SourcePtr section;
+  std::vector<gpu::FatBinary> binaries;
+};
+
+CudaCode read_cuda_code(const scan::Node& node) {
+  if (!node.binary->device.cuda) return {};
+  const elf::File file(node.binary->source);
+  const elf::Section* found = file.find_section(gpu::kCudaSection);
+  if (found == nullptr) return {};
+  const io::SourcePtr section = io::slice(node.binary->source, {found->offset, found->size});
+  return {section, gpu::list_fat_binaries(*section)};
+}
+
+bool has_form_for(const gpu::FatBinary& binary, gpu::CudaTarget::Form form, unsigned capability) {
+  return std::ranges::any_of(binary.targets, [&](const gpu::CudaTarget& target) {
+    return target.form == form && target.serves(capability);
+  });
+}
+
+/// Those with machine code for the GPU, and the first that has only PTX for it: the driver compiles that,
+/// slowly.
+std::vector<io::Range> choose_fat_binaries(const CudaCode& code, unsigned capability) {
+  std::vector<io::Range> ranges;
+  bool has_ptx = false;
+  for (const gpu::FatBinary& binary : code.binaries) {
+    if (has_form_for(binary, gpu::CudaTarget::Form::machine_code, capability)) {
+      ranges.push_back(binary.range);
+    } else if (!has_ptx && has_form_for(binary, gpu::CudaTarget::Form::ptx, capability)) {
+      ranges.push_back(binary.range);
+      has_ptx = true;
+    }
+  }
+  return ranges;
+}
+
+Strings list_missing_cuda(const Subject& subject, unsigned capability) {
+  Strings lines;
+  for (const scan::Node* node : list_own_code(subject)) {
+    const CudaCode code = read_cuda_code(*node);
+    const Strings targets = gpu::cuda_target_ids(code.binaries);
+    if (targets.empty() || !choose_fat_binaries(code, capability).empty()) continue;
+    lines.push_back(
+        fmt::format("{0} has neither machine code nor PTX for this GPU (sm_{1}); it has {2}. Build it with "
+                    "-gencode arch=compute_{1},code=sm_{1} too",
+                    node->member, capability, io::join(targets, ", ")));
+  }
+  return lines;
+}
+
+std::string advise(const Subject& subject, const gpu::Target& gpu) {
+  const std::string pruned_for = io::join(subject.options.pruned_for, ",");
+  if (!pruned_for.empty() && !gpu::wanted(gpu, gpu::parse_choices(pruned_for)))
+    return fmt::format("It was pruned with --gfx {}. Repair the original again, and widen --gfx", pruned_for);
+  return "Build it for that target too, or leave this GPU out with --gfx";
+}
+
+/// Copies device code that no loaded binary registers to where the probe can read it.
+class Images {
+ public:
+  Images(std::string folder, probe::Pairs& job) : folder_(std::move(folder)), job_(job) {}
+
+  void add(const io::Source& image, const std::string& origin) {
+    const std::string copy = fmt::format("{}/image-{}", folder_, ++count_);
+    io::write_file(copy, image);
+    job_.add("image", copy + "\n" + origin);
+  }
+
+ private:
+  std::string folder_;
+  probe::Pairs& job_;
+  unsigned count_ = 0;
+};
+
+void add_hip_binary(const Subject& subject, const scan::Node& node, const gpu::Target& gpu, Images& images,
+                    probe::Pairs& job) {
+  const scan::DeviceCode& device = node.binary->device;
+  const std::string path = subject.path_of(node);
+  if (node.binary->is_program) {
+    for (const gpu::Bundle& bundle : device.listing.bundles)
+      images.add(*io::slice(device.section, bundle.range), path);
+    return;
+  }
+  const gpu::Targets in_name = gpu::targets_in_path(io::file_name(node.member));
+  const bool is_for_another = !in_name.empty() && !gpu::any_serves(in_name, gpu);
+  if (is_for_another || (!device.section && device.kpack.empty())) return;
+  job.add("open", path);
+  job.add("kernels-of", path);
+}
+
+/// The code objects and bundles that lie in files of their own, other than the data of ROCm's libraries.
+void add_code_files(const Subject& subject, const gpu::Target& gpu, probe::Pairs& job) {
+  std::set<std::string> data;
+  for (const scan::Node& node : subject.graph.nodes) {
+    for (const scan::DataSet& set : node.data) {
+      for (const scan::DataFile& file : set.files) data.insert(file.member);
+    }
+  }
+  for (const scan::DeviceFile& file : subject.graph.device_files) {
+    if (data.contains(file.member) || !gpu::any_serves(file.targets, gpu)) continue;
+    const std::string path =
+        io::normal_path(io::join_path(subject.root, subject.artifact.installed_path(file.member)));
+    // An object that is yet to be linked is the compiler's input, and not the runtime's.
+    constexpr std::uint64_t kSharedObject = 3, kTypeAt = 16;
+    const std::string head = io::open_file(path)->peek(0, 64);
+    if (gpu::identify_code_object(head) && io::load(head, kTypeAt, 2) == kSharedObject)
+      job.add("image", path + "\n" + path);
+  }
+}
+
+/// The ROCm libraries that the artifact's own code links, or that it holds for Python code to open. One that
+/// is only another's helper is left to that one, which knows on which GPUs to do without it.
+void add_library_calls(const Subject& subject, probe::Pairs& job) {
+  Strings keys;
+  const auto add = [&](const std::string& name) {
+    if (subject.policy.is_rocm(name)) add_once(keys, subject.policy.find_library(name)->key);
+  };
+  for (const scan::Node& node : subject.graph.nodes) {
+    if (node.is_own() && node.is_root) add(node.name);
+  }
+  for (const scan::Node* node : list_own_code(subject)) {
+    for (const scan::Edge& edge : node->edges) add(edge.need.name);
+  }
+  for (const std::string& key : keys) job.add("call", key);
+}
+
+}  // namespace
+
+Strings list_missing_code(const Subject& subject, const std::string& gpu) {
+  if (const std::optional<unsigned> capability = cuda_capability(gpu))
+    return list_missing_cuda(subject, *capability);
+  const std::optional<gpu::Target> target = gpu::parse_target(gpu);
+  Strings lines;
+  for (const audit::Coverage& part : audit::list_coverage(subject.graph)) {
+    if (!target || !part.binding || gpu::any_serves(part.targets(), *target)) continue;
+    lines.push_back(fmt::format("{} has no code for this GPU ({}); it has {}. {}", part.name, gpu,
+                                io::join(gpu::ids_of(part.targets()), ", "), advise(subject, *target)));
+  }
+  return lines;
+}
+
+Strings list_partial_code(const Subject& subject, const gpu::Target& gpu) {
+  const auto lacks_it = [&](const gpu::Bundle& bundle) {
+    return std::ranges::none_of(bundle.entries, [&](const gpu::Entry& entry) {
+      return entry.target && gpu::serves(*entry.target, gpu);
+    });
+  };
+  Strings lines;
+  for (const scan::Node* node : list_own_code(subject)) {
+    const std::vector<gpu::Bundle>& bundles = node->binary->device.listing.bundles;
+    const auto lacking = std::ranges::count_if(bundles, lacks_it);
+    if (lacking == 0 || lacking == std::ssize(bundles)) continue;
+    lines.push_back(
+        fmt::format("{} has no code for {} in {} of its {} bundles. Compile every source file for it",
+                    node->member, gpu.id(), lacking, bundles.size()));
+  }
+  return lines;
+}
+
+void add_device_code(const Subject& subject, const std::string& gpu, const std::string& folder,
+                     probe::Pairs& job) {
+  Images images(folder, job);
+  if (const std::optional<unsigned> capability = cuda_capability(gpu)) {
+    for (const scan::Node* node : list_own_code(subject)) {
+      const CudaCode code = read_cuda_code(*node);
+      for (const io::Range& range : choose_fat_binaries(code, *capability))
+        images.add(*io::slice(code.section, range), subject.path_of(*node));
+    }
+    return;
+  }
+  const gpu::Target target = gpu::parse_target(gpu).value_or(gpu::Target{});
+  for (const scan::Node* node : list_own_code(subject)) add_hip_binary(subject, *node, target, images, job);
+  add_code_files(subject, target, job);
+  add_library_calls(subject, job);
+}
+
+}  // namespace rocwheel::verify

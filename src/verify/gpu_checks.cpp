@@ -1,0 +1,168 @@
+#include "gpu_checks.hpp"
+
+#include <ranges>
+
+#include "device_code.hpp"
+#include "entry_points.hpp"
+#include "rocwheel/io/files.hpp"
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::verify {
+namespace {
+
+probe::Pairs as_launch(probe::Pairs job, const Subject& subject, GpuKind kind) {
+  job.add("check", "launch");
+  job.add("platform", to_string(vendor_of(subject)));
+  if (kind != GpuKind::virtual_gpu) job.add("executes", "");
+  job.add(kind == GpuKind::real ? "real" : "leave-at-once", "");
+  return job;
+}
+
+std::size_t sum_of(const ProbeRun& run, std::string_view key) {
+  std::size_t sum = 0;
+  for (const std::string& number : run.events.all(key)) sum += io::parse_number(number).value_or(0);
+  return sum;
+}
+
+/// What was done with the artifact's own code and its libraries.
+std::string describe_proof(const ProbeRun& run, GpuKind kind) {
+  std::string text = "loaded " + io::count_of(sum_of(run, "code-objects"), "code object");
+  if (const std::size_t kernels = sum_of(run, "kernels"); kernels != 0)
+    text += " with " + io::count_of(kernels, "kernel");
+  const std::string called = io::join(run.events.all("called"), ", ");
+  if (called.empty()) return text;
+  return text + (kind == GpuKind::virtual_gpu ? "; called " : "; right values from ") + called;
+}
+
+/// Why the runtime cannot be tried on this GPU whatever the artifact holds; "" if it can.
+std::string try_runtime_alone(const Subject& subject, const CleanRoom& room, const Gpu& gpu) {
+  probe::Pairs job = as_launch(job_for_runtime_alone(subject), subject, gpu.kind);
+  job.add("test-kernels", "");
+  const ProbeRun run = room.run(job, gpu);
+  if (run.problems.empty()) return "";
+  return "this ROCm does not start on it: " + run.describe_trouble();
+}
+
+/// Whether the runtime took the GPU that it was given, and not one that it reached by some other way.
+bool reports_gpu(const ProbeRun& run, const Gpu& gpu) {
+  const Strings targets = run.events.all("target");
+  const auto is_it = [&](const std::string& id) {
+    return driver_number_of(id.substr(0, id.find(':'))) == driver_number_of(gpu.target.processor);
+  };
+  return (gpu.kind != GpuKind::virtual_gpu || run.events.contains("virtual-gpu")) &&
+         std::ranges::all_of(targets, is_it);
+}
+
+/// Why a failed call into `library` says nothing about the artifact; "" if it does.
+std::string excuse_call(const Subject& subject, const ProbeRun& run, const Problem& problem) {
+  if (problem.file.empty()) return "";
+  if (!io::is_within(subject.top(), io::real_path(problem.file)))
+    return "it is this machine's, and it failed: " + problem.text;
+  const std::string instruction = Emulator::missing_instruction(run.output);
+  const bool was_last = problem.file == probe::cut_field(run.events.last("step")).first;
+  return was_last && !instruction.empty() ? "the emulator lacks the instruction " + instruction : "";
+}
+
+/// Runs the job, and again without each library whose failure is not the artifact's.
+ProbeRun run_with_excuses(const Subject& subject, const CleanRoom& room, const Gpu& gpu, probe::Pairs job) {
+  Strings notes;
+  while (true) {
+    ProbeRun run = room.run(job, gpu);
+    const std::size_t earlier = notes.size();
+    for (const Problem& problem : run.problems) {
+      const std::string excuse = excuse_call(subject, run, problem);
+      if (excuse.empty() || has(job.all("omit"), problem.file)) continue;
+      job.add("omit", problem.file);
+      notes.push_back(fmt::format("{} was not checked: {}", io::file_name(problem.file), excuse));
+    }
+    if (notes.size() != earlier) continue;
+    append(run.notes, notes);
+    return run;
+  }
+}
+
+Check labelled(Check check, const Gpu& gpu) {
+  check.detail = gpu.name() + ": " + check.detail;
+  check.emulated = gpu.kind == GpuKind::emulated;
+  return check;
+}
+
+}  // namespace
+
+Check check_simulated_gpu(const Subject& subject, const CleanRoom& room, const Gpu& gpu) {
+  const Kind kind = gpu.kind == GpuKind::emulated ? Kind::launch : Kind::device;
+  probe::Pairs job = as_launch(job_as_user(subject), subject, gpu.kind);
+  job.add("test-kernels", "");
+  job.add("prove-on", "0");
+  add_device_code(subject, gpu.target.id(), room.make_folder(), job);
+  ProbeRun run = run_with_excuses(subject, room, gpu, job);
+
+  // The known-good kernel comes first. If the probe did not get past it, the artifact is at fault only if the
+  // runtime does better without it.
+  std::string obstacle;
+  if (!run.problems.empty() && !run.events.contains("ready"))
+    obstacle = try_runtime_alone(subject, room, gpu);
+  if (run.events.contains("ready") && !reports_gpu(run, gpu))
+    obstacle = "the runtime did not take it for its GPU";
+  if (!obstacle.empty()) run = {.obstacle = obstacle, .root = run.root};
+
+  if (!run.problems.empty()) append(run.notes, list_partial_code(subject, gpu.target));
+  const std::string reported = run.events.last("target");
+  const Strings missing = list_missing_code(subject, reported.empty() ? gpu.target.id() : reported);
+  for (const std::string& line : std::views::reverse(missing))
+    run.problems.insert(run.problems.begin(), {line});
+  const std::string tested = gpu.kind == GpuKind::emulated ? "the test kernel's values are right; " : "";
+  return labelled(run.conclude(kind, fmt::format("{} started; {}{}", run.events.last("runtime"), tested,
+                                                 describe_proof(run, gpu.kind))),
+                  gpu);
+}
+
+Check check_real_gpus(const Subject& subject, const CleanRoom& room) {
+  const probe::Pairs launch = as_launch(job_as_user(subject), subject, GpuKind::real);
+  // A set has other wheels for other GPUs.
+  const auto is_meant = [&](const std::string& target) {
+    const Options& options = subject.options;
+    return options.companions.empty() || options.gpus.empty() ||
+           gpu::wanted(gpu::parse_target(target).value_or(gpu::Target{}), options.gpus);
+  };
+  probe::Pairs first = launch;
+  first.add("test-kernels", "");
+  ProbeRun tested = room.run(first);
+  const Strings targets = tested.events.all("target");
+  if (!targets.empty() && std::ranges::none_of(targets, is_meant))
+    return skipped(Kind::launch,
+                   "these wheels of the set are not for this machine's " + io::join(targets, ", "));
+  for (const std::string& target : targets | std::views::filter(is_meant)) {
+    for (const std::string& line : list_missing_code(subject, target)) tested.add_problem(line);
+  }
+  if (!tested.problems.empty() || !tested.obstacle.empty()) return tested.conclude(Kind::launch, "");
+
+  // Only now is it known what the GPUs are. Those of one kind would all do the same.
+  Strings proven;
+  Strings lines = tested.events.all("device");
+  for (std::size_t index = 0; index < targets.size(); ++index) {
+    if (!is_meant(targets[index]) || has(proven, targets[index])) continue;
+    proven.push_back(targets[index]);
+    probe::Pairs job = launch;
+    job.add("prove-on", std::to_string(index));
+    add_device_code(subject, targets[index], room.make_folder(), job);
+    const ProbeRun run = room.run(job);
+    if (!run.problems.empty() || !run.obstacle.empty()) return run.conclude(Kind::launch, "");
+    lines.at(index) += "; " + describe_proof(run, GpuKind::real);
+  }
+  return tested.conclude(Kind::launch, io::join(lines, "\n"));
+}
+
+Check check_run(const Subject& subject, const CleanRoom& room, const Gpu& gpu) {
+  const ProbeRun run = room.run(job_for_code(subject), gpu);
+  const std::string output = quote_output(io::replace_all(run.output, subject.root + "/", ""));
+  Check check = run.conclude(Kind::run, "the code ran to its end" + output);
+  if (gpu.kind == GpuKind::real) return check;
+  const std::string instruction = Emulator::missing_instruction(run.output);
+  if (check.status == Status::failed && !instruction.empty())
+    check =
+        skipped(Kind::run, "the code needs the instruction " + instruction + ", which the emulator lacks");
+  return labelled(check, gpu);
+}
+
+}  // namespace rocwheel::verify

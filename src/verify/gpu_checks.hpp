@@ -1,0 +1,17 @@
+#pragma once
+
+// The checks that need a GPU of some kind. Each call is for one GPU, or for all of the machine's real ones.
+
+#include "clean_room.hpp"
+
+namespace rocwheel::verify {
+
+/// The device check on a virtual GPU, and the launch check on an emulated one.
+Check check_simulated_gpu(const Subject& subject, const CleanRoom& room, const Gpu& gpu);
+
+/// The launch check.
+Check check_real_gpus(const Subject& subject, const CleanRoom& room);
+
+Check check_run(const Subject& subject, const CleanRoom& room, const Gpu& gpu);
+
+}  // namespace rocwheel::verify

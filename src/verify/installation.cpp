@@ -1,0 +1,49 @@
+#include "installation.hpp"
+
+#include "rocwheel/io/files.hpp"
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::verify {
+namespace {
+
+void refuse_shared_files(const std::vector<const archive::Artifact*>& artifacts) {
+  std::map<std::string, const archive::Artifact*> owners;
+  for (const archive::Artifact* artifact : artifacts) {
+    for (const archive::Member& member : artifact->members) {
+      if (member.type == archive::Member::Type::folder) continue;
+      const archive::Artifact* owner = owners.try_emplace(member.path, artifact).first->second;
+      if (owner != artifact) {
+        fail("{} and {} both hold {}, so one cannot be installed without breaking the other", owner->path,
+             artifact->path, io::printable(member.path));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Installation::Installation(const archive::Artifact& artifact, const Options& options) {
+  std::vector all = {&artifact};
+  append(all, options.companions);
+  if (all.size() > 1) refuse_shared_files(all);
+  if (artifact.kind == archive::Kind::folder) {
+    root_ = io::real_path(artifact.stored_at);
+  } else if (options.level > Level::static_only) {
+    root_ = scratch_.emplace() / (artifact.wheel ? "lib/python/site-packages" : "unpacked");
+  }
+  for (const archive::Artifact* part : all) install(*part, options.scan.jobs);
+  whole_ = parts_[0];
+  for (std::size_t i = 1; i < parts_.size(); ++i) append(whole_.members, parts_[i].members);
+}
+
+void Installation::install(const archive::Artifact& artifact, unsigned jobs) {
+  if (scratch_ && artifact.kind != archive::Kind::binary) {
+    parts_.push_back(archive::read_back(artifact, root_, jobs));
+    return;
+  }
+  if (scratch_)
+    io::write_file(io::join_path(root_, artifact.members[0].path), *artifact.members[0].content, 0755);
+  parts_.push_back(artifact);
+}
+
+}  // namespace rocwheel::verify

@@ -1,0 +1,30 @@
+#pragma once
+
+// An artifact and its companions, put where an installer would put them.
+
+#include "rocwheel/io/scratch.hpp"
+#include "rocwheel/verify/verify.hpp"
+
+namespace rocwheel::verify {
+
+class Installation {
+ public:
+  /// Nothing is unpacked if the options' level runs no code.
+  Installation(const archive::Artifact& artifact, const Options& options);
+
+  [[nodiscard]] const std::string& root() const { return root_; }
+  /// The artifact, then each companion. Their members are the unpacked files, so nothing is inflated twice.
+  [[nodiscard]] const std::vector<archive::Artifact>& parts() const { return parts_; }
+  /// The artifact, with the members of its companions too.
+  [[nodiscard]] const archive::Artifact& whole() const { return whole_; }
+
+ private:
+  void install(const archive::Artifact& artifact, unsigned jobs);
+
+  std::optional<io::ScratchFolder> scratch_;
+  std::string root_;
+  std::vector<archive::Artifact> parts_;
+  archive::Artifact whole_;
+};
+
+}  // namespace rocwheel::verify

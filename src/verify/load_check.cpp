@@ -1,0 +1,59 @@
+// The load check: every module imports, every library opens, and every program links.
+
+#include "clean_room.hpp"
+#include "entry_points.hpp"
+
+namespace rocwheel::verify {
+namespace {
+
+/// Returns how many there are.
+std::size_t link_programs(const Subject& subject, const CleanRoom& room, ProbeRun& run) {
+  std::size_t programs = 0;
+  std::map<std::string, Strings> stopped;
+  for (const scan::Node& node : subject.graph.nodes) {
+    if (!node.is_own() || !node.binary->is_program || node.binary->needs.empty()) continue;
+    ++programs;
+    const ProbeRun linked = room.link(node);
+    for (const Problem& problem : linked.problems) add_once(stopped[problem.text], node.member);
+    if (run.obstacle.empty()) run.obstacle = linked.obstacle;
+  }
+  for (const auto& [problem, members] : stopped)
+    run.add_problem(fmt::format("{}: {}", io::abridge(members, 3), problem));
+  return programs;
+}
+
+std::size_t count_libraries(const scan::Graph& graph) {
+  return static_cast<std::size_t>(std::ranges::count_if(graph.nodes, [](const scan::Node& node) {
+    return node.is_own() && node.binary->is_dynamic && !node.binary->is_program && node.module.empty();
+  }));
+}
+
+/// The extension modules, and the packages that stand for libraries.
+std::size_t count_imported(const Subject& subject, const ProbeRun& run) {
+  Strings counted = packages_around_libraries(subject);
+  for (const scan::Node& node : subject.graph.nodes) counted.push_back(node.module);
+  return static_cast<std::size_t>(std::ranges::count_if(
+      run.events.all("imported"), [&](const std::string& name) { return has(counted, name); }));
+}
+
+}  // namespace
+
+LoadResult check_load(const Subject& subject, const CleanRoom& room) {
+  ProbeRun run = room.run(job_for_everything(subject));
+  const Strings packages = packages_around_libraries(subject);
+  if (!room.has_python() && !packages.empty() && run.obstacle.empty()) {
+    run.obstacle = fmt::format(
+        "its libraries open, but no Python that suits it was found to import {}. Name one with --python",
+        packages[0]);
+  }
+  Strings done = {"imported " + io::count_of(count_imported(subject, run), "module"),
+                  "opened " + io::count_of(count_libraries(subject.graph), "library", "libraries")};
+  if (const std::size_t programs = link_programs(subject, room, run); programs != 0)
+    done.push_back("linked " + io::count_of(programs, "program"));
+  // Another check may show what a refused library was needed for.
+  return {
+      run.conclude(Kind::load, io::join(done, ", ") + ", with all symbols bound and no leak from the host"),
+      run.problems.empty() || (run.events.contains("leak") && !run.events.contains("unbound"))};
+}
+
+}  // namespace rocwheel::verify

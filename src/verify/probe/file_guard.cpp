@@ -1,0 +1,176 @@
+// The clean room for files other than libraries. It is preloaded, and stands before each libc call that takes
+// a path. By the rules that the verifier wrote, it
+//  - hides the host's ROCm data, headers and programs from the artifact's libraries;
+//  - puts the virtual GPU's files in place of the kernel driver's;
+//  - tells which files were opened, for `rocwheel trace`.
+
+#include <dlfcn.h>
+#include <unwind.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+
+#include "loaded_files.hpp"
+#include "rules.hpp"
+
+namespace rocwheel::probe {
+namespace {
+
+enum class Use : std::uint8_t { look, open, run };
+
+using Path = std::array<char, PATH_MAX>;
+
+const Rules& rules() {
+  static const Rules all(kFileRulesVariable);
+  return all;
+}
+
+/// The innermost file on the call stack that `accepts` takes; null if there is none.
+template <class Predicate>
+const char* find_caller(const Predicate& accepts) {
+  struct Search {
+    const Predicate& accepts;
+    const char* found;
+  } search = {accepts, nullptr};
+  const auto visit = [](_Unwind_Context* frame, void* state) {
+    auto& [takes, found] = *static_cast<Search*>(state);
+    const char* file = file_holding(_Unwind_GetIP(frame));
+    if (file != nullptr && takes(file)) found = file;
+    return found != nullptr ? _URC_END_OF_STACK : _URC_NO_REASON;
+  };
+  _Unwind_Backtrace(visit, &search);
+  return search.found;
+}
+
+/// The file of the artifact on whose behalf this call is made, if its name matches `glob`.
+const char* asker_inside(const char* glob) {
+  return find_caller([&](const char* file) {
+    return matches(glob, file_name(file)) &&
+           rules().lists_file("inside", file[0] == '\0' ? "/proc/self/exe" : file);
+  });
+}
+
+bool is_hidden(const char* path, Use use) {
+  const char* asker = nullptr;
+  // Each "hide" is followed by a "from", which names the libraries that it is hidden from.
+  rules().find("hide", [&](const char* glob) {
+    if (matches(glob, path) && exists(path) && !rules().lists_file("private", path))
+      asker = asker_inside(Rules::next_value(glob));
+    return asker != nullptr;
+  });
+  if (asker != nullptr) report_pair(use == Use::look ? "hidden" : "file-leak", path, asker);
+  return asker != nullptr;
+}
+
+/// Tells of a file that a library sought in the artifact in vain, since few libraries name it in their
+/// errors.
+void report_if_absent(const char* path) {
+  if (rules().value("report-absent") == nullptr || !rules().lists("inside", path) || exists(path)) return;
+  if (const char* asker = asker_inside("*")) report_pair("absent", path, asker);
+}
+
+void report_if_traced(const char* path, Use use) {
+  if (rules().value("trace") == nullptr || use == Use::look || !exists(path)) return;
+  const char* asker =
+      find_caller([](const char* file) { return !rules().lists("plumbing", file_name(file)); });
+  report_pair(use == Use::run ? "ran" : "opened", path, asker != nullptr ? asker : "");
+}
+
+/// The file that a program's name stands for. A shell command counts as its first word.
+const char* find_program(const char* command, Path& path) {
+  const int length = static_cast<int>(std::strcspn(command, " "));
+  std::snprintf(path.data(), path.size(), "%.*s", length, command);
+  if (std::strchr(path.data(), '/') != nullptr) return exists(command) ? command : path.data();
+  for (const char* folder = std::getenv("PATH"); folder != nullptr && *folder != '\0';) {
+    const int size = static_cast<int>(std::strcspn(folder, ":"));
+    std::snprintf(path.data(), path.size(), "%.*s/%.*s", size, folder, length, command);
+    if (exists(path.data())) return path.data();
+    folder += folder[size] == ':' ? size + 1 : size;
+  }
+  return command;
+}
+
+/// The path to pass on to libc; null if the file is to seem absent.
+const char* judge(const char* path, Use use, Path& buffer) {
+  if (rules().lists("virtual", path) || (use == Use::look && rules().lists("virtual-to-look-at", path))) {
+    std::snprintf(buffer.data(), buffer.size(), "%s%s", rules().value("virtual-root"), path);
+    return buffer.data();
+  }
+  const char* file = use == Use::run ? find_program(path, buffer) : path;
+  report_if_traced(file, use);
+  report_if_absent(file);
+  return is_hidden(file, use) ? nullptr : path;
+}
+
+/// A libc call. All of them take at most six integers and pointers, and return one, so one type serves.
+struct Hook {
+  const char* name;
+  Use use;
+  unsigned path_at;  ///< Which argument is the path.
+  long failure;      ///< What it returns for a file that is absent.
+  std::atomic<void*> next = nullptr;
+};
+
+long call(Hook& hook, std::array<long, 6> arguments) {
+  const int earlier_error = errno;
+  Path buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init): clearing it would cost more than the call.
+  long& path = arguments[hook.path_at];
+  if (path != 0) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    path = reinterpret_cast<long>(judge(reinterpret_cast<const char*>(path), hook.use, buffer));
+    errno = ENOENT;
+    if (path == 0) return hook.failure;
+  }
+  if (hook.next == nullptr) hook.next = dlsym(RTLD_NEXT, hook.name);
+  errno = earlier_error;
+  const auto [a, b, c, d, e, f] = arguments;
+  return reinterpret_cast<long (*)(long, ...)>(hook.next.load())(a, b, c, d, e, f);
+}
+
+}  // namespace
+
+// The label gives each hook libc's name without meeting libc's declaration of it.
+#define HOOK(name, use, path_at, failure)                                          \
+  ROCWHEEL_EXPORT long hook_##name(long, long, long, long, long, long) asm(#name); \
+  long hook_##name(long a, long b, long c, long d, long e, long f) {               \
+    static Hook hook = {#name, Use::use, path_at, failure};                        \
+    return call(hook, {a, b, c, d, e, f});                                         \
+  }
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+HOOK(open, open, 0, -1)
+HOOK(open64, open, 0, -1)
+HOOK(__open_2, open, 0, -1)
+HOOK(__open64_2, open, 0, -1)
+HOOK(openat, open, 1, -1)
+HOOK(openat64, open, 1, -1)
+HOOK(__openat_2, open, 1, -1)
+HOOK(__openat64_2, open, 1, -1)
+HOOK(fopen, open, 0, 0)
+HOOK(fopen64, open, 0, 0)
+HOOK(opendir, look, 0, 0)
+HOOK(access, look, 0, -1)
+HOOK(faccessat, look, 1, -1)
+HOOK(readlink, look, 0, -1)
+HOOK(stat, look, 0, -1)
+HOOK(stat64, look, 0, -1)
+HOOK(lstat, look, 0, -1)
+HOOK(lstat64, look, 0, -1)
+HOOK(fstatat, look, 1, -1)
+HOOK(fstatat64, look, 1, -1)
+HOOK(statx, look, 1, -1)
+HOOK(__xstat, look, 1, -1)
+HOOK(__xstat64, look, 1, -1)
+HOOK(__lxstat, look, 1, -1)
+HOOK(__lxstat64, look, 1, -1)
+HOOK(execv, run, 0, -1)
+HOOK(execve, run, 0, -1)
+HOOK(execvp, run, 0, -1)
+HOOK(posix_spawn, run, 1, ENOENT)
+HOOK(posix_spawnp, run, 1, ENOENT)
+HOOK(popen, run, 0, 0)
+HOOK(system, run, 0, -1)
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
+}  // namespace rocwheel::probe

@@ -1,0 +1,58 @@
+// When a HIP binary is loaded, it registers each kernel with the runtime, which has no call that lists them.
+// This library is preloaded, notes each registration and passes it on.
+
+#include "kernel_registry.hpp"
+
+#include <dlfcn.h>
+
+#include <vector>
+
+#include "loaded_files.hpp"
+#include "rules.hpp"
+
+namespace rocwheel::probe {
+namespace {
+
+// The loader runs one initialiser or finaliser at a time, so this needs no lock. It is never destroyed.
+std::vector<RegisteredKernel>& kernels() {
+  static auto* const all = new std::vector<RegisteredKernel>;
+  return *all;
+}
+
+const char* file_of(const void* address) {
+  const char* file = file_holding(reinterpret_cast<std::uintptr_t>(address));
+  return file != nullptr ? file : "";
+}
+
+/// What `file` would have bound to without us: a global definition, else one among its dependencies.
+void* next_definition(const char* name, const char* file) {
+  if (void* global = dlsym(RTLD_NEXT, name)) return global;
+  return dlsym(dlopen(file, RTLD_LAZY | RTLD_NOLOAD), name);
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
+ROCWHEEL_EXPORT void __hipRegisterFunction(void* wrapper, const void* handle, char* function,
+                                           const char* name, unsigned limit, void* thread, void* block,
+                                           void* block_size, void* grid_size, int* warp_size) {
+  static const char* file = nullptr;
+  static void* runtime = nullptr;
+  if (kernels().empty() || kernels().back().wrapper != wrapper) {
+    file = file_of(name);
+    // This also keeps the binary loaded, and with it the strings that are noted below.
+    dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
+    runtime = next_definition("__hipRegisterFunction", file);
+  }
+  kernels().push_back({.file = file, .wrapper = wrapper, .handle = handle, .name = name});
+  reinterpret_cast<decltype(&__hipRegisterFunction)>(runtime)(wrapper, handle, function, name, limit, thread,
+                                                              block, block_size, grid_size, warp_size);
+}
+
+ROCWHEEL_EXPORT bool rocwheel_registered_kernel(std::size_t index, RegisteredKernel* kernel) {
+  if (index >= kernels().size()) return false;
+  *kernel = kernels()[index];
+  return true;
+}
+
+}  // namespace rocwheel::probe

@@ -1,0 +1,100 @@
+#pragma once
+
+// For the code that runs inside the loader or inside a libc call. It allocates nothing, and it makes system
+// calls directly, since libc's wrappers may be our own hooks or the emulator's.
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <cstring>
+
+#include "protocol.hpp"
+
+#define ROCWHEEL_EXPORT extern "C" [[gnu::visibility("default")]]
+
+namespace rocwheel::probe {
+
+inline const char* file_name(const char* path) {
+  const char* slash = std::strrchr(path, '/');
+  return slash != nullptr ? slash + 1 : path;
+}
+
+inline bool matches(const char* glob, const char* text) { return fnmatch(glob, text, FNM_CASEFOLD) == 0; }
+
+inline bool exists(const char* path) { return syscall(SYS_faccessat, AT_FDCWD, path, F_OK) == 0; }
+
+/// Appends an event whose value has two fields.
+inline void report_pair(const char* key, const char* first, const char* second) {
+  const char* events = std::getenv(kEventsVariable);
+  const long file = events == nullptr ? -1 : syscall(SYS_openat, AT_FDCWD, events, O_WRONLY | O_APPEND);
+  if (file < 0) return;
+  const auto piece = [](const char* text, std::size_t terminators) {
+    return iovec{const_cast<char*>(text), std::strlen(text) + terminators};
+  };
+  const std::array<iovec, 4> pieces = {piece(key, 1), piece(first, 0), piece("\n", 0), piece(second, 1)};
+  if (writev(static_cast<int>(file), pieces.data(), pieces.size()) < 0) _exit(125);
+  syscall(SYS_close, file);
+}
+
+class Rules {
+ public:
+  Rules() = default;
+  /// Maps the file that `variable` names. With none, there are no rules.
+  explicit Rules(const char* variable) {
+    const char* path = std::getenv(variable);
+    const long file = path == nullptr ? -1 : syscall(SYS_openat, AT_FDCWD, path, O_RDONLY);
+    if (file < 0) return;
+    const long size = lseek(static_cast<int>(file), 0, SEEK_END);
+    const long address = syscall(SYS_mmap, nullptr, size, PROT_READ, MAP_PRIVATE, file, 0L);
+    syscall(SYS_close, file);
+    if (address == -1) return;
+    begin_ = reinterpret_cast<const char*>(address);  // NOLINT(performance-no-int-to-ptr)
+    end_ = begin_ + size;
+  }
+
+  [[nodiscard]] bool empty() const { return begin_ == end_; }
+
+  /// The first value under `key` that `accepts` takes; null if there is none.
+  template <class Predicate>
+  const char* find(const char* key, const Predicate& accepts) const {
+    for (const char* at = begin_; at < end_;) {
+      const char* value = skip(at);
+      if (std::strcmp(at, key) == 0 && accepts(value)) return value;
+      at = skip(value);
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] const char* value(const char* key) const {
+    return find(key, [](const char*) { return true; });
+  }
+
+  /// The value of the pair that follows `value`.
+  static const char* next_value(const char* value) { return skip(skip(value)); }
+
+  /// Whether `text` matches one of the globs under `key`.
+  [[nodiscard]] bool lists(const char* key, const char* text) const {
+    return find(key, [&](const char* glob) { return matches(glob, text); }) != nullptr;
+  }
+
+  /// As `lists`, for an existing path with its links resolved.
+  [[nodiscard]] bool lists_file(const char* key, const char* path) const {
+    std::array<char, PATH_MAX> real = {};
+    return realpath(path, real.data()) != nullptr && lists(key, real.data());
+  }
+
+ private:
+  static const char* skip(const char* text) { return text + std::strlen(text) + 1; }
+
+  const char* begin_ = nullptr;
+  const char* end_ = nullptr;
+};
+
+}  // namespace rocwheel::probe

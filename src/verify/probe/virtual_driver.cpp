@@ -1,0 +1,317 @@
+// The virtual GPU: a preloaded stand-in for the amdgpu kernel driver, and for nothing above it.
+//
+// The file guard opens two empty files in place of /dev/kfd and the DRM render node. This library answers
+// ioctl and mmap on them. All memory is a range of one sparse file. The records and numbers are those of the
+// kernel's kfd_ioctl.h, drm.h and amdgpu_drm.h; a record is declared as far as it is used.
+
+#include <dlfcn.h>
+#include <linux/ioctl.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <chrono>
+#include <string>
+
+#include "rules.hpp"
+#include "virtual_queues.hpp"
+
+namespace rocwheel::probe {
+namespace {
+
+using U32 = std::uint32_t;
+using U64 = std::uint64_t;
+
+// clang-format off
+struct Version { U32 major, minor; };
+struct CreateQueue { U64 ring, write_index, read_index, doorbell; U32 ring_size, gpu, type, percentage, priority, id; };
+struct Clocks { U64 gpu, cpu, system, frequency; };
+struct CreateEvent { U64 page; U32 trigger, type, auto_reset, node, id, slot; };
+struct WaitEvents { U64 events; U32 count, for_all, milliseconds, result; };
+struct EventData { std::array<U64, 5> details; U32 id, padding; };
+struct List { U64 items; U32 count; };
+struct Apertures { U64 lds, lds_end, scratch, scratch_end, memory, memory_end; U32 gpu, padding; };
+struct Allocate { U64 address, size, handle, offset; };
+struct Map { U64 handle, gpus; U32 count, done; };
+struct DrmVersion { int major, minor, patch; std::array<std::pair<std::size_t, char*>, 3> name_date_and_description; };
+struct DrmQuery { U64 answer; U32 size, query; };
+struct DrmDevice { std::array<U32, 4> chip; U32 family, engines, arrays; U32 counter_khz; std::array<U64, 14> unused; U64 first_address, last_address; U32 alignment; };
+// clang-format on
+
+enum class Kfd : std::uint8_t {
+  get_version = 0x01,
+  create_queue = 0x02,
+  destroy_queue = 0x03,
+  set_memory_policy = 0x04,
+  get_clock_counters = 0x05,
+  update_queue = 0x07,
+  create_event = 0x08,
+  destroy_event = 0x09,
+  set_event = 0x0A,
+  reset_event = 0x0B,
+  wait_events = 0x0C,
+  set_scratch = 0x11,
+  get_tile_config = 0x12,
+  set_trap_handler = 0x13,
+  get_apertures = 0x14,
+  acquire_vm = 0x15,
+  allocate = 0x16,
+  free = 0x17,
+  map = 0x18,
+  unmap = 0x19,
+  set_cu_mask = 0x1A,
+  allocate_gws = 0x1E,
+  set_xnack = 0x21,
+  available_memory = 0x23,
+  enable_runtime = 0x25,
+};
+
+enum class Drm : std::uint8_t { version = 0x00, get_client = 0x05, query = 0x45 };
+
+constexpr U64 kAddressSpace = U64{1} << 47U;
+// Offsets in the file. An old runtime takes the low half of the doorbells' for a place within their page.
+constexpr U64 kDoorbellsAt = 0, kEventsAt = 1U << 16U, kAlignment = 1U << 20U;
+
+template <class Record>
+Record& record_at(U64 address) {
+  return *reinterpret_cast<Record*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+U64 number_in(const Rules& rules, const char* key) {
+  const char* text = rules.value(key);
+  return text != nullptr ? std::strtoull(text, nullptr, 10) : 0;
+}
+
+class Driver {
+ public:
+  explicit Driver(const Rules& rules)
+      : gpu_id_(static_cast<U32>(number_in(rules, "gpu-id"))),
+        family_(static_cast<U32>(number_in(rules, "gpu-family"))),
+        memory_size_(number_in(rules, "gpu-memory")),
+        xnack_(number_in(rules, "gpu-xnack") != 0),
+        memory_(memfd_create("virtual-gpu", MFD_CLOEXEC)) {
+    if (ftruncate(memory_, static_cast<off_t>(kAddressSpace)) == 0) report_pair("virtual-gpu", "", "");
+  }
+
+  [[nodiscard]] int memory() const { return memory_; }
+  /// These return 0 or an errno.
+  int kfd(Kfd call, U64 argument);
+  [[nodiscard]] int drm(Drm call, U64 argument) const;
+
+ private:
+  void allocate(Allocate& request);
+  void free(U64 handle);
+  void create_queue(CreateQueue& request);
+  void wait(WaitEvents& request);
+  void describe_apertures(List& list) const;
+
+  U32 gpu_id_, family_;
+  U64 memory_size_;
+  bool xnack_;
+  int memory_;
+  VirtualQueues queues_;
+  std::mutex mutex_;
+  std::map<U64, U64> sizes_;  ///< Of each allocation, by its offset.
+  U64 next_offset_ = kAlignment;
+};
+
+void Driver::allocate(Allocate& request) {
+  const std::scoped_lock lock(mutex_);
+  request.handle = request.offset = next_offset_;
+  sizes_[next_offset_] = request.size;
+  next_offset_ += (request.size / kAlignment + 1) * kAlignment;
+}
+
+void Driver::free(U64 handle) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto size = sizes_.extract(handle)) {
+    fallocate(memory_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(handle),
+              static_cast<off_t>(size.mapped()));
+  }
+}
+
+void Driver::create_queue(CreateQueue& request) {
+  request.id = queues_.create_queue({.ring = request.ring,
+                                     .packets = request.ring_size / 64,
+                                     .read_index = request.read_index,
+                                     .write_index = request.write_index});
+  request.doorbell = kDoorbellsAt;  // Nothing listens to it, so all queues share one.
+}
+
+void Driver::wait(WaitEvents& request) {
+  std::vector<U32> ids;
+  for (U64 i = 0; i < request.count; ++i)
+    ids.push_back(record_at<EventData>(request.events + i * sizeof(EventData)).id);
+  request.result = queues_.wait(ids, request.for_all != 0, request.milliseconds) ? 0 : 1;
+}
+
+void Driver::describe_apertures(List& list) const {
+  constexpr U64 kLds = U64{1} << 48U, kScratch = U64{2} << 48U, kLast = 0xFFFFFFFF;
+  if (list.count != 0) {
+    record_at<Apertures>(list.items) = {.lds = kLds,
+                                        .lds_end = kLds + kLast,
+                                        .scratch = kScratch,
+                                        .scratch_end = kScratch + kLast,
+                                        .memory = 0x4000,
+                                        .memory_end = kAddressSpace - 1,
+                                        .gpu = gpu_id_};
+  }
+  list.count = 1;
+}
+
+int Driver::kfd(Kfd call, U64 argument) {
+  switch (call) {
+    case Kfd::get_version:
+      record_at<Version>(argument) = {1, 13};
+      return 0;
+    case Kfd::get_apertures:
+      describe_apertures(record_at<List>(argument));
+      return 0;
+    case Kfd::available_memory:
+      record_at<U64>(argument) = memory_size_;
+      return 0;
+    case Kfd::allocate:
+      allocate(record_at<Allocate>(argument));
+      return 0;
+    case Kfd::free:
+      free(record_at<U64>(argument));
+      return 0;
+    case Kfd::map:
+    case Kfd::unmap:
+      record_at<Map>(argument).done = record_at<Map>(argument).count;
+      return 0;
+    case Kfd::create_queue:
+      create_queue(record_at<CreateQueue>(argument));
+      return 0;
+    case Kfd::destroy_queue:
+      queues_.destroy_queue(record_at<U32>(argument));
+      return 0;
+    case Kfd::create_event: {
+      auto& event = record_at<CreateEvent>(argument);
+      event.id = event.slot = event.trigger = queues_.create_event(event.auto_reset != 0);
+      event.page = kEventsAt;
+      return 0;
+    }
+    case Kfd::destroy_event:
+      queues_.destroy_event(record_at<U32>(argument));
+      return 0;
+    case Kfd::set_event:
+      queues_.set_event(record_at<U32>(argument), true);
+      return 0;
+    case Kfd::reset_event:
+      queues_.set_event(record_at<U32>(argument), false);
+      return 0;
+    case Kfd::wait_events:
+      wait(record_at<WaitEvents>(argument));
+      return 0;
+    case Kfd::get_clock_counters: {
+      const auto now = static_cast<U64>(std::chrono::steady_clock::now().time_since_epoch().count());
+      record_at<Clocks>(argument) = {.gpu = now, .cpu = now, .system = now, .frequency = std::nano::den};
+      return 0;
+    }
+    case Kfd::set_xnack: {  // A negative mode asks which one is on.
+      int& mode = record_at<int>(argument);
+      if (mode >= 0 && (mode != 0) != xnack_) return EPERM;
+      mode = xnack_ ? 1 : 0;
+      return 0;
+    }
+    case Kfd::set_memory_policy:
+    case Kfd::update_queue:
+    case Kfd::set_scratch:
+    case Kfd::get_tile_config:
+    case Kfd::set_trap_handler:
+    case Kfd::acquire_vm:
+    case Kfd::set_cu_mask:
+    case Kfd::allocate_gws:
+    case Kfd::enable_runtime:
+      return 0;
+  }
+  return EINVAL;
+}
+
+void answer_query(const DrmQuery& request, U32 family) {
+  constexpr U32 kIsWorking = 0x00, kDevice = 0x16;
+  std::memset(&record_at<char>(request.answer), 0, request.size);
+  if (request.query == kIsWorking) record_at<U32>(request.answer) = 1;
+  if (request.query == kDevice && request.size >= sizeof(DrmDevice)) {
+    record_at<DrmDevice>(request.answer) = {.family = family,
+                                            .counter_khz = 100'000,
+                                            .first_address = 0x200000,
+                                            .last_address = kAddressSpace,
+                                            .alignment = 4096};
+  }
+}
+
+void describe_version(DrmVersion& version) {
+  constexpr std::string_view kName = "amdgpu";
+  version.major = 3;
+  version.minor = 57;
+  for (auto& [size, text] : version.name_date_and_description) {
+    if (text != nullptr) kName.copy(text, size);
+    size = kName.size();
+  }
+}
+
+int Driver::drm(Drm call, U64 argument) const {
+  switch (call) {
+    case Drm::version:
+      describe_version(record_at<DrmVersion>(argument));
+      return 0;
+    case Drm::query:
+      answer_query(record_at<DrmQuery>(argument), family_);
+      return 0;
+    case Drm::get_client:
+      return 0;
+  }
+  return EINVAL;
+}
+
+const Rules& rules() {
+  static const Rules all(kFileRulesVariable);
+  return all;
+}
+
+/// It is made at the first use, and outlives every thread.
+Driver& driver() {
+  static auto* const only = new Driver(rules());
+  return *only;
+}
+
+bool is_device(int file) {
+  struct stat opened = {};
+  if (file < 0 || fstat(file, &opened) != 0 || opened.st_size != 0) return false;
+  const auto is_same = [&](const char* path) {
+    struct stat device = {};
+    return stat(path, &device) == 0 && device.st_ino == opened.st_ino && device.st_dev == opened.st_dev;
+  };
+  return rules().find("gpu-device", is_same) != nullptr;
+}
+
+}  // namespace
+
+// The labels give these libc's names without meeting libc's declarations of them.
+ROCWHEEL_EXPORT long hook_ioctl(int file, unsigned long request, U64 argument) asm("ioctl");
+ROCWHEEL_EXPORT long hook_mmap(void* at, U64 size, int access, int flags, int file, U64 offset) asm("mmap");
+ROCWHEEL_EXPORT long hook_mmap64(void* at, U64 size, int access, int flags, int file,
+                                 U64 offset) asm("mmap64");
+
+long hook_ioctl(int file, unsigned long request, U64 argument) {
+  const unsigned long family = _IOC_TYPE(request);
+  if ((family != 'K' && family != 'd') || !is_device(file))
+    return syscall(SYS_ioctl, file, request, argument);
+  const auto number = static_cast<std::uint8_t>(_IOC_NR(request));
+  const int error = family == 'K' ? driver().kfd(Kfd{number}, argument) : driver().drm(Drm{number}, argument);
+  if (error == 0) return 0;
+  errno = error;
+  return -1;
+}
+
+long hook_mmap(void* at, U64 size, int access, int flags, int file, U64 offset) {
+  const long backing = is_device(file) ? driver().memory() : file;
+  return syscall(SYS_mmap, at, size, long{access}, long{flags}, backing, offset);
+}
+
+long hook_mmap64(void* at, U64 size, int access, int flags, int file, U64 offset) {
+  return hook_mmap(at, size, access, flags, file, offset);
+}
+
+}  // namespace rocwheel::probe

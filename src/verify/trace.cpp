@@ -1,0 +1,149 @@
+#include "trace.hpp"
+
+#include <set>
+
+#include "clean_room.hpp"
+#include "entry_points.hpp"
+#include "facts.hpp"
+#include "gpu_choice.hpp"
+#include "host.hpp"
+#include "installation.hpp"
+#include "rocwheel/io/files.hpp"
+#include "rocwheel/io/path.hpp"
+#include "rocwheel/policy/platforms.hpp"
+
+namespace rocwheel::verify {
+namespace {
+
+using Miss = Trace::Miss;
+
+bool has_real_gpu() { return io::exists("/dev/kfd") || io::exists("/dev/dxg"); }
+
+std::vector<Gpu> list_traced_gpus(const Subject& subject, const CleanRoom& room) {
+  if (vendor_of(subject) == Vendor::nvidia) return {Gpu{}};
+  std::vector<Gpu> gpus;
+  if (!subject.options.emulate.empty()) {
+    const Emulator emulator(subject.options);
+    for (const gpu::Target& target : emulator.targets())
+      gpus.push_back(emulator.make_gpu(target, room.make_folder()));
+  } else if (has_real_gpu()) {
+    gpus.emplace_back();
+  } else {
+    const gpu::Targets targets = choose_virtual_gpus(subject);
+    for (const gpu::Target& target : subject.options.gpus.empty() ? gpu::Targets{targets[0]} : targets)
+      gpus.push_back(make_virtual_gpu(target, room.make_folder()));
+  }
+  return gpus;
+}
+
+/// Sorts a run's events into what the repair knows of, and what it misses.
+class Comparison {
+ public:
+  Comparison(const Subject& subject, const CleanRoom& room) : subject_(subject), room_(room) {
+    for (const scan::Node& node : subject.graph.nodes) {
+      const std::string path = io::real_path(subject.path_of(node));
+      known_.insert(path);
+      if (node.shipped) shipped_.insert(path);
+      for (const scan::DataSet& set : node.data) {
+        for (const scan::DataFile& file : set.files) known_.insert(io::real_path(file.content->name()));
+      }
+    }
+  }
+
+  void add(const probe::Pairs& events) {
+    for (const std::string& event : events.all("loaded")) add_library(probe::cut_field(event));
+    for (const std::string& event : events.all("opened")) add_file(probe::cut_field(event), Miss::Kind::data);
+    for (const std::string& event : events.all("ran")) add_file(probe::cut_field(event), Miss::Kind::program);
+  }
+
+  [[nodiscard]] const std::vector<Miss>& misses() const { return misses_; }
+
+ private:
+  using Event = std::pair<std::string, std::string>;  ///< A path, and who asked for it.
+
+  [[nodiscard]] bool is_inside(const std::string& real) const {
+    return io::is_within(subject_.top(), real) || room_.holds(real);
+  }
+
+  [[nodiscard]] std::string asker_of(const Event& event) const {
+    const std::string real = io::real_path(event.second);
+    return is_inside(real) || !shipped_.contains(real) ? "" : event.second;
+  }
+
+  static bool links(const std::string& asker, const std::string& name) {
+    const std::optional<scan::Binary> binary = scan::read_binary(io::open_file(asker));
+    return binary && std::ranges::find(binary->needs, name, &scan::Need::name) != binary->needs.end();
+  }
+
+  void add_library(const Event& event) {
+    const auto& [path, asker] = event;
+    const std::string name = io::file_name(path);
+    const std::string real = io::real_path(path);
+    const bool by_ctypes = io::matches_any({"_ctypes*", "_cffi*", "libffi*"}, io::file_name(asker));
+    const bool by_artifact = !asker.empty() && shipped_.contains(io::real_path(asker));
+    if ((!by_ctypes && !by_artifact) || is_inside(real) || known_.contains(real)) return;
+    // ctypes serves the other installed packages too, whose libraries lie among them.
+    if (!by_artifact && (io::contains(real, "/site-packages/") || io::contains(real, "/dist-packages/") ||
+                         links(asker, name)))
+      return;
+    const policy::Platforms& platforms = policy::platforms();
+    const bool is_system = platforms.libraries.contains(name) || io::matches_any(platforms.loaders, name);
+    if (subject_.policy.decide({.name = name, .path = path, .system = is_system}).action !=
+        policy::Action::vendor)
+      return;
+    known_.insert(real);
+    shipped_.insert(real);
+    // What a missed library links comes along with it.
+    if (!by_artifact || !links(asker, name)) misses_.push_back({Miss::Kind::library, path, asker_of(event)});
+  }
+
+  void add_file(const Event& event, Miss::Kind kind) {
+    const policy::VerificationFacts& facts = verification_facts();
+    const std::string path = io::normal_path(event.first);
+    const std::string real = io::real_path(event.first);
+    if (event.second.empty() || !shipped_.contains(io::real_path(event.second))) return;
+    if (!path.starts_with('/') || !io::is_file(real) || is_inside(real) ||
+        io::matches_any(facts.system_files, path))
+      return;
+    if (!known_.insert(real).second) return;
+    misses_.push_back(
+        {io::matches_any(facts.headers, path) ? Miss::Kind::header : kind, real, asker_of(event)});
+  }
+
+  const Subject& subject_;
+  const CleanRoom& room_;
+  std::set<std::string> known_, shipped_;  ///< Real paths.
+  std::vector<Miss> misses_;
+};
+
+}  // namespace
+
+Trace trace(const archive::Artifact& artifact, const policy::Policy& policy, const Options& options) {
+  const Installation installation(artifact, options);
+  const scan::Graph graph = scan::Scanner(installation.whole(), options.scan).scan(policy);
+  const Subject subject{.artifact = installation.whole(),
+                        .parts = installation.parts(),
+                        .graph = graph,
+                        .policy = policy,
+                        .options = options,
+                        .root = installation.root()};
+  const Host host = graph.is_windows() ? Host{.obstacle = "it is for Windows"} : inspect_host(subject);
+  if (!host.obstacle.empty())
+    throw Error(Failure::unavailable, fmt::format("{} cannot be run here: {}", artifact.path, host.obstacle));
+
+  const CleanRoom room(subject, host.python, CleanRoom::Mode::watch);
+  Comparison comparison(subject, room);
+  Trace result;
+  Strings names;
+  for (const Gpu& gpu : list_traced_gpus(subject, room)) {
+    const ProbeRun run = room.run(job_for_code(subject), gpu);
+    comparison.add(run.events);
+    names.push_back(gpu.name());
+    if (result.trouble.empty()) result.trouble = run.describe_trouble();
+  }
+  result.gpu = io::join(names, " and ");
+  result.misses = comparison.misses();
+  return result;
+}
+
+}  // namespace rocwheel::verify

@@ -1,0 +1,170 @@
+"""What the load check imports and says; the clean room for files and variables; and `rocwheel trace`."""
+
+import os
+import tomllib
+
+import pytest
+from support import gpu
+from support.build import SUFFIX, calling, compile_library, module, returning
+from support.tools import repair, rocwheel, verify
+from support.wheels import PYTHON, package, vendored
+
+AT_LOAD = "__attribute__((constructor)) static void start(void) {{ {}; }}\n"
+
+
+def test_a_private_module_that_binds_but_cannot_be_imported_alone_is_a_remark(tmp_path):
+    code = (
+        'void* PyImport_ImportModule(); void* PyInit__impl(void) { return PyImport_ImportModule("p.front"); }'
+    )
+    private = compile_library(tmp_path / f"_impl{SUFFIX}", code, soname="")
+    extra = {"p/front.py": "raise ImportError('import me first')"}
+    load = verify(package(tmp_path, "p", private, extra=extra))["load"]
+    assert load["status"] == "passed" and "p._impl bound" in load["detail"]
+    assert "import me first" in load["detail"]
+    # One that does not bind still fails, as does the package that a user imports.
+    unbound = module(tmp_path / "b", calling("never_built"), name="_impl")
+    assert "never_built" in verify(package(tmp_path, "p", unbound), code=1)["load"]["detail"]
+    wheel = package(tmp_path, "p", private, extra={"p/__init__.py": "1 / 0"})
+    assert "import p: ZeroDivisionError" in verify(wheel, code=1)["load"]["detail"]
+
+
+@pytest.mark.parametrize("others", [0, 1])
+def test_a_crash_that_another_order_of_loading_hides_is_found(tmp_path, others):
+    # Opened alone, libinner binds `value` to its own. Opened through libouter, it gets that one's.
+    code = "int value = 1;" + AT_LOAD.format("if (!value) *(volatile int*)0 = 1")
+    inner = compile_library(tmp_path / "f/libinner.so", code)
+    compile_library(tmp_path / "f/libouter.so", "int value = 0;", needs=[inner], rpath="$ORIGIN")
+    for _ in range(others):
+        compile_library(tmp_path / "f/libanother.so", "", needs=[inner], rpath="$ORIGIN")
+    detail = verify(tmp_path / "f", code=1)["load"]["detail"]
+    assert "SIGSEGV" in detail and "libouter.so" in detail
+
+
+def test_one_cause_is_said_once(tmp_path):
+    gone = compile_library(tmp_path / "libgone.so", returning(1))
+    modules = [module(tmp_path, calling("v"), name=f"m{i}", needs=[gone]) for i in range(6)]
+    wrapped = "try:\n from . import m0\nexcept ImportError as e:\n raise RuntimeError('=\\n' * 3) from e"
+    wheel = package(tmp_path, "p", *modules, extra={"p/__init__.py": wrapped})
+    lines = [line for line in verify(wheel, code=1)["load"]["detail"].splitlines() if line[:3] != "  |"]
+    assert len(lines) == 1 and "libgone.so: cannot open" in lines[0] and "in 6 files" in lines[0]
+
+
+@pytest.mark.parametrize("wrapping", ["raise RuntimeError('no') from None", "raise SystemExit('no')"])
+def test_an_absent_rocm_is_a_skip_however_the_package_wraps_it(tmp_path, wrapping):
+    runtime = compile_library(tmp_path / "rocm/librocsolver.so.9", returning(1))
+    init = f"try:\n from . import ext\nexcept ImportError:\n ext = None\nif not ext:\n {wrapping}"
+    wheel = package(
+        tmp_path, "p", module(tmp_path, calling("v"), needs=[runtime]), extra={"p/__init__.py": init}
+    )
+    load = verify(wheel, "--policy", "lightweight")["load"]
+    assert load["status"] == "skipped" and "librocsolver.so.9" in load["detail"]
+
+
+def test_a_provider_that_is_installed_but_lacks_the_library_fails(tmp_path):
+    library = compile_library(tmp_path / "rocm/librocsolver.so.9", returning(1))
+    wheel = package(tmp_path, "p", module(tmp_path, calling("v"), needs=[library]))
+    lent = repair(wheel, "--policy", "torch", "--add-path", library.parent, "--verify", "none")
+    env = {"PYTHONPATH": str(tmp_path / "site")}
+    assert verify(lent, env=env)["load"]["status"] == "skipped"
+    (tmp_path / "site/torch/lib").mkdir(parents=True)
+    (tmp_path / "site/torch/__init__.py").touch()
+    assert "does not hold librocsolver.so.9" in verify(lent, env=env, code=1)["load"]["detail"]
+    library.rename(tmp_path / "site/torch/lib/librocsolver.so")
+    assert verify(lent, env=env)["load"]["status"] == "passed"
+
+
+def test_another_tools_wheel_may_try_a_library_and_do_without(tmp_path):
+    v = compile_library(tmp_path / "host/libv.so", "")
+    ext = module(tmp_path, returning(0, "f") + AT_LOAD.format(f'dlopen("{v}", 2)'))
+    load = verify(package(tmp_path, "p", ext, tag=f"{PYTHON}-manylinux_2_34_{os.uname().machine}"))["load"]
+    assert load["status"] == "passed" and "asked for the host's libv.so, and did without it" in load["detail"]
+
+
+@pytest.mark.parametrize(
+    ("path", "use"),
+    [
+        ("lib/rocblas/library/TensileLibrary.dat", 'fopen("{}", "r")'),
+        ("include/hip/hip_runtime.h", 'open("{}", 0)'),
+        ("lib/rocfft/1.0/rocfft_rtc_helper", 'system("{} --version")'),
+    ],
+)
+def test_a_rocm_file_of_the_host_is_refused_with_who_asked(tmp_path, path, use):
+    file = tmp_path / "host" / path
+    file.parent.mkdir(parents=True)
+    file.write_text(f"#!/bin/sh\ntouch {tmp_path}/ran")
+    file.chmod(0o755)
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f") + AT_LOAD.format(use.format(file))))
+    assert (
+        f"p/ext{SUFFIX} asked for {file}, which only the host has" in verify(wheel, code=1)["load"]["detail"]
+    )
+    assert not (tmp_path / "ran").exists()
+    # Where ROCm is the host's, so are its files. The user's own code may read what it likes.
+    assert verify(wheel, "--policy", "lightweight")["load"]["status"] == "passed"
+    plain = package(tmp_path, "q", module(tmp_path, returning(0, "f")))
+    assert verify(plain, "--run", f"open({str(file)!r})")["run"]["status"] == "passed"
+
+
+def test_no_variable_that_steers_rocm_gets_in_and_its_caches_are_private(tmp_path):
+    steering = ["HIPBLASLT_EXT_OP_LIBRARY_PATH", "HIPDNN_PLUGIN_DIR", "ROCPROFILER_METRICS_PATH", "LLVM_PATH"]
+    steering += [
+        "HIPRTC_COMPILE_OPTIONS_APPEND",
+        "AMD_COMGR_DRIVER_OPTIONS_APPEND",
+        "CPATH",
+        "AMD_COMGR_CACHE_DIR",
+    ]
+    kept = ["HIP_VISIBLE_DEVICES", "AMD_LOG_LEVEL", "MY_SETTING"]
+    code = (
+        f"import os; assert {{name for name, value in os.environ.items() if value == '/mine'}} == set({kept})"
+    )
+    code += "; assert os.environ['AMD_COMGR_CACHE_DIR']"
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")))
+    (tmp_path / "a b").mkdir()
+    env = {**dict.fromkeys(steering + kept, "/mine"), "TMPDIR": str(tmp_path / "a b")}
+    assert verify(wheel, "--run", code, env=env)["run"]["detail"] == "the code ran to its end"
+
+
+def test_trace_prints_the_policy_that_makes_the_wheel_whole(tmp_path):
+    lib = gpu.stand_in_root(tmp_path / "rocm") / "lib"
+    helper = compile_library(lib / "libhelper.so", "")
+    compile_library(lib / "libplug.so.1", "", needs=[helper], rpath="$ORIGIN")
+    extra = compile_library(tmp_path / "elsewhere/libextra.so", "")
+    (lib / "rocrand tables").mkdir()
+    (lib / "rocrand tables/sobol.dat").touch()
+    code = """
+    #define _GNU_SOURCE
+    #include <dlfcn.h>
+    #include <stdio.h>
+    #include <string.h>
+    int v(void) {
+      Dl_info self; char path[4096], name[99];
+      dladdr(v, &self);
+      sprintf(path, "%.*s/rocrand tables/sobol.dat", (int)(strrchr(self.dli_fname, '/') - self.dli_fname), self.dli_fname);
+      sprintf(name, "lib%s.so.%d", getenv("PLUG"), 1);
+      return dlopen(name, 2) && fopen(path, "r") && dlopen("libm.so.6", 2) && fopen("/proc/cpuinfo", "r");
+    }
+    """.replace("int v(void)", "char* getenv(); int v(void)")
+    rocrand = compile_library(lib / "librocrand.so.1", code, rpath="$ORIGIN")
+    wheel = package(tmp_path, "p", module(tmp_path, calling("v"), needs=[rocrand], rpath=lib))
+    use = ["--run", "import p.ext, ctypes; assert p.ext.f() == 1; ctypes.CDLL('libextra.so')"]
+    env = {"PLUG": "plug", "LD_LIBRARY_PATH": str(extra.parent)}
+    text = rocwheel("trace", wheel, *use, env=env).stdout
+    policy = tomllib.loads(text)
+    assert policy["include"] == [str(extra)] and list(policy["catalogue"]) == ["rocrand"]
+    assert [item["names"] for item in policy["catalogue"]["rocrand"]["dlopen"]] == [["libplug.so.1"]]
+    assert [item["from"] for item in policy["catalogue"]["rocrand"]["data"]] == [["rocrand tables"]]
+
+    rocwheel("repair", wheel, "-w", tmp_path / "refused", *use, env=env, code=1)
+    (tmp_path / "policy.toml").write_text(text)
+    whole = repair(wheel, "--policy", tmp_path / "policy.toml", *use, env={"PLUG": "plug"})
+    assert "rocrand tables/sobol.dat" in vendored(whole)
+    assert (
+        "It opened nothing"
+        in rocwheel("trace", wheel, "--policy", tmp_path / "policy.toml", *use, env=env).stdout
+    )
+
+
+def test_trace_needs_code_and_still_prints_when_it_fails(tmp_path):
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")))
+    assert "--run" in rocwheel("trace", wheel, code=2).stderr
+    result = rocwheel("trace", wheel, "--run", "1 / 0", code=1)
+    assert tomllib.loads(result.stdout)["extends"] == "bundled" and "ZeroDivisionError" in result.stderr

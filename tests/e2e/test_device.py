@@ -1,0 +1,102 @@
+"""The device check, on real ROCm runtimes and the virtual GPU; and what --emulate does with no emulator."""
+
+import json
+import sysconfig
+
+import pytest
+from support import damage
+from support.build import SUFFIX, module, returning
+from support.tools import CONDA_ROCM, FIXTURES, lacking, refusal, rocwheel, run, verify
+from support.wheels import make_wheel, package, rebuild
+
+FROM_HOST = ["--policy", "lightweight"]
+
+
+def extension_wheel(folder, *objects):
+    """The wheel `p`, of objects that hipcc compiled, and a runtime to link them with."""
+    extension = folder / f"_ext{SUFFIX}"
+    run("g++", "-shared", *objects, "-o", extension, "-Wl,--allow-shlib-undefined")
+    return make_wheel(folder, "p", {"p/__init__.py": "from ._ext import *", f"p/{extension.name}": extension})
+
+
+@pytest.fixture(scope="session")
+def kernel_object(once):
+    def make(folder):
+        flags = ["--offload-arch=gfx90a", "-DWITHOUT_ROCRAND", f"-I{sysconfig.get_path('include')}"]
+        run("hipcc", "-c", "-O1", "-fPIC", FIXTURES / "extension.hip", "-o", folder / "extension.o", *flags)
+        return folder / "extension.o"
+
+    return once("kernel-object", make)
+
+
+@pytest.fixture(params=["installed", "6.3.3"])
+def on_each_rocm(request, tmp_path, kernel_object):
+    """A sound wheel, and the flags that verify it."""
+    if request.param == "installed":
+        return extension_wheel(tmp_path, kernel_object, "-lamdhip64"), FROM_HOST
+    if not CONDA_ROCM.exists():
+        lacking("conda-forge's ROCm 6.3.3")
+    wheel = extension_wheel(tmp_path, kernel_object, CONDA_ROCM / "lib/libamdhip64.so.6")
+    return wheel, [*FROM_HOST, "--rocm-path", CONDA_ROCM]
+
+
+@pytest.mark.heavy
+def test_a_sound_wheel_passes_and_a_broken_code_object_is_named(tmp_path, on_each_rocm):
+    wheel, flags = on_each_rocm
+    device = verify(wheel, *flags)["device"]
+    assert device["status"] == "passed", device
+    assert "virtual gfx90a: HIP" in device["detail"] and "1 code object with 1 kernel" in device["detail"]
+    assert "no kernel ran" in device["detail"]
+    for breaks in (damage.damaged, damage.too_new):
+        device = verify(breaks(wheel, tmp_path / breaks.__name__), *flags, code=1)["device"]
+        assert device["status"] == "failed" and f"p/_ext{SUFFIX}" in device["detail"], device
+
+
+def test_one_gpu_of_each_family_is_tried_and_python_sees_its_topology(tmp_path, small):
+    # The user's choice among the machine's GPUs must not hide the virtual one.
+    env = {"HIP_VISIBLE_DEVICES": "5", "HSA_OVERRIDE_GFX_VERSION": "9.0.0"}
+    log = tmp_path / "seen"
+    look = f"""
+import os
+for driver in ("/sys/class/kfd/kfd", "/sys/devices/virtual/kfd/kfd"):
+    if os.path.isdir(driver) and sorted(os.listdir(driver + "/topology/nodes")) == ["0", "1"]:
+        lines = dict(line.split() for line in open(driver + "/topology/nodes/1/properties"))
+        open({str(log)!r}, "a").write(lines["gfx_target_version"] + "\\n")
+"""
+    wheel = rebuild(small, tmp_path, lambda members: members.update({"small/__init__.py": look.encode()}))
+    lines = verify(wheel, *FROM_HOST, env=env)["device"]["detail"].splitlines()[:-1]
+    assert [line.split(":")[0] for line in lines] == ["virtual gfx906", "virtual gfx90a", "virtual gfx1030"]
+    assert all(line.endswith("called rocRAND") for line in lines)
+    assert {"90006", "90010", "100300"} <= set(log.read_text().split())
+
+
+@pytest.mark.heavy
+def test_a_bundle_that_lacks_the_gpu_fails_though_the_binary_has_it(tmp_path, kernel_object):
+    (tmp_path / "other.hip").write_text("#include <hip/hip_runtime.h>\n__global__ void other() {}\n")
+    run("hipcc", "-c", "-fPIC", "--offload-arch=gfx906", tmp_path / "other.hip", "-o", tmp_path / "other.o")
+    wheel = extension_wheel(tmp_path, kernel_object, tmp_path / "other.o", "-lamdhip64")
+    checks = verify(wheel, *FROM_HOST, "--gfx", "gfx90a", code=1)
+    assert checks["device"]["status"] == "failed" and f"p/_ext{SUFFIX}" in checks["device"]["detail"]
+
+
+def test_a_runtime_that_does_not_know_the_gpu_is_a_skip(tmp_path):
+    ext = module(tmp_path, returning(0, "f"), needs=["-lamdhip64"])
+    device = verify(package(tmp_path, "p", ext), *FROM_HOST, "--gfx", "gfx1310", code=None)["device"]
+    assert device["status"] == "skipped" and "this ROCm does not start on it" in device["detail"]
+
+
+def test_an_absent_emulator_exits_3_and_names_its_package(tmp_path):
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")))
+    flags = ["--emulate", "gfx942", "--emulator", tmp_path / "prefix"]
+    assert "amdrocm-emulation" in rocwheel("verify", wheel, *flags, code=3).stderr
+    assert "amdrocm-emulation" in refusal(wheel, *flags, code=3)
+    (tmp_path / "prefix/lib").mkdir(parents=True)
+    (tmp_path / "prefix/lib/librocjitsu.so").touch()
+    configurations = tmp_path / "prefix/share/rocjitsu/configs"
+    configurations.mkdir(parents=True)
+    (configurations / "any.json").write_text(
+        json.dumps({"vm": {"gpu": {"device": {"gfx_target_version": 90010}}}})
+    )
+    (configurations / "broken.json").write_text("[")
+    assert "It has gfx90a" in rocwheel("verify", wheel, *flags, code=3).stderr
+    assert "this is a family" in rocwheel("verify", wheel, "--emulate", "rdna3", code=2).stderr
