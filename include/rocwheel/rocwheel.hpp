@@ -65,6 +65,11 @@ struct RepairRequest {
   int compression_level = archive::kDefaultLevel;
   std::string cache_folder = {};  ///< "" for no cache.
   std::uint64_t cache_size = archive::Cache::kDefaultCapacity;
+  /// Puts the vendored files in wheels of their own: one for all GPUs, and one for each entry of `gfx`.
+  bool split = false;
+  std::optional<std::uint64_t> max_size = {};  ///< Of each output. It takes the place of the policy's.
+  std::string runtime_name = {};               ///< For a runtime wheel that several projects share.
+  bool one_folder = false;                     ///< Several policies get no subfolders.
 };
 
 struct RepairResult {
@@ -86,6 +91,7 @@ class Rejection : public Error {
 };
 
 /// All outputs of one input appear together, or none does. Those of earlier inputs stay if a later one fails.
+/// With `split`, the outputs of all inputs appear together.
 RepairResult repair(const RepairRequest& request, const Diagnostics& diagnostics = {});
 
 struct AuditRequest {
@@ -116,6 +122,7 @@ struct VerifyResult {
   struct Verdict {
     std::string artifact, policy;
     verify::Result result;
+    std::vector<audit::Download> downloads = {};  ///< For a split wheel.
   };
   std::vector<Verdict> verdicts;
 

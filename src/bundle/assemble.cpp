@@ -25,6 +25,20 @@ class Assembly {
   }
 
   archive::Contents finish() {
+    add_files();
+    return close();
+  }
+
+  Gathered gather() {
+    add_files();
+    record_surroundings();
+    Gathered gathered{.manifest = std::move(manifest_)};
+    for (auto& [path, member] : members_) gathered.members.push_back(std::move(member));
+    return gathered;
+  }
+
+ private:
+  void add_files() {
     const plan::Plan& plan = job_.plan;
     for (const std::string& path : plan.dropped_members) members_.erase(path);
     for (const plan::Binary& binary : plan.binaries) add_binary(binary);
@@ -39,10 +53,8 @@ class Assembly {
     for (const plan::Launcher& launcher : plan.launchers)
       put_text(launcher.path, make_launcher(launcher.program), 0755);
     if (!plan.loader.module.empty()) add_loader();
-    return close();
   }
 
- private:
   /// A path as it will be once a new version has renamed dist-info and the data folder.
   [[nodiscard]] std::string final_path(const std::string& path) const {
     return job_.artifact.wheel && job_.plan.wheel
@@ -232,6 +244,10 @@ class Assembly {
 
 archive::Contents assemble_output(const Materials& materials, Manifest manifest) {
   return Assembly(materials, std::move(manifest)).finish();
+}
+
+Gathered gather(const Materials& materials, Manifest manifest) {
+  return Assembly(materials, std::move(manifest)).gather();
 }
 
 archive::Ledger write_as(archive::Kind kind, const std::string& path, const std::string& name,

@@ -20,6 +20,14 @@ struct Materials {
 /// The output's members. `manifest` comes with its policy and settings; the rest of it is filled in here.
 archive::Contents assemble_output(const Materials& materials, Manifest manifest);
 
+struct Gathered {
+  std::vector<archive::Member> members;
+  Manifest manifest;
+};
+
+/// As `assemble_output`, but the metadata is left as it is, and the manifest is not yet a member.
+Gathered gather(const Materials& materials, Manifest manifest);
+
 /// Writes them at `path` in the form that an input of this kind has. `name` is the output's final name.
 archive::Ledger write_as(archive::Kind kind, const std::string& path, const std::string& name,
                          const archive::Contents& contents, const archive::WriteOptions& options);

@@ -24,9 +24,12 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Vendored, path, name, 
                                                 group, data)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::External, name, action, rule, provider)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Insertion, path, text)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Set::Wheel, file, device, is_own)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Set::Device, label, gfx, gpus)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Set, is_companion, wheels, devices)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, rocwheel, policy, settings, members, rocm, gpus,
                                                 original, vendored, external, edits, added, insertions,
-                                                requirements, contents, extras, licence_files)
+                                                requirements, contents, extras, licence_files, set)
 
 std::string format_manifest(const Manifest& manifest) {
   nlohmann::json json = manifest;

@@ -12,6 +12,7 @@ struct RepairFlags {
   CheckFlags checks;
   CacheFlags cache;
   PeerFlags peers;
+  std::string max_size;
   bool no_python_loader = false, clear_execstack = false, no_cache = false, no_update_tags = false;
 };
 
@@ -27,6 +28,13 @@ void declare(RepairFlags& flags, Command& command) {
   command.flag("--dry-run", flags.request.dry_run, "Print the plan and write nothing");
   command.toggle("--tag-version", flags.request.plan.tag_version,
                  "Add the policy's local version label, such as +rocm6.3");
+  command.toggle("--one-folder", flags.request.one_folder, "Give several policies' outputs no subfolders");
+  command.toggle("--split", flags.request.split,
+                 "Put ROCm in wheels of its own, one for each entry of --gfx");
+  command.setting("--max-size", flags.max_size, "SIZE",
+                  "The most for one output; --split divides wheels to fit");
+  command.setting("--runtime-name", flags.request.runtime_name, "NAME",
+                  "With --split, the runtime wheel's name (default: NAME-rocm)");
   command.toggle("--no-python-loader", flags.no_python_loader, "Add no Python to the wheel");
   command.toggle("--clear-execstack", flags.clear_execstack,
                  "Clear every executable-stack flag, not only those known to be needless");
@@ -60,6 +68,11 @@ api::RepairRequest read_request(const RepairFlags& flags, const Command& command
   if (request.plan.platform == "auto") request.plan.platform.clear();
   const policy::PlatformTag tag = policy::parse_platform_tag(request.plan.platform);
   if (tag.family == "manylinux" && tag.version.size() == 2) request.inputs.search.tag = tag.version[1];
+  if (!flags.max_size.empty()) {
+    request.max_size = io::parse_size(flags.max_size);
+    if (request.max_size.value_or(0) == 0)
+      refuse("--max-size {}: write a size such as 100MiB", flags.max_size);
+  }
 
   const archive::Cache cache = flags.cache.read();
   const bool flag_outranks_setting = command.was_typed("--cache-dir") && !command.was_typed("--no-cache");

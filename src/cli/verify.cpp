@@ -15,9 +15,11 @@ int run_verify(const VerifyFlags& flags, const Command& command) {
   const api::VerifyResult result = api::verify(request);
   std::vector<report::Verdict> verdicts;
   for (const api::VerifyResult::Verdict& verdict : result.verdicts) {
-    verdicts.push_back({verdict.artifact, pipeline::describe_checks(verdict.result, request.checks)});
+    verdicts.push_back(
+        {verdict.artifact, pipeline::describe_checks(verdict.result, request.checks), verdict.downloads});
     if (!flags.inputs.json) {
       print(io::printable(fmt::format("{}  policy {}", verdict.artifact, verdict.policy)) + "\n" +
+            report::downloads_as_text(verdict.downloads) +
             report::checks_as_text(verdicts.back().checks, io::wants_colour(1)));
     }
     if (!verdict.result.failed() && !verdict.result.ok())

@@ -1,5 +1,7 @@
 #include "estimates.hpp"
 #include "rocwheel/io/path.hpp"
+#include "set_checks.hpp"
+#include "split/layout.hpp"
 
 namespace rocwheel::pipeline {
 namespace {
@@ -12,9 +14,9 @@ scan::Compatibility assess_what_is_known(const scan::Graph& graph) {
   return scan::assess(own);
 }
 
-audit::Report audit_one(const std::string& path, const api::AuditRequest& request) {
+audit::Report audit_whole(const archive::Artifact& artifact, const api::AuditRequest& request) {
   const api::Inputs& inputs = request.inputs;
-  const archive::Artifact artifact = open_artifact(path, inputs);
+  const std::string& path = artifact.path;
   const std::optional<bundle::Manifest> manifest = bundle::read_manifest(artifact);
   const policy::Policy policy = policy_for(manifest, inputs.policy);
   scan::Options options = inputs.search;
@@ -28,19 +30,31 @@ audit::Report audit_one(const std::string& path, const api::AuditRequest& reques
         ".deb, .rpm)",
         path);
   }
-  if (manifest && !manifest->vendored.empty() && !manifest->rocm.release.empty())
+  if (manifest && (!manifest->vendored.empty() || heads_set(manifest)) && !manifest->rocm.release.empty())
     graph.release = io::parse_version(manifest->rocm.release);
   audit::Question question =
       inputs.policy.names.empty() ? audit::Question::needs : audit::Question::repairable;
   if (options.sealed) question = audit::Question::finished;
-  audit::Report report =
-      audit::make_report({artifact, graph, policy, question, audit::resolve_choices(inputs.gfx, graph),
-                          scan::check_symbols(graph, policy)},
-                         assess_what_is_known(graph));
+  audit::Report report = audit::make_report(
+      {artifact, graph, policy, question, audit::resolve_choices(split::without_joins(inputs.gfx), graph),
+       scan::check_symbols(graph, policy)},
+      assess_what_is_known(graph));
   if (artifact.wheel && !manifest && !graph.nodes.empty() && request.estimate_sizes) {
     report.estimates = estimate_sizes(artifact, scanner, policy, inputs);
   }
   return report;
+}
+
+audit::Report audit_one(const std::string& path, const api::AuditRequest& request) {
+  const archive::Artifact artifact = open_artifact(path, request.inputs);
+  const std::optional<bundle::Manifest> manifest = bundle::read_manifest(artifact);
+  if (!manifest || !heads_set(manifest)) return audit_whole(artifact, request);
+  return audit_set({artifact, *manifest, request.inputs}, request.inputs.gfx,
+                   [&](const archive::Artifact& install, const std::string& gfx) {
+                     api::AuditRequest narrowed = request;
+                     narrowed.inputs.gfx = gfx;
+                     return audit_whole(install, narrowed);
+                   });
 }
 
 /// One artifact that cannot be read must not hide what there is to say of the others.
@@ -74,9 +88,10 @@ bool AuditResult::all_read() const { return std::ranges::all_of(reports, &audit:
 AuditResult audit(const AuditRequest& request, const Diagnostics& diagnostics) {
   const io::LogRedirection redirection(diagnostics.message);
   AuditResult result;
-  for (const std::string& path : request.inputs.paths)
-    result.reports.push_back(request.inputs.paths.size() > 1 ? pipeline::audit_among_others(path, request)
-                                                             : pipeline::audit_one(path, request));
+  const Strings paths = pipeline::list_main_paths(request.inputs);
+  for (const std::string& path : paths)
+    result.reports.push_back(paths.size() > 1 ? pipeline::audit_among_others(path, request)
+                                              : pipeline::audit_one(path, request));
   return result;
 }
 

@@ -1,12 +1,14 @@
 #include "input.hpp"
 
 #include "rocwheel/bundle/python.hpp"
+#include "wheel_set.hpp"
 
 namespace rocwheel::pipeline {
 
 Input::Input(const std::string& path, const api::Inputs& inputs)
     : artifact_(open_artifact(path, inputs)),
       manifest_(bundle::read_manifest(artifact_)),
+      inputs_(inputs),
       search_(inputs.search) {
   if (artifact_.kind == archive::Kind::package)
     refuse("{}: a system package can be audited but not repaired. Unpack it, and repair the folder", path);
@@ -15,7 +17,7 @@ Input::Input(const std::string& path, const api::Inputs& inputs)
 }
 
 bool Input::is_repaired_with(const std::string& settings) const {
-  if (!manifest_ || manifest_->settings != settings) return false;
+  if (!manifest_ || manifest_->settings != settings || heads_set(manifest_)) return false;
   // With --rocm-path the libraries are to be taken afresh, and a folder cannot be copied as one file.
   if (!search_.rocm_path.empty() || artifact_.kind == archive::Kind::folder) return false;
   return manifest_->contents ==
@@ -24,6 +26,7 @@ bool Input::is_repaired_with(const std::string& settings) const {
 
 void Input::undo_last_repair() {
   before_undo_ = artifact_;
+  if (heads_set(manifest_)) lost_libraries_ = !reunite(artifact_, *manifest_, inputs_);
   stash_ = bundle::undo(artifact_, *manifest_);
   search_.earlier_release = io::parse_version(manifest_->rocm.release);
   for (const bundle::Manifest::Vendored& library : manifest_->vendored) {

@@ -23,6 +23,9 @@ class Input {
   /// Whether that repair added a local version label.
   [[nodiscard]] bool has_version_label() const { return has_version_label_; }
 
+  /// After `scan`: whether it was split, and the wheels beside it could not give the libraries back.
+  [[nodiscard]] bool lost_libraries() const { return lost_libraries_; }
+
   /// The first call undoes the last repair.
   [[nodiscard]] scan::Graph scan(const policy::Policy& policy);
 
@@ -38,7 +41,9 @@ class Input {
   archive::Artifact artifact_;
   std::optional<archive::Artifact> before_undo_;
   std::optional<bundle::Manifest> manifest_;
+  api::Inputs inputs_;
   scan::Options search_;
+  bool lost_libraries_ = false;
   bool has_version_label_ = false;
   bundle::Stash stash_;
   plan::Declarations declarations_;

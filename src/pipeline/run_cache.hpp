@@ -16,7 +16,7 @@ class RunCache {
     if (request.dry_run) return;
     if (!request.cache_folder.empty()) {
       cache_.emplace(request.cache_folder, request.cache_size);
-    } else if (has_several_outputs) {
+    } else if (has_several_outputs && !request.split) {  // A split deflates each file once anyway.
       cache_.emplace(scratch_.emplace().path(), UINT64_MAX);
     }
   }

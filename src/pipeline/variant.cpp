@@ -151,13 +151,13 @@ scan::Provenances trace_provenance(const Variant& variant) {
   return provenances;
 }
 
-plan::Plan plan_variant(const Variant& variant) {
+plan::Plan plan_variant(const Variant& variant, const scan::Compatibility& compatibility) {
   const archive::Artifact& artifact = variant.input.artifact();
   plan::Plan plan = plan::plan_output({.artifact = artifact,
                                        .declarations = variant.input.declarations(),
                                        .graph = variant.graph,
                                        .policy = variant.policy,
-                                       .compatibility = scan::assess(variant.graph),
+                                       .compatibility = compatibility,
                                        .options = variant.options,
                                        .files = variant.files});
   for (const std::string& warning : plan.warnings)
@@ -166,7 +166,7 @@ plan::Plan plan_variant(const Variant& variant) {
   return plan;
 }
 
-archive::Contents assemble(const Variant& variant) {
+archive::Contents assemble(const Variant& variant, std::vector<archive::Member> elsewhere) {
   const archive::Artifact& artifact = variant.input.artifact();
   bundle::Manifest manifest = variant.manifest;
   for (const gpu::Choice& choice : variant.options.gpus) manifest.gpus.push_back(choice.name);
@@ -181,7 +181,8 @@ archive::Contents assemble(const Variant& variant) {
                                                         .files = variant.files,
                                                         .make_sbom = make_sbom},
                                                        std::move(manifest));
-  stop_on_errors(artifact.path, audit::find_missing_members(variant.policy, contents.members));
+  append(elsewhere, contents.members);
+  stop_on_errors(artifact.path, audit::find_missing_members(variant.policy, elsewhere));
   return contents;
 }
 

@@ -33,8 +33,8 @@ audit::Findings examine(const Variant& variant);
 bundle::Preparation preparation_for(const Variant& variant, const archive::Cache* cache);
 scan::Provenances trace_provenance(const Variant& variant);
 /// Logs the plan's warnings.
-plan::Plan plan_variant(const Variant& variant);
-/// The result refers to `variant`.
-archive::Contents assemble(const Variant& variant);
+plan::Plan plan_variant(const Variant& variant, const scan::Compatibility& compatibility);
+/// The result refers to `variant`. `elsewhere` has the members of the other wheels of its set.
+archive::Contents assemble(const Variant& variant, std::vector<archive::Member> elsewhere = {});
 
 }  // namespace rocwheel::pipeline

@@ -1,4 +1,4 @@
-#include "request.hpp"
+#include "set_checks.hpp"
 
 namespace rocwheel::api {
 
@@ -13,17 +13,23 @@ bool VerifyResult::ok() const {
 VerifyResult verify(const VerifyRequest& request, const Diagnostics& diagnostics) {
   const io::LogRedirection redirection(diagnostics.message);
   const Inputs& inputs = request.inputs;
-  const gpu::Choices gpus = io::lower(inputs.gfx) == "auto" ? gpu::Choices{} : gpu::parse_choices(inputs.gfx);
+  const gpu::Choices gpus = pipeline::parse_gpus_to_judge(inputs.gfx);
   pipeline::validate(request.checks);
   VerifyResult result;
-  for (const std::string& path : inputs.paths) {
+  for (const std::string& path : pipeline::list_main_paths(inputs)) {
     const archive::Artifact artifact = pipeline::open_artifact(path, inputs);
     if (artifact.kind == archive::Kind::package)
       refuse("{}: a system package can be audited but not verified. Unpack it, and verify the folder", path);
-    const policy::Policy policy = pipeline::policy_for(bundle::read_manifest(artifact), inputs.policy);
-    result.verdicts.push_back(
-        {path, policy.name,
-         verify::verify(artifact, policy, pipeline::complete(request.checks, inputs, gpus))});
+    const std::optional<bundle::Manifest> manifest = bundle::read_manifest(artifact);
+    const policy::Policy policy = pipeline::policy_for(manifest, inputs.policy);
+    const verify::Options options = pipeline::complete(request.checks, inputs, gpus);
+    if (manifest && pipeline::heads_set(manifest)) {
+      pipeline::WheelSet set(artifact, *manifest, inputs);
+      result.verdicts.push_back({path, policy.name, pipeline::verify_set(set, policy, options),
+                                 set.list_downloads(set.list_installs(gpus))});
+    } else {
+      result.verdicts.push_back({path, policy.name, verify::verify(artifact, policy, options)});
+    }
   }
   return result;
 }

@@ -49,6 +49,7 @@ std::optional<std::string> folder_of_programs(const Planning& inputs) {
 }
 
 std::string choose_libs_folder(const Planning& inputs) {
+  if (!inputs.options.libs_folder.empty()) return inputs.options.libs_folder;
   bool climbs = false;
   for (const Node& node : inputs.graph.nodes) {
     for (const scan::DataSet& set : node.data) {
@@ -130,7 +131,9 @@ Paths place_binaries(const Planning& inputs, Plan& plan) {
     } else {
       const std::string name =
           node.companion_path.empty() ? vendored_name(inputs, id, pinned.contains(id)) : node.companion_path;
-      paths[id] = io::normal_path(io::join_path(plan.libs_folder, name));
+      const std::map<NodeId, std::string>& folders = inputs.options.folders;
+      paths[id] =
+          io::normal_path(io::join_path(folders.contains(id) ? folders.at(id) : plan.libs_folder, name));
     }
   }
   return paths;

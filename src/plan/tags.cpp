@@ -56,6 +56,18 @@ Strings choose_platforms(const Planning& inputs, const Strings& old) {
   return platforms;
 }
 
+/// As fields of a local version: "gfx90a:xnack-" gives "gfx90a.xnack.off".
+std::string name_gpus(const gpu::Choices& gpus) {
+  Strings fields;
+  for (const gpu::Choice& choice : gpus) {
+    const Strings parts = io::split(choice.name, ":");
+    fields.push_back(parts[0]);
+    for (std::size_t i = 1; i < parts.size(); ++i)
+      fields.push_back(io::replace_all(io::replace_all(parts[i], "+", ".on"), "-", ".off"));
+  }
+  return io::join(fields, ".");
+}
+
 /// A local version's fields that the label repeats are not written twice: "+rocm6.3" becomes "+rocm6.3.lw".
 std::string labelled_version(const Planning& inputs, const std::string& version) {
   const std::string& pattern = inputs.policy.local_version;
@@ -68,8 +80,10 @@ std::string labelled_version(const Planning& inputs, const std::string& version)
     fail("{}: --tag-version needs the ROCm release, which is not known. Name the install with --rocm-path",
          inputs.artifact.path);
   }
-  const std::string label =
-      io::join(io::words(io::lower(policy::fill_release(pattern, inputs.graph.release)), "+-_."), ".");
+  const std::string filled = policy::fill_release(
+      io::replace_all(pattern, "{gfx}", name_gpus(inputs.options.gpus)), inputs.graph.release);
+  const std::string label = io::join(io::words(io::lower(filled), "+-_."), ".");
+  if (label.empty()) return version;
   if (!std::ranges::all_of(label, [](char c) { return c == '.' || io::is_alphanumeric(c); })) {
     refuse(
         "--tag-version: \"{}\" is not a valid local version. Use letters, digits and dots in local_version",

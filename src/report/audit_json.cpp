@@ -1,4 +1,4 @@
-#include "phrases.hpp"
+#include "downloads.hpp"
 #include "rocwheel/report/audit.hpp"
 
 namespace rocwheel::report {
@@ -60,7 +60,8 @@ Json report_as_json(const audit::Report& report) {
             {"estimates", estimates}}},
           {"libraries", libraries},
           {"device_code", parts},
-          {"findings", findings_as_json(report.findings)}};
+          {"findings", findings_as_json(report.findings)},
+          {"downloads", downloads_as_json(report.downloads)}};
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "downloads.hpp"
+
 namespace rocwheel::report {
 
 std::string dump(const Json& body) {
@@ -43,13 +45,15 @@ Rows headline(const audit::Report& report) {
                                 : io::join(gpu::ids_of(*report.gpus), " ");
   const std::string reason = report.compatibility.reason();
   const std::string unpacked = io::format_size(report.unpacked_size);
-  return {
+  Rows rows = {
       {"ROCm", uses_rocm ? describe_release(report.release) : "none is linked"},
       {"GPUs", gpus},
       {"Platform", report.compatibility.tag.text() + (reason.empty() ? "" : ": " + reason)},
-      {"Size",
-       report.size == 0 ? unpacked : fmt::format("{} ({} unpacked)", io::format_size(report.size), unpacked)},
-      {"Findings", describe_findings(report)}};
+      {"Size", report.size == 0 ? unpacked
+                                : fmt::format("{} ({} unpacked)", io::format_size(report.size), unpacked)}};
+  append(rows, download_rows(report.downloads));
+  rows.push_back({"Findings", describe_findings(report)});
+  return rows;
 }
 
 Rows rocm_rows(const audit::Report& report) {

@@ -1,6 +1,6 @@
 #include "rocwheel/report/repair.hpp"
 
-#include "phrases.hpp"
+#include "downloads.hpp"
 #include "rocwheel/io/path.hpp"
 
 namespace rocwheel::report {
@@ -75,6 +75,22 @@ Json checks_to_json(const std::vector<Check>& checks) {
   return list;
 }
 
+std::string_view name_of(Role role) {
+  constexpr std::array<std::string_view, 5> kNames = {"whole", "main", "runtime", "device", "part"};
+  return kNames.at(static_cast<std::size_t>(role));
+}
+
+/// What a runtime wheel, a device wheel or a part holds, in a few words.
+std::string describe_companion(const Repair& repair) {
+  std::vector<Repair::Vendored> largest = repair.vendored;
+  std::ranges::stable_sort(largest, std::greater{}, &Repair::Vendored::size);
+  Strings names, phrases;
+  for (const Repair::Vendored& library : largest) names.push_back(library.name);
+  if (!names.empty()) phrases.push_back(io::abridge(names, 2));
+  if (repair.data_files != 0) phrases.push_back(io::count_of(repair.data_files, "data file"));
+  return phrases.empty() ? "no vendored files" : io::join(phrases, "; ");
+}
+
 Rows summarise(const Repair& repair) {
   Rows rows;
   std::vector<Repair::Vendored> largest = repair.vendored;
@@ -99,9 +115,10 @@ Rows summarise(const Repair& repair) {
     note_runtime(library.name, library.decision.rule, library.decision.cause);
   }
   if (system != 0) outside.push_back(io::count_of(system, "system library", "system libraries"));
+  const char* none = repair.role == Role::main ? "nothing in this wheel of the set" : "nothing";
   rows.push_back(
       {"Vendored", vendored.empty()
-                       ? "nothing"
+                       ? none
                        : fmt::format("{}, {}: {}", io::count_of(vendored.size(), "library", "libraries"),
                                      io::format_size(size), io::abridge(vendored, 4))});
   if (repair.data_files != 0)
@@ -117,6 +134,11 @@ Rows summarise(const Repair& repair) {
         {"Pruned",
          fmt::format("{}, from {} to {}", io::count_of(repair.pruned.binaries, "binary", "binaries"),
                      io::format_size(repair.pruned.before), io::format_size(repair.pruned.after))});
+  }
+  append(rows, download_rows(repair.downloads));
+  if (!repair.projects.empty()) {
+    rows.push_back({"Register", io::join(repair.projects, " ")});
+    rows.push_back({"", "before you publish this wheel, or a stranger could take these names"});
   }
   return rows;
 }
@@ -169,11 +191,17 @@ std::string dry_run_as_text(const Repair& repair, bool every_step) {
   if (!every_step && shown.steps.size() > kMostSteps)
     shown.steps = {fmt::format("-v shows the plan's {} lines", repair.steps.size())};
   Rows rows = repair.note.empty() ? summarise(repair) : Rows{};
+  if (repair.is_companion()) rows = {{"Holds", describe_companion(repair)}};
   rows.push_back({"Size", "about " + io::format_size(repair.size)});
   return plan_as_text(shown) + as_columns(rows);
 }
 
 std::string repair_as_text(const Repair& repair, bool colour) {
+  if (repair.is_companion()) {
+    return paint(io::printable(repair.output), Colour::bold, colour) +
+           io::printable(fmt::format("  {}: {}", io::format_size(repair.size), describe_companion(repair))) +
+           "\n";
+  }
   std::string text =
       paint(io::printable(repair.output), Colour::bold, colour) +
       io::printable(fmt::format("  {}, policy {}", io::format_size(repair.size), repair.policy)) + "\n";
@@ -210,7 +238,10 @@ std::string repairs_as_json(const std::vector<Repair>& repairs, bool dry_run) {
                     {"vendored", vendored},
                     {"external", externals},
                     {"plan", repair.steps},
-                    {"checks", checks_to_json(repair.checks)}});
+                    {"checks", checks_to_json(repair.checks)},
+                    {"role", name_of(repair.role)},
+                    {"downloads", downloads_as_json(repair.downloads)},
+                    {"projects", repair.projects}});
   }
   return dump({{"dry_run", dry_run}, {"outputs", list}});
 }
@@ -237,14 +268,18 @@ std::string checks_as_text(const std::vector<Check>& checks, bool colour) {
 }
 
 std::string checks_as_json(const std::vector<Verdict>& verdicts, bool ok) {
-  Json list = Json::array();
+  Json list = Json::array(), downloads = Json::array();
   for (const Verdict& verdict : verdicts) {
+    for (Json download : downloads_as_json(verdict.downloads)) {
+      download["artifact"] = verdict.artifact;
+      downloads.push_back(std::move(download));
+    }
     for (Json check : checks_to_json(verdict.checks)) {
       check["artifact"] = verdict.artifact;
       list.push_back(std::move(check));
     }
   }
-  return dump({{"ok", ok}, {"checks", list}});
+  return dump({{"ok", ok}, {"checks", list}, {"downloads", downloads}});
 }
 
 std::string failure_as_json(const Error& error, const audit::Findings& findings,

@@ -37,6 +37,14 @@ struct Library {
   policy::Action treatment = policy::Action::vendor;  ///< What `action` spells, unless `is_own`.
 };
 
+/// What one GPU's user of a split wheel installs.
+struct Download {
+  std::string requirement;  ///< Such as "pkg[device-gfx942]".
+  Strings gpus;             ///< None if it is for all.
+  Strings wheels;           ///< File names.
+  std::uint64_t size = 0;
+};
+
 struct Report {
   std::string artifact, policy, architecture;
   std::uint64_t size = 0, unpacked_size = 0;
@@ -51,6 +59,7 @@ struct Report {
   Findings findings;
   std::string path = {};  ///< The artifact, as it was named.
   bool was_read = true;
+  std::vector<Download> downloads = {};  ///< For a split wheel.
 
   [[nodiscard]] std::size_t count(policy::Severity severity) const;
   [[nodiscard]] std::map<gpu::Target, std::uint64_t> bytes_by_target() const;

@@ -55,6 +55,22 @@ struct Manifest {
   struct Insertion {
     std::string path, text;
   };
+  /// What a split made.
+  struct Set {
+    struct Wheel {
+      std::string file;
+      std::string device = {};  ///< The label of the device wheel that it is, or is a part of.
+      bool is_own = false;      ///< It is a part of the main wheel.
+    };
+    struct Device {
+      std::string label;
+      Strings gfx;   ///< Its entries of --gfx.
+      Strings gpus;  ///< The processors that it serves.
+    };
+    bool is_companion = false;       ///< This wheel is in a set, and is not the main one.
+    std::vector<Wheel> wheels = {};  ///< In the main wheel: all the others.
+    std::vector<Device> devices = {};
+  };
 
   std::string rocwheel;  ///< Its version.
   Policy policy;
@@ -70,6 +86,7 @@ struct Manifest {
   Strings requirements;
   std::string contents = {};  ///< As `members`, but of their bytes. Empty in the first manifests.
   Strings extras = {}, licence_files = {};  ///< The Provides-Extra and License-File lines that were added.
+  Set set = {};
 };
 
 inline constexpr std::string_view kManifestName = "rocwheel.json";

@@ -24,7 +24,9 @@ struct Options {
   bool tag_version = false;
   Strings namespaces;  ///< Packages whose __init__.py other distributions share.
   gpu::Choices gpus;
-  Strings first_imports = {};  ///< Modules whose amend(SETTINGS) the loader calls before anything else.
+  Strings first_imports = {};    ///< Modules whose amend(SETTINGS) the loader calls before anything else.
+  std::string libs_folder = {};  ///< For the vendored libraries; "" for the usual one.
+  std::map<scan::NodeId, std::string> folders = {};  ///< For those that go elsewhere.
 };
 
 /// An edit in terms that suit both ELF and PE. What is left empty stays as it is.

@@ -8,6 +8,7 @@
 
 #include "rocwheel/archive/writer.hpp"
 #include "rocwheel/audit/findings.hpp"
+#include "rocwheel/audit/report.hpp"
 #include "rocwheel/plan/plan.hpp"
 #include "rocwheel/scan/provenance.hpp"
 
@@ -21,6 +22,16 @@ struct Check {
 struct Verdict {
   std::string artifact;
   std::vector<Check> checks;
+  std::vector<audit::Download> downloads = {};
+};
+
+/// What an output is to the others.
+enum class Role : std::uint8_t {
+  whole,  ///< It is not split.
+  main,
+  runtime,
+  device,
+  part,  ///< What did not fit in one of those three.
 };
 
 struct Repair {
@@ -47,6 +58,13 @@ struct Repair {
     std::uint64_t before = 0, after = 0;
   };
   Pruned pruned = {};
+
+  Role role = Role::whole;
+  /// These two are for a main wheel. The projects are those of the set's other wheels.
+  std::vector<audit::Download> downloads = {};
+  Strings projects = {};
+
+  [[nodiscard]] bool is_companion() const { return role != Role::whole && role != Role::main; }
 };
 
 /// Fills in what the plan says, and what the ledger does if there is one.
@@ -60,6 +78,7 @@ std::string repair_as_text(const Repair& repair, bool colour);
 std::string repairs_as_json(const std::vector<Repair>& repairs, bool dry_run);
 
 std::string checks_as_text(const std::vector<Check>& checks, bool colour);
+std::string downloads_as_text(const std::vector<audit::Download>& downloads);
 std::string checks_as_json(const std::vector<Verdict>& verdicts, bool ok);
 
 /// What a command prints under --json in place of its result.

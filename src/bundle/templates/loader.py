@@ -181,7 +181,7 @@ def _without_spaces(folder: str) -> str:
 
 
 def _set_variable(variable: dict[str, Any]) -> None:
-    site = _site_of(variable["marker"])
+    site = variable.get("site") or _site_of(variable["marker"])
     is_options = variable["appends"] and not variable["is_path_list"]
     value = variable["value"].replace("{site}", _without_spaces(site) if is_options else site)
     own = os.environ.get(variable["name"], "")

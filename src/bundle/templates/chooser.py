@@ -1,0 +1,315 @@
+"""Added by rocwheel: finds the wheels that hold this distribution's libraries, and chooses one for the GPU.
+
+It starts no part of ROCm. The GPUs are those in the kernel driver's topology.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Wheel = dict[str, Any]
+
+SETTINGS: dict[str, Any] = NotImplemented
+SITE = os.path.dirname(os.path.abspath(__file__))
+TOPOLOGIES = ["/sys/devices/virtual/kfd/kfd/topology/nodes", "/sys/class/kfd/kfd/topology/nodes"]
+
+
+def _read_nodes() -> list[dict[str, int]]:
+    """The properties of each node, CPUs included. One that a container is denied has none."""
+    nodes: list[dict[str, int]] = []
+    for topology in TOPOLOGIES:
+        while True:
+            try:
+                with open(f"{topology}/{len(nodes)}/properties", "rb") as file:
+                    rows = [line.split() for line in file.read().decode("latin-1").splitlines()]
+            except PermissionError:
+                if not os.path.isdir(f"{topology}/{len(nodes)}"):
+                    break
+                rows = []
+            except OSError:
+                break
+            nodes.append({row[0]: int(row[1]) for row in rows if len(row) == 2 and row[1].isdecimal()})
+    return nodes
+
+
+def _name_of(index: int, version: int) -> str:
+    fields = [version // 10000, version // 100 % 100, version % 100]
+    for variable in ("HSA_OVERRIDE_GFX_VERSION", f"HSA_OVERRIDE_GFX_VERSION_{index}"):
+        override = os.environ.get(variable, "").strip().split(".")
+        if len(override) == 3 and all(field.isdecimal() for field in override):
+            fields = [int(field) for field in override]
+    return "gfx{}{:x}{:x}".format(*fields)
+
+
+def _present_gpus() -> list[tuple[str, str]]:
+    """The name and the UUID of each GPU, in the runtime's order."""
+    gpus = [(index, node) for index, node in enumerate(_read_nodes()) if node.get("gfx_target_version")]
+    # A container sees every GPU in the topology, but has device files only for its own.
+    usable = [gpu for gpu in gpus if os.path.exists(f"/dev/dri/renderD{gpu[1].get('drm_render_minor')}")]
+    return [
+        (_name_of(index, node["gfx_target_version"]), f"gpu-{node.get('unique_id', 0):016x}")
+        for index, node in usable or gpus
+    ]
+
+
+def _select(gpus: list[tuple[str, str]], words: str | None) -> list[tuple[str, str]]:
+    """Applies a list of indices and UUIDs. As in the runtime, it ends at the first that names no GPU."""
+    if words is None:
+        return gpus
+    selected = []
+    for word in (word.strip() for word in words.lower().split(",")):
+        if word.startswith("gpu-"):
+            matches = [gpu for gpu in gpus if gpu[1].startswith(word)]
+        else:
+            matches = gpus[int(word) : int(word) + 1] if word.isdecimal() else []
+        if len(matches) != 1:
+            break
+        selected += matches
+    return selected
+
+
+def _visible_gpus(present: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    for_hip = os.environ.get("HIP_VISIBLE_DEVICES") or os.environ.get("CUDA_VISIBLE_DEVICES") or None
+    return _select(_select(present, os.environ.get("ROCR_VISIBLE_DEVICES")), for_hip)
+
+
+def _pip_install(requirement: str) -> str:
+    quote = '"' if sys.platform == "win32" else "'"
+    return f"pip install {quote}{requirement}{quote}"
+
+
+def _line_for(label: str) -> str:
+    return _pip_install(f"{SETTINGS['distribution']}[device-{label}]")
+
+
+def _labels(wheels: list[Wheel]) -> str:
+    return ", ".join(wheel["label"] for wheel in wheels)
+
+
+def _site_with(marker: str) -> str:
+    sites = (os.path.abspath(site) for site in [SITE, *sys.path] if isinstance(site, str))
+    return next((site for site in sites if os.path.exists(os.path.join(site, marker))), "")
+
+
+def _is_installed(wheel: Wheel) -> bool:
+    return all(map(_site_with, wheel["markers"]))
+
+
+def _fit(wheel: Wheel, gpus: list[str]) -> tuple[bool, int]:
+    """Programs use the first GPU unless they are told otherwise, so it counts for most."""
+    return gpus[0] in wheel["gpus"], sum(gpu in wheel["gpus"] for gpu in gpus)
+
+
+def _best_for(gpus: list[str], wheels: list[Wheel]) -> Wheel | None:
+    fitting = [wheel for wheel in wheels if any(gpu in wheel["gpus"] for gpu in gpus)]
+    return max(fitting, key=lambda wheel: (_fit(wheel, gpus), -len(wheel["gpus"])), default=None)
+
+
+def _choose_by_name(name: str, installed: list[Wheel]) -> Wheel:
+    wanted = name.strip().lower().replace("+", "-").replace(".", "-").replace("_", "-").split(":")[0]
+    named = [wheel for wheel in SETTINGS["devices"] if wheel["label"] == wanted]
+    wheel = named[0] if named and named[0] in installed else _best_for([wanted], installed)
+    if wheel:
+        return wheel
+    setting = f"{SETTINGS['variable']} is {name!r}"
+    offered = next(iter(named), None) or _best_for([wanted], SETTINGS["devices"])
+    if offered:
+        raise ImportError(
+            f"{setting}, but that device wheel is not installed. Run: {_line_for(offered['label'])}"
+        )
+    raise ImportError(
+        f"{setting}, but {SETTINGS['distribution']} has only these: {_labels(SETTINGS['devices'])}"
+    )
+
+
+def _choose_for(gpus: list[str], installed: list[Wheel]) -> Wheel:
+    name, found = SETTINGS["distribution"], f"this machine's {', '.join(gpus)}"
+    wheel, offered = _best_for(gpus, installed), _best_for(gpus, SETTINGS["devices"])
+    if not offered:
+        raise ImportError(
+            f"{name} has no device wheel for {found}. It was built for {_labels(SETTINGS['devices'])}. "
+            f"To import it all the same, set {SETTINGS['variable']} to one of these"
+        )
+    if not wheel:
+        raise ImportError(f"{name} needs a device wheel for {found}. Run: {_line_for(offered['label'])}")
+    # A GPU that no wheel is for, such as one inside the CPU, is not worth a warning.
+    left = [gpu for gpu in gpus if gpu not in wheel["gpus"] and _best_for([gpu], SETTINGS["devices"])]
+    if left:
+        import warnings
+
+        advice = f"Choose with HIP_VISIBLE_DEVICES or {SETTINGS['variable']}"
+        if _fit(offered, gpus) > _fit(wheel, gpus):
+            advice = f"Run: {_line_for(offered['label'])}"
+        message = f"{name} uses its device wheel {wheel['label']}, which cannot run on {', '.join(left)}"
+        warnings.warn(f"{message}. {advice}", RuntimeWarning, stacklevel=1)
+    return wheel
+
+
+def _choose() -> Wheel:
+    name = SETTINGS["distribution"]
+    installed = [wheel for wheel in SETTINGS["devices"] if _is_installed(wheel)]
+    if os.environ.get(SETTINGS["variable"]):
+        return _choose_by_name(os.environ[SETTINGS["variable"]], installed)
+    present = _present_gpus()
+    visible = list(dict.fromkeys(gpu for gpu, _ in _visible_gpus(present)))
+    if visible:
+        return _choose_for(visible, installed)
+    if not installed:
+        raise ImportError(
+            f"{name} needs one of its device wheels: {_labels(SETTINGS['devices'])}. "
+            f"Run, with your GPU's name: {_line_for(SETTINGS['devices'][0]['label'])}"
+        )
+    # Windows and WSL have GPUs, but no topology to name them.
+    if len(installed) > 1 and not present and (sys.platform == "win32" or os.path.exists("/dev/dxg")):
+        raise ImportError(
+            f"{name} cannot tell which GPU this machine has, and several device wheels are installed. "
+            f"Set {SETTINGS['variable']} to one of {_labels(installed)}"
+        )
+    return _best_for([gpu for gpu, _ in present], installed) or installed[0]
+
+
+def _for_device(path: str, device: Wheel | None) -> str:
+    """A path in the settings names the first device wheel's folder. This gives the chosen one's."""
+    return path.replace(SETTINGS["devices"][0]["folder"] + "/", device["folder"] + "/") if device else path
+
+
+def _link(source: str, destination: str, must_be_real: bool) -> None:
+    import shutil
+
+    try:
+        if must_be_real or sys.platform == "win32":
+            os.link(os.path.realpath(source), destination)
+        else:
+            os.symlink(source, destination)
+    except OSError:
+        shutil.copy(source, destination)
+
+
+def _fill_view(view: str, sites: dict[str, list[str]], device: Wheel | None) -> None:
+    # These look beside the file that a symbolic link leads to, so they get a hard link or a copy.
+    real = {_for_device(path, device) for path in SETTINGS["programs"]}
+    owners = {_for_device(path, device) for path in SETTINGS["data_owners"]}
+    for top, holders in sites.items():
+        for site in holders:
+            for folder, _, names in os.walk(os.path.join(site, top), followlinks=True):
+                inside = os.path.relpath(folder, site).replace(os.sep, "/")
+                os.makedirs(os.path.join(view, inside), exist_ok=True)
+                for path in (f"{inside}/{name}" for name in names):
+                    must_be_real = path in real or (path in owners and len(holders) > 1)
+                    if not os.path.lexists(os.path.join(view, path)):
+                        _link(os.path.join(site, path), os.path.join(view, path), must_be_real)
+
+
+def _keep_view(view: str, sites: dict[str, list[str]], device: Wheel | None) -> None:
+    import shutil
+    import tempfile
+
+    os.makedirs(os.path.dirname(view), exist_ok=True)
+    draft = tempfile.mkdtemp(dir=os.path.dirname(view))
+    try:
+        _fill_view(draft, sites, device)
+        os.rename(draft, view)
+    except OSError:
+        shutil.rmtree(draft, ignore_errors=True)
+        if not os.path.isdir(view):  # Else another process was first.
+            raise
+
+
+def _passing_view(sites: dict[str, list[str]], device: Wheel | None) -> str:
+    import atexit
+    import shutil
+    import tempfile
+
+    view, owner = tempfile.mkdtemp(prefix="rocwheel-set-"), os.getpid()
+
+    @atexit.register
+    def remove() -> None:
+        if os.getpid() == owner:  # A forked child must leave it to its parent.
+            shutil.rmtree(view, ignore_errors=True)
+
+    _fill_view(view, sites, device)
+    return view
+
+
+def _view(sites: dict[str, list[str]], device: Wheel | None) -> str:
+    """One folder of links to the files of several site folders.
+
+    The libraries find each other and their data by relative paths, which hold only within one folder.
+    """
+    import hashlib
+
+    home = (
+        os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
+    )
+    key = hashlib.sha256(ascii([SETTINGS["runtime"]["pin"], sites]).encode()).hexdigest()[:20]
+    view = os.path.join(home, "rocwheel-sets", key)
+    if not os.path.isabs(view):
+        return _passing_view(sites, device)
+    try:
+        if not os.path.isdir(view):
+            _keep_view(view, sites, device)
+    except OSError:
+        return _passing_view(sites, device)
+    return view
+
+
+def _locate(device: Wheel | None) -> str:
+    """The folder that holds the runtime wheel's folder and the device wheel's."""
+    wheels = [SETTINGS["runtime"], *([device] if device else [])]
+    sites = {wheel["folder"]: list(dict.fromkeys(map(_site_with, wheel["markers"]))) for wheel in wheels}
+    distinct = {site for holders in sites.values() for site in holders}
+    return distinct.pop() if len(distinct) == 1 else _view(sites, device)
+
+
+def _check_installed() -> None:
+    name, runtime = SETTINGS["distribution"], SETTINGS["runtime"]
+    if not _is_installed(runtime):
+        raise ImportError(f"{name} needs its runtime wheel. Run: {_pip_install(runtime['pin'])}")
+    for pin, member in SETTINGS["own_parts"].items():
+        if not os.path.exists(os.path.join(SITE, member)):
+            raise ImportError(f"{name} needs {pin} in its own site folder, {SITE}. Run: {_pip_install(pin)}")
+
+
+def _choose_once() -> Wheel | None:
+    """Distributions that share a runtime wheel must agree, even if a variable changes between imports."""
+    if not SETTINGS["devices"]:
+        return None
+    labels = sys.__dict__.setdefault("_rocwheel_devices", {})
+    pin = SETTINGS["runtime"]["pin"]
+    if pin not in labels:
+        labels[pin] = _choose()["label"]
+    devices: list[Wheel] = SETTINGS["devices"]
+    return next(wheel for wheel in devices if wheel["label"] == labels[pin])
+
+
+def _needs_preloading(root: str, device: Wheel | None) -> bool:
+    """The search paths lead to this site folder, and to the first device wheel that is in it."""
+    # rocwheel verify sets the variable, and so tries the preloading too.
+    if root != SITE or os.environ.get(SETTINGS["variable"]):
+        return True
+    here = (wheel for wheel in SETTINGS["devices"] if os.path.isdir(os.path.join(SITE, wheel["folder"])))
+    return next(here, None) is not device
+
+
+def amend(loader: dict[str, Any]) -> None:
+    """Points the loader's settings at the wheels that are to be used."""
+    _check_installed()
+    device = _choose_once()
+    root = _locate(device)
+    folders = tuple(wheel["folder"] + "/" for wheel in [SETTINGS["runtime"], *SETTINGS["devices"]])
+
+    def place(path: str) -> str:
+        return os.path.join(root, _for_device(path, device)) if (path + "/").startswith(folders) else path
+
+    first = SETTINGS["crossings"] if _needs_preloading(root, device) else []
+    loader["preloads"] = [place(path) for path in [*first, *loader["preloads"]]]
+    loader["folders"] = [place(path) for path in loader["folders"]]
+    for variable in loader["variables"]:
+        if place(variable["marker"]) != variable["marker"]:
+            variable["value"] = _for_device(variable["value"], device)
+            variable["site"] = root

@@ -1,0 +1,159 @@
+#include "set_checks.hpp"
+
+#include "split/chooser.hpp"
+
+namespace rocwheel::pipeline {
+namespace {
+
+using verify::Kind;
+using verify::Status;
+
+struct Trial {
+  WheelSet::Install install;
+  verify::Options options;
+  verify::Result result = {};
+};
+
+/// An emulated GPU goes with each device wheel that serves it, or else with the first, on which it then
+/// fails.
+void share_out_emulation(const Strings& emulate, std::vector<Trial>& trials) {
+  for (const std::string& name : emulate) {
+    const gpu::Choices emulated = gpu::parse_choices(name);
+    bool is_served = false;
+    for (Trial& trial : trials) {
+      const auto is_emulated = [&](const std::string& gpu) { return gpu::wanted({gpu}, emulated); };
+      if (std::ranges::none_of(trial.install.device.gpus, is_emulated)) continue;
+      trial.options.emulate.push_back(name);
+      is_served = true;
+    }
+    if (!is_served) trials[0].options.emulate.push_back(name);
+  }
+}
+
+std::vector<Trial> list_trials(WheelSet& set, const verify::Options& options) {
+  std::vector<Trial> trials;
+  for (const WheelSet::Install& install : set.list_installs(options.gpus)) {
+    verify::Options& own = trials.emplace_back(Trial{install, options}).options;
+    own.gpus = install.gpus;
+    own.companions = set.companions_of(install);
+    own.emulate.clear();
+    own.pruned_for = install.device.gfx;
+    // This machine's GPU, if it has one, must not decide.
+    own.variables[std::string(split::kDeviceVariable)] = install.device.label;
+  }
+  share_out_emulation(options.emulate, trials);
+  return trials;
+}
+
+bool launched(const Trial& trial) { return trial.result.check(Kind::launch).status == Status::passed; }
+
+/// The user's code is likely to need a GPU, so it counts only with the device wheels that had one: an
+/// emulated one, or one that a kernel was launched on. If none had, it counts with all.
+std::vector<const Trial*> trials_that_count(Kind kind, const std::vector<Trial>& trials) {
+  std::vector<const Trial*> all, with_gpu;
+  for (const Trial& trial : trials) {
+    all.push_back(&trial);
+    if (!trial.options.emulate.empty() || launched(trial)) with_gpu.push_back(&trial);
+  }
+  const bool needs_gpu = kind == Kind::launch || kind == Kind::run;
+  if (!needs_gpu || with_gpu.empty()) return all;
+  for (const Trial* trial : all) {
+    if (kind == Kind::launch && trial->result.check(kind).status == Status::failed) add_once(with_gpu, trial);
+  }
+  return with_gpu;
+}
+
+/// Failed if it failed with one device wheel, else skipped if it was skipped with one.
+verify::Check merge_checks(Kind kind, const std::vector<const Trial*>& trials) {
+  verify::Check merged = trials[0]->result.check(kind);
+  std::vector<std::pair<std::string, Strings>> details;
+  for (const Trial* trial : trials) {
+    const verify::Check& check = trial->result.check(kind);
+    if (merged.status == Status::passed || check.status == Status::failed) merged.status = check.status;
+    merged.emulated = merged.emulated && check.emulated;
+    auto known = std::ranges::find(details, check.detail, &std::pair<std::string, Strings>::first);
+    if (known == details.end()) known = details.insert(known, {check.detail, {}});
+    known->second.push_back(split::extra_of(trial->install.device.label));
+  }
+  if (details.size() == 1) return merged;
+  Strings lines;
+  for (const auto& [detail, extras] : details)
+    lines.push_back(fmt::format("[{}] {}", io::join(extras, ", "), detail));
+  merged.detail = io::join(lines, "\n");
+  return merged;
+}
+
+void merge_reports(const audit::Report& other, audit::Report& report) {
+  for (const audit::Coverage& part : other.coverage) {
+    const auto known = std::ranges::find(report.coverage, part.name, &audit::Coverage::name);
+    if (known == report.coverage.end()) {
+      report.coverage.push_back(part);
+    } else {
+      known->bytes.insert(part.bytes.begin(), part.bytes.end());
+    }
+  }
+  if (report.gpus && other.gpus) {
+    append(*report.gpus, *other.gpus);
+    gpu::tidy(*report.gpus);
+  }
+  for (const audit::Finding& finding : other.findings) {
+    if (std::ranges::find(report.findings, finding.message, &audit::Finding::message) ==
+        report.findings.end())
+      report.findings.push_back(finding);
+  }
+  std::ranges::stable_partition(report.findings, &audit::Finding::is_error);
+}
+
+void add_up_sizes(WheelSet& set, const std::vector<WheelSet::Install>& installs, audit::Report& report) {
+  std::vector<const archive::Artifact*> wheels = {&set.main()};
+  for (const WheelSet::Install& install : installs) {
+    for (const archive::Artifact* companion : set.companions_of(install)) add_once(wheels, companion);
+  }
+  report.size = report.unpacked_size = 0;
+  for (const archive::Artifact* wheel : wheels) {
+    report.size += wheel->stored_size;
+    for (const archive::Member& member : wheel->members) report.unpacked_size += member.content->size();
+  }
+}
+
+}  // namespace
+
+verify::Result verify_set(WheelSet& set, const policy::Policy& policy, const verify::Options& options) {
+  std::vector<Trial> trials = list_trials(set, options);
+  for (Trial& trial : trials) {
+    if (!options.emulate.empty() && trial.options.emulate.empty()) trial.options.code.clear();
+    trial.result = verify::verify(set.main(), policy, trial.options);
+  }
+  verify::Result result;
+  for (const verify::Check& check : trials[0].result.checks) {
+    const std::vector<const Trial*> counted = trials_that_count(check.kind, trials);
+    result.checks.push_back(merge_checks(check.kind, counted));
+    if (std::ranges::any_of(counted,
+                            [&](const Trial* trial) { return has(trial->result.not_run, check.name); }))
+      result.not_run.push_back(check.name);
+  }
+  return result;
+}
+
+audit::Report audit_set(
+    WheelSet set, const std::string& gfx,
+    const std::function<audit::Report(const archive::Artifact&, const std::string&)>& audit_wheel) {
+  const std::vector<WheelSet::Install> installs = set.list_installs(parse_gpus_to_judge(gfx));
+  std::vector<audit::Report> reports;
+  for (const WheelSet::Install& install : installs) {
+    Strings names;
+    for (const gpu::Choice& choice : install.gpus) names.push_back(choice.name);
+    reports.push_back(audit_wheel(set.as_one_wheel(install), io::join(names, ";")));
+  }
+  audit::Report report = reports[0];
+  for (const audit::Report& other : reports) merge_reports(other, report);
+  add_up_sizes(set, installs, report);
+  report.downloads = set.list_downloads(installs);
+  return report;
+}
+
+gpu::Choices parse_gpus_to_judge(const std::string& gfx) {
+  return io::lower(io::trim(gfx)) == "auto" ? gpu::Choices{} : gpu::parse_choices(split::without_joins(gfx));
+}
+
+}  // namespace rocwheel::pipeline

@@ -1,0 +1,20 @@
+#pragma once
+
+// A set is judged once for each device wheel, as that wheel's user installs it. The answers become one.
+
+#include "wheel_set.hpp"
+
+namespace rocwheel::pipeline {
+
+/// `options.gpus` chooses the device wheels.
+verify::Result verify_set(WheelSet& set, const policy::Policy& policy, const verify::Options& options);
+
+/// `audit_wheel` is given each install as one wheel, with the `--gfx` list to judge it by.
+audit::Report audit_set(
+    WheelSet set, const std::string& gfx,
+    const std::function<audit::Report(const archive::Artifact&, const std::string&)>& audit_wheel);
+
+/// The GPUs that `--gfx` names to a command that only judges; none for "auto".
+gpu::Choices parse_gpus_to_judge(const std::string& gfx);
+
+}  // namespace rocwheel::pipeline

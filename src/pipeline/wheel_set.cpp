@@ -1,0 +1,234 @@
+#include "wheel_set.hpp"
+
+#include "bundle/metadata.hpp"
+#include "rocwheel/io/files.hpp"
+#include "rocwheel/io/path.hpp"
+#include "split/layout.hpp"
+
+namespace rocwheel::pipeline {
+namespace {
+
+using Set = bundle::Manifest::Set;
+
+std::string path_beside(const std::string& path, const std::string& file) {
+  if (!io::is_plain_name(file) || !file.ends_with(".whl")) {
+    fail("{}: {} has \"{}\" for a wheel of its set. Split the original wheel again", path,
+         bundle::kManifestName, file);
+  }
+  return io::join_path(io::parent_of(path), file);
+}
+
+archive::Artifact open_beside(const std::string& path, const std::string& file, const api::Inputs& inputs) {
+  if (!io::is_file(path_beside(path, file))) {
+    fail(
+        "{}: it was split, and {} of its set is not beside it. Put the set in one folder, or name with --gfx "
+        "the GPUs whose wheels are there",
+        path, file);
+  }
+  return open_artifact(path_beside(path, file), inputs);
+}
+
+/// Empty for a file that is not a wheel of a set. What is wrong with a file is said when it is worked on.
+Set read_set(const std::string& path, const api::Inputs& inputs) {
+  if (!path.ends_with(".whl") || !io::is_file(path)) return {};
+  try {
+    return bundle::read_manifest(open_artifact(path, inputs)).value_or(bundle::Manifest{}).set;
+  } catch (const MachineError&) {
+    throw;
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+bool lists(const Set& set, const std::string& path) {
+  return std::ranges::find(set.wheels, io::file_name(path), &Set::Wheel::file) != set.wheels.end();
+}
+
+Strings find_mains_beside(const std::string& companion, const api::Inputs& inputs) {
+  const std::string folder = io::parent_of(companion);
+  Strings mains;
+  for (const std::string& name : io::list_folder(folder.empty() ? "." : folder)) {
+    if (lists(read_set(io::join_path(folder, name), inputs), companion))
+      mains.push_back(io::join_path(folder, name));
+  }
+  if (mains.empty()) {
+    refuse("{}: it is one wheel of a set, and no main wheel beside it requires it. Name the main wheel",
+           companion);
+  }
+  return mains;
+}
+
+Strings files_for(const Set& set, const std::string& label) {
+  Strings files;
+  for (const Set::Wheel& wheel : set.wheels) {
+    if (wheel.device.empty() || wheel.device == label) files.push_back(wheel.file);
+  }
+  return files;
+}
+
+/// With one that has no label if there is none.
+std::vector<Set::Device> devices_of(const Set& set) {
+  return set.devices.empty() ? std::vector<Set::Device>(1) : set.devices;
+}
+
+gpu::Choices entries_of(const Set::Device& device) { return gpu::parse_choices(io::join(device.gfx, ";")); }
+
+gpu::Targets targets_of(const Set::Device& device) {
+  gpu::Targets targets;
+  for (const gpu::Choice& choice : entries_of(device)) append(targets, choice.gpus);
+  return targets;
+}
+
+void add_files(const archive::Artifact& companion, archive::Artifact& main) {
+  for (const archive::Member& member : companion.members) {
+    if (!io::is_within(companion.metadata_folder(), member.path)) main.members.push_back(member);
+  }
+}
+
+/// Takes in a runtime or device wheel's files, licences and records, as if the main wheel had vendored them.
+void absorb(const archive::Artifact& companion, archive::Artifact& main, bundle::Manifest& manifest) {
+  const bundle::Manifest records = bundle::read_manifest(companion).value_or(bundle::Manifest{});
+  add_files(companion, main);
+  append(manifest.added, records.added);
+  append(manifest.edits, records.edits);
+  for (const bundle::Manifest::Vendored& library : records.vendored) {
+    const auto known = std::ranges::find(manifest.vendored, library.path, &bundle::Manifest::Vendored::path);
+    if (known == manifest.vendored.end()) {
+      manifest.vendored.push_back(library);
+    } else {
+      known->data.insert(library.data.begin(), library.data.end());
+    }
+    for (const std::string& name : library.licence_files) {
+      const std::string path = io::join_path(bundle::licence_folder(main.metadata_folder()), name);
+      const archive::Member* text =
+          companion.find(io::join_path(bundle::licence_folder(companion.metadata_folder()), name));
+      if (text == nullptr || main.find(path) != nullptr) continue;
+      main.members.emplace_back(*text).path = path;
+      manifest.added.push_back(path);
+    }
+  }
+}
+
+/// Whether its libraries have all the code that a repair with `gfx` keeps.
+bool suffices(const Set& set, const Set::Device& device, const std::string& gfx) {
+  const bool names_gpus = !io::trim(gfx).empty() && io::lower(io::trim(gfx)) != "auto";
+  if (!names_gpus || device.label.empty()) return set.devices.size() <= 1;
+  const gpu::Targets held = targets_of(device);
+  return std::ranges::all_of(gpu::parse_choices(split::without_joins(gfx)), [&](const gpu::Choice& choice) {
+    return std::ranges::all_of(choice.gpus,
+                               [&](const gpu::Target& gpu) { return gpu::any_serves(held, gpu); });
+  });
+}
+
+}  // namespace
+
+bool heads_set(const std::optional<bundle::Manifest>& manifest) {
+  return manifest && !manifest->set.wheels.empty();
+}
+
+Strings list_main_paths(const api::Inputs& inputs) {
+  std::vector<Set> sets;
+  for (const std::string& path : inputs.paths) sets.push_back(read_set(path, inputs));
+  Strings paths;
+  for (std::size_t i = 0; i < sets.size(); ++i) {
+    const std::string& path = inputs.paths[i];
+    if (!sets[i].is_companion) {
+      paths.push_back(path);
+    } else if (std::ranges::none_of(sets, [&](const Set& set) { return lists(set, path); })) {
+      for (const std::string& main : find_mains_beside(path, inputs)) add_once(paths, main);
+    }
+  }
+  return paths;
+}
+
+WheelSet::WheelSet(const archive::Artifact& main, bundle::Manifest manifest, Opener open)
+    : main_(main), manifest_(std::move(manifest)), open_(std::move(open)) {}
+
+WheelSet::WheelSet(const archive::Artifact& main, bundle::Manifest manifest, const api::Inputs& inputs)
+    : WheelSet(main, std::move(manifest),
+               [&main, inputs](const std::string& file) { return open_beside(main.path, file, inputs); }) {}
+
+std::vector<WheelSet::Install> WheelSet::list_installs(const gpu::Choices& gpus) const {
+  std::vector<Install> installs;
+  gpu::Choices unserved = gpus;
+  for (const Set::Device& device : manifest_.set.devices) {
+    const auto is_served = [held = targets_of(device)](const gpu::Choice& choice) {
+      return choice.served_by(held);
+    };
+    Install install{device, gpus.empty() ? entries_of(device) : gpus};
+    std::erase_if(install.gpus, std::not_fn(is_served));
+    std::erase_if(unserved, is_served);
+    if (!install.gpus.empty()) installs.push_back(std::move(install));
+  }
+  if (installs.empty()) installs.push_back({devices_of(manifest_.set)[0], {}});
+  append(installs[0].gpus, unserved);
+  return installs;
+}
+
+std::vector<const archive::Artifact*> WheelSet::companions_of(const Install& install) {
+  std::vector<const archive::Artifact*> companions;
+  for (const std::string& file : files_for(manifest_.set, install.device.label)) {
+    if (!opened_.contains(file)) opened_.emplace(file, open_(file));
+    companions.push_back(&opened_.at(file));
+  }
+  return companions;
+}
+
+archive::Artifact WheelSet::as_one_wheel(const Install& install) {
+  archive::Artifact whole = main_;
+  for (const archive::Artifact* companion : companions_of(install)) {
+    add_files(*companion, whole);
+    append(whole.framing_faults, companion->framing_faults);
+    // An index limits each file, and so the largest is the one to judge.
+    whole.stored_size = std::max(whole.stored_size, companion->stored_size);
+  }
+  return whole;
+}
+
+std::vector<audit::Download> WheelSet::list_downloads(const std::vector<Install>& installs) {
+  std::map<std::string, std::uint64_t> sizes = {{io::file_name(main_.path), main_.stored_size}};
+  Set asked = manifest_.set;
+  asked.devices.clear();
+  for (const Install& install : installs) {
+    asked.devices.push_back(install.device);
+    for (const archive::Artifact* companion : companions_of(install))
+      sizes[io::file_name(companion->path)] = companion->stored_size;
+  }
+  return pipeline::list_downloads(io::file_name(main_.path), asked,
+                                  [&](const std::string& file) { return sizes.at(file); });
+}
+
+std::vector<audit::Download> list_downloads(const std::string& main_file, const Set& set,
+                                            const std::function<std::uint64_t(const std::string&)>& size_of) {
+  const std::string project = split::project_name(archive::parse_wheel_name(main_file).distribution);
+  std::vector<audit::Download> downloads;
+  for (const Set::Device& device : devices_of(set)) {
+    audit::Download download{.requirement = project, .gpus = device.gpus, .wheels = {main_file}};
+    if (!device.label.empty()) download.requirement += fmt::format("[{}]", split::extra_of(device.label));
+    append(download.wheels, files_for(set, device.label));
+    for (const std::string& file : download.wheels) download.size += size_of(file);
+    downloads.push_back(std::move(download));
+  }
+  return downloads;
+}
+
+bool reunite(archive::Artifact& main, bundle::Manifest& manifest, const api::Inputs& inputs) {
+  const Set& set = manifest.set;
+  Set vendored = set;
+  std::erase_if(vendored.wheels, [](const Set::Wheel& wheel) { return wheel.is_own; });
+  for (const Set::Wheel& wheel : set.wheels) {
+    if (wheel.is_own) add_files(open_beside(main.path, wheel.file, inputs), main);
+  }
+  const auto is_beside = [&](const std::string& file) { return io::is_file(path_beside(main.path, file)); };
+  for (const Set::Device& device : devices_of(set)) {
+    const Strings files = files_for(vendored, device.label);
+    if (!suffices(set, device, inputs.gfx) || !std::ranges::all_of(files, is_beside)) continue;
+    // What the main wheel itself vendored are copies for its Windows programs.
+    if (!files.empty()) manifest.vendored.clear();
+    for (const std::string& file : files) absorb(open_beside(main.path, file, inputs), main, manifest);
+    return true;
+  }
+  return false;
+}
+
+}  // namespace rocwheel::pipeline

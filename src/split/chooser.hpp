@@ -1,0 +1,28 @@
+#pragma once
+
+// The module of a main wheel that finds the set's other wheels at import, and chooses a device wheel.
+
+#include "runtime.hpp"
+
+namespace rocwheel::split {
+
+/// Names the device wheel to use, or a GPU that it serves.
+inline constexpr std::string_view kDeviceVariable = "ROCWHEEL_DEVICE";
+
+std::string chooser_module(const std::string& distribution);
+
+/// The processors of a device wheel's entries that the vendored libraries in `graph` have code for.
+Strings list_served(const Device& device, const scan::Graph& graph);
+
+struct Chooser {
+  const archive::Artifact& artifact;
+  const scan::Graph& graph;
+  const plan::Plan& plan;  ///< With the files of all wheels.
+  const Layout& layout;
+  const RuntimeWheels& wheels;
+  const std::vector<Companion>& own_parts;
+};
+
+std::string make_chooser(const Chooser& chooser);
+
+}  // namespace rocwheel::split

@@ -1,0 +1,77 @@
+#include "own_parts.hpp"
+
+#include "layout.hpp"
+#include "packing.hpp"
+#include "rocwheel/io/error.hpp"
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::split {
+namespace {
+
+bool can_leave(const archive::Wheel& main, const archive::Member& member) {
+  return member.type == archive::Member::Type::file && !member.path.ends_with(".py") &&
+         !io::is_within(main.dist_info, member.path) && !io::is_within(main.data_folder(), member.path);
+}
+
+/// With paths below dist-info/licenses. Older tools put the texts beside METADATA.
+std::vector<archive::Member> list_own_licences(const archive::Wheel& main,
+                                               const std::vector<archive::Member>& members) {
+  std::map<std::string, archive::Member> found;
+  for (const archive::Member& member : members) {
+    if (member.type != archive::Member::Type::file || !io::is_within(main.dist_info, member.path)) continue;
+    const std::string name = io::relative_path(main.dist_info, member.path);
+    if (io::is_within("licenses", name)) {
+      found[io::relative_path("licenses", name)] = member;
+    } else if (io::matches_any({"licen[cs]e*", "copying*", "notice*"}, io::lower(name))) {
+      found.emplace(name, member);
+    }
+  }
+  std::vector<archive::Member> licences;
+  for (const auto& [name, member] : found) licences.emplace_back(member).path = name;
+  return licences;
+}
+
+}  // namespace
+
+std::vector<Companion> make_own_parts(const archive::Wheel& main, const std::vector<archive::Member>& members,
+                                      const bundle::Manifest& manifest, std::uint64_t limit) {
+  const std::vector<archive::Member> licences = list_own_licences(main, members);
+  std::uint64_t licences_size = 0;
+  for (const archive::Member& licence : licences) licences_size += room_for(licence);
+  std::vector<archive::Member> movable;
+  std::vector<Item> items;
+  std::uint64_t taken = 0;
+  const archive::Member* largest = nullptr;
+  for (const archive::Member& member : members) {
+    if (can_leave(main, member)) {
+      movable.push_back(member);
+      items.emplace_back(item_for(member)).owner_size = licences_size;
+      continue;
+    }
+    taken += room_for(member);
+    if (largest == nullptr || room_for(member) > room_for(*largest)) largest = &member;
+  }
+  if (largest != nullptr && taken > limit) {
+    refuse(
+        "{}: its Python sources, scripts and metadata must stay in it, and take {}, which is above {}. The "
+        "largest is {} ({}). Raise --max-size",
+        main.name.file_name(), io::format_size(taken), io::format_size(limit), largest->path,
+        io::format_size(room_for(*largest)));
+  }
+  const std::vector<std::vector<std::size_t>> division = divide_members(movable, items, limit, taken);
+  std::vector<Companion> parts;
+  for (std::size_t i = 1; i < division.size(); ++i) {
+    Companion part{.project = name_of_part(project_name(main.name.distribution), i),
+                   .name = main.name,
+                   .summary = "Files of " + project_name(main.name.distribution),
+                   .licences = licences,
+                   .manifest = manifest,
+                   .is_part = true};
+    part.name.distribution = archive::normalise_name(part.project);
+    for (const std::size_t index : division[i]) part.files.push_back(movable[index]);
+    parts.push_back(std::move(part));
+  }
+  return parts;
+}
+
+}  // namespace rocwheel::split

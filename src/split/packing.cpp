@@ -1,0 +1,160 @@
+#include "packing.hpp"
+
+#include <fcntl.h>
+
+#include <numeric>
+#include <set>
+
+#include "rocwheel/io/error.hpp"
+#include "rocwheel/io/scratch.hpp"
+
+namespace rocwheel::split {
+namespace {
+
+/// Spares the writer a second pass over content that was hashed when it was deflated.
+class Hashed : public io::Source {
+ public:
+  Hashed(io::SourcePtr content, std::string sha256)
+      : Source(content->name(), content->size()), content_(std::move(content)), sha256_(std::move(sha256)) {}
+
+  [[nodiscard]] std::string sha256() const override { return sha256_; }
+
+ protected:
+  void fill(std::uint64_t offset, std::span<char> out) const override { content_->read_into(offset, out); }
+
+ private:
+  io::SourcePtr content_;
+  std::string sha256_;
+};
+
+/// It stays readable once its folder is gone.
+archive::Artifact open_scratch_zip(const std::string& path, const io::Limits& limits) {
+  const io::Range whole{0, io::open_file(path)->size()};
+  const auto file = std::make_shared<const io::Descriptor>(path, O_RDONLY);
+  return archive::open_zip(path, io::from_descriptor(path, file, whole), limits);
+}
+
+std::uint64_t packed_size(const archive::Member& member) {
+  constexpr std::uint64_t kBytesPerByteOfFraming = 512;
+  const std::uint64_t plain = member.content->size();
+  return member.deflated ? member.deflated->size() : plain + plain / kBytesPerByteOfFraming;
+}
+
+/// PyPI takes such a wheel for a zip bomb. Tables of kernels can deflate that well, once they are by
+/// themselves.
+bool unpacks_too_far(std::uint64_t packed, std::uint64_t unpacked) {
+  constexpr std::uint64_t kAlwaysTaken = 60 * io::kMiB;  // 64, less room for licences and records.
+  constexpr std::uint64_t kHighestRatio = 45;            // 50, likewise.
+  return unpacked > kAlwaysTaken && unpacked / kHighestRatio > packed;
+}
+
+struct Part {
+  std::uint64_t size = 0;
+  std::uint64_t packed = 0, unpacked = 0;
+  std::set<std::string> owners = {};
+  std::vector<std::size_t> items = {};
+
+  [[nodiscard]] std::uint64_t size_with(const Item& item) const {
+    return size + item.size + (owners.contains(item.owner) ? 0 : item.owner_size);
+  }
+
+  [[nodiscard]] bool is_spoilt_by(const Item& item) const {
+    return !items.empty() && !unpacks_too_far(packed, unpacked) &&
+           unpacks_too_far(packed + item.packed, unpacked + item.unpacked);
+  }
+
+  void add(const Item& item, std::size_t index) {
+    size = size_with(item);
+    packed += item.packed;
+    unpacked += item.unpacked;
+    owners.insert(item.owner);
+    items.push_back(index);
+  }
+};
+
+}  // namespace
+
+archive::Ledger pack(const std::vector<archive::Member*>& members, const archive::WriteOptions& options,
+                     const io::Limits& limits) {
+  archive::Contents distinct;
+  std::map<std::pair<std::string, const io::Source*>, std::size_t> indices;
+  std::vector<std::pair<archive::Member*, std::size_t>> waiting;
+  for (archive::Member* member : members) {
+    if (member->deflated || member->type != archive::Member::Type::file) continue;
+    const io::Source* content = member->identity.empty() ? member->content.get() : nullptr;
+    const auto [entry, is_new] = indices.try_emplace({member->identity, content}, distinct.members.size());
+    if (is_new) distinct.members.emplace_back(*member).path = std::to_string(entry->second);
+    waiting.emplace_back(member, entry->second);
+  }
+  if (waiting.empty()) return {};
+  const io::ScratchFolder scratch;
+  const archive::Ledger written = archive::write_zip(scratch / "packed.zip", distinct, options);
+  const archive::Artifact zip = open_scratch_zip(scratch / "packed.zip", limits);
+  std::map<std::string, const archive::Member*> packed;
+  for (const archive::Member& member : zip.members) packed[member.path] = &member;
+
+  archive::Ledger ledger;
+  for (const auto& [member, index] : waiting) {
+    const std::string name = std::to_string(index);
+    ledger[member->path] = written.at(name);
+    member->content = std::make_shared<Hashed>(member->content, written.at(name).sha256);
+    member->crc = packed.at(name)->crc;
+    member->deflated = packed.at(name)->deflated;
+  }
+  return ledger;
+}
+
+std::uint64_t room_for(const archive::Member& member) {
+  // The path stands in two zip records, in RECORD, twice in the manifest, and in the bill of materials.
+  constexpr std::uint64_t kMentions = 6;
+  constexpr std::uint64_t kFixedFields = 300;
+  return packed_size(member) + kMentions * member.path.size() + kFixedFields;
+}
+
+Item item_for(const archive::Member& member) {
+  return {.size = room_for(member), .packed = packed_size(member), .unpacked = member.content->size()};
+}
+
+std::vector<std::vector<std::size_t>> divide(const std::vector<Item>& items, std::uint64_t capacity,
+                                             std::uint64_t taken) {
+  // First fit, largest first, which takes at most 11/9 of the fewest parts possible, and one more.
+  std::vector<std::size_t> order(items.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater{}, [&](std::size_t index) { return items[index].size; });
+  std::vector<Part> parts = {{.size = taken}};
+  for (const std::size_t index : order) {
+    const Item& item = items[index];
+    const auto found = std::ranges::find_if(parts, [&](const Part& part) {
+      return part.size_with(item) <= capacity && !part.is_spoilt_by(item);
+    });
+    (found != parts.end() ? *found : parts.emplace_back()).add(item, index);
+  }
+  std::vector<std::vector<std::size_t>> result;
+  for (Part& part : parts) std::ranges::sort(result.emplace_back(std::move(part.items)));
+  return result;
+}
+
+std::vector<std::vector<std::size_t>> divide_members(const std::vector<archive::Member>& members,
+                                                     const std::vector<Item>& items, std::uint64_t limit,
+                                                     std::uint64_t taken) {
+  const std::uint64_t capacity = limit - std::min(limit, kRoomForEmptyWheel);
+  Strings too_large;
+  std::uint64_t needed = 0;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    const std::uint64_t alone = Part{}.size_with(items[i]);
+    if (alone <= capacity) continue;
+    too_large.push_back(
+        fmt::format("{} ({} when deflated)", members[i].path, io::format_size(items[i].packed)));
+    needed = std::max(needed, alone + kRoomForEmptyWheel);
+  }
+  if (!too_large.empty()) {
+    refuse(
+        "no wheel of at most {} can hold {}, and a file cannot be divided. Raise --max-size to {}, name "
+        "fewer "
+        "GPUs in an entry of --gfx, or try --strip or -z 9",
+        io::format_size(limit), io::abridge(too_large, 10), needed);
+  }
+  return divide(items, capacity, taken);
+}
+
+}  // namespace rocwheel::split

@@ -1,0 +1,44 @@
+#pragma once
+
+// A wheel's size is known only once its files are deflated. So they are deflated first, into a scratch file,
+// then divided among wheels by their exact sizes, and at last copied into those wheels as they are.
+
+#include "rocwheel/archive/writer.hpp"
+
+namespace rocwheel::split {
+
+/// Gives each member its deflated bytes, unless it has them. Equal members are deflated once. Returns the
+/// checksums of those that it deflated, by path.
+archive::Ledger pack(const std::vector<archive::Member*>& members, const archive::WriteOptions& options,
+                     const io::Limits& limits);
+
+/// The most that a packed member adds to a wheel, with its zip records and its lines in RECORD, the manifest
+/// and the bill of materials.
+std::uint64_t room_for(const archive::Member& member);
+
+/// The most that a wheel of a set takes before it holds any file.
+inline constexpr std::uint64_t kRoomForEmptyWheel = 5 * io::kKiB;
+
+struct Item {
+  std::uint64_t size = 0;
+  std::string owner = {};        ///< Its library.
+  std::uint64_t owner_size = 0;  ///< Of the library's licences and records, which a part needs only once.
+  std::uint64_t packed = 0, unpacked = 0;  ///< Of its content alone.
+};
+
+/// Without an owner.
+Item item_for(const archive::Member& member);
+
+/// The indices of each part's items. Each item must fit `capacity` alone. The first part, which is always
+/// there, has `taken` bytes of it in use already. Files are kept apart if together they would deflate so well
+/// that PyPI refuses their wheel.
+std::vector<std::vector<std::size_t>> divide(const std::vector<Item>& items, std::uint64_t capacity,
+                                             std::uint64_t taken = 0);
+
+/// As `divide`, for wheels of at most `limit` bytes, with an item for each of `members`. Refuses the members
+/// that fit no wheel, all at once.
+std::vector<std::vector<std::size_t>> divide_members(const std::vector<archive::Member>& members,
+                                                     const std::vector<Item>& items, std::uint64_t limit,
+                                                     std::uint64_t taken = 0);
+
+}  // namespace rocwheel::split

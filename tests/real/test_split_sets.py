@@ -1,0 +1,101 @@
+"""repair --split on ROCm 7.2. pip and uv install the sets, and AMD's emulator runs them with ROCm hidden."""
+
+import re
+
+import pytest
+from support import rocm7
+from support.sets import check_as_pypi_does, installed, outputs_of
+from support.tools import FIXTURES, tool
+
+FOR_PYPI = ["--split", "--max-size", "100MiB"]
+ALL = ["--gfx", ";".join(rocm7.TARGETS)]
+UNCHECKED = ["--verify", "none"]
+
+
+def split(*arguments, to):
+    return outputs_of(rocm7.rocwheel("repair", *arguments, "-w", to, "--json"))
+
+
+def install(folder, site, *requirements, installer="uv"):
+    command = {
+        "pip": ["python3", "-m", "pip", "install", "--no-compile"],
+        "uv": [tool("uv"), "pip", "install", "--python", "/usr/bin/python3", "--no-cache", "--offline"],
+    }
+    rocm7.run(*command[installer], "--no-index", "--find-links", folder, "--target", site, *requirements)
+    return site
+
+
+def emulate(prefix, gpu, folder, sites, code):
+    """Runs code as its user would: with none of rocwheel's checks, and nothing but the driver to name the GPU."""
+    number = int(gpu[3:-2]) * 10000 + int(gpu[-2], 16) * 100 + int(gpu[-1], 16)
+    configurations = sorted(prefix.glob("share/rocjitsu/configs/*_kmd.json"))
+    chosen = next(path for path in configurations if re.search(rf'_version": *{number}\b', path.read_text()))
+    (folder / gpu).mkdir(exist_ok=True)
+    (folder / gpu / "config_path").write_text(f"{chosen}\n")
+    variables = [f"LD_PRELOAD={prefix}/lib/librocjitsu.so", f"ROCJITSU_RUNTIME_DIR={folder / gpu}"]
+    variables += ["HSA_NO_SCRATCH_RECLAIM=1", "HSA_ENABLE_SDMA=1", "ROCPROFILER_REGISTER_ENABLED=0"]
+    variables += ["PYTHONPATH=" + ":".join(map(str, sites))]
+    return rocm7.run("env", *variables, "python3", "-Bc", code, hidden=True).stdout
+
+
+@pytest.fixture(scope="module")
+def house(once, stack):
+    def make(folder):
+        split(stack, *FOR_PYPI, *ALL, *UNCHECKED, to=folder)
+        return folder
+
+    return once("stack-set", make)
+
+
+@pytest.fixture(scope="module")
+def site_with_all(once, house):
+    return once("stack-set-site", lambda folder: install(house, folder, "stack[device-all]"))
+
+
+def test_pypi_takes_every_wheel_of_stack(house):
+    check_as_pypi_does(*house.iterdir())
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_one_gpus_user_fetches_little_more_than_a_whole_wheel(tmp_path, once, stack, house, installer):
+    whole = once("stack-gfx942", lambda folder: rocm7.repair(stack, "--gfx", "gfx942", *UNCHECKED, to=folder))
+    projects = installed(install(house, tmp_path, "stack[device-gfx942]", installer=installer))
+    assert {re.sub(r"-part\d+", "", name) for name in projects} == {
+        "stack",
+        "stack-rocm",
+        "stack-rocm-gfx942",
+    }
+    fetched = sum(next(house.glob(name.replace("-", "_") + "-*")).stat().st_size for name in projects)
+    assert fetched <= 1.03 * whole.stat().st_size
+
+
+@pytest.mark.parametrize("gpu", ["gfx942", "gfx1100"])
+def test_stack_finds_its_device_wheel_and_computes(tmp_path, emulator, site_with_all, gpu):
+    code = rocm7.RIGHT_VALUES["stack"] + "; print(open('/proc/self/maps').read())"
+    mapped = emulate(emulator, gpu, tmp_path, [site_with_all], code)
+    assert set(re.findall(r"/stack_rocm_(gfx\w+)\.libs/", mapped)) == {gpu}
+
+
+def test_stack_computes_with_each_wheel_in_a_site_folder_of_its_own(tmp_path, emulator, house):
+    wheels = [wheel for wheel in house.iterdir() if "gfx9" not in wheel.name]
+    sites = [install(house, tmp_path / f"site{n}", "--no-deps", wheel) for n, wheel in enumerate(wheels)]
+    emulate(emulator, "gfx1100", tmp_path, sites, rocm7.RIGHT_VALUES["stack"])
+
+
+def test_verify_runs_a_set_under_the_emulator(emulator, house):
+    flags = ["--gfx", "gfx1100", "--emulate", "gfx1100", "--emulator", emulator]
+    checks = rocm7.verify(next(house.glob("stack-*")), *flags, "--run", rocm7.RIGHT_VALUES["stack"])
+    assert {check["status"] for check in checks.values()} == {"passed"}
+
+
+def test_three_projects_share_one_runtime(tmp_path, emulator, stack, tiny):
+    dice = rocm7.hip_wheel(tmp_path, "dice", FIXTURES / "extension.hip", "-lrocrand", targets=["gfx1100"])
+    flags = [*FOR_PYPI, "--runtime-name", "team-rocm", "--gfx", "gfx1100", *UNCHECKED]
+    outputs = split(stack, tiny, dice, *flags, to=tmp_path / "out")
+    assert [name for name, output in outputs.items() if output["role"] == "runtime"] == ["team-rocm"]
+    site = install(tmp_path / "out", tmp_path / "site", "tiny", "dice", "stack[device-gfx1100]")
+    code = "import dice; assert dice.square(9) == 81 and dice.rocrand_version() > 0; "
+    code += "; ".join([*rocm7.RIGHT_VALUES.values(), "print(open('/proc/self/maps').read())"])
+    mapped = set(emulate(emulator, "gfx1100", tmp_path, [site], code).split())
+    for library in ("libamdhip64", "libhsa-runtime64"):
+        assert len({path for path in mapped if f"/{library}-" in path}) == 1

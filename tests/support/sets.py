@@ -1,0 +1,78 @@
+"""Splitting wheels, installing the sets as users do, and machines with stand-in GPUs."""
+
+import csv
+import json
+import sys
+import zipfile
+from pathlib import Path
+
+from packaging.metadata import Metadata
+from packaging.utils import canonicalize_name, parse_wheel_filename
+
+from support.tools import hiding, rocwheel, run
+
+TOPOLOGY = "devices/virtual/kfd/kfd/topology/nodes"
+
+
+def outputs_of(result):
+    """The entries of `repair --json`, by project, with `path` and the first of each name."""
+    outputs = {}
+    for output in json.loads(result.stdout)["outputs"]:
+        path = Path(output["output"])
+        outputs.setdefault(path.name.split("-")[0].replace("_", "-"), {**output, "path": path})
+    return outputs
+
+
+def split(wheels, *flags, to, **options):
+    wheels = wheels if isinstance(wheels, list) else [wheels]
+    return outputs_of(rocwheel("repair", *wheels, "--split", "-w", to, "--json", *flags, **options))
+
+
+def installer_command(installer, python=sys.executable):
+    if installer == "uv":
+        return ["uv", "pip", "install", "--python", python, "--no-cache", "--offline", "--no-index"]
+    return [sys.executable, "-m", "pip", "install", "--no-index", "--no-compile"]
+
+
+def resolve(folder, site, *requirements, installer="uv", flags=()):
+    """Installs by name from a folder, so that the installer follows the requirements itself."""
+    run(*installer_command(installer), "--find-links", folder, "--target", site, *flags, *requirements)
+    return site
+
+
+def installed(site):
+    return sorted(path.name.split("-")[0].replace("_", "-") for path in Path(site).glob("*.dist-info"))
+
+
+def stand_in_machine(folder, *gpus):
+    """A command prefix under which the driver's topology has a CPU and these GPUs. Their UUIDs end in a1, a2..."""
+    hiding([])  # Says so if there is no mount namespace to be had.
+    versions = [0, *(int(gpu[3:-2]) * 10000 + int(gpu[-2], 16) * 100 + int(gpu[-1], 16) for gpu in gpus)]
+    for index, version in enumerate(versions):
+        node = Path(folder) / TOPOLOGY / str(index)
+        node.mkdir(parents=True, exist_ok=True)
+        (node / "properties").write_text(
+            f"gfx_target_version {version}\ndrm_render_minor {900 + index}\nunique_id {0xA0 + index}\n"
+        )
+    return ["unshare", "-rm", "sh", "-c", 'mount --bind "$0" /sys && exec "$@"', folder]
+
+
+def check_as_pypi_does(*wheels):
+    """The rules by which PyPI takes an upload, with its default size limit."""
+    for wheel in wheels:
+        name, version, _, tags = parse_wheel_filename(wheel.name)
+        info = f"{name.replace('-', '_')}-{version}.dist-info"
+        size = wheel.stat().st_size
+        assert (
+            size <= 100 << 20 and not version.local and wheel.name.startswith(info.removesuffix(".dist-info"))
+        )
+        assert all(tag.platform.startswith(("manylinux", "musllinux", "win")) for tag in tags)
+        with zipfile.ZipFile(wheel) as archive:
+            files = [entry for entry in archive.infolist() if not entry.is_dir()]
+            assert sum(entry.file_size for entry in files) <= max(64 << 20, 50 * size)
+            rows = csv.reader(archive.read(f"{info}/RECORD").decode().splitlines())
+            assert sorted(row[0] for row in rows) == sorted(entry.filename for entry in files)
+            metadata = Metadata.from_email(archive.read(f"{info}/METADATA"), validate=True)
+            assert (canonicalize_name(metadata.name), metadata.version) == (name, version)
+            assert not [requirement for requirement in metadata.requires_dist or [] if requirement.url]
+            assert all(archive.getinfo(f"{info}/licenses/{file}") for file in metadata.license_files or [])
