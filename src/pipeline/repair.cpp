@@ -136,6 +136,7 @@ class Run {
 api::RepairResult repair(const api::RepairRequest& request, const api::Diagnostics& diagnostics) {
   Run run(request, diagnostics);
   validate(request.checks);
+  verify::validate_emulation(complete(request.checks, request.inputs, {}));
   validate_split(request);
   const Strings paths = list_main_paths(request.inputs);
   if (request.split) {

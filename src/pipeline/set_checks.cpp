@@ -1,6 +1,8 @@
 #include "set_checks.hpp"
 
+#include "rocwheel/io/files.hpp"
 #include "split/chooser.hpp"
+#include "verify/gpus.hpp"
 
 namespace rocwheel::pipeline {
 namespace {
@@ -17,7 +19,7 @@ struct Trial {
 /// An emulated GPU goes with each device wheel that serves it, or else with the first, on which it then
 /// fails.
 void share_out_emulation(const Strings& emulate, std::vector<Trial>& trials) {
-  for (const std::string& name : emulate) {
+  for (const std::string& name : io::words(io::join(emulate, ","), ",; ")) {
     const gpu::Choices emulated = gpu::parse_choices(name);
     bool is_served = false;
     for (Trial& trial : trials) {
@@ -27,6 +29,31 @@ void share_out_emulation(const Strings& emulate, std::vector<Trial>& trials) {
       is_served = true;
     }
     if (!is_served) trials[0].options.emulate.push_back(name);
+  }
+}
+
+/// Whether the driver's topology has a GPU that this trial's device wheel serves.
+bool has_real_gpu(const Trial& trial) {
+  for (const std::string& node :
+       io::expand_glob("/sys/devices/virtual/kfd/kfd/topology/nodes", "*/properties")) {
+    const Strings lines = io::split(io::read_if_present(node), "\n");
+    for (const std::string& gpu : trial.install.device.gpus) {
+      if (has(lines, fmt::format("gfx_target_version {}", verify::driver_number_of(gpu)))) return true;
+    }
+  }
+  return false;
+}
+
+/// The user's code is likely to need a GPU. If some device wheels have one here, it runs only with those.
+void share_out_code(std::vector<Trial>& trials) {
+  const bool emulates =
+      std::ranges::any_of(trials, [](const Trial& trial) { return !trial.options.emulate.empty(); });
+  const auto has_gpu = [&](const Trial& trial) {
+    return emulates ? !trial.options.emulate.empty() : has_real_gpu(trial);
+  };
+  if (trials[0].options.code.empty() || std::ranges::none_of(trials, has_gpu)) return;
+  for (Trial& trial : trials) {
+    if (!has_gpu(trial)) trial.options.code.clear();
   }
 }
 
@@ -42,29 +69,25 @@ std::vector<Trial> list_trials(WheelSet& set, const verify::Options& options) {
     own.variables[std::string(split::kDeviceVariable)] = install.device.label;
   }
   share_out_emulation(options.emulate, trials);
+  share_out_code(trials);
   return trials;
 }
 
-bool launched(const Trial& trial) { return trial.result.check(Kind::launch).status == Status::passed; }
-
-/// The user's code is likely to need a GPU, so it counts only with the device wheels that had one: an
-/// emulated one, or one that a kernel was launched on. If none had, it counts with all.
+/// No machine has every GPU, so these two checks count only with the device wheels that could be put to them.
 std::vector<const Trial*> trials_that_count(Kind kind, const std::vector<Trial>& trials) {
-  std::vector<const Trial*> all, with_gpu;
+  std::vector<const Trial*> all, tried;
   for (const Trial& trial : trials) {
     all.push_back(&trial);
-    if (!trial.options.emulate.empty() || launched(trial)) with_gpu.push_back(&trial);
+    const bool was_launched =
+        !trial.options.emulate.empty() || trial.result.check(Kind::launch).status != Status::skipped;
+    if (kind == Kind::launch ? was_launched : !trial.options.code.empty()) tried.push_back(&trial);
   }
-  const bool needs_gpu = kind == Kind::launch || kind == Kind::run;
-  if (!needs_gpu || with_gpu.empty()) return all;
-  for (const Trial* trial : all) {
-    if (kind == Kind::launch && trial->result.check(kind).status == Status::failed) add_once(with_gpu, trial);
-  }
-  return with_gpu;
+  return (kind == Kind::launch || kind == Kind::run) && !tried.empty() ? tried : all;
 }
 
-/// Failed if it failed with one device wheel, else skipped if it was skipped with one.
-verify::Check merge_checks(Kind kind, const std::vector<const Trial*>& trials) {
+/// Failed if it failed with one device wheel, else skipped if it was skipped with one. The detail names the
+/// device wheels, unless it is true of all `total`.
+verify::Check merge_checks(Kind kind, const std::vector<const Trial*>& trials, std::size_t total) {
   verify::Check merged = trials[0]->result.check(kind);
   std::vector<std::pair<std::string, Strings>> details;
   for (const Trial* trial : trials) {
@@ -75,7 +98,7 @@ verify::Check merge_checks(Kind kind, const std::vector<const Trial*>& trials) {
     if (known == details.end()) known = details.insert(known, {check.detail, {}});
     known->second.push_back(split::extra_of(trial->install.device.label));
   }
-  if (details.size() == 1) return merged;
+  if (details.size() == 1 && trials.size() == total) return merged;
   Strings lines;
   for (const auto& [detail, extras] : details)
     lines.push_back(fmt::format("[{}] {}", io::join(extras, ", "), detail));
@@ -120,14 +143,11 @@ void add_up_sizes(WheelSet& set, const std::vector<WheelSet::Install>& installs,
 
 verify::Result verify_set(WheelSet& set, const policy::Policy& policy, const verify::Options& options) {
   std::vector<Trial> trials = list_trials(set, options);
-  for (Trial& trial : trials) {
-    if (!options.emulate.empty() && trial.options.emulate.empty()) trial.options.code.clear();
-    trial.result = verify::verify(set.main(), policy, trial.options);
-  }
+  for (Trial& trial : trials) trial.result = verify::verify(set.main(), policy, trial.options);
   verify::Result result;
   for (const verify::Check& check : trials[0].result.checks) {
     const std::vector<const Trial*> counted = trials_that_count(check.kind, trials);
-    result.checks.push_back(merge_checks(check.kind, counted));
+    result.checks.push_back(merge_checks(check.kind, counted, trials.size()));
     if (std::ranges::any_of(counted,
                             [&](const Trial* trial) { return has(trial->result.not_run, check.name); }))
       result.not_run.push_back(check.name);

@@ -15,6 +15,8 @@ VerifyResult verify(const VerifyRequest& request, const Diagnostics& diagnostics
   const Inputs& inputs = request.inputs;
   const gpu::Choices gpus = pipeline::parse_gpus_to_judge(inputs.gfx);
   pipeline::validate(request.checks);
+  const verify::Options options = pipeline::complete(request.checks, inputs, gpus);
+  verify::validate_emulation(options);
   VerifyResult result;
   for (const std::string& path : pipeline::list_main_paths(inputs)) {
     const archive::Artifact artifact = pipeline::open_artifact(path, inputs);
@@ -22,7 +24,6 @@ VerifyResult verify(const VerifyRequest& request, const Diagnostics& diagnostics
       refuse("{}: a system package can be audited but not verified. Unpack it, and verify the folder", path);
     const std::optional<bundle::Manifest> manifest = bundle::read_manifest(artifact);
     const policy::Policy policy = pipeline::policy_for(manifest, inputs.policy);
-    const verify::Options options = pipeline::complete(request.checks, inputs, gpus);
     if (manifest && pipeline::heads_set(manifest)) {
       pipeline::WheelSet set(artifact, *manifest, inputs);
       result.verdicts.push_back({path, policy.name, pipeline::verify_set(set, policy, options),

@@ -28,7 +28,9 @@ def install(folder, site, *requirements, installer="uv"):
 def emulate(prefix, gpu, folder, sites, code):
     """Runs code as its user would: with none of rocwheel's checks, and nothing but the driver to name the GPU."""
     number = int(gpu[3:-2]) * 10000 + int(gpu[-2], 16) * 100 + int(gpu[-1], 16)
-    configurations = sorted(prefix.glob("share/rocjitsu/configs/*_kmd.json"))
+    configurations = sorted(
+        prefix.glob("share/rocjitsu/configs/*.json"), key=lambda path: "kmd" not in path.name
+    )
     chosen = next(path for path in configurations if re.search(rf'_version": *{number}\b', path.read_text()))
     (folder / gpu).mkdir(exist_ok=True)
     (folder / gpu / "config_path").write_text(f"{chosen}\n")
@@ -98,4 +100,4 @@ def test_three_projects_share_one_runtime(tmp_path, emulator, stack, tiny):
     code += "; ".join([*rocm7.RIGHT_VALUES.values(), "print(open('/proc/self/maps').read())"])
     mapped = set(emulate(emulator, "gfx1100", tmp_path, [site], code).split())
     for library in ("libamdhip64", "libhsa-runtime64"):
-        assert len({path for path in mapped if f"/{library}-" in path}) == 1
+        assert len({path for path in mapped if f"/{library}" in path}) == 1
