@@ -5,14 +5,15 @@
 >>> [output.path for output in result.outputs]
 """
 
-from rocwheel._commands import audit, diff, repair, verify
-from rocwheel._options import AuditOptions, RepairOptions, VerifyOptions
+from rocwheel._commands import audit, diff, repair, trace, verify
+from rocwheel._options import AuditOptions, RepairOptions, TraceOptions, VerifyOptions
 from rocwheel._program import PROGRAM
 from rocwheel._results import (
     Artifact,
     AuditResult,
     Check,
     DiffResult,
+    Download,
     Error,
     ExternalLibrary,
     Finding,
@@ -33,6 +34,7 @@ __all__ = [
     "AuditResult",
     "Check",
     "DiffResult",
+    "Download",
     "Error",
     "ExternalLibrary",
     "Finding",
@@ -40,11 +42,13 @@ __all__ = [
     "Output",
     "RepairOptions",
     "RepairResult",
+    "TraceOptions",
     "VendoredLibrary",
     "VerifyOptions",
     "VerifyResult",
     "audit",
     "diff",
     "repair",
+    "trace",
     "verify",
 ]

@@ -9,11 +9,12 @@ from rocwheel._options import (
     AnyPaths,
     AuditOptions,
     RepairOptions,
+    TraceOptions,
     VerifyOptions,
     as_flags,
     as_operands,
 )
-from rocwheel._program import run, run_for_json
+from rocwheel._program import run_for_json, run_for_text
 from rocwheel._results import (
     AuditResult,
     DiffResult,
@@ -22,6 +23,7 @@ from rocwheel._results import (
     read_artifact,
     read_checks,
     read_diff,
+    read_downloads,
     read_output,
 )
 
@@ -59,7 +61,7 @@ def audit(
         raise TypeError("audit() writes a report in a format only to a file: name one with output=")
     command = ["audit", *as_operands(artifacts), *as_flags(options)]
     if output is not None:
-        run([*command, *as_flags({"output": output, "format": format})])
+        run_for_text([*command, *as_flags({"output": output, "format": format})])
     document = run_for_json([*command, *as_flags({"check": check})])
     answers = run_for_json([*command, *as_flags({"why": why})])["artifacts"] if why else []
     chains = tuple(tuple(chain) for answer in answers for chain in answer["chains"])
@@ -91,7 +93,17 @@ def verify(artifacts: AnyPaths, **options: Unpack[VerifyOptions]) -> VerifyResul
     """
     _check_keywords("verify", options, VerifyOptions)
     document = run_for_json(["verify", *as_operands(artifacts), *as_flags(options)])
-    return VerifyResult(read_checks(document["checks"]), document)
+    return VerifyResult(read_checks(document["checks"]), read_downloads(document["downloads"]), document)
+
+
+def trace(artifact: AnyPath, *, run: str, **options: Unpack[TraceOptions]) -> str:
+    """Runs the code `run` with an unrepaired artifact, and returns a policy, in TOML, for what it opened.
+
+    The other keywords are the flags of `rocwheel trace`, and are listed in TraceOptions.
+    Raises Error if the code does not run to its end.
+    """
+    _check_keywords("trace", options, TraceOptions)
+    return run_for_text(["trace", *as_operands(artifact), *as_flags({"run": run, **options})])
 
 
 def _check_keywords(function: str, options: Mapping[str, Any], known: type) -> None:

@@ -13,12 +13,9 @@ Names = Union[str, Sequence[str]]
 SEPARATORS = {"gfx": ",", "emulate": ",", "ldpaths": ":"}
 
 
-class _CommonOptions(TypedDict, total=False):
+class _SearchOptions(TypedDict, total=False):
     policy: AnyPaths | None
     gfx: Names | None
-    exclude: Names | None
-    allow_mixed_rocm: bool | None
-    windows_runtime: Literal["bundled", "driver"] | None
     rocm_path: AnyPath | None
     add_path: AnyPaths | None
     ldpaths: AnyPaths | None
@@ -29,13 +26,26 @@ class _CommonOptions(TypedDict, total=False):
     quiet: bool | None
 
 
-class _CheckOptions(_CommonOptions, total=False):
+class _CommonOptions(_SearchOptions, total=False):
+    exclude: Names | None
+    allow_mixed_rocm: bool | None
+    windows_runtime: Literal["bundled", "driver"] | None
+
+
+class _RunOptions(TypedDict, total=False):
     python: AnyPath | None
-    run: str | None
-    require_gpu: bool | None
     timeout: float | None
     emulate: Names | None
     emulator: AnyPath | None
+
+
+class _CheckOptions(_CommonOptions, _RunOptions, total=False):
+    run: str | None
+    require_gpu: bool | None
+
+
+class TraceOptions(_SearchOptions, _RunOptions, total=False):
+    """The flags of `rocwheel trace`."""
 
 
 class VerifyOptions(_CheckOptions, total=False):

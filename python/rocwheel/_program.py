@@ -20,7 +20,7 @@ def environment() -> dict[str, str]:
     return {**os.environ, "ROCWHEEL_LAUNCHED_BY": sys.executable}
 
 
-def run(arguments: Sequence[str]) -> str:
+def run_for_text(arguments: Sequence[str]) -> str:
     """Returns the program's output, and logs its warnings. Raises Error if it fails."""
     with subprocess.Popen(
         [str(PROGRAM), *arguments],
@@ -46,7 +46,7 @@ def run(arguments: Sequence[str]) -> str:
 
 
 def run_for_json(arguments: Sequence[str]) -> Json:
-    document: Json = json.loads(run([*arguments, "--json"]))
+    document: Json = json.loads(run_for_text([*arguments, "--json"]))
     return document
 
 

@@ -26,7 +26,10 @@ FALSE_WORDS = ("false", "off", "no", "0")
 
 def read_table() -> Settings:
     """[tool.rocwheel]. A front end calls each hook in the project's folder."""
-    document = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8-sig"))
+    try:
+        document = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise Error(f"pyproject.toml: this is not valid TOML in UTF-8: {error}", 2) from error
     table: Settings = document.get("tool", {}).get("rocwheel", {})
     return table
 

@@ -64,8 +64,21 @@ class ExternalLibrary:
 
 
 @dataclass(frozen=True)
+class Download:
+    """What pip fetches for one `requirement` of a split set, such as "pkg[device-gfx942]"."""
+
+    requirement: str
+    gpus: tuple[str, ...]
+    size: int
+    wheels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Output:
-    """A file or folder that `repair` wrote, or under `dry_run` would write."""
+    """A file or folder that `repair` wrote, or under `dry_run` would write.
+
+    Only the main wheel of a split set has `downloads`, and the other `projects` to register with the index.
+    """
 
     path: Path
     input: Path
@@ -77,6 +90,9 @@ class Output:
     external: tuple[ExternalLibrary, ...]
     plan: tuple[str, ...] = field(repr=False)
     checks: tuple[Check, ...]
+    role: Literal["whole", "main", "runtime", "device", "part"]
+    downloads: tuple[Download, ...]
+    projects: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -114,6 +130,7 @@ class Artifact:
     unpacked_size: int
     libraries: tuple[Library, ...] = field(repr=False)
     findings: tuple[Finding, ...]
+    downloads: tuple[Download, ...]
 
 
 @dataclass(frozen=True)
@@ -150,6 +167,7 @@ class DiffResult:
 @dataclass(frozen=True)
 class VerifyResult:
     checks: tuple[Check, ...]
+    downloads: tuple[Download, ...]
     json: Json = field(repr=False)
 
 
@@ -173,6 +191,18 @@ def read_checks(entries: Sequence[Json], artifact: str | None = None) -> tuple[C
         return Check(entry["name"], entry["status"], entry["detail"], Path(path) if path else None)
 
     return tuple(map(read, entries))
+
+
+def read_downloads(entries: Sequence[Json]) -> tuple[Download, ...]:
+    return tuple(
+        Download(
+            requirement=entry["requirement"],
+            gpus=tuple(entry["gpus"]),
+            size=entry["size"],
+            wheels=tuple(entry["wheels"]),
+        )
+        for entry in entries
+    )
 
 
 def read_output(entry: Json) -> Output:
@@ -200,6 +230,9 @@ def read_output(entry: Json) -> Output:
         ),
         plan=tuple(entry["plan"]),
         checks=read_checks(entry["checks"], entry["output"]),
+        role=entry["role"],
+        downloads=read_downloads(entry["downloads"]),
+        projects=tuple(entry["projects"]),
     )
 
 
@@ -228,6 +261,7 @@ def read_artifact(entry: Json) -> Artifact:
             for library in libraries
         ),
         findings=read_findings(entry["findings"]),
+        downloads=read_downloads(entry["downloads"]),
     )
 
 

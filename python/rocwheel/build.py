@@ -17,6 +17,7 @@ import importlib
 import json
 import os
 import shutil
+import sys
 import tempfile
 import zipfile
 from pathlib import Path
@@ -133,7 +134,7 @@ def _make_wheel(folder: Path, config_settings: ConfigSettings) -> Path:
             raise _several_wheels_error()
         for output in outputs:
             _describe(output, output.path if lasting_folder else Path(output.path.name))
-        own = next(output for output in outputs if _project_name(output.path) == _project_name(wheel))
+        own = next(output for output in outputs if output.role in ("whole", "main"))
         return _deliver(own.path, folder)
 
 
@@ -159,14 +160,13 @@ def _several_wheels_error() -> Error:
     )
 
 
-def _project_name(wheel: Path) -> str:
-    return wheel.name.partition("-")[0].lower().replace(".", "_")
-
-
 def _describe(output: Output, name: Path) -> None:
     print(f"rocwheel: {name}  {output.size / 1e6:.1f} MB, policy {output.policy}")
     for check in output.checks:
-        print(f"  {check.name:8}  {check.status:7}  {check.detail}", flush=True)
+        print(f"  {check.name:8}  {check.status:7}  {check.detail}")
+    if output.projects:
+        print(f"  Register these names before you publish it: {' '.join(output.projects)}")
+    sys.stdout.flush()
 
 
 def _dist_info(archive: zipfile.ZipFile) -> str:

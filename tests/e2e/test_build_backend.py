@@ -115,10 +115,18 @@ def test_several_wheels_need_a_folder(tmp_path, capfd):
     assert (tmp_path / "all/manylinux" / name).exists()
 
 
+def test_front_end_gets_the_main_wheel_of_a_split_set(tmp_path, capfd):
+    hooks = hooks_of(setuptools_project(tmp_path, 'split = true\nverify = "static"\n'))
+    name = hooks.build_wheel(tmp_path / "dist", {"rocwheel.wheel-dir": str(tmp_path / "all")})
+    assert name.startswith("seven-1.0-") and len(list(tmp_path.glob("all/seven_rocm-*.whl"))) == 1
+    assert "before you publish it: seven-rocm" in capfd.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("table", "settings", "advice"),
     [
         ("", {}, "must name the back end"),
+        ("backend = setuptools", {}, "not valid TOML in UTF-8: Invalid value (at line 2"),
         ('backend = "rocwheel.build"', {}, "must name the back end"),
         ('backend = "absent.build"', {}, "list its package in the requires"),
         ('backend = "setuptools.build_meta"', {"rocwheel.gxf": "auto"}, 'Did you mean "rocwheel.gfx"?'),

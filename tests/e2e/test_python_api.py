@@ -4,6 +4,7 @@ import importlib
 import pickle
 import re
 import sys
+import tomllib
 
 import pytest
 from support.build import calling, compile_library, module, returning
@@ -87,11 +88,34 @@ def test_a_list_of_gpus_is_one_flag(api, small):
     }
 
 
+def test_split_set(api, wheel):
+    result = api.repair(wheel, add_path="my libs", split=True, max_size=10**6, runtime_name="ours")
+    outputs = {output.role: output for output in result.outputs}
+    assert outputs.keys() == {"main", "runtime"} and outputs["main"].projects == ("ours",)
+    (download,) = outputs["main"].downloads
+    assert sorted(download.wheels) == sorted(output.path.name for output in result.outputs)
+    assert download.size == sum(output.size for output in result.outputs)
+    assert api.audit(outputs["main"].path).artifacts[0].downloads == (download,)
+    assert api.verify(outputs["main"].path, verify="static").downloads == (download,)
+
+
+def test_trace(api, tmp_path):
+    plugin = compile_library(tmp_path / "libs/libplugin.so", returning(1))
+    source = 'void* dlopen(const char*, int); int v(void) { return dlopen("libplugin.so", 2) != 0; }'
+    library = compile_library(plugin.parent / "libv.so", source, runpath="$ORIGIN")
+    wheel = package(tmp_path, "p", module(tmp_path, calling("v"), needs=[library], runpath=plugin.parent))
+    policy = tomllib.loads(api.trace(wheel, run="import p.ext; assert p.ext.f()"))
+    assert policy["catalogue"]["v"]["dlopen"][0]["names"] == ["libplugin.so"]
+    with pytest.raises(api.Error, match="did not run to its end"):
+        api.trace(wheel, run="1 / 0")
+
+
 def test_every_flag_is_a_keyword(api):
     reports = {"check", "why", "output", "format", "diff", "max-growth"}
     for command, options, others in (
         ("repair", api.RepairOptions, set()),
         ("verify", api.VerifyOptions, set()),
+        ("trace", api.TraceOptions, {"run"}),
         ("audit", api.AuditOptions, reports),
     ):
         flags = set(
