@@ -1,5 +1,7 @@
 // One page with no scripts and no outside resources. Its policy header forbids both.
 
+#include <ranges>
+
 #include "html.hpp"
 #include "phrases.hpp"
 #include "rocwheel/io/embedded.hpp"
@@ -86,29 +88,32 @@ std::string index_of(const Reports& reports) {
   return html + "</nav>\n";
 }
 
-/// Findings with the same code and the same fix share a box.
-std::string findings_as_html(const audit::Report& report) {
+/// The first finding is shown in full, and the others on a click. A fix that they share is given once.
+std::string findings_box(const audit::Findings& alike) {
+  const audit::Finding& first = alike[0];
+  std::string html = fmt::format(
+      R"(<div class="finding {0}"><b>{0}</b> <code>{1}</code> {2}<p><small>{3}</small></p>)",
+      to_string(first.code.severity), first.code.name, html_text(first.message), html_text(first.fix));
+  if (!first.details.empty()) html += folded_list("Details", first.details);
+  Strings others;
+  for (const audit::Finding& other : alike | std::views::drop(1)) {
+    others.push_back(other.fix == first.fix ? other.message : other.message + ". " + other.fix);
+    append(others, other.details);
+  }
+  if (!others.empty()) html += folded_list(fmt::format("{} more like this", alike.size() - 1), others);
+  return html + "</div>\n";
+}
+
+/// A box for each code.
+std::string findings_as_html(const audit::Findings& findings) {
   std::vector<audit::Findings> groups;
-  for (const audit::Finding& finding : report.findings) {
-    const auto group = std::ranges::find_if(groups, [&](const audit::Findings& others) {
-      return others[0].code.name == finding.code.name && others[0].fix == finding.fix;
-    });
+  for (const audit::Finding& finding : findings) {
+    const auto group = std::ranges::find(groups, finding.code.name,
+                                         [](const audit::Findings& alike) { return alike[0].code.name; });
     (group == groups.end() ? groups.emplace_back() : *group).push_back(finding);
   }
   std::string html;
-  for (const audit::Findings& group : groups) {
-    const audit::Finding& first = group[0];
-    html += fmt::format(R"(<div class="finding {0}"><b>{0}</b> <code>{1}</code> {2})",
-                        to_string(first.code.severity), first.code.name, html_text(first.message));
-    if (!first.details.empty()) html += folded_list("Details", first.details);
-    Strings others;
-    for (std::size_t i = 1; i < group.size(); ++i) {
-      others.push_back(group[i].message);
-      append(others, group[i].details);
-    }
-    if (!others.empty()) html += folded_list(fmt::format("{} more like this", group.size() - 1), others);
-    html += "<p><small>" + html_text(first.fix) + "</small></p></div>\n";
-  }
+  for (const audit::Findings& group : groups) html += findings_box(group);
   return html;
 }
 
@@ -205,7 +210,7 @@ std::string article(const audit::Report& report, std::size_t number) {
     if (!body.empty())
       html += fmt::format("<section class=\"{}\"><h2>{}</h2><div>{}</div></section>\n", name, title, body);
   };
-  section("findings", "Findings", findings_as_html(report));
+  section("findings", "Findings", findings_as_html(report.findings));
   section("graph", "Dependencies", graph_as_html(report));
   section("libraries", "ROCm libraries", html_table(rocm_rows(report)));
   section("matrix", "Device code", matrix(report));
