@@ -12,6 +12,7 @@ from support.tools import PROGRAM, ROOT, rocwheel, run
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 MANUAL = "".join(page.read_text() for page in PAGES)
+RECIPES = (ROOT / "docs/recipes.md").read_text()
 
 
 def blocks(language, text=MANUAL):
@@ -51,18 +52,15 @@ def test_every_command_runs(tmp_path, shell):
 
 @pytest.mark.heavy
 def test_cibuildwheel_finds_exactly_one_wheel(tmp_path, shell, demo):
-    recipes = [text for text in blocks("toml") if text.startswith("[tool.cibuildwheel")]
-    assert recipes
-    for number, recipe in enumerate(recipes):
-        (tmp_path / "pyproject.toml").write_text(recipe.replace("/output", str(tmp_path / "output")))
-        arguments = CommandLineArguments.defaults()
-        arguments.package_dir = tmp_path
-        command = Options("linux", arguments, env={}).build_options("cp311-manylinux_x86_64").repair_command
-        destination = tmp_path / f"repaired{number}"
-        destination.mkdir()
-        shell(prepare_command(command, wheel=demo, dest_dir=destination))
-        (wheel,) = destination.iterdir()
-        assert wheel.match("demo-1.0-cp*-manylinux*.whl")
+    """tests/real takes every recipe through all of cibuildwheel's steps."""
+    recipe = next(text for text in blocks("toml", RECIPES) if text.startswith("[tool.cibuildwheel"))
+    (tmp_path / "pyproject.toml").write_text(recipe)
+    arguments = CommandLineArguments.defaults()
+    arguments.package_dir = tmp_path
+    command = Options("linux", arguments, env={}).build_options("cp311-manylinux_x86_64").repair_command
+    shell(prepare_command(command, wheel=demo, dest_dir=tmp_path / "repaired"))
+    (wheel,) = (tmp_path / "repaired").iterdir()
+    assert wheel.match("demo-1.0-cp*-manylinux*.whl")
 
 
 def test_workflows_are_valid(tmp_path):

@@ -2,7 +2,7 @@
 
 import pytest
 from e2e.conftest import _clean_environment, bundled_small, download, once, small, wine  # noqa: F401
-from support import rocm7
+from support import projects, rocm7
 
 
 @pytest.fixture(scope="session")
@@ -18,3 +18,8 @@ def stack():
 @pytest.fixture(scope="session")
 def emulator():
     return rocm7.emulator()
+
+
+@pytest.fixture(scope="session")
+def packages(tmp_path_factory):
+    return projects.make_packages(tmp_path_factory.mktemp("packages"))

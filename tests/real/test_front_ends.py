@@ -8,11 +8,6 @@ from support.tools import hiding, host_rocm, python
 from support.wheels import install
 
 
-@pytest.fixture(scope="module")
-def packages(tmp_path_factory):
-    return projects.make_packages(tmp_path_factory.mktemp("packages"))
-
-
 @pytest.mark.parametrize("front_end", projects.FRONT_ENDS)
 def test_hip_project(tmp_path, packages, front_end):
     settings = ["-Ccmake.define.GPU_TARGETS=gfx90a", "-Crocwheel.gfx=auto"]

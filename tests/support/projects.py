@@ -37,6 +37,10 @@ def build_with(front_end, project, packages, *flags):
     settings = project / "pyproject.toml"
     requirement = f"rocwheel @ {next(packages.glob('*.whl')).as_uri()}"
     settings.write_text(settings.read_text().replace('"rocwheel"', f'"{requirement}"'))
+    # Meson makes an sdist from what is committed.
+    identity = ["-c", "user.name=tests", "-c", "user.email=tests@example.org"]
+    for command in (["init", "-q"], ["add", "."], [*identity, "commit", "-m", "Start"]):
+        run("git", *command, cwd=project)
     run(*FRONT_ENDS[front_end], *flags, cwd=project)
     (wheel,) = project.glob("dist/*.whl")
     return wheel
@@ -82,11 +86,7 @@ def meson_project(folder):
     (project / "meson.build").write_text(
         "project('seven', 'c')\npython = import('python').find_installation(pure: false)\n"
         f"v = meson.get_compiler('c').find_library('v', dirs: '{outside}')\n"
-        "python.extension_module('ext', 'ext.c', dependencies: v, subdir: 'seven', install: true)\n"
+        "python.extension_module('ext', 'ext.c', dependencies: v, subdir: 'seven', install: true, gnu_symbol_visibility: 'default')\n"
         "python.install_sources('seven/__init__.py', subdir: 'seven')\n"
     )
-    # Meson makes an sdist from what is committed.
-    identity = ["-c", "user.name=tests", "-c", "user.email=tests@example.org"]
-    for command in (["init"], ["add", "."], [*identity, "commit", "-m", "Start"]):
-        run("git", *command, cwd=project)
     return project
