@@ -5,6 +5,7 @@
 #include <set>
 
 #include "format.hpp"
+#include "rocwheel/io/parallel.hpp"
 
 namespace rocwheel::gpu {
 namespace {
@@ -94,15 +95,26 @@ void read_compressed_header(const io::SourcePtr& section, Bundle& bundle) {
     fail("a compressed bundle has an impossible size");
 }
 
-Bundle read_bundle(const io::SourcePtr& section, std::uint64_t offset) {
+void read_entries(const io::SourcePtr& section, Bundle& bundle) {
+  for (const std::uint64_t length : {kBundleAlignment, kLargestTable}) {
+    if (read_table(read_plain_start(section, bundle, length), bundle.plain_size, bundle)) return;
+  }
+  fail("a bundle's table has no end");
+}
+
+/// Reads as much as says where the bundle ends: a plain one's table, or a compressed one's header.
+Bundle locate_bundle(const io::SourcePtr& section, std::uint64_t offset) {
+  const std::string magic = section->peek(offset, kPlainMagic.size());
+  if (!has_bundle_magic(magic)) fail("something other than a bundle is there");
   Bundle bundle;
   bundle.range = {offset, section->size() - offset};
   bundle.plain_size = bundle.range.size;
-  if (section->peek(offset, 4) == kCompressedMagic) read_compressed_header(section, bundle);
-  for (const std::uint64_t length : {kBundleAlignment, kLargestTable}) {
-    if (read_table(read_plain_start(section, bundle, length), bundle.plain_size, bundle)) return bundle;
+  if (magic.starts_with(kCompressedMagic)) {
+    read_compressed_header(section, bundle);
+  } else {
+    read_entries(section, bundle);
   }
-  fail("a bundle's table has no end");
+  return bundle;
 }
 
 /// The offset of the first byte from `at` on that is not padding.
@@ -114,6 +126,44 @@ std::uint64_t skip_padding(const io::Source& section, std::uint64_t at) {
     at += bytes.size();
   }
   return at;
+}
+
+/// A bundle, or what is wrong at the place where one should be.
+struct Found {
+  std::uint64_t offset = 0;
+  Bundle bundle = {};
+  std::string fault = {};
+
+  void attempt(const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const MachineError&) {
+      throw;
+    } catch (const Error& error) {
+      fault = error.what();
+    }
+  }
+};
+
+/// The next few bundles from `at` on, which moves past them. To read a compressed bundle's table is to unpack
+/// its whole first block, so that is shared among the threads.
+std::vector<Found> read_batch(const io::SourcePtr& section, std::uint64_t& at, unsigned jobs) {
+  constexpr std::size_t kBatch = 256;
+  std::vector<Found> batch;
+  std::vector<std::size_t> compressed;
+  // Go by the sizes. The magic can also occur inside code and compressed data.
+  while (at < section->size() && batch.size() < kBatch) {
+    Found& found = batch.emplace_back(Found{at});
+    found.attempt([&] { found.bundle = locate_bundle(section, at); });
+    if (!found.fault.empty()) break;
+    if (found.bundle.compression_version != 0) compressed.push_back(batch.size() - 1);
+    at = skip_padding(*section, found.bundle.range.end());
+  }
+  io::parallel_for(compressed.size(), jobs, [&](std::size_t i) {
+    Found& found = batch[compressed[i]];
+    found.attempt([&] { read_entries(section, found.bundle); });
+  });
+  return batch;
 }
 
 }  // namespace
@@ -146,25 +196,24 @@ bool has_bundle_magic(std::string_view head) {
   return head.starts_with(kPlainMagic) || head.starts_with(kCompressedMagic);
 }
 
-Listing list_bundles(const io::SourcePtr& section) {
+Listing list_bundles(const io::SourcePtr& section) { return list_bundles(section, 1); }
+
+Listing list_bundles(const io::SourcePtr& section, unsigned jobs) {
   Listing listing;
-  // Go by the sizes. The magic can also occur inside code and compressed data.
-  std::uint64_t at = 0;
   std::size_t entries = 0;
-  try {
-    for (at = skip_padding(*section, 0); at < section->size();) {
-      if (!has_bundle_magic(section->peek(at, kPlainMagic.size())))
-        fail("something other than a bundle is there");
-      if (listing.bundles.size() == kMostBundles) fail("there are more than {} bundles", kMostBundles);
-      if (entries > kMostEntries) fail("there are more than {} code objects", kMostEntries);
-      const Bundle& bundle = listing.bundles.emplace_back(read_bundle(section, at));
-      entries += bundle.entries.size();
-      at = skip_padding(*section, bundle.range.end());
+  for (std::uint64_t at = skip_padding(*section, 0); at < section->size();) {
+    for (Found& found : read_batch(section, at, jobs)) {
+      if (listing.bundles.size() == kMostBundles)
+        found.fault = fmt::format("there are more than {} bundles", kMostBundles);
+      if (entries > kMostEntries)
+        found.fault = fmt::format("there are more than {} code objects", kMostEntries);
+      if (!found.fault.empty()) {
+        listing.obstacle = fmt::format("at offset {:#x} of the device code, {}", found.offset, found.fault);
+        return listing;
+      }
+      entries += found.bundle.entries.size();
+      listing.bundles.push_back(std::move(found.bundle));
     }
-  } catch (const MachineError&) {
-    throw;
-  } catch (const Error& error) {
-    listing.obstacle = fmt::format("at offset {:#x} of the device code, {}", at, error.what());
   }
   return listing;
 }

@@ -28,14 +28,14 @@ std::string libc_of(const elf::Linkage& linkage) {
 using FindSection = std::function<std::optional<io::Range>(std::string_view)>;
 
 DeviceCode read_device_code(const io::SourcePtr& source, const FindSection& find, std::string_view code,
-                            std::string_view marker) {
+                            std::string_view marker, unsigned jobs) {
   DeviceCode device;
   device.cuda = find(".nv_fatbin") || find(".nv_fatb");
   if (const auto range = find(marker)) {
     device.kpack = gpu::read_kpack_marker(*io::slice(source, *range));
   } else if (const auto bundles = find(code)) {
     device.section = io::slice(source, *bundles);
-    device.listing = gpu::list_bundles(device.section);
+    device.listing = gpu::list_bundles(device.section, jobs);
   }
   return device;
 }
@@ -48,7 +48,7 @@ FindSection sections_of(const elf::File& file) {
   };
 }
 
-Binary describe(const elf::File& file) {
+Binary describe(const elf::File& file, unsigned jobs) {
   const elf::Linkage& linkage = file.linkage();
   Binary binary{
       .source = file.source(), .architecture = architecture_of(file.identity()), .identity = file.identity()};
@@ -79,7 +79,7 @@ Binary describe(const elf::File& file) {
     binary.load_faults.push_back(fault.detail);
     if (fault.kind == elf::LoadFault::Kind::other_system) binary.is_for_other_system = true;
   }
-  binary.device = read_device_code(file.source(), sections_of(file), ".hip_fatbin", ".rocm_kpack_ref");
+  binary.device = read_device_code(file.source(), sections_of(file), ".hip_fatbin", ".rocm_kpack_ref", jobs);
   if (file.sections().empty()) {
     elf::for_each_symbol(file, [&](const Symbol& symbol) {
       if (symbol.defined || symbol.name != "__hipRegisterFatBinary") return;
@@ -89,7 +89,7 @@ Binary describe(const elf::File& file) {
   return binary;
 }
 
-Binary describe(const pe::File& file) {
+Binary describe(const pe::File& file, unsigned jobs) {
   Binary binary{.source = file.source(), .format = Format::pe};
   binary.architecture = architecture_of_pe(file.machine());
   binary.is_program = !file.is_dll();
@@ -108,7 +108,7 @@ Binary describe(const pe::File& file) {
   }
   for (const std::string& library : linkage.forwarded) binary.needs.push_back({library, Link::forwarded});
   const FindSection find = [&file](std::string_view name) { return file.find_section(name); };
-  binary.device = read_device_code(file.source(), find, ".hip_fat", ".kpackrf");
+  binary.device = read_device_code(file.source(), find, ".hip_fat", ".kpackrf", jobs);
   return binary;
 }
 
@@ -161,13 +161,15 @@ const Strings& Binary::library_names() const {
   return *read_library_names;
 }
 
-std::optional<Binary> read_binary(const io::SourcePtr& source) {
+std::optional<Binary> read_binary(const io::SourcePtr& source) { return read_binary(source, 1); }
+
+std::optional<Binary> read_binary(const io::SourcePtr& source, unsigned jobs) {
   const std::string head = source->peek(0, 64);
-  if (head.starts_with("MZ") && pe::is_pe(*source)) return describe(pe::File(source));
+  if (head.starts_with("MZ") && pe::is_pe(*source)) return describe(pe::File(source), jobs);
   if (!elf::has_magic(head)) return std::nullopt;
   const std::optional<elf::Identity> id = elf::identify(head);
   if (id && id->type != ET_DYN && id->type != ET_EXEC) return std::nullopt;
-  return describe(elf::File(source));
+  return describe(elf::File(source), jobs);
 }
 
 void for_each_symbol(const Binary& binary, const std::function<void(const Symbol&)>& visit) {

@@ -8,7 +8,7 @@ namespace rocwheel::scan {
 struct Scanner::State {
   State(const archive::Artifact& artifact, Options settings, const archive::Artifact* stash)
       : options(std::move(settings)),
-        tree(options.host ? *options.host : this_machine(), artifact, stash, !options.sealed),
+        tree(options.host ? *options.host : this_machine(), artifact, stash, !options.sealed, options.jobs),
         inventory(take_inventory(artifact, options, tree)) {
     const Host& host = tree.host();
     RocmFolders rocm;

@@ -18,8 +18,8 @@ std::string describe(const Location& location) {
 }
 
 Tree::Tree(const Host& host, const archive::Artifact& artifact, const archive::Artifact* stash,
-           bool open_ended)
-    : host_(host), open_ended_(open_ended) {
+           bool open_ended, unsigned jobs)
+    : host_(host), open_ended_(open_ended), jobs_(jobs) {
   if (artifact.kind == archive::Kind::folder) host_folder_ = io::real_path(artifact.stored_at);
   if (artifact.kind == archive::Kind::binary)
     host_folder_ = io::real_path(io::parent_of(io::absolute_path(artifact.path)));
@@ -127,7 +127,8 @@ std::shared_ptr<const Binary> Tree::binary_at(const Location& location) {
   std::unique_lock lock(mutex_);
   if (const auto known = binaries_.find(location); known != binaries_.end()) return known->second;
   lock.unlock();
-  std::optional<Binary> binary = read_binary(open(location));
+  // The artifact's own files are already read side by side.
+  std::optional<Binary> binary = read_binary(open(location), location.space == Space::host ? jobs_ : 1);
   lock.lock();
   return binaries_[location] = binary ? std::make_shared<const Binary>(std::move(*binary)) : nullptr;
 }

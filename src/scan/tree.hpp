@@ -20,7 +20,8 @@ std::string describe(const Location& location);
 class Tree {
  public:
   /// With `open_ended`, a path that leaves a folder or single file continues on the host.
-  Tree(const Host& host, const archive::Artifact& artifact, const archive::Artifact* stash, bool open_ended);
+  Tree(const Host& host, const archive::Artifact& artifact, const archive::Artifact* stash, bool open_ended,
+       unsigned jobs);
 
   [[nodiscard]] const Host& host() const { return host_; }
   /// The regular file at `location`, with links resolved.
@@ -47,6 +48,7 @@ class Tree {
   mutable std::map<Location, Strings> folders_;
   std::string host_folder_;  ///< Where the artifact lies, if it is not an archive.
   bool open_ended_;
+  unsigned jobs_;
   std::mutex mutex_;
   std::map<Location, std::shared_ptr<const Binary>> binaries_;
 };

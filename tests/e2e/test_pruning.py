@@ -236,6 +236,16 @@ def test_damaged_compressed_bundle_is_an_error(tmp_path, damage):
     assert "libfat.so: the compressed data of a bundle is damaged" in refusal(library, "--gfx", "gfx1030")
 
 
+def test_many_bundles_are_listed_alike_on_any_threads_up_to_the_first_fault(tmp_path):
+    sound = gpu.compress(gpu.bundle({"gfx906": gpu.code_object(), "gfx1030": gpu.code_object()}), 3, "zlib")
+    bundles = [sound] * 400
+    bundles[300] = bundles[310] = sound[:32] + b"\xff" * (len(sound) - 32)
+    library = gpu.stand_in_fat_library(tmp_path / "v/libfat.so", bundles)
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f"), needs=[library], rpath=library.parent))
+    one, many = (rocwheel("audit", wheel, "--gfx", "gfx906", "--json", "-j", jobs).stdout for jobs in (1, 8))
+    assert one == many and f"at offset {300 * 4096:#x} of the device code" in one
+
+
 def test_dropped_code_is_never_read(tmp_path):
     huge = gpu.bundle({"gfx906": gpu.code_object() + bytes(60_000_000), "gfx1030": gpu.code_object()})
     library = gpu.stand_in_fat_library(tmp_path / "v/libfat.so", [huge])

@@ -47,6 +47,8 @@ bool has_bundle_magic(std::string_view head);
 
 /// Reads the tables alone, and no code.
 Listing list_bundles(const io::SourcePtr& section);
+/// The same, with the tables of compressed bundles unpacked on several threads.
+Listing list_bundles(const io::SourcePtr& section, unsigned jobs);
 
 /// The start of a bundle's plain form.
 std::string read_plain_start(const io::SourcePtr& section, const Bundle& bundle, std::uint64_t length);

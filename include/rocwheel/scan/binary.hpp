@@ -73,6 +73,8 @@ struct Binary {
 
 /// Nothing if the file is neither a program nor a shared library. Fails if it is a damaged one.
 std::optional<Binary> read_binary(const io::SourcePtr& source);
+/// The same, with its device code listed on several threads.
+std::optional<Binary> read_binary(const io::SourcePtr& source, unsigned jobs);
 
 using Symbol = elf::Symbol;
 
