@@ -36,6 +36,7 @@ class Result:
     memory: float  # In MB, of the largest process.
     own_memory: float  # Of the command itself, without the programs that it runs.
     outputs: list[Path]
+    runs: int
 
     @property
     def output(self):
@@ -53,7 +54,11 @@ def measure(folder, *command, runs=1, within=()):
         results.append([float(word) for word in said.splitlines()[-1].split()])
     seconds, memory, own = zip(*results, strict=True)
     return Result(
-        statistics.median(seconds), max(memory) * 1024 / 1e6, max(own) * 1024 / 1e6, sorted(folder.iterdir())
+        seconds=statistics.median(seconds),
+        memory=max(memory) * 1024 / 1e6,
+        own_memory=max(own) * 1024 / 1e6,
+        outputs=sorted(folder.iterdir()),
+        runs=runs,
     )
 
 
@@ -67,7 +72,8 @@ def row(case, ours, theirs=None, remark=""):
         if theirs
         else " | "
     )
-    print(f"| {case} | {ours.seconds:.2f} s, {ours.memory:.0f} MB | {peer} | {remark} |", flush=True)
+    once = r" \*" if ours.runs == 1 else ""
+    print(f"| {case}{once} | {ours.seconds:.2f} s, {ours.memory:,.0f} MB | {peer} | {remark} |", flush=True)
 
 
 def megabytes(path):

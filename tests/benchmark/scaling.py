@@ -14,7 +14,7 @@ from support.build import module, returning
 from support.tools import ROOT, lacking, readelf, run
 from support.wheels import package
 
-SAMPLE = ROOT / ".cache/bench/libsample.so"
+SAMPLE = ROOT / ".cache/bundle-sample"
 ONE_IN = 24
 
 
@@ -43,31 +43,32 @@ def list_bundles(library):
             offset += size + -size % 4096
 
 
-def make_sample(work):
-    """A library with every 24th bundle of rocBLAS, rocSOLVER and rocSPARSE, in the order of their sizes."""
-    if not LIBRARIES.exists():
-        lacking(f"{SAMPLE}, or the ROCm 7 root that it is made from,")
-    bundles = sorted(
-        (bundle for name in COMPRESSED for bundle in list_bundles(LIBRARIES / name)), reverse=True
-    )
-    chosen = []
-    for _, library, offset, size in bundles[ONE_IN // 2 :: ONE_IN]:
-        with library.open("rb") as file:
-            chosen.append(os.pread(file.fileno(), size, offset))
-    SAMPLE.parent.mkdir(parents=True, exist_ok=True)
-    run("cp", gpu.stand_in_fat_library(work / "sample/libsample.so", chosen, soname=""), SAMPLE)
+def load_sample():
+    """Every 24th bundle of rocBLAS, rocSOLVER and rocSPARSE, in the order of their sizes.
+
+    It is kept in SAMPLE, which is small enough to copy to a machine that has no ROCm 7.
+    """
+    if not any(SAMPLE.glob("*")):
+        if not LIBRARIES.exists():
+            lacking(f"{SAMPLE}, or the ROCm 7 root that it is made from,")
+        bundles = sorted(
+            (found for name in COMPRESSED for found in list_bundles(LIBRARIES / name)), reverse=True
+        )
+        SAMPLE.mkdir(parents=True, exist_ok=True)
+        for index, (_, library, offset, size) in enumerate(bundles[ONE_IN // 2 :: ONE_IN]):
+            with library.open("rb") as file:
+                (SAMPLE / f"{index:03}.bundle").write_bytes(os.pread(file.fileno(), size, offset))
+    return [path.read_bytes() for path in sorted(SAMPLE.iterdir())]
 
 
 def pruning(work):
-    """The sample, under 24 names, is about as much work as the three libraries, and is small enough to copy."""
-    if not SAMPLE.exists():
-        make_sample(work)
-    copies = [work / f"libsample{n}.so" for n in range(ONE_IN)]
-    run("cp", SAMPLE, copies[0])
+    """Three libraries that hold the sample 24 times in all are about as much work as the real three."""
+    copies = [work / f"libsample{n}.so" for n in range(len(COMPRESSED))]
+    gpu.stand_in_fat_library(copies[0], load_sample() * (ONE_IN // len(copies)), soname="")
     for copy in copies[1:]:
         os.link(copies[0], copy)
     arguments = [*including(work, copies), *ONE_GPU]
-    size = f"{ONE_IN * SAMPLE.stat().st_size / 1e9:.2f} GB"
+    size = f"{sum(copy.stat().st_size for copy in copies) / 1e9:.2f} GB"
 
     # A dry run scans, prunes and fingerprints, and writes nothing.
     results = []
