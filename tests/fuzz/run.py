@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import struct
 import subprocess
 import sys
 import tempfile
@@ -50,7 +51,17 @@ def pe_seeds(folder):
     ).read_bytes()
 
 
+def stand_in_cuda_fat_binary():
+    """Machine code for sm_90, and PTX for compute_80."""
+    entries = b"".join(
+        struct.pack("<HHIQ12xI16x8s", kind, 0x101, 48, 8, capability, b"code")
+        for kind, capability in ((2, 90), (1, 80))
+    )
+    return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries
+
+
 def bundle_seeds(_):
+    yield stand_in_cuda_fat_binary()
     plain = gpu.bundle(
         {"gfx906": b"\x7fELF" * 20, "gfx90a:xnack-": b"b" * 80, "gfx11-generic": b"c"}, alignment=8
     )
@@ -116,6 +127,9 @@ def audit_seeds(folder):
     code = 'const char* opens = "libother.so.1"; void PyInit_m(void) {}'
     yield gpu.stand_in_fat_library(folder / "libpacked.so", [packed], code, flags=SMALL).read_bytes()
     yield packed
+    (folder / "cuda").write_bytes(stand_in_cuda_fat_binary())
+    code = gpu.embedded(".nv_fatbin", "cuda", folder / "cuda")
+    yield compile_library(folder / "libcuda.so", code, flags=SMALL).read_bytes()
     yield make_wheel(folder, "a", {"a/libv.so.1": folder / "libv.so.1"}, version="1", level=0).read_bytes()
 
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 
+#include "gpu/cuda.hpp"
 #include "rocwheel/bundle/python.hpp"
 #include "rocwheel/bundle/undo.hpp"
 #include "rocwheel/elf/edit.hpp"
@@ -70,6 +71,7 @@ inline void device_code(const std::string& bytes) {
   gpu::identify_code_object(bytes);
   gpu::list_wrappers(*section);
   gpu::read_kpack_marker(*section);
+  gpu::cuda_target_ids(gpu::list_fat_binaries(*section));
   gpu::targets_in_path(bytes.substr(0, 200));
   const gpu::Listing listing = gpu::list_bundles(section);
   for (const gpu::Bundle& bundle : listing.bundles) {
@@ -145,8 +147,12 @@ inline void whole_audit(const std::string& bytes) {
   for (const audit::Report& each : result.reports) {
     report::audit_as_text(each, {.everything = true});
     report::audit_as_markdown(each);
+    report::audit_as_annotations(each, policy::Severity::note);
+    report::diff_as_text(each, each, false, report::find_regressions(each, each));
+    attempt([&] { report::why_as_text(each, "libv.so.1"); });
   }
   report::audit_as_json(result.reports);
+  report::audit_as_sarif(result.reports, "1");
   report::audit_as_dot(result.reports);
   report::audit_as_html(result.reports);
 }
