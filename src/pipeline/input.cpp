@@ -13,6 +13,12 @@ Input::Input(const std::string& path, const api::Inputs& inputs)
   if (artifact_.kind == archive::Kind::package)
     refuse("{}: a system package can be audited but not repaired. Unpack it, and repair the folder", path);
   if (!manifest_) return;
+  if (io::trim(inputs_.gfx).empty()) {
+    Strings entries;
+    for (const bundle::Manifest::Set::Device& device : manifest_->set.devices)
+      entries.push_back(io::join(device.gfx, "+"));
+    inputs_.gfx = io::join(entries, ";");
+  }
   has_version_label_ = artifact_.wheel && manifest_->original.version != artifact_.wheel->name.version;
 }
 

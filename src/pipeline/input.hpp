@@ -23,6 +23,9 @@ class Input {
   /// Whether that repair added a local version label.
   [[nodiscard]] bool has_version_label() const { return has_version_label_; }
 
+  /// The request's `--gfx` list. Where that is empty, a set keeps the entries that it was split for.
+  [[nodiscard]] const std::string& gfx() const { return inputs_.gfx; }
+
   /// After `scan`: whether it was split, and the wheels beside it could not give the libraries back.
   [[nodiscard]] bool lost_libraries() const { return lost_libraries_; }
 

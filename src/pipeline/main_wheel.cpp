@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "bundle/metadata.hpp"
 #include "rocwheel/io/path.hpp"
 #include "split/own_parts.hpp"
 #include "split/packing.hpp"
@@ -112,7 +113,8 @@ class MainWheel {
     for (const split::Companion& part : own_parts_) {
       variant_.plan.requirements.push_back(part.pin());
       variant_.manifest.set.wheels.push_back({.file = part.name.file_name(), .is_own = true});
-      for (const archive::Member& file : part.files) moved.insert(file.path);
+      for (const archive::Member& file : part.files)
+        moved.insert(bundle::restated_path(file.path, part.wheel(), *variant_.plan.wheel));
     }
     archive::Contents contents = assemble_all();
     std::erase_if(contents.members,

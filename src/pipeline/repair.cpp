@@ -4,6 +4,7 @@
 #include <set>
 
 #include "estimates.hpp"
+#include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
 #include "run_cache.hpp"
 #include "split/layout.hpp"
@@ -50,7 +51,7 @@ std::optional<Output> study(const std::shared_ptr<Variant>& variant, Input& inpu
     io::log_note(input.artifact().path + " was split. With --gfx for the GPUs of one device wheel, its " +
                  "libraries come from the wheels beside it; otherwise this machine must have them");
   }
-  variant->options.gpus = audit::resolve_choices(split::without_joins(request.inputs.gfx), variant->graph);
+  variant->options.gpus = audit::resolve_choices(split::without_joins(input.gfx()), variant->graph);
   stop_on_errors(input.artifact().path, examine(*variant));
   return std::nullopt;
 }
@@ -69,7 +70,9 @@ class Run {
 
   void repair_split(const Strings& paths) {
     std::deque<Input> inputs;
+    std::set<std::string> seen;
     for (const std::string& path : paths) {
+      if (!seen.insert(io::real_path(path)).second) continue;
       if (!inputs.emplace_back(path, request_.inputs).artifact().wheel)
         refuse("{}: only a wheel can be split, since only a wheel can require others. Drop --split", path);
     }

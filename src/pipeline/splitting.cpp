@@ -11,19 +11,22 @@ std::string runtime_name_of(const Variant& variant) {
   return split::project_name(named.empty() ? variant.input.artifact().name() + "-rocm" : named);
 }
 
-std::vector<split::Device> list_devices(const Variants& group) {
-  const std::string& gfx = group[0]->request.inputs.gfx;
-  if (io::lower(io::trim(gfx)) != "auto") return split::parse_devices(gfx);
+/// The `--gfx` list, with the GPUs in place of "auto".
+std::string list_entries(const Variant& variant) {
+  if (io::lower(io::trim(variant.input.gfx())) != "auto") return variant.input.gfx();
   Strings names;
+  for (const gpu::Choice& choice : variant.options.gpus) names.push_back(choice.name);
+  return io::join(names, ";");
+}
+
+std::vector<split::Device> list_devices(const Variants& group) {
+  const std::string entries = list_entries(*group[0]);
   for (const auto& variant : group) {
-    for (const gpu::Choice& choice : variant->options.gpus) add_once(names, choice.name);
-    if (names.size() == variant->options.gpus.size() && names.size() == group[0]->options.gpus.size())
-      continue;
-    refuse(
-        "--gfx auto: {} and {} have code for different GPUs, and are to share device wheels. Name the GPUs",
-        group[0]->input.artifact().path, variant->input.artifact().path);
+    if (list_entries(*variant) == entries) continue;
+    refuse("{} and {} are for different GPUs, and are to share device wheels. Name the GPUs with --gfx",
+           group[0]->input.artifact().path, variant->input.artifact().path);
   }
-  return split::parse_devices(io::join(names, ";"));
+  return split::parse_devices(entries);
 }
 
 bool vendors_anything(const Variant& variant) {

@@ -81,7 +81,10 @@ gpu::Targets targets_of(const Set::Device& device) {
 
 void add_files(const archive::Artifact& companion, archive::Artifact& main) {
   for (const archive::Member& member : companion.members) {
-    if (!io::is_within(companion.metadata_folder(), member.path)) main.members.push_back(member);
+    if (io::is_within(companion.metadata_folder(), member.path)) continue;
+    archive::Member& added = main.members.emplace_back(member);
+    if (companion.wheel && main.wheel)
+      added.path = bundle::restated_path(member.path, *companion.wheel, *main.wheel);
   }
 }
 

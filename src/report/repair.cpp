@@ -88,7 +88,8 @@ std::string describe_companion(const Repair& repair) {
   for (const Repair::Vendored& library : largest) names.push_back(library.name);
   if (!names.empty()) phrases.push_back(io::abridge(names, 2));
   if (repair.data_files != 0) phrases.push_back(io::count_of(repair.data_files, "data file"));
-  return phrases.empty() ? "no vendored files" : io::join(phrases, "; ");
+  return phrases.empty() ? repair.role == Role::part ? "files that did not fit in the first part" : "no files"
+                         : io::join(phrases, "; ");
 }
 
 Rows summarise(const Repair& repair) {

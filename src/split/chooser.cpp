@@ -121,7 +121,8 @@ std::string make_chooser(const Chooser& chooser) {
   for (std::size_t i = 0; needs_device && i < layout.devices.size(); ++i)
     devices.push_back(describe_home(layout.devices[i], chooser.wheels.homes[i + 1], chooser.graph));
   nlohmann::json own_parts = nlohmann::json::object();
-  for (const Companion& part : chooser.own_parts) own_parts[part.pin()] = part.files[0].path;
+  for (const Companion& part : chooser.own_parts)
+    own_parts[part.pin()] = part.wheel().installed_path(part.files[0].path);
 
   const nlohmann::json settings = {
       {"distribution", project_name(chooser.artifact.name())},

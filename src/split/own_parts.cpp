@@ -1,5 +1,6 @@
 #include "own_parts.hpp"
 
+#include "bundle/metadata.hpp"
 #include "layout.hpp"
 #include "packing.hpp"
 #include "rocwheel/io/error.hpp"
@@ -10,7 +11,8 @@ namespace {
 
 bool can_leave(const archive::Wheel& main, const archive::Member& member) {
   return member.type == archive::Member::Type::file && !member.path.ends_with(".py") &&
-         !io::is_within(main.dist_info, member.path) && !io::is_within(main.data_folder(), member.path);
+         !io::is_within(main.dist_info, member.path) &&
+         has(Strings{"", "platlib", "purelib"}, main.scheme_of(member.path));
 }
 
 /// With paths below dist-info/licenses. Older tools put the texts beside METADATA.
@@ -53,12 +55,14 @@ std::vector<Companion> make_own_parts(const archive::Wheel& main, const std::vec
   }
   if (largest != nullptr && taken > limit) {
     refuse(
-        "{}: its Python sources, scripts and metadata must stay in it, and take {}, which is above {}. The "
+        "{}: its Python sources, metadata and files outside site-packages must stay in it, and take {}, "
+        "which is above {}. The "
         "largest is {} ({}). Raise --max-size",
         main.name.file_name(), io::format_size(taken), io::format_size(limit), largest->path,
         io::format_size(room_for(*largest)));
   }
-  const std::vector<std::vector<std::size_t>> division = divide_members(movable, items, limit, taken);
+  refuse_too_large(items, limit);
+  const std::vector<std::vector<std::size_t>> division = divide(items, capacity_of(limit), taken);
   std::vector<Companion> parts;
   for (std::size_t i = 1; i < division.size(); ++i) {
     Companion part{.project = name_of_part(project_name(main.name.distribution), i),
@@ -68,7 +72,9 @@ std::vector<Companion> make_own_parts(const archive::Wheel& main, const std::vec
                    .manifest = manifest,
                    .is_part = true};
     part.name.distribution = archive::normalise_name(part.project);
-    for (const std::size_t index : division[i]) part.files.push_back(movable[index]);
+    for (const std::size_t index : division[i])
+      part.files.emplace_back(movable[index]).path =
+          bundle::restated_path(movable[index].path, main, part.wheel());
     parts.push_back(std::move(part));
   }
   return parts;

@@ -1,6 +1,7 @@
 #pragma once
 
-// Divides a main wheel that is too large. Its Python sources, scripts and metadata stay in it.
+// Divides a main wheel that is too large. Its Python sources, its metadata and what is installed outside
+// site-packages stay in it.
 
 #include "companion.hpp"
 

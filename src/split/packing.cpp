@@ -112,7 +112,10 @@ std::uint64_t room_for(const archive::Member& member) {
 }
 
 Item item_for(const archive::Member& member) {
-  return {.size = room_for(member), .packed = packed_size(member), .unpacked = member.content->size()};
+  return {.path = member.path,
+          .size = room_for(member),
+          .packed = packed_size(member),
+          .unpacked = member.content->size()};
 }
 
 std::vector<std::vector<std::size_t>> divide(const std::vector<Item>& items, std::uint64_t capacity,
@@ -134,27 +137,18 @@ std::vector<std::vector<std::size_t>> divide(const std::vector<Item>& items, std
   return result;
 }
 
-std::vector<std::vector<std::size_t>> divide_members(const std::vector<archive::Member>& members,
-                                                     const std::vector<Item>& items, std::uint64_t limit,
-                                                     std::uint64_t taken) {
-  const std::uint64_t capacity = limit - std::min(limit, kRoomForEmptyWheel);
-  Strings too_large;
-  std::uint64_t needed = 0;
-  for (std::size_t i = 0; i < items.size(); ++i) {
-    const std::uint64_t alone = Part{}.size_with(items[i]);
-    if (alone <= capacity) continue;
-    too_large.push_back(
-        fmt::format("{} ({} when deflated)", members[i].path, io::format_size(items[i].packed)));
-    needed = std::max(needed, alone + kRoomForEmptyWheel);
-  }
-  if (!too_large.empty()) {
-    refuse(
-        "no wheel of at most {} can hold {}, and a file cannot be divided. Raise --max-size to {}, name "
-        "fewer "
-        "GPUs in an entry of --gfx, or try --strip or -z 9",
-        io::format_size(limit), io::abridge(too_large, 10), needed);
-  }
-  return divide(items, capacity, taken);
+void refuse_too_large(std::vector<Item> items, std::uint64_t limit) {
+  const auto needed = [](const Item& item) { return Part{}.size_with(item) + kRoomForEmptyWheel; };
+  std::erase_if(items, [&](const Item& item) { return needed(item) <= limit; });
+  if (items.empty()) return;
+  std::ranges::stable_sort(items, std::greater{}, needed);
+  Strings names;
+  for (const Item& item : items)
+    names.push_back(fmt::format("{} ({} when deflated)", item.path, io::format_size(item.packed)));
+  refuse(
+      "no wheel of at most {} can hold {}, and a file cannot be divided. Raise --max-size to {}, "
+      "name fewer GPUs in an entry of --gfx, or try --strip or -z 9",
+      io::format_size(limit), io::abridge(names, 10), needed(items[0]));
 }
 
 }  // namespace rocwheel::split

@@ -19,7 +19,11 @@ std::uint64_t room_for(const archive::Member& member);
 /// The most that a wheel of a set takes before it holds any file.
 inline constexpr std::uint64_t kRoomForEmptyWheel = 5 * io::kKiB;
 
+/// What such a wheel of `limit` bytes has left for files.
+inline std::uint64_t capacity_of(std::uint64_t limit) { return limit - std::min(limit, kRoomForEmptyWheel); }
+
 struct Item {
+  std::string path = {};
   std::uint64_t size = 0;
   std::string owner = {};        ///< Its library.
   std::uint64_t owner_size = 0;  ///< Of the library's licences and records, which a part needs only once.
@@ -35,10 +39,7 @@ Item item_for(const archive::Member& member);
 std::vector<std::vector<std::size_t>> divide(const std::vector<Item>& items, std::uint64_t capacity,
                                              std::uint64_t taken = 0);
 
-/// As `divide`, for wheels of at most `limit` bytes, with an item for each of `members`. Refuses the members
-/// that fit no wheel, all at once.
-std::vector<std::vector<std::size_t>> divide_members(const std::vector<archive::Member>& members,
-                                                     const std::vector<Item>& items, std::uint64_t limit,
-                                                     std::uint64_t taken = 0);
+/// Refuses the items that fit no wheel of `limit` bytes, all at once.
+void refuse_too_large(std::vector<Item> items, std::uint64_t limit);
 
 }  // namespace rocwheel::split

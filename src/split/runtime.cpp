@@ -133,7 +133,7 @@ std::string summarise(const Home& home) {
 
 /// The indices of each part's files.
 std::vector<std::vector<std::size_t>> divide_files(const Holding& holding, const RuntimeSettings& settings) {
-  if (settings.max_size) return divide_members(holding.files, list_items(holding), *settings.max_size);
+  if (settings.max_size) return divide(list_items(holding), capacity_of(*settings.max_size));
   std::vector<std::size_t> all(holding.files.size());
   std::iota(all.begin(), all.end(), 0);
   return {all};
@@ -165,6 +165,11 @@ RuntimeWheels make_runtime_wheels(const Layout& layout, const Stock& stock, cons
   for (std::size_t i = 0; i < layout.devices.size(); ++i)
     holdings.push_back(gather(layout, layout.devices[i], stock, stock.files[i], settings.manifest));
   RuntimeWheels wheels{.ledger = pack_all(holdings, settings)};
+  if (settings.max_size) {
+    std::vector<Item> items;
+    for (const Holding& holding : holdings) append(items, list_items(holding));
+    refuse_too_large(std::move(items), *settings.max_size);
+  }
   const std::string version = choose_version(holdings, stock.graph.release, settings);
   for (const Holding& holding : holdings) {
     Parts parts = make_parts(holding, version, settings);

@@ -248,7 +248,7 @@ def test_a_file_that_fits_no_wheel_is_named_with_the_limit_that_takes_it(tmp_pat
     wheel = shutil.copy(built, tmp_path)
     message = refusal(wheel, "--split", *flags, "--max-size", "36kB", code=2)
     assert "p_rocm_gfx90a.libs/lib/librocrand-" in message and " kB when deflated" in message
-    assert "Tensile" not in message
+    assert "Tensile" not in message and "p_rocm_rdna3.libs/lib/librocrand-" in message
     limit = int(message.split("Raise --max-size to ")[1].split(",")[0])
     sizes = [
         output["size"] for output in split(wheel, *flags, "--max-size", limit, to=tmp_path / "out").values()
@@ -261,7 +261,8 @@ def test_a_file_that_fits_no_wheel_is_named_with_the_limit_that_takes_it(tmp_pat
 
 def test_the_main_wheel_is_divided_too_by_the_policys_limit(tmp_path, ext, rocm):
     tables = {f"p/table{n}.bin": noise(50_000, n) for n in range(3)}
-    built = package(tmp_path, "p", ext, extra={**tables, "p-1.0.dist-info/LICENSE": "Ours"})
+    stored = {name if "0" in name else f"p-1.0.data/platlib/{name}": table for name, table in tables.items()}
+    built = package(tmp_path, "p", ext, extra={**stored, "p-1.0.dist-info/LICENSE": "Ours"})
     (tmp_path / "small.toml").write_text('extends = "bundled"\nmax_size = "90kB"\n')
     flags = ["--policy", tmp_path / "small.toml", "--gfx", "gfx1100", "--rocm-path", rocm, "--verify", "load"]
     outputs = split(built, *flags, to=tmp_path / "out")
@@ -271,8 +272,8 @@ def test_the_main_wheel_is_divided_too_by_the_policys_limit(tmp_path, ext, rocm)
     assert {name: (site / name).read_bytes() for name in tables} == tables
     assert python(site, CALL) == RESULTS["gfx1100"]
     whole = repair(outputs["p"]["path"], *UNCHECKED, to=tmp_path / "whole")
-    assert tables.items() <= members(whole).items() and not requirements(whole)
-    (site / payload(outputs["p-part2"]["path"])[0]).unlink()
+    assert stored.items() <= members(whole).items() and not requirements(whole)
+    (site / payload(outputs["p-part2"]["path"])[0].removeprefix("p_part2-1.0.data/platlib/")).unlink()
     assert "p needs p-part2==1.0 in its own site folder" in python(site, CALL, exits=1)
 
 
@@ -414,11 +415,16 @@ def test_a_set_is_switched_back(tmp_path, built, divided, rocm):
         flags = ["--policy", policy, "--rocm-path", rocm, *UNCHECKED]
         back, direct = (
             repair(main, *flags, to=tmp_path / policy),
-            repair(built, *flags, to=tmp_path / "direct"),
+            repair(built, *flags, *ALL, to=tmp_path / "direct"),
         )
         assert sorted(names(back)) == sorted(names(direct))
         assert metadata_file(back, "METADATA") == metadata_file(direct, "METADATA")
         assert python(install(back), CALL, env={"ROCM_PATH": str(rocm)}) == RESULTS["all"]
+
+
+def test_a_set_is_split_again_for_the_same_gpus(tmp_path, house, rocm):
+    split(sorted(house.iterdir()) * 2, "--rocm-path", rocm, *UNCHECKED, to=tmp_path)
+    assert {wheel.name for wheel in tmp_path.iterdir()} == {wheel.name for wheel in house.iterdir()}
 
 
 def test_a_bundled_wheel_is_split_with_no_rocm(tmp_path, built, rocm):
