@@ -16,10 +16,17 @@ void check_releases(const Examination& subject, Findings& findings);
 void check_coexistence(const Examination& subject, Findings& findings);
 /// Whether anything that is shipped links ROCm or holds its device code.
 bool uses_rocm(const Examination& subject);
+/// What other distributions hold.
+void check_borrowing(const Examination& subject, Findings& findings);
+/// The tags and records of each of `subject.packages`.
+void check_packages(const Examination& subject, Findings& findings);
 /// The artifact's own files.
 void check_files(const Examination& subject, Findings& findings);
 
 /// "Install the package X (ROCm 6.x)", or what else can be said of where a library comes from.
 std::string advise_install(const policy::Policy& policy, const std::string& name);
+
+/// How to borrow a library; "" if no distribution is known to have it.
+std::string advise_borrowing(const Examination& subject, const std::string& library);
 
 }  // namespace rocwheel::audit

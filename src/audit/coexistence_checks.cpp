@@ -53,7 +53,8 @@ void check_cxx_runtime(const Examination& subject, Findings& findings) {
 void check_openmp(const Examination& subject, Findings& findings) {
   std::map<std::string, std::string> runtimes;  // A name for each file.
   std::set<std::string> providers;
-  subject.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
+  subject.graph.for_each_shipped_edge([&](const scan::Node& node, const scan::Edge& edge) {
+    if (subject.graph.is_left_alone(node)) return;
     if (!edge.decision.provider.empty() && !subject.graph.ships(edge))
       providers.insert(edge.decision.provider);
     if (edge.decision.library == nullptr || edge.decision.library->role != policy::role::kOpenMpRuntime)

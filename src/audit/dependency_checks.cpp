@@ -1,6 +1,8 @@
 #include <map>
+#include <set>
 
 #include "checks.hpp"
+#include "policy/lending.hpp"
 #include "rocwheel/policy/releases.hpp"
 
 namespace rocwheel::audit {
@@ -28,31 +30,70 @@ void add(Demands& demands, const Node& node, const Edge& edge) {
   for (const std::string& place : edge.searched) add_once(demand.searched, "searched " + place);
 }
 
+std::string advise_on_missing(const Examination& subject, const std::string& name) {
+  if (const std::string borrowing = advise_borrowing(subject, name); !borrowing.empty()) return borrowing;
+  if (subject.question != Question::finished) {
+    return fmt::format("{}. Or name its folder with {}, or leave it outside with --exclude",
+                       advise_install(subject.policy, name),
+                       subject.policy.is_rocm(name) ? "--rocm-path" : "--add-path");
+  }
+  return fmt::format(
+      "Vendor it with rocwheel repair. If another distribution has it, borrow it with --from; if users "
+      "install it themselves, allow it with --exclude (the policy \"{}\" does not)",
+      subject.policy.name);
+}
+
 void report_missing(const Examination& subject, const std::string& name, const Demand& demand,
                     Findings& findings) {
   const Edge& edge = *demand.edge;
   const std::string askers = io::abridge(demand.askers, 3);
-  const bool is_rocm = subject.policy.is_rocm(name);
-  if (edge.decision.action != Action::vendor || (is_rocm && subject.question == Question::needs)) {
-    if (edge.decision.action == Action::external || edge.decision.action == Action::vendor) {
-      findings.push_back({code::kNotInstalled, name,
-                          fmt::format("{} is not on this machine, so its own needs are not listed", name),
-                          advise_install(subject.policy, name)});
-    }
+  const bool may_be_absent =
+      edge.decision.action == Action::external ||
+      (subject.question == Question::needs &&
+       (subject.policy.is_rocm(name) || !policy::policy_lending(subject.policy, name).empty()));
+  if (may_be_absent) {
+    if (subject.ignores_host) return;
+    findings.push_back({code::kNotInstalled, name,
+                        fmt::format("{} is not on this machine, so its own needs are not listed", name),
+                        advise_install(subject.policy, name)});
+  } else if (edge.decision.action != Action::vendor) {
+    return;
   } else if (subject.question != Question::finished) {
-    findings.push_back(
-        {code::kMissingLibrary, name, fmt::format("{} was not found; needed by {}", name, askers),
-         fmt::format("{}. Or name its folder with {}, or leave it outside with --exclude",
-                     advise_install(subject.policy, name), is_rocm ? "--rocm-path" : "--add-path"),
-         demand.searched});
+    findings.push_back({code::kMissingLibrary, name,
+                        fmt::format("{} was not found; needed by {}", name, askers),
+                        advise_on_missing(subject, name), demand.searched});
   } else {
     const std::string_view state =
         edge.out_of_reach ? "is in the artifact, but no search path leads to it" : "is not in the artifact";
     findings.push_back(
         {code::kMissingLibrary, name, fmt::format("{} {}; needed by {}", name, state, askers),
-         fmt::format("Run rocwheel repair, or use a policy that allows it from outside (\"{}\" does not)",
-                     subject.policy.name)});
+         edge.out_of_reach ? "rocwheel repair writes the search path" : advise_on_missing(subject, name)});
   }
+}
+
+/// The files that the loader brings in for an extension module or a program, with no code run before it.
+std::set<const Node*> list_linked_by_entry_points(const scan::Graph& graph) {
+  std::set<const Node*> files;
+  for (scan::NodeId root = 0; root < graph.nodes.size(); ++root) {
+    const Node& node = graph.nodes[root];
+    if (!node.is_own() || (node.module.empty() && !node.binary->is_program)) continue;
+    for (const scan::NodeId id :
+         graph.closure(root, [](const Edge& edge) { return edge.need.link == scan::Link::needed; }))
+      files.insert(&graph.nodes[id]);
+  }
+  return files;
+}
+
+/// Whether the artifact's own code could load this library ahead of the file that links it.
+bool may_be_loaded_first(const Examination& subject, const Node& asker, const Edge& edge) {
+  if (!list_linked_by_entry_points(subject.graph).contains(&asker)) return true;
+  const std::string stem = policy::stem_of(edge.need.name);
+  return std::ranges::any_of(subject.artifact.members, [&](const archive::Member& member) {
+    if (!member.path.ends_with(".py")) return false;
+    const std::string source = io::lower(member.content->text());
+    return io::contains(source, stem) &&
+           (io::contains(source, "cdll") || io::contains(source, "load_library"));
+  });
 }
 
 void check_edges(const Examination& subject, Findings& findings) {
@@ -70,7 +111,8 @@ void check_edges(const Examination& subject, Findings& findings) {
     } else if (target == nullptr && edge.required) {
       add(missing, node, edge);
     } else if (edge.out_of_reach && target != nullptr && edge.required) {
-      add(unreachable, node, edge);
+      const bool fails = subject.policy.trusts_load_order && !may_be_loaded_first(subject, node, edge);
+      add(fails ? missing : unreachable, node, edge);
     }
     if (!edge.rival.empty() && target != nullptr && graph.ships(edge)) {
       findings.push_back({code::kAmbiguousLibrary, name,
@@ -109,7 +151,7 @@ void check_mentions(const Examination& subject, Findings& findings) {
     std::erase_if(names, [&](const std::string& name) {
       return subject.policy.decide({name}).action != Action::vendor;
     });
-    if (names.empty()) continue;
+    if (names.empty() || subject.graph.is_left_alone(node)) continue;
     findings.push_back(
         {code::kUnbundledDlopen, node.label(),
          fmt::format("{} may open {} at run time, which would come from the user's machine", node.label(),
@@ -171,6 +213,8 @@ void check_patterns(const Examination& subject, Findings& findings) {
 
 std::string advise_install(const policy::Policy& policy, const std::string& name) {
   const policy::Library* library = policy.find_library(name);
+  if (const std::string lender = policy::policy_lending(policy, name); !lender.empty())
+    return "Install " + lender;
   if (library == nullptr || (library->package.empty() && library->pip.empty())) return "Install it";
   const std::vector<unsigned> majors = scan::majors_of(*library, name);
   const std::string release = majors.size() == 1 ? policy::releases().describe_hip_major(majors[0]) : "ROCm";

@@ -2,6 +2,7 @@
 
 #include "checks.hpp"
 #include "rocwheel/io/path.hpp"
+#include "rocwheel/policy/releases.hpp"
 
 namespace rocwheel::audit {
 namespace {
@@ -12,7 +13,7 @@ void check_binaries(const Examination& subject, Findings& findings) {
   std::map<Strings, Strings> by_paths;
   std::map<std::pair<std::string, std::uint64_t>, Strings> by_identity;
   for (const scan::Node& node : subject.graph.nodes) {
-    if (!node.shipped) continue;
+    if (!node.shipped || subject.graph.is_left_alone(node)) continue;
     if (!node.binary->load_faults.empty()) {
       findings.push_back({code::kUnloadableBinary, node.label(),
                           fmt::format("the loader refuses {}: {}", node.label(), node.binary->load_faults[0]),
@@ -31,7 +32,8 @@ void check_binaries(const Examination& subject, Findings& findings) {
     Strings paths = node.binary->search_path();
     std::erase_if(paths, [&](const std::string& entry) {
       return entry.starts_with("$ORIGIN") || entry.starts_with("${ORIGIN}") ||
-             has(subject.policy.keep_search_paths, entry);
+             has(subject.policy.keep_search_paths, entry) ||
+             (node.back_end && !policy::release_in_path(entry).empty());
     });
     if (!paths.empty()) by_paths[paths].push_back(node.member);
     if (node.binary->soname.empty()) continue;

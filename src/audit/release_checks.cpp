@@ -1,16 +1,19 @@
 #include "checks.hpp"
 #include "rocwheel/policy/releases.hpp"
+#include "scan/load_groups.hpp"
 
 namespace rocwheel::audit {
 namespace {
 
 /// Two names that belong to different HIP majors, each with its release; none if there are no such.
-Strings find_clashing_names(const scan::Graph& graph) {
+Strings find_clashing_names(const scan::Graph& graph, const scan::LoadGroup& group) {
   std::map<std::vector<unsigned>, std::string> names;
-  graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
-    if (edge.decision.is_rocm() && edge.decision.library != nullptr)
-      names.emplace(scan::majors_of(*edge.decision.library, edge.need.name), edge.need.name);
-  });
+  for (const scan::NodeId id : group) {
+    for (const scan::Edge& edge : graph.nodes[id].edges) {
+      if (edge.decision.is_rocm() && edge.decision.library != nullptr)
+        names.emplace(scan::majors_of(*edge.decision.library, edge.need.name), edge.need.name);
+    }
+  }
   names.erase(std::vector<unsigned>{});
   for (const auto& [older, older_name] : names) {
     for (const auto& [newer, newer_name] : names) {
@@ -46,7 +49,9 @@ bool conflicts(const scan::Graph& graph, const io::Version& vendored) {
 }
 
 Strings find_mixture(const scan::Graph& graph) {
-  if (Strings names = find_clashing_names(graph); !names.empty()) return names;
+  for (const scan::LoadGroup& group : scan::list_load_groups(graph)) {
+    if (Strings names = find_clashing_names(graph, group); !names.empty()) return names;
+  }
   Strings parts;
   for (const auto& [root, library] : list_installs(graph)) {
     if (conflicts(graph, library->install->release)) {
@@ -76,7 +81,9 @@ void check_releases(const Examination& subject, Findings& findings) {
                                 subject.policy.is_rocm(target->name));
   });
   const io::Version& release = subject.graph.release;
-  if (!found_here || subject.question != Question::repairable || policy::releases().drivers_for(release))
+  const bool is_users_choice = release.empty() && !subject.graph.back_ends.empty();
+  if (!found_here || is_users_choice || subject.question != Question::repairable ||
+      policy::releases().drivers_for(release))
     return;
   if (release.size() < 2) {
     findings.push_back({policy::code::kUnknownRelease, "rocm",

@@ -2,8 +2,11 @@
 
 #include <deque>
 #include <set>
+#include <utility>
 
+#include "checks.hpp"
 #include "rocwheel/io/path.hpp"
+#include "scan/load_groups.hpp"
 
 namespace rocwheel::audit {
 namespace {
@@ -106,6 +109,47 @@ void mark_reach(std::vector<Library>& libraries) {
   }
 }
 
+RocmSource find_source(const policy::Policy& policy) {
+  const policy::Rule* rule = policy.rule_for_group(policy::group::kRocm);
+  if (rule == nullptr || rule->action != policy::Action::external) return {RocmSource::Kind::inside};
+  if (rule->provider.empty()) return {RocmSource::Kind::install, "a ROCm install"};
+  const policy::Provider& provider = policy.providers.at(rule->provider);
+  return {provider.uses_host() ? RocmSource::Kind::install : RocmSource::Kind::requirement,
+          provider.description.empty() ? rule->provider : provider.description};
+}
+
+/// The CUDA targets that all of these files have, of those that have any.
+Strings common_cuda_targets(const scan::Graph& graph, const scan::LoadGroup& files) {
+  std::optional<Strings> common;
+  for (const scan::NodeId id : files) {
+    const Strings& targets = graph.nodes[id].binary->device.cuda_targets;
+    if (targets.empty() || !graph.nodes[id].is_own()) continue;
+    if (!common) common = targets;
+    std::erase_if(*common, [&](const std::string& target) { return !has(targets, target); });
+  }
+  return common.value_or(Strings{});
+}
+
+std::vector<BackEnd> list_back_ends(const scan::Graph& graph, const std::vector<Coverage>& coverage) {
+  std::vector<BackEnd> back_ends;
+  for (const scan::BackEnd& found : graph.back_ends) {
+    BackEnd back_end{.vendor = found.vendor,
+                     .release = found.release,
+                     .cuda_targets = common_cuda_targets(graph, scan::list_reached(graph, found))};
+    for (const scan::NodeId id : found.roots) back_end.files.push_back(graph.nodes[id].member);
+    if (found.vendor == scan::BackEnd::Vendor::rocm)
+      back_end.gpus = common_gpus_with(coverage, back_ends.size());
+    back_ends.push_back(std::move(back_end));
+  }
+  return back_ends;
+}
+
+std::vector<Library> list_libraries(const Examination& subject) {
+  std::vector<Library> libraries = Lister(subject).libraries;
+  mark_reach(libraries);
+  return libraries;
+}
+
 }  // namespace
 
 std::size_t Report::count(policy::Severity severity) const {
@@ -133,12 +177,42 @@ Report make_report(const Examination& subject, scan::Compatibility compatibility
   report.release = subject.graph.release;
   report.drivers = policy::releases().drivers_for(report.release);
   report.compatibility = std::move(compatibility);
-  report.libraries = Lister(subject).libraries;
-  mark_reach(report.libraries);
+  report.libraries = list_libraries(subject);
   report.coverage = list_coverage(subject.graph);
   report.gpus = common_gpus(report.coverage);
   report.findings = examine(subject);
+  const scan::Graph& graph = subject.graph;
+  report.uses_rocm =
+      uses_rocm(subject) || std::ranges::any_of(report.libraries, &Library::is_rocm) ||
+      std::ranges::any_of(graph.nodes, [](const scan::Node& node) { return !node.mentions.empty(); });
+  if (graph.built_for.release == graph.release) report.release_evidence = graph.built_for.evidence;
+  if (report.uses_rocm && subject.question == Question::finished) report.source = find_source(subject.policy);
+  report.back_ends = list_back_ends(graph, report.coverage);
+  report.cuda_targets = common_cuda_targets(graph, scan::list_core(graph));
   return report;
+}
+
+void add_host_view(const Examination& with_host, bool counts, Report& report) {
+  HostView view{.counts = counts};
+  for (const scan::Node& node : with_host.graph.nodes) {
+    if (node.decision.is_rocm() && node.install && view.release.empty()) view.release = node.install->release;
+  }
+  std::vector<Library> libraries = list_libraries(with_host);
+  for (Library& library : libraries) {
+    const bool is_indirect =
+        std::ranges::find(report.libraries, library.name, &Library::name) == report.libraries.end();
+    library.from_host = !library.is_own && (is_indirect || !library.path.empty());
+  }
+  report.libraries = std::move(libraries);
+  for (Finding finding : examine(with_host)) {
+    if (std::ranges::find(report.findings, finding.message, &Finding::message) != report.findings.end())
+      continue;
+    finding.from_host = true;
+    view.findings.push_back(std::move(finding));
+  }
+  if (counts) append(report.findings, std::exchange(view.findings, {}));
+  std::ranges::stable_sort(report.findings, {}, [](const Finding& finding) { return finding.code.severity; });
+  report.host = std::move(view);
 }
 
 std::vector<std::vector<std::size_t>> explain(const Report& report, const std::string& pattern) {

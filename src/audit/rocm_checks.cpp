@@ -6,6 +6,7 @@
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/policy/releases.hpp"
 #include "rocwheel/scan/provenance.hpp"
+#include "scan/load_groups.hpp"
 
 namespace rocwheel::audit {
 namespace {
@@ -16,21 +17,21 @@ using scan::Node;
 
 bool is_rocm(const policy::Library* library) { return library != nullptr && library->is_rocm(); }
 
-void check_runtimes(const Examination& subject, Findings& findings) {
+void check_runtimes(const scan::Graph& graph, const scan::LoadGroup& group, Findings& findings) {
   std::map<std::string, std::set<std::string>> copies;
   const auto note = [&](const policy::Library* library, const std::string& copy) {
     if (library == nullptr) return;
     if (library->role == policy::role::kHipRuntime) copies["HIP"].insert(copy);
     if (library->role == policy::role::kHsaRuntime) copies["HSA"].insert(copy);
   };
-  for (const Node& node : subject.graph.nodes) {
-    if (node.shipped && !node.is_forwarder())
-      note(node.decision.library, node.is_own() ? node.member : node.location.path);
+  for (const scan::NodeId id : group) {
+    const Node& node = graph.nodes[id];
+    if (!node.is_forwarder()) note(node.decision.library, node.is_own() ? node.member : node.location.path);
+    for (const Edge& edge : node.edges) {
+      if (!graph.ships(edge) && edge.need.link == scan::Link::needed)
+        note(edge.decision.library, edge.need.name);
+    }
   }
-  subject.graph.for_each_shipped_edge([&](const Node&, const Edge& edge) {
-    if (!subject.graph.ships(edge) && edge.need.link == scan::Link::needed)
-      note(edge.decision.library, edge.need.name);
-  });
   for (const auto& [runtime, names] : copies) {
     if (names.size() < 2) continue;
     findings.push_back({code::kTwoRuntimes, *names.begin(),
@@ -59,7 +60,7 @@ void check_library(const Examination& subject, const Node& node, Findings& findi
   if (node.is_own() && is_rocm(library) && library->naming == policy::Naming::keep &&
       !library->role.empty() && !io::contains(io::lower(node.name), policy::stem_of(node.name) + ".")) {
     findings.push_back(
-        {code::kRenamedSingleton, node.name,
+        {code::kRenamedSingleton, node.member,
          fmt::format("{} has been renamed, so another package in the same process loads a second copy",
                      node.member),
          "Repair the original wheel with rocwheel, which keeps this name"});
@@ -116,6 +117,7 @@ void check_headers(const Examination& subject, Findings& findings) {
     }
   }
   if (compiler == nullptr || points_at_them) return;
+  if (ships_headers && compiler->is_own()) return;
   if (ships_headers) {
     findings.push_back(
         {code::kRunTimeHeaders, compiler->name,
@@ -130,14 +132,14 @@ void check_headers(const Examination& subject, Findings& findings) {
   }
 }
 
-void check_forms(const Examination& subject, const std::string& member, const Strings& forms,
+void check_forms(const io::Version& release, const std::string& member, const Strings& forms,
                  Findings& findings) {
   for (const auto& [form, since] : policy::releases().device_code) {
-    if (!has(forms, form) || policy::Condition{.since = since}.holds(subject.graph.release, false)) continue;
+    if (!has(forms, form) || policy::Condition{.since = since}.holds(release, false)) continue;
     findings.push_back(
         {code::kCodeTooNew, member,
          fmt::format("{} uses {}, which needs ROCm {}, but the runtime is {}", member, form,
-                     io::format_version(since), io::format_version(subject.graph.release)),
+                     io::format_version(since), io::format_version(release)),
          "Build with that ROCm's compiler, or with -mcode-object-version and without --offload-compress"});
   }
 }
@@ -150,12 +152,31 @@ void check_device_code(const Examination& subject, const Node& node, Findings& f
          fmt::format("not all device code in {} can be listed: {}", node.label(), device.listing.obstacle),
          "Its targets are not checked and it is not pruned"});
   }
-  if (!node.is_own() || device.listing.bundles.empty() || subject.graph.release.empty()) return;
+  const bool has_own_release = node.back_end && subject.graph.release.empty();
+  const io::Version& release =
+      has_own_release ? subject.graph.back_ends[*node.back_end].release : subject.graph.release;
+  if (!node.is_own() || device.listing.bundles.empty() || release.empty()) return;
   const gpu::Bundle& first = device.listing.bundles[0];
   Strings forms = {fmt::format("code object v{}", gpu::code_object_version(device.section, first))};
   if (std::ranges::any_of(device.listing.bundles, &gpu::Bundle::compression_version))
     forms.emplace_back("compressed bundles");
-  check_forms(subject, node.label(), forms, findings);
+  check_forms(release, node.label(), forms, findings);
+}
+
+void check_cuda_files(const Examination& subject, Findings& findings) {
+  const scan::Graph& graph = subject.graph;
+  if (graph.cuda_files.empty() || !uses_rocm(subject)) return;
+  const bool has_cuda_back_end =
+      std::ranges::count(graph.back_ends, scan::BackEnd::Vendor::cuda, &scan::BackEnd::vendor) != 0;
+  for (const std::string& member : graph.cuda_files) {
+    const auto binary = std::ranges::find(graph.nodes, member, &Node::member);
+    // Nothing says who loads a bare code object.
+    if (binary == graph.nodes.end() ? has_cuda_back_end : graph.is_left_alone(*binary)) continue;
+    findings.push_back({code::kCudaInRocm, member,
+                        member + " holds CUDA device code, in an artifact for ROCm",
+                        "Take that file from the ROCm build. If it is an alternative that is chosen at run "
+                        "time, list it under back_ends in a policy"});
+  }
 }
 
 void check_ignored_needs(const Examination& subject, Findings& findings) {
@@ -176,11 +197,10 @@ void check_ignored_needs(const Examination& subject, Findings& findings) {
 }  // namespace
 
 bool uses_rocm(const Examination& subject) {
-  bool found = false;
-  subject.graph.for_each_shipped_edge([&](const Node& node, const Edge& edge) {
-    found = found || subject.policy.is_rocm(edge.need.name) || node.binary->device.section;
+  const auto links_rocm = [&](const Edge& edge) { return subject.policy.is_rocm(edge.need.name); };
+  return std::ranges::any_of(subject.graph.nodes, [&](const Node& node) {
+    return node.shipped && (node.binary->device.section || std::ranges::any_of(node.edges, links_rocm));
   });
-  return found;
 }
 
 void check_rocm(const Examination& subject, Findings& findings) {
@@ -188,24 +208,20 @@ void check_rocm(const Examination& subject, Findings& findings) {
     check_ignored_needs(subject, findings);
     return;
   }
-  check_runtimes(subject, findings);
+  for (const scan::LoadGroup& group : scan::list_load_groups(subject.graph))
+    check_runtimes(subject.graph, group, findings);
   check_headers(subject, findings);
   check_releases(subject, findings);
   for (const Node& node : subject.graph.nodes) {
-    if (!node.shipped) continue;
+    if (!node.shipped || subject.graph.is_left_alone(node)) continue;
     check_library(subject, node, findings);
     check_data(subject, node, findings);
     check_device_code(subject, node, findings);
   }
   for (const scan::DeviceFile& file : subject.graph.device_files) {
-    check_forms(subject, file.member, {fmt::format("code object v{}", file.version)}, findings);
+    check_forms(subject.graph.release, file.member, {fmt::format("code object v{}", file.version)}, findings);
   }
-  if (subject.graph.cuda_files.empty() || !uses_rocm(subject)) return;
-  for (const std::string& member : subject.graph.cuda_files) {
-    findings.push_back({code::kCudaInRocm, member,
-                        member + " holds CUDA device code, in an artifact for ROCm",
-                        "Take that file from the ROCm build"});
-  }
+  check_cuda_files(subject, findings);
 }
 
 }  // namespace rocwheel::audit

@@ -4,16 +4,23 @@
 namespace rocwheel::audit {
 namespace {
 
-void check_part(const Coverage& part, const gpu::Choices& gpus, Findings& findings) {
+void check_part(const Coverage& part, const gpu::Choices& gpus, const gpu::Targets& served_by_any,
+                Findings& findings) {
   Strings lacking;
+  bool another_serves = part.back_end.has_value();
   for (const gpu::Choice& choice : gpus) {
-    if (!choice.served_by(part.targets())) lacking.push_back(choice.name);
+    if (choice.served_by(part.targets())) continue;
+    lacking.push_back(choice.name);
+    another_serves = another_serves && choice.served_by(served_by_any);
   }
   if (lacking.empty()) return;
   const std::string message =
       fmt::format("{} has nothing for {}; it has {}", part.name, io::join(lacking, ", "),
                   io::join(gpu::ids_of(part.targets()), ", "));
-  if (part.binding) {
+  if (part.binding && another_serves) {
+    findings.push_back(
+        {policy::code::kUnservedTarget, part.owner, message, "That GPU needs another of the back ends"});
+  } else if (part.binding) {
     findings.push_back({policy::code::kMissingTarget, part.owner, message,
                         "Take the target out of --gfx, or use a build that has it"});
   } else if (part.form == Coverage::Form::data) {
@@ -53,7 +60,9 @@ void report_unserved(const std::vector<Coverage>& parts, const gpu::Choices& gpu
 
 void check_targets(const Examination& subject, Findings& findings) {
   const std::vector<Coverage> parts = list_coverage(subject.graph);
-  for (const Coverage& part : parts) check_part(part, subject.gpus, findings);
+  const gpu::Targets served =
+      subject.gpus.empty() ? gpu::Targets{} : common_gpus(parts).value_or(gpu::Targets{});
+  for (const Coverage& part : parts) check_part(part, subject.gpus, served, findings);
   if (subject.gpus_are_automatic) report_unserved(parts, subject.gpus, findings);
   const bool asks_for_gpus = !subject.gpus.empty() || subject.gpus_are_automatic;
   if (asks_for_gpus && parts.empty() && !uses_rocm(subject)) {

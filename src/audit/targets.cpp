@@ -1,12 +1,18 @@
 #include "rocwheel/audit/targets.hpp"
 
+#include <set>
+
 #include "rocwheel/io/path.hpp"
 
 namespace rocwheel::audit {
 namespace {
 
 Coverage cover_binary(const scan::Node& node) {
-  Coverage part{.name = node.label(), .kind = "binary", .own = node.is_own(), .owner = node.label()};
+  Coverage part{.name = node.label(),
+                .kind = "binary",
+                .own = node.is_own(),
+                .owner = node.label(),
+                .back_end = node.back_end};
   const bool is_one_per_gpu = !gpu::targets_in_path(io::file_name(node.label())).empty();
   part.binding = !is_one_per_gpu && !node.dispensable;
   for (const gpu::Bundle& bundle : node.binary->device.listing.bundles) {
@@ -23,54 +29,7 @@ void add_file(const gpu::Targets& targets, std::uint64_t size, Coverage& part) {
   for (const gpu::Target& target : targets) part.bytes[target] += size / targets.size();
 }
 
-}  // namespace
-
-gpu::Targets Coverage::targets() const {
-  gpu::Targets all;
-  for (const auto& [target, size] : bytes) all.push_back(target);
-  gpu::tidy(all);
-  return all;
-}
-
-std::vector<Coverage> list_coverage(const scan::Graph& graph) {
-  std::vector<Coverage> parts;
-  std::map<std::string, const scan::DeviceFile*> loose;
-  for (const scan::DeviceFile& file : graph.device_files) loose[file.member] = &file;
-  for (const scan::Node& node : graph.nodes) {
-    if (!node.shipped) continue;
-    parts.push_back(cover_binary(node));
-    for (const scan::DataSet& set : node.data) {
-      Coverage& part =
-          parts.emplace_back(Coverage{.name = fmt::format("{} of {}", set.name, io::file_name(node.label())),
-                                      .kind = "data",
-                                      .own = node.is_own(),
-                                      .binding = !set.fallback && !node.dispensable,
-                                      .form = Coverage::Form::data,
-                                      .owner = io::file_name(node.label()),
-                                      .dispensable = node.dispensable});
-      for (const scan::DataFile& file : set.files) {
-        add_file(file.targets, file.content->size(), part);
-        loose.erase(file.member);
-      }
-    }
-  }
-  // Nothing says when these are loaded, so they are listed, by folder, and do not bind.
-  std::map<std::string, Coverage> folders;
-  for (const auto& [member, file] : loose) {
-    const std::string folder = io::parent_of(member) + "/";
-    const Coverage empty{.name = folder,
-                         .kind = "code objects",
-                         .own = true,
-                         .binding = false,
-                         .form = Coverage::Form::code_objects};
-    add_file(file->targets, file->size, folders.try_emplace(folder, empty).first->second);
-  }
-  for (auto& [folder, part] : folders) parts.push_back(std::move(part));
-  std::erase_if(parts, [](const Coverage& part) { return part.bytes.empty(); });
-  return parts;
-}
-
-std::optional<gpu::Targets> common_gpus(const std::vector<Coverage>& parts) {
+std::optional<gpu::Targets> served_by_all(const std::vector<Coverage>& parts) {
   std::vector<gpu::Targets> demands;
   gpu::Targets candidates;
   for (const Coverage& part : parts) {
@@ -105,6 +64,75 @@ std::optional<gpu::Targets> common_gpus(const std::vector<Coverage>& parts) {
   }
   gpu::tidy(common);
   return common;
+}
+
+}  // namespace
+
+gpu::Targets Coverage::targets() const {
+  gpu::Targets all;
+  for (const auto& [target, size] : bytes) all.push_back(target);
+  gpu::tidy(all);
+  return all;
+}
+
+std::vector<Coverage> list_coverage(const scan::Graph& graph) {
+  std::vector<Coverage> parts;
+  std::map<std::string, const scan::DeviceFile*> loose;
+  for (const scan::DeviceFile& file : graph.device_files) loose[file.member] = &file;
+  for (const scan::Node& node : graph.nodes) {
+    if (!node.shipped) continue;
+    parts.push_back(cover_binary(node));
+    for (const scan::DataSet& set : node.data) {
+      Coverage& part =
+          parts.emplace_back(Coverage{.name = fmt::format("{} of {}", set.name, io::file_name(node.label())),
+                                      .kind = "data",
+                                      .own = node.is_own(),
+                                      .binding = !set.fallback && !node.dispensable,
+                                      .form = Coverage::Form::data,
+                                      .owner = io::file_name(node.label()),
+                                      .dispensable = node.dispensable,
+                                      .back_end = node.back_end});
+      for (const scan::DataFile& file : set.files) {
+        add_file(file.targets, file.content->size(), part);
+        loose.erase(file.member);
+      }
+    }
+  }
+  // Nothing says when these are loaded, so they are listed, by folder, and do not bind.
+  std::map<std::string, Coverage> folders;
+  for (const auto& [member, file] : loose) {
+    const std::string folder = io::parent_of(member) + "/";
+    const Coverage empty{.name = folder,
+                         .kind = "code objects",
+                         .own = true,
+                         .binding = false,
+                         .form = Coverage::Form::code_objects};
+    add_file(file->targets, file->size, folders.try_emplace(folder, empty).first->second);
+  }
+  for (auto& [folder, part] : folders) parts.push_back(std::move(part));
+  std::erase_if(parts, [](const Coverage& part) { return part.bytes.empty(); });
+  return parts;
+}
+
+std::optional<gpu::Targets> common_gpus_with(std::vector<Coverage> parts, std::size_t back_end) {
+  std::erase_if(parts, [&](const Coverage& part) { return part.back_end && part.back_end != back_end; });
+  return served_by_all(parts);
+}
+
+std::optional<gpu::Targets> common_gpus(const std::vector<Coverage>& parts) {
+  std::set<std::size_t> back_ends;
+  for (const Coverage& part : parts) {
+    if (part.back_end) back_ends.insert(*part.back_end);
+  }
+  if (back_ends.empty()) return served_by_all(parts);
+  gpu::Targets any;
+  for (const std::size_t back_end : back_ends) {
+    const std::optional<gpu::Targets> served = common_gpus_with(parts, back_end);
+    if (!served) return std::nullopt;
+    append(any, *served);
+  }
+  gpu::tidy(any);
+  return any;
 }
 
 gpu::Choices resolve_choices(const std::string& list, const scan::Graph& graph) {

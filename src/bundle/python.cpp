@@ -97,6 +97,29 @@ std::string fill_template(std::string_view name, std::string_view placeholder, c
   return io::replace_all(std::string(io::content_of(embedded_files(), name)), placeholder, value);
 }
 
+nlohmann::json describe_providers(const std::map<std::string, plan::Loader::Borrowed>& borrowings) {
+  nlohmann::json providers = nlohmann::json::array();
+  for (const auto& [name, borrowed] : borrowings) {
+    if (borrowed.libraries.empty()) continue;
+    nlohmann::json libraries = nlohmann::json::array();
+    for (const plan::Loader::Library& library : borrowed.libraries) {
+      libraries.push_back({{"name", library.name},
+                           {"package", library.package},
+                           {"required", library.required ? 1 : 0},
+                           {"modules", library.modules}});
+    }
+    const policy::Provider& provider = borrowed.provider;
+    const std::string& wanted = provider.requirement.empty() ? name : provider.requirement;
+    providers.push_back({{"description", provider.description.empty() ? name : provider.description},
+                         {"advice", provider.advice.empty() ? "Install " + wanted : provider.advice},
+                         {"index", provider.index},
+                         {"module", provider.import},
+                         {"folders", provider.folders},
+                         {"libraries", libraries}});
+  }
+  return providers;
+}
+
 }  // namespace
 
 Insertion plan_import(std::string_view source, const std::string& module) {
@@ -127,25 +150,12 @@ bool declares_namespace(const archive::Member& member) {
 
 std::string make_loader(const plan::Loader& loader, const std::string& distribution,
                         const io::Version& release) {
-  nlohmann::json providers = nlohmann::json::array();
-  for (const auto& [name, borrowed] : loader.borrowed) {
-    nlohmann::json libraries = nlohmann::json::array();
-    for (const plan::Loader::Library& library : borrowed.libraries) {
-      libraries.push_back({{"name", library.name},
-                           {"package", library.package},
-                           {"required", library.required ? 1 : 0},
-                           {"modules", library.modules}});
-    }
-    const policy::Provider& provider = borrowed.provider;
-    providers.push_back(
-        {{"description", provider.description.empty() ? name : provider.description},
-         {"advice", provider.advice.empty()
-                        ? "Install " + (provider.requirement.empty() ? name : provider.requirement)
-                        : provider.advice},
-         {"index", provider.index},
-         {"module", provider.import},
-         {"folders", provider.folders},
-         {"libraries", libraries}});
+  nlohmann::json back_ends = nlohmann::json::array();
+  for (const plan::Loader::BackEnd& back_end : loader.back_ends) {
+    back_ends.push_back({{"files", back_end.files},
+                         {"modules", back_end.modules},
+                         {"at_import", back_end.at_import ? 1 : 0},
+                         {"providers", describe_providers(back_end.borrowed)}});
   }
   nlohmann::json variables = nlohmann::json::array();
   for (const plan::Loader::Variable& variable : loader.variables) {
@@ -162,7 +172,8 @@ std::string make_loader(const plan::Loader& loader, const std::string& distribut
                                    {"preloads", loader.preloads},
                                    {"first_imports", loader.first_imports},
                                    {"variables", variables},
-                                   {"providers", providers}};
+                                   {"back_ends", back_ends},
+                                   {"providers", describe_providers(loader.borrowed)}};
   return fill_template("loader.py", "NotImplemented", literal(settings));
 }
 

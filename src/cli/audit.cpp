@@ -12,8 +12,8 @@ namespace {
 
 struct AuditFlags {
   InputFlags inputs;
-  std::string why, format = "text", output, max_growth;
-  bool check = false, diff = false;
+  std::string why, format = "text", output, max_growth, python;
+  bool check = false, diff = false, host = false;
 };
 
 void declare(AuditFlags& flags, Command& command) {
@@ -21,6 +21,9 @@ void declare(AuditFlags& flags, Command& command) {
   command.setting("--include", flags.inputs.include, "LIB", "Count a system library as vendored");
   command.option("--why", flags.why, "LIB", "Show which binaries need a library, and through which others");
   command.flag("--check", flags.check, "Exit with 1 if there is an error, or with --diff a regression");
+  command.flag("--host", flags.host, "Let this machine's libraries count for a finished artifact's verdict");
+  command.setting("--python", flags.python, "EXE",
+                  "The interpreter whose environment has the distributions to borrow from");
   command.flag("--diff", flags.diff, "Compare an old release with a new one");
   command.option("--max-growth", flags.max_growth, "PERCENT",
                  "With --diff, how much larger the new one may be, such as 10%");
@@ -114,9 +117,11 @@ int run_audit(const AuditFlags& flags, const Command& command, int verbosity) {
   const std::string format = flags.inputs.json ? "json" : flags.format;
   refuse_bad_combinations(flags, format);
   const std::optional<double> most_growth = max_growth(flags);
-  const report::Reports reports =
-      api::audit({.inputs = flags.inputs.read(command), .estimate_sizes = flags.why.empty() && !flags.diff})
-          .reports;
+  const report::Reports reports = api::audit({.inputs = flags.inputs.read(command),
+                                              .estimate_sizes = flags.why.empty() && !flags.diff,
+                                              .counts_host = flags.host,
+                                              .python = flags.python})
+                                      .reports;
 
   const Rendering rendering = flags.diff ? render_diff(reports, format, most_growth)
                                          : Rendering{render(reports, format, flags, verbosity), {reports}};

@@ -37,10 +37,12 @@ void InputFlags::declare(Command& command, Purpose purpose) {
   const bool repairs = purpose == Purpose::repair;
   command.setting(
       "--policy", policies, "NAME|FILE",
-      repairs ? "A built-in policy or a file (default: bundled); repeat to build several variants"
-              : "A built-in policy or a file (default: the one that the artifact records, or bundled)",
+      repairs
+          ? "A built-in policy or a file (default: bundled); repeat to build several variants"
+          : "A built-in policy or a file (default: the one that the artifact records, or an inferred one)",
       SettingKind::policy);
   command.setting("--exclude,--no-dll", exclude, "LIB", "Leave a library outside: a stem, a name or a glob");
+  command.setting("--from", lenders, "DIST", "Borrow the libraries that this installed distribution holds");
   command.setting("--gfx", gfx, "LIST",
                   repairs ? "Keep only these GPUs' code: targets, families or auto"
                           : "The GPUs that everything must have code for");
@@ -64,7 +66,8 @@ api::Inputs InputFlags::read(const Command& command) const {
                            .exclude = split_lists(exclude),
                            .allow_mixed_rocm = allow_mixed_rocm,
                            .headers = headers,
-                           .added_data = added_data};
+                           .added_data = added_data,
+                           .borrow_from = lenders};
   if (!windows_runtime.empty()) choice.runtime_from_driver = windows_runtime == "driver";
   return {.paths = paths, .policy = choice, .gfx = gfx, .search = search.read()};
 }

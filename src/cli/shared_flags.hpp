@@ -22,7 +22,7 @@ struct SearchFlags {
 
 /// The artifacts, the policy and the search.
 struct InputFlags {
-  Strings paths, policies, include, exclude, added_data;
+  Strings paths, policies, include, exclude, added_data, lenders;
   bool headers = false;
   std::string gfx, windows_runtime;
   bool allow_mixed_rocm = false;

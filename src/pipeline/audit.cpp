@@ -2,58 +2,115 @@
 #include "rocwheel/io/path.hpp"
 #include "set_checks.hpp"
 #include "split/layout.hpp"
+#include "standard.hpp"
 
 namespace rocwheel::pipeline {
 namespace {
 
-/// With part of the closure absent, the part that this machine happens to have says nothing about the tag.
-scan::Compatibility assess_what_is_known(const scan::Graph& graph) {
-  if (list_additions(graph)) return scan::assess(graph);
-  scan::Graph own = graph;
-  for (scan::Node& node : own.nodes) node.shipped = node.shipped && node.is_own();
-  return scan::assess(own);
-}
+using Packages = std::vector<const archive::Artifact*>;
 
-audit::Report audit_whole(const archive::Artifact& artifact, const api::AuditRequest& request) {
-  const api::Inputs& inputs = request.inputs;
-  const std::string& path = artifact.path;
-  const std::optional<bundle::Manifest> manifest = bundle::read_manifest(artifact);
-  const policy::Policy policy = policy_for(manifest, inputs.policy);
-  scan::Options options = inputs.search;
-  options.sealed = manifest && !overrides_record(inputs.policy);
-  scan::Scanner scanner(artifact, options);
-  scan::Graph graph = scanner.scan(policy);
-  if (artifact.kind == archive::Kind::binary && graph.nodes.empty() && graph.device_files.empty() &&
-      graph.damaged.empty()) {
-    fail(
-        "{}: this is not a binary, or an archive of a kind that rocwheel reads (.whl, .zip, .tar.*, .conda, "
-        ".deb, .rpm)",
-        path);
+/// One artifact, or one install of a set.
+class Audit {
+ public:
+  Audit(const archive::Artifact& artifact, Packages packages, const api::AuditRequest& request)
+      : artifact_(artifact),
+        packages_(std::move(packages)),
+        request_(request),
+        inputs_(request.inputs),
+        manifest_(bundle::read_manifest(artifact)),
+        lenders_(inputs_.policy.borrow_from, request.python),
+        standard_(choose_standard(artifact, manifest_, inputs_, lenders_)) {}
+
+  audit::Report run() {
+    audit::Report report = standard_.is_finished ? judge_finished() : judge_unfinished();
+    if (artifact_.wheel && !manifest_ && !report.libraries.empty() && request_.estimate_sizes)
+      report.estimates = estimate_sizes(artifact_, scanner(), standard_.policy, inputs_);
+    return report;
   }
-  if (manifest && (!manifest->vendored.empty() || heads_set(manifest)) && !manifest->rocm.release.empty())
-    graph.release = io::parse_version(manifest->rocm.release);
-  audit::Question question =
-      inputs.policy.names.empty() ? audit::Question::needs : audit::Question::repairable;
-  if (options.sealed) question = audit::Question::finished;
-  audit::Report report = audit::make_report(
-      {artifact, graph, policy, question, audit::resolve_choices(split::without_joins(inputs.gfx), graph),
-       scan::check_symbols(graph, policy)},
-      assess_what_is_known(graph));
-  if (artifact.wheel && !manifest && !graph.nodes.empty() && request.estimate_sizes) {
-    report.estimates = estimate_sizes(artifact, scanner, policy, inputs);
+
+ private:
+  /// By itself first. What this machine's libraries add is kept apart.
+  audit::Report judge_finished() {
+    const scan::Graph graph =
+        with_recorded_release(scan::Scanner(artifact_, without_host(inputs_.search)).scan(standard_.policy));
+    audit::Examination alone = examination_of(graph, audit::Question::finished);
+    alone.packages = packages_;
+    alone.ignores_host = true;
+    audit::Report report = audit::make_report(alone, scan::assess(graph));
+    report.source.is_inferred = standard_.is_inferred;
+
+    scan::Options sealed = inputs_.search;
+    sealed.sealed = true;
+    const scan::Graph with_host =
+        with_recorded_release(scan::Scanner(artifact_, sealed).scan(standard_.policy));
+    audit::Examination here = examination_of(with_host, audit::Question::finished);
+    here.owners = lenders_.find_owners(with_host, artifact_.name());
+    audit::add_host_view(here, request_.counts_host, report);
+    return report;
   }
-  return report;
-}
+
+  /// As a repair on this machine would see it.
+  audit::Report judge_unfinished() {
+    const auto scan = [this](const policy::Policy& policy) { return scanner().scan(policy); };
+    const scan::Graph graph = with_recorded_release(
+        lenders_.scan_borrowing(standard_.policy, scan, Lenders::Scope::named_and_required));
+    const bool has_content = !graph.nodes.empty() || !graph.device_files.empty() || !graph.damaged.empty();
+    if (artifact_.kind == archive::Kind::binary && !has_content) {
+      fail(
+          "{}: this is not a binary, or an archive of a kind that rocwheel reads (.whl, .zip, .tar.*, "
+          ".conda, .deb, .rpm)",
+          artifact_.path);
+    }
+    audit::Examination subject = examination_of(
+        graph, inputs_.policy.names.empty() ? audit::Question::needs : audit::Question::repairable);
+    subject.packages = packages_;
+    subject.owners = lenders_.find_owners(graph, artifact_.name());
+    // With part of the closure absent, the part that this machine happens to have says nothing about the tag.
+    return audit::make_report(subject,
+                              has_all_to_vendor(graph) ? scan::assess(graph) : scan::assess_own(graph));
+  }
+
+  scan::Scanner& scanner() {
+    if (!scanner_) scanner_.emplace(artifact_, inputs_.search);
+    return *scanner_;
+  }
+
+  [[nodiscard]] scan::Graph with_recorded_release(scan::Graph graph) const {
+    if (!manifest_ || manifest_->rocm.release.empty()) return graph;
+    if (standard_.is_finished || !manifest_->vendored.empty())
+      graph.release = io::parse_version(manifest_->rocm.release);
+    return graph;
+  }
+
+  [[nodiscard]] audit::Examination examination_of(const scan::Graph& graph, audit::Question question) const {
+    return {.artifact = artifact_,
+            .graph = graph,
+            .policy = standard_.policy,
+            .question = question,
+            .gpus = audit::resolve_choices(split::without_joins(inputs_.gfx), graph),
+            .symbols = scan::check_symbols(graph, standard_.policy),
+            .jobs = inputs_.search.jobs};
+  }
+
+  const archive::Artifact& artifact_;
+  Packages packages_;
+  const api::AuditRequest& request_;
+  const api::Inputs& inputs_;
+  std::optional<bundle::Manifest> manifest_;
+  Lenders lenders_;
+  Standard standard_;
+  std::optional<scan::Scanner> scanner_;
+};
 
 audit::Report audit_one(const std::string& path, const api::AuditRequest& request) {
   const archive::Artifact artifact = open_artifact(path, request.inputs);
   const std::optional<bundle::Manifest> manifest = bundle::read_manifest(artifact);
-  if (!manifest || !heads_set(manifest)) return audit_whole(artifact, request);
+  if (!manifest || !heads_set(manifest)) return Audit(artifact, {&artifact}, request).run();
   return audit_set({artifact, *manifest, request.inputs}, request.inputs.gfx,
-                   [&](const archive::Artifact& install, const std::string& gfx) {
+                   [&](const archive::Artifact& install, const Packages& packages, const std::string& gfx) {
                      api::AuditRequest narrowed = request;
                      narrowed.inputs.gfx = gfx;
-                     return audit_whole(install, narrowed);
+                     return Audit(install, packages, narrowed).run();
                    });
 }
 

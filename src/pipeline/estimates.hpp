@@ -9,10 +9,10 @@ namespace rocwheel::pipeline {
 /// By policy. There is no size if a library is not on this machine.
 using Estimates = std::vector<std::pair<std::string, std::optional<std::uint64_t>>>;
 
-/// The files that a repair would add; nothing if one of them is not on this machine.
-std::optional<std::vector<io::SourcePtr>> list_additions(const scan::Graph& graph);
+/// Whether every library that a repair would vendor was found.
+bool has_all_to_vendor(const scan::Graph& graph);
 
-/// For `chosen`, and for each built-in policy that allows the artifact.
+/// For `chosen`, and for each built-in policy that allows the artifact, as pruned by `inputs.gfx`.
 Estimates estimate_sizes(const archive::Artifact& artifact, scan::Scanner& scanner,
                          const policy::Policy& chosen, const api::Inputs& inputs);
 

@@ -111,7 +111,7 @@ Output make_output(std::shared_ptr<const Variant> variant, const std::string& fo
                    archive::Contents contents) {
   report::Repair summary = start_summary(*variant, io::join_path(folder, variant->plan.output_name));
   report::describe(variant->graph, variant->plan, {}, summary);
-  for (const gpu::Choice& choice : variant->options.gpus) summary.gpus.push_back(choice.name);
+  summary.gpus = list_pruned_gpus(*variant);
   return {std::move(variant), std::move(summary), std::move(contents)};
 }
 
@@ -120,6 +120,7 @@ Output make_copy(std::shared_ptr<const Variant> variant, const std::string& fold
   report::Repair summary =
       start_summary(*variant, io::join_path(folder, io::file_name(variant->input.artifact().path)));
   summary.note = reason;
+  summary.gpus = list_pruned_gpus(*variant);
   return {std::move(variant), std::move(summary)};
 }
 

@@ -42,12 +42,12 @@ std::optional<Output> study(const std::shared_ptr<Variant>& variant, Input& inpu
   if (!request.split && input.is_repaired_with(variant->manifest.settings))
     return make_copy(variant, folder, "it was already repaired under this policy, and is unchanged");
 
-  variant->graph = scan::select(input.scan(variant->policy));
+  scan_and_select(*variant, input);
   if (variant->graph.nodes.empty() && variant->graph.damaged.empty()) {
     require_pure_wheel(*variant);
     return make_copy(variant, folder, "it is a pure Python wheel, and is unchanged");
   }
-  if (input.lost_libraries() && !list_additions(variant->graph)) {
+  if (input.lost_libraries() && !has_all_to_vendor(variant->graph)) {
     io::log_note(input.artifact().path + " was split. With --gfx for the GPUs of one device wheel, its " +
                  "libraries come from the wheels beside it; otherwise this machine must have them");
   }

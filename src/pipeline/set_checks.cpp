@@ -155,15 +155,15 @@ verify::Result verify_set(WheelSet& set, const policy::Policy& policy, const ver
   return result;
 }
 
-audit::Report audit_set(
-    WheelSet set, const std::string& gfx,
-    const std::function<audit::Report(const archive::Artifact&, const std::string&)>& audit_wheel) {
+audit::Report audit_set(WheelSet set, const std::string& gfx, const InstallAudit& audit_wheel) {
   const std::vector<WheelSet::Install> installs = set.list_installs(parse_gpus_to_judge(gfx));
   std::vector<audit::Report> reports;
   for (const WheelSet::Install& install : installs) {
     Strings names;
     for (const gpu::Choice& choice : install.gpus) names.push_back(choice.name);
-    reports.push_back(audit_wheel(set.as_one_wheel(install), io::join(names, ";")));
+    std::vector<const archive::Artifact*> wheels = {&set.main()};
+    append(wheels, set.companions_of(install));
+    reports.push_back(audit_wheel(set.as_one_wheel(install), wheels, io::join(names, ";")));
   }
   audit::Report report = reports[0];
   for (const audit::Report& other : reports) merge_reports(other, report);

@@ -1,5 +1,6 @@
 #include "variant.hpp"
 
+#include "borrowing.hpp"
 #include "bundle/assembly.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/path.hpp"
@@ -11,7 +12,7 @@ namespace {
 /// Of all that decides the output, apart from the files.
 std::string digest_settings(const Variant& variant) {
   const plan::Options& options = variant.options;
-  std::string added;
+  std::string added = io::join(variant.request.inputs.policy.borrow_from, " ");
   for (const scan::DataSet& set : scan::find_added_data(scan::this_machine(), variant.policy)) {
     for (const scan::DataFile& file : set.files) added += file.path + io::fingerprint(*file.content, 1);
   }
@@ -114,13 +115,40 @@ void require_pure_wheel(const Variant& variant) {
   fail("{}: it holds no program or shared library, so there is nothing to repair.{}", artifact.path, advice);
 }
 
+void scan_and_select(Variant& variant, Input& input) {
+  const Strings& named = variant.request.inputs.policy.borrow_from;
+  if (!named.empty() && !input.artifact().wheel)
+    refuse("{}: only a wheel can borrow from another distribution. Use --exclude in place of --from",
+           input.artifact().path);
+  Lenders lenders(named, variant.request.checks.python);
+  const auto scan = [&](const policy::Policy& policy) { return scan::select(input.scan(policy)); };
+  variant.graph = lenders.scan_borrowing(*variant.own_policy, scan, Lenders::Scope::named_and_required);
+  variant.manifest.policy.files = variant.policy.user_texts;
+  variant.owners = lenders.find_owners(variant.graph, input.artifact().name());
+}
+
+Strings list_pruned_gpus(const Variant& variant) {
+  Strings names;
+  for (const gpu::Choice& choice : variant.options.gpus) names.push_back(choice.name);
+  if (!names.empty() || !variant.input.manifest()) return names;
+  // What was pruned stays so, unless all of it is taken afresh from this machine. A copy has no graph.
+  const auto stays_pruned = [](const scan::Node& node) {
+    return node.shipped && node.location.space != scan::Space::host &&
+           (node.binary->device.section || !node.data.empty());
+  };
+  const bool is_pruned =
+      variant.graph.nodes.empty() || std::ranges::any_of(variant.graph.nodes, stays_pruned);
+  return is_pruned ? variant.input.manifest()->gpus : names;
+}
+
 audit::Findings examine(const Variant& variant) {
   audit::Examination subject{.artifact = variant.input.artifact(),
                              .graph = variant.graph,
                              .policy = variant.policy,
                              .question = audit::Question::repairable,
                              .gpus = variant.options.gpus,
-                             .gpus_are_automatic = io::lower(io::trim(variant.request.inputs.gfx)) == "auto"};
+                             .gpus_are_automatic = io::lower(io::trim(variant.request.inputs.gfx)) == "auto",
+                             .owners = variant.owners};
   // A real repair checks the symbols when it verifies its output.
   if (variant.request.dry_run && variant.request.checks.level != verify::Level::none)
     subject.symbols = scan::check_symbols(variant.graph, variant.policy);
@@ -169,7 +197,7 @@ plan::Plan plan_variant(const Variant& variant, const scan::Compatibility& compa
 archive::Contents assemble(const Variant& variant, std::vector<archive::Member> elsewhere) {
   const archive::Artifact& artifact = variant.input.artifact();
   bundle::Manifest manifest = variant.manifest;
-  for (const gpu::Choice& choice : variant.options.gpus) manifest.gpus.push_back(choice.name);
+  manifest.gpus = list_pruned_gpus(variant);
   const auto make_sbom = [&variant](const archive::Ledger& written) {
     return report::make_sbom(variant.input.artifact(), variant.graph, variant.plan, variant.provenances,
                              written, std::string(api::version()));

@@ -11,7 +11,7 @@ namespace rocwheel::pipeline {
 struct Variant {
   const api::RepairRequest& request;
   const Input& input;
-  std::shared_ptr<const policy::Policy> own_policy;  ///< The request's, amended for this input.
+  std::shared_ptr<policy::Policy> own_policy;  ///< The request's, amended for this input.
   const policy::Policy& policy = *own_policy;
   plan::Options options = {};
   bundle::Manifest manifest = {};  ///< Its policy and settings alone.
@@ -19,6 +19,7 @@ struct Variant {
   plan::Prepared files = {};
   scan::Provenances provenances = {};
   plan::Plan plan = {};
+  std::map<std::string, std::string> owners = {};  ///< As audit::Examination has them.
 };
 
 /// With its options and manifest.
@@ -28,6 +29,11 @@ Variant start_variant(const api::RepairRequest& request, const Input& input, con
 void stop_on_errors(const std::string& path, const audit::Findings& findings);
 /// For an artifact with no binaries: throws unless it is a pure wheel that may be copied.
 void require_pure_wheel(const Variant& variant);
+
+/// Fills in the graph, and amends the policy and the manifest with what other distributions lend.
+void scan_and_select(Variant& variant, Input& input);
+/// The entries of --gfx that the output is pruned for, by this repair or by an earlier one.
+Strings list_pruned_gpus(const Variant& variant);
 
 audit::Findings examine(const Variant& variant);
 bundle::Preparation preparation_for(const Variant& variant, const archive::Cache* cache);

@@ -1,4 +1,5 @@
 #include "set_checks.hpp"
+#include "standard.hpp"
 
 namespace rocwheel::api {
 
@@ -23,7 +24,8 @@ VerifyResult verify(const VerifyRequest& request, const Diagnostics& diagnostics
     if (artifact.kind == archive::Kind::package)
       refuse("{}: a system package can be audited but not verified. Unpack it, and verify the folder", path);
     const std::optional<bundle::Manifest> manifest = bundle::read_manifest(artifact);
-    const policy::Policy policy = pipeline::policy_for(manifest, inputs.policy);
+    pipeline::Lenders lenders(inputs.policy.borrow_from, request.checks.python);
+    const policy::Policy policy = pipeline::choose_standard(artifact, manifest, inputs, lenders).policy;
     if (manifest && pipeline::heads_set(manifest)) {
       pipeline::WheelSet set(artifact, *manifest, inputs);
       result.verdicts.push_back({path, policy.name, pipeline::verify_set(set, policy, options),

@@ -181,7 +181,6 @@ archive::Artifact WheelSet::as_one_wheel(const Install& install) {
   archive::Artifact whole = main_;
   for (const archive::Artifact* companion : companions_of(install)) {
     add_files(*companion, whole);
-    append(whole.framing_faults, companion->framing_faults);
     // An index limits each file, and so the largest is the one to judge.
     whole.stored_size = std::max(whole.stored_size, companion->stored_size);
   }

@@ -2,6 +2,7 @@
 // as DT_RPATH, which LD_LIBRARY_PATH cannot override.
 
 #include "rocwheel/io/path.hpp"
+#include "rocwheel/policy/releases.hpp"
 #include "steps.hpp"
 
 namespace rocwheel::plan {
@@ -31,6 +32,24 @@ class Linker {
 
   Binary link(scan::NodeId id) {
     const Node& node = inputs_.graph.nodes[id];
+    Binary binary = inputs_.graph.is_left_alone(node) ? Binary{id, paths_.at(id)} : edit(id);
+    for (const std::string& copy : node.copies) add_forwarder(copy, id, "it was a copy");
+    return binary;
+  }
+
+  /// No search path leads ctypes or dlopen to a library that nothing links. Once loaded, it is found by name.
+  void preload(scan::NodeId target, const std::string& name) {
+    std::string path = paths_.at(target);
+    if (name != io::file_name(path)) {
+      path = io::join_path(plan_.libs_folder, name);
+      add_forwarder(path, target, "it was included under this name");
+    }
+    add_once(plan_.loader.preloads, inputs_.artifact.installed_path(path));
+  }
+
+ private:
+  Binary edit(scan::NodeId id) {
+    const Node& node = inputs_.graph.nodes[id];
     Binary binary{id, paths_.at(id)};
     const std::string here = folder_of(id);
     Strings wanted;
@@ -48,21 +67,9 @@ class Linker {
       binary.change.soname = io::file_name(binary.path);
     }
     binary.change.clear_execstack = node.binary->executable_stack && node.decision.clear_execstack;
-    for (const std::string& copy : node.copies) add_forwarder(copy, id, "it was a copy");
     return binary;
   }
 
-  /// No search path leads ctypes or dlopen to a library that nothing links. Once loaded, it is found by name.
-  void preload(scan::NodeId target, const std::string& name) {
-    std::string path = paths_.at(target);
-    if (name != io::file_name(path)) {
-      path = io::join_path(plan_.libs_folder, name);
-      add_forwarder(path, target, "it was included under this name");
-    }
-    add_once(plan_.loader.preloads, inputs_.artifact.installed_path(path));
-  }
-
- private:
   [[nodiscard]] std::string folder_of(scan::NodeId id) const {
     return io::parent_of(inputs_.artifact.installed_path(paths_.at(id)));
   }
@@ -119,9 +126,11 @@ class Linker {
     for (const std::string& entry : node.binary->search_path()) {
       const std::string normal = normal_entry(entry);
       const bool still_leads_inside = !normal.empty() && stays;
-      const bool is_kept_by_policy =
-          normal.empty() && needs_outside && has(inputs_.policy.keep_search_paths, entry);
-      if (still_leads_inside || is_kept_by_policy) kept.push_back(entry);
+      const bool is_kept_by_policy = normal.empty() && has(inputs_.policy.keep_search_paths, entry);
+      // Among several back ends, it is what leads each to its own ROCm.
+      const bool names_its_release = node.back_end && !policy::release_in_path(entry).empty();
+      if (still_leads_inside || (needs_outside && (is_kept_by_policy || names_its_release)))
+        kept.push_back(entry);
       if (stays) std::erase(wanted, normal);
     }
     append(wanted, kept);
@@ -130,7 +139,8 @@ class Linker {
       return is_external(edge) && !edge.decision.provider.empty() &&
              inputs_.policy.providers.at(edge.decision.provider).uses_host();
     };
-    const bool unaided = !inputs_.artifact.wheel || !inputs_.policy.python_loader || node.binary->is_program;
+    const bool unaided = !inputs_.artifact.wheel || !inputs_.policy.python_loader ||
+                         node.binary->is_program || node.back_end;  // C code may be what opens it.
     const bool guesses = unaided && std::ranges::any_of(node.edges, from_install);
     for (const std::string& folder : guesses ? inputs_.policy.keep_search_paths : Strings{})
       add_once(wanted, folder);

@@ -1,6 +1,7 @@
 #include <set>
 
 #include "rocwheel/io/path.hpp"
+#include "scan/load_groups.hpp"
 #include "scan/python_packages.hpp"
 #include "steps.hpp"
 
@@ -14,8 +15,10 @@ bool is_loaded_by_python(const Node& node) {
   return node.is_own() && node.is_root && !node.binary->is_program;
 }
 
-void borrow(const Planning& inputs, const Edge& edge, bool required, Plan& plan) {
-  Loader::Borrowed& borrowed = plan.loader.borrowed[edge.decision.provider];
+using Borrowings = std::map<std::string, Loader::Borrowed>;
+
+void borrow(const Planning& inputs, const Edge& edge, bool required, Borrowings& borrowings) {
+  Loader::Borrowed& borrowed = borrowings[edge.decision.provider];
   borrowed.provider = inputs.policy.providers.at(edge.decision.provider);
   auto known = std::ranges::find(borrowed.libraries, edge.need.name, &Loader::Library::name);
   if (known != borrowed.libraries.end()) {
@@ -26,27 +29,58 @@ void borrow(const Planning& inputs, const Edge& edge, bool required, Plan& plan)
   }
 }
 
-void list_externals(const Planning& inputs, Plan& plan) {
+bool stays_outside(const scan::Graph& graph, const Edge& edge) {
+  return !graph.ships(edge) && edge.required && edge.decision.action != policy::Action::drop;
+}
+
+Borrowings list_borrowings(const Planning& inputs, const scan::LoadGroup& files) {
   const scan::Graph& graph = inputs.graph;
-  graph.for_each_shipped_edge([&](const Node&, const Edge& edge) {
-    if (graph.ships(edge) || !edge.required || edge.decision.action == policy::Action::drop) return;
-    if (std::ranges::find(plan.externals, edge.need.name, &External::name) == plan.externals.end()) {
-      plan.externals.push_back({edge.need.name, edge.decision});
-    }
-    if (edge.decision.provider.empty()) return;
-    // What it needed here is loaded first from the same place, in case the user's copy has no search path.
-    const auto same_provider = [&](const Edge& other) {
-      return other.decision.provider == edge.decision.provider && other.required;
-    };
-    for (const scan::NodeId id :
-         edge.target ? graph.closure(*edge.target, same_provider) : std::vector<scan::NodeId>{}) {
-      for (const Edge& below : graph.nodes[id].edges) {
-        if (same_provider(below)) borrow(inputs, below, false, plan);
+  Borrowings borrowings;
+  for (const scan::NodeId file : files) {
+    for (const Edge& edge : graph.nodes[file].edges) {
+      if (!stays_outside(graph, edge) || edge.decision.provider.empty()) continue;
+      // What it needed here is loaded first from the same place, in case the user's copy has no search path.
+      const auto same_provider = [&](const Edge& other) {
+        return other.decision.provider == edge.decision.provider && other.required;
+      };
+      for (const scan::NodeId id :
+           edge.target ? graph.closure(*edge.target, same_provider) : std::vector<scan::NodeId>{}) {
+        for (const Edge& below : graph.nodes[id].edges) {
+          if (same_provider(below)) borrow(inputs, below, false, borrowings);
+        }
       }
+      borrow(inputs, edge, true, borrowings);
     }
-    borrow(inputs, edge, true, plan);
+  }
+  return borrowings;
+}
+
+void list_externals(const scan::Graph& graph, Plan& plan) {
+  graph.for_each_shipped_edge([&](const Node&, const Edge& edge) {
+    if (stays_outside(graph, edge) &&
+        std::ranges::find(plan.externals, edge.need.name, &External::name) == plan.externals.end())
+      plan.externals.push_back({edge.need.name, edge.decision});
   });
   std::ranges::sort(plan.externals, {}, &External::name);
+}
+
+void plan_back_ends(const Planning& inputs, Loader& loader) {
+  const scan::Graph& graph = inputs.graph;
+  const auto needs_gpu = [](const scan::BackEnd& back_end) {
+    return back_end.vendor != scan::BackEnd::Vendor::none;
+  };
+  for (const scan::BackEnd& back_end : graph.back_ends) {
+    Loader::BackEnd entry{.borrowed = list_borrowings(inputs, scan::list_reached(graph, back_end)),
+                          .at_import = std::ranges::count_if(graph.back_ends, needs_gpu) == 1};
+    if (entry.borrowed.empty()) continue;
+    for (const scan::NodeId id : back_end.roots) {
+      entry.files.push_back(graph.nodes[id].location.path);
+      if (!graph.nodes[id].module.empty()) entry.modules.push_back(graph.nodes[id].module);
+    }
+    // The provider is required all the same.
+    for (const auto& [name, borrowed] : entry.borrowed) loader.borrowed[name].provider = borrowed.provider;
+    loader.back_ends.push_back(std::move(entry));
+  }
 }
 
 void list_dependants(const Planning& inputs, Loader& loader) {
@@ -106,10 +140,12 @@ void place_hooks(const Planning& inputs, Plan& plan) {
 }  // namespace
 
 void plan_outside(const Planning& inputs, Plan& plan) {
-  list_externals(inputs, plan);
+  Loader& loader = plan.loader;
+  list_externals(inputs.graph, plan);
+  loader.borrowed = list_borrowings(inputs, scan::list_core(inputs.graph));
+  plan_back_ends(inputs, loader);
   if (!inputs.artifact.wheel) return;
   plan_requirements(inputs, plan);
-  Loader& loader = plan.loader;
   const bool borrows =
       !loader.borrowed.empty() && std::ranges::any_of(inputs.graph.nodes, is_loaded_by_python);
   loader.first_imports = inputs.options.first_imports;

@@ -21,6 +21,8 @@ void read_platforms(Table& root, Platforms& all) {
   root.get("unportable_symbols", all.unportable_symbols);
   root.get("loaders", all.loaders);
   root.get("libc_parts", all.libc_parts);
+  root.get("compiler_runtimes", all.compiler_runtimes);
+  root.get("back_end_words", all.back_end_words);
   root.get("musl_libraries", all.musl_libraries);
   root.get("windows_libraries", all.windows_libraries);
   root.get("interpreter_needs", all.interpreter_needs);

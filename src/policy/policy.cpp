@@ -134,6 +134,12 @@ Decision Policy::decide(const Subject& subject) const {
   return decision;
 }
 
+const Rule* Policy::rule_for_group(std::string_view group) const {
+  const auto found = std::find_if(groups.rbegin(), groups.rend(),
+                                  [&](const Rule& rule) { return rule.pattern == group && rule.action; });
+  return found == groups.rend() ? nullptr : &*found;
+}
+
 bool Policy::silences(std::string_view code, const std::string& subject) const {
   return std::ranges::any_of(silence, [&](const std::string& entry) {
     const std::size_t colon = entry.find(':');

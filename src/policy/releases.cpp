@@ -88,4 +88,12 @@ std::optional<Drivers> Releases::drivers_for(const io::Version& release) const {
       range.front(), range.back()};
 }
 
+io::Version release_in_path(const std::string& path) {
+  for (const std::string& step : path.starts_with('/') ? io::words(path, "/") : Strings{}) {
+    const bool is_core = io::matches_glob("core-[0-9]*.[0-9]*", step) && io::contains(path, "rocm");
+    if (is_core || io::matches_glob("rocm-[0-9]*.[0-9]*", step)) return io::parse_version(step.substr(5));
+  }
+  return {};
+}
+
 }  // namespace rocwheel::policy

@@ -1,3 +1,5 @@
+#include <array>
+
 #include "downloads.hpp"
 #include "rocwheel/report/audit.hpp"
 
@@ -12,17 +14,53 @@ Json library_as_json(const audit::Library& library) {
                      {"found_by", or_null(need.how)},
                      {"required", need.required}});
   }
-  return {
-      {"name", library.name},    {"path", or_null(library.path)},       {"rocm", library.is_rocm},
-      {"root", library.is_root}, {"reach", or_null(library.reach)},     {"action", library.action},
-      {"rule", library.rule},    {"package", or_null(library.package)}, {"pip_package", or_null(library.pip)},
-      {"size", library.size},    {"data_size", library.data_size},      {"needs", needs}};
+  return {{"name", library.name},
+          {"path", or_null(library.path)},
+          {"rocm", library.is_rocm},
+          {"root", library.is_root},
+          {"reach", or_null(library.reach)},
+          {"action", library.action},
+          {"rule", library.rule},
+          {"package", or_null(library.package)},
+          {"pip_package", or_null(library.pip)},
+          {"size", library.size},
+          {"data_size", library.data_size},
+          {"needs", needs},
+          {"from_host", library.from_host}};
 }
 
 Json sizes_as_json(const std::map<gpu::Target, std::uint64_t>& bytes) {
   Json sizes = Json::object();
   for (const auto& [target, size] : bytes) sizes[target.id()] = size;
   return sizes;
+}
+
+Json source_as_json(const audit::RocmSource& source) {
+  constexpr std::array kKinds = {"", "inside", "requirement", "install"};
+  if (source.kind == audit::RocmSource::Kind::none) return {};
+  return {{"kind", kKinds.at(static_cast<std::size_t>(source.kind))},
+          {"provider", or_null(source.provider)},
+          {"inferred", source.is_inferred}};
+}
+
+Json back_ends_as_json(const std::vector<audit::BackEnd>& back_ends) {
+  constexpr std::array kVendors = {"none", "rocm", "cuda", "other"};
+  Json list = Json::array();
+  for (const audit::BackEnd& back_end : back_ends) {
+    list.push_back({{"files", back_end.files},
+                    {"vendor", kVendors.at(static_cast<std::size_t>(back_end.vendor))},
+                    {"release", or_null(io::format_version(back_end.release))},
+                    {"gpus", back_end.gpus ? Json(gpu::ids_of(*back_end.gpus)) : Json()},
+                    {"cuda_targets", back_end.cuda_targets}});
+  }
+  return list;
+}
+
+Json host_as_json(const std::optional<audit::HostView>& host) {
+  if (!host) return {};
+  return {{"release", or_null(io::format_version(host->release))},
+          {"counts", host->counts},
+          {"findings", findings_as_json(host->findings)}};
 }
 
 Json report_as_json(const audit::Report& report) {
@@ -47,7 +85,10 @@ Json report_as_json(const audit::Report& report) {
   return {{"artifact", report.artifact},
           {"policy", report.policy},
           {"ok", report.count(policy::Severity::error) == 0},
-          {"rocm", {{"release", or_null(io::format_version(report.release))}, {"driver", driver}}},
+          {"rocm",
+           {{"release", or_null(io::format_version(report.release))},
+            {"driver", driver},
+            {"source", source_as_json(report.source)}}},
           {"gpus", report.gpus ? Json(gpu::ids_of(*report.gpus)) : Json()},
           {"platform",
            {{"tag", platform.tag.text()},
@@ -60,6 +101,9 @@ Json report_as_json(const audit::Report& report) {
             {"estimates", estimates}}},
           {"libraries", libraries},
           {"device_code", parts},
+          {"cuda_targets", report.cuda_targets},
+          {"back_ends", back_ends_as_json(report.back_ends)},
+          {"host", host_as_json(report.host)},
           {"findings", findings_as_json(report.findings)},
           {"downloads", downloads_as_json(report.downloads)}};
 }
@@ -74,7 +118,9 @@ Json findings_as_json(const audit::Findings& findings) {
                     {"subject", finding.subject},
                     {"message", finding.message},
                     {"fix", finding.fix},
-                    {"details", finding.details}});
+                    {"details", finding.details},
+                    {"files", finding.files},
+                    {"from_host", finding.from_host}});
   }
   return list;
 }

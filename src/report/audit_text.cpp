@@ -52,6 +52,7 @@ class TreeWriter {
       const bool last = need == children.back();
       Strings notes = {library.path.empty() ? "not found" : need->how};
       if (need->kind != scan::Link::needed) notes.insert(notes.begin(), need->link);
+      if (library.from_host) notes.emplace_back("this machine");
       if (style_.everything && !library.path.empty()) notes.push_back(library.path);
       lines.push_back(
           fmt::format("{}{} {} {}", indent, last ? "└─" : "├─", io::printable(library.name),
@@ -90,15 +91,29 @@ Rows size_rows(const audit::Report& report) {
     estimates.push_back(policy + " " + (size ? io::format_size(*size) : "unknown"));
   Rows rows;
   if (!by_target.empty()) rows.push_back({"By target", io::join(by_target, ", ")});
-  if (!estimates.empty()) rows.push_back({"Repaired, about", io::join(estimates, ", ")});
+  if (!estimates.empty())
+    rows.push_back(
+        {report.host ? "Repaired on this machine, about" : "Repaired, about", io::join(estimates, ", ")});
   return rows;
 }
 
-std::string findings_as_text(const audit::Report& report, const TextStyle& style) {
+Rows finding_rows(const audit::Findings& findings) {
+  Rows rows = {{"Severity", "Code", "Finding", "Fix"}};
+  for (const audit::Finding& finding : findings) {
+    rows.push_back({std::string(to_string(finding.code.severity)), std::string(finding.code.name),
+                    finding.message, finding.fix});
+  }
+  return rows;
+}
+
+std::string findings_as_text(const audit::Findings& findings, const TextStyle& style) {
   std::string text;
   std::size_t hidden = 0;
-  for (audit::Finding finding : report.findings) {
-    if (finding.code.severity == policy::Severity::note && !style.everything) {
+  for (audit::Finding finding : findings) {
+    const bool is_minor = finding.code.severity == policy::Severity::note &&
+                          finding.code != policy::code::kBorrowedLibrary &&
+                          finding.code != policy::code::kRunTimeHeaders;
+    if (is_minor && !style.everything) {
       ++hidden;
       continue;
     }
@@ -124,7 +139,8 @@ std::string audit_as_text(const audit::Report& report, const TextStyle& style) {
   section("Dependencies", cut_short(TreeWriter(report, style).lines, style));
   section("Device code", cut_short(io::words(as_columns(target_rows(report)), "\n"), style));
   section("Sizes", as_columns(size_rows(report)));
-  section("Findings", findings_as_text(report, style));
+  section("Findings", findings_as_text(report.findings, style));
+  if (report.host) section(describe_host(*report.host), findings_as_text(report.host->findings, style));
   return text;
 }
 
@@ -137,14 +153,10 @@ std::string audit_as_markdown(const audit::Report& report) {
   const auto section = [&](std::string_view title, const Rows& rows) {
     if (rows.size() > 1) text += fmt::format("### {}\n\n{}", title, markdown_table(rows));
   };
-  Rows findings = {{"Severity", "Code", "Finding", "Fix"}};
-  for (const audit::Finding& finding : report.findings) {
-    findings.push_back({std::string(to_string(finding.code.severity)), std::string(finding.code.name),
-                        finding.message, finding.fix});
-  }
   Rows targets = {{"Part", "Targets"}};
   append(targets, target_rows(report));
-  section("Findings", findings);
+  section("Findings", finding_rows(report.findings));
+  if (report.host) section(describe_host(*report.host), finding_rows(report.host->findings));
   section("ROCm libraries", rocm_rows(report));
   section("Device code", targets);
   return text;

@@ -3,8 +3,53 @@
 #include <ranges>
 
 #include "downloads.hpp"
+#include "rocwheel/io/path.hpp"
 
 namespace rocwheel::report {
+namespace {
+
+std::string describe_rocm(const audit::Report& report) {
+  if (!report.uses_rocm) return "none is linked";
+  if (report.release.empty() && !report.back_ends.empty()) return "each back end has its own";
+  if (report.release.size() == 1 && !report.release_evidence.empty())
+    return fmt::format("{}.x, since {}", report.release[0], report.release_evidence);
+  return describe_release(report.release);
+}
+
+std::string describe_source(const audit::RocmSource& source) {
+  using Kind = audit::RocmSource::Kind;
+  std::string text = "inside the artifact";
+  if (source.kind == Kind::requirement) text = "a requirement: " + source.provider;
+  if (source.kind == Kind::install) text = "the user's install";
+  return text + (source.is_inferred ? " (inferred; --policy judges it by another)" : "");
+}
+
+std::string describe_gpus(const std::optional<gpu::Targets>& gpus, const Strings& cuda_targets) {
+  Strings parts;
+  if (gpus)
+    parts.push_back(gpus->empty() ? "none: its parts have no GPU in common"
+                                  : io::join(gpu::ids_of(*gpus), " "));
+  if (!cuda_targets.empty()) parts.push_back("CUDA " + io::join(cuda_targets, " "));
+  return parts.empty() ? "any: nothing in it is built for particular GPUs" : io::join(parts, "; ");
+}
+
+std::string describe_back_end(const audit::BackEnd& back_end) {
+  using Vendor = scan::BackEnd::Vendor;
+  Strings names;
+  for (const std::string& file : back_end.files) names.push_back(io::file_name(file));
+  std::string stack = "no GPU stack";
+  if (back_end.vendor == Vendor::other) stack = "another vendor's, left as it is";
+  if (back_end.vendor == Vendor::cuda)
+    stack = (back_end.cuda_targets.empty() ? "CUDA" : describe_gpus({}, back_end.cuda_targets)) +
+            ", left as it is";
+  if (back_end.vendor == Vendor::rocm) {
+    stack = back_end.release.empty() ? "ROCm" : "ROCm " + io::format_version(back_end.release);
+    if (back_end.gpus) stack += " for " + describe_gpus(back_end.gpus, {});
+  }
+  return fmt::format("{}: {}", io::abridge(names, 4), stack);
+}
+
+}  // namespace
 
 std::string dump(const Json& body) {
   Json whole = {{"format", 1}};
@@ -36,21 +81,25 @@ std::string describe_findings(const audit::Report& report) {
                      io::count_of(report.count(Severity::note), "note"));
 }
 
+std::string describe_host(const audit::HostView& host) {
+  const std::string rocm = host.release.empty() ? "" : " and its ROCm " + io::format_version(host.release);
+  return fmt::format("With this machine{} (counts only with --host)", rocm);
+}
+
 Rows headline(const audit::Report& report) {
   if (!report.was_read) return {{"Findings", describe_findings(report)}};
-  const bool uses_rocm = std::ranges::any_of(report.libraries, &audit::Library::is_rocm);
-  std::string gpus = "any: nothing in it is built for particular GPUs";
-  if (report.gpus)
-    gpus = report.gpus->empty() ? "none: its parts have no GPU in common"
-                                : io::join(gpu::ids_of(*report.gpus), " ");
+  Rows rows = {{"ROCm", describe_rocm(report)}};
+  if (report.source.kind != audit::RocmSource::Kind::none)
+    rows.push_back({"ROCm from", describe_source(report.source)});
+  rows.push_back({"GPUs", describe_gpus(report.gpus, report.cuda_targets)});
+  for (const audit::BackEnd& back_end : report.back_ends)
+    rows.push_back({"Back end", describe_back_end(back_end)});
   const std::string reason = report.compatibility.reason();
+  rows.push_back({"Platform", report.compatibility.tag.text() + (reason.empty() ? "" : ": " + reason)});
   const std::string unpacked = io::format_size(report.unpacked_size);
-  Rows rows = {
-      {"ROCm", uses_rocm ? describe_release(report.release) : "none is linked"},
-      {"GPUs", gpus},
-      {"Platform", report.compatibility.tag.text() + (reason.empty() ? "" : ": " + reason)},
-      {"Size", report.size == 0 ? unpacked
-                                : fmt::format("{} ({} unpacked)", io::format_size(report.size), unpacked)}};
+  rows.push_back({"Size", report.size == 0
+                              ? unpacked
+                              : fmt::format("{} ({} unpacked)", io::format_size(report.size), unpacked)});
   append(rows, download_rows(report.downloads));
   rows.push_back({"Findings", describe_findings(report)});
   return rows;
@@ -60,9 +109,10 @@ Rows rocm_rows(const audit::Report& report) {
   Rows rows = {{"Library", "Need", "Policy " + report.policy, "Size", "Package"}};
   for (const audit::Library& library : report.libraries) {
     if (!library.is_rocm) continue;
+    const std::string size =
+        library.path.empty() ? "not here" : io::format_size(library.size + library.data_size);
     rows.push_back({library.name, library.reach.empty() ? "-" : library.reach, library.action,
-                    library.path.empty() ? "not here" : io::format_size(library.size + library.data_size),
-                    library.package});
+                    size + (library.from_host ? " (this machine)" : ""), library.package});
   }
   return rows;
 }

@@ -21,6 +21,8 @@ Json findings_as_json(const audit::Findings& findings);
 
 /// The answers that lead an audit, as (label, text).
 Rows headline(const audit::Report& report);
+/// The title over the findings that only the auditing machine shows.
+std::string describe_host(const audit::HostView& host);
 std::string describe_release(const io::Version& release);
 std::string describe_findings(const audit::Report& report);
 /// Name, reach, action, size and package of each ROCm library, after a row of titles.

@@ -207,6 +207,8 @@ std::string repair_as_text(const Repair& repair, bool colour) {
       paint(io::printable(repair.output), Colour::bold, colour) +
       io::printable(fmt::format("  {}, policy {}", io::format_size(repair.size), repair.policy)) + "\n";
   text += repair.note.empty() ? as_columns(summarise(repair)) : "  " + repair.note + "\n";
+  if (!repair.note.empty() && !repair.gpus.empty())
+    text += as_columns({{"GPUs", io::join(repair.gpus, " ")}});
   std::vector<Check> asked = repair.checks;
   std::erase_if(asked, [](const Check& check) { return !check.listed; });
   return text + checks_as_text(asked, colour);

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "architecture.hpp"
+#include "gpu/cuda.hpp"
 #include "rocwheel/elf/faults.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/pe/file.hpp"
@@ -30,12 +31,18 @@ using FindSection = std::function<std::optional<io::Range>(std::string_view)>;
 DeviceCode read_device_code(const io::SourcePtr& source, const FindSection& find, std::string_view code,
                             std::string_view marker, unsigned jobs) {
   DeviceCode device;
-  device.cuda = find(".nv_fatbin") || find(".nv_fatb");
+  for (const std::string_view name : {gpu::kCudaSection, std::string_view(".nv_fatb")}) {
+    const std::optional<io::Range> range = find(name);
+    if (!range) continue;
+    device.cuda = true;
+    device.cuda_targets = gpu::cuda_target_ids(gpu::list_fat_binaries(*io::slice(source, *range)));
+  }
   if (const auto range = find(marker)) {
     device.kpack = gpu::read_kpack_marker(*io::slice(source, *range));
   } else if (const auto bundles = find(code)) {
     device.section = io::slice(source, *bundles);
     device.listing = gpu::list_bundles(device.section, jobs);
+    device.offset = bundles->offset;
   }
   return device;
 }

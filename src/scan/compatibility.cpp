@@ -74,7 +74,8 @@ Compatibility assess(const Graph& graph) {
   Demand by_versions{first == facts.architectures.end() ? kNoTag : first->second};
   Demand by_others = by_versions;
   for (const Node& node : graph.nodes) {
-    if (!node.shipped) continue;
+    // Another vendor's stack sets the oldest system for its own back end.
+    if (!node.shipped || graph.is_left_alone(node)) continue;
     Strings system_libraries;
     for (const Edge& edge : node.edges) {
       if (edge.decision.action != policy::Action::system || edge.need.link != Link::needed ||
@@ -106,6 +107,11 @@ Compatibility assess(const Graph& graph) {
     result.forced_by = name_a_symbol(worst);
   }
   return result;
+}
+
+Compatibility assess_own(Graph graph) {
+  for (Node& node : graph.nodes) node.shipped = node.shipped && node.is_own();
+  return assess(graph);
 }
 
 }  // namespace rocwheel::scan

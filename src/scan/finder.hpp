@@ -43,6 +43,11 @@ class Finder {
   [[nodiscard]] Strings match(const Loaded& requester, const std::string& pattern,
                               const policy::Decision& decision) const;
 
+  /// Whether the artifact has a library of this name or SONAME.
+  [[nodiscard]] bool holds(const std::string& name) const {
+    return own_.contains(context_.loader.fold(name));
+  }
+
   /// Whether opening `name`, which has no version, may reach a file that has one.
   [[nodiscard]] virtual bool completes_name(const std::string& name) const = 0;
   /// Two roots can resolve one need differently. Whether the later result is the one to keep.

@@ -3,11 +3,24 @@
 #include <functional>
 
 #include "finder.hpp"
+#include "rocwheel/policy/platforms.hpp"
 
 namespace rocwheel::scan {
 namespace {
 
 bool is_in_artifact(const Place& place) { return place.folder.space == Space::artifact; }
+
+bool is_on_every_machine(const std::string& name) {
+  const policy::Platforms& facts = policy::platforms();
+  return io::matches_any(facts.libc_parts, name) || io::matches_any(facts.loaders, name) ||
+         has(facts.compiler_runtimes, name);
+}
+
+/// The folders of the installed distribution that the library is borrowed from.
+std::vector<Place> lender_places(const policy::Policy& policy, const policy::Decision& decision) {
+  if (decision.provider.empty()) return {};
+  return host_places(policy.providers.at(decision.provider).installed_at, SearchRule::installed_distribution);
+}
 
 class UserFinder final : public Finder {
  public:
@@ -26,11 +39,15 @@ class UserFinder final : public Finder {
   [[nodiscard]] std::vector<Place> places(const Loaded& requester, const std::string& name,
                                           const policy::Decision& decision) const override {
     std::vector<Place> order = context().loader.places(requester, name);
-    if (decision.action == policy::Action::vendor) std::erase_if(order, std::not_fn(is_in_artifact));
+    const bool must_be_inside = decision.action == policy::Action::vendor;
+    if (must_be_inside || (context().options.ignores_host && !is_on_every_machine(name)))
+      std::erase_if(order, std::not_fn(is_in_artifact));
+    else
+      append(order, lender_places(context().policy, decision));
     return order;
   }
 
-  [[nodiscard]] bool takes_unreachable_copies() const override { return false; }
+  [[nodiscard]] bool takes_unreachable_copies() const override { return context().policy.trusts_load_order; }
 };
 
 class BundlerFinder final : public Finder {
@@ -53,6 +70,8 @@ class BundlerFinder final : public Finder {
     std::vector<Place> order = context().loader.places(requester, name);
     // The user's word on where ROCm is, and what was vendored before, outrank any other copy on the host.
     std::vector<Place> first = decision.is_rocm() ? context().rocm_path : std::vector<Place>{};
+    if (std::vector<Place> lent = lender_places(context().policy, decision); !lent.empty())
+      first = std::move(lent);
     const Location stash{Space::stash, "lib"};
     if (decision.action == policy::Action::vendor && !context().tree.list(stash).empty())
       first.push_back({stash, SearchRule::earlier_repair});

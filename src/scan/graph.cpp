@@ -46,6 +46,8 @@ std::string_view to_string(SearchRule rule) {
       return "beside its library";
     case SearchRule::in_artifact:
       return "in the artifact";
+    case SearchRule::installed_distribution:
+      return "an installed distribution";
   }
   return "";
 }

@@ -78,7 +78,7 @@ void follow_mentions(Process& process, const Loaded& file) {
   const ScanContext& context = process.survey().context;
   if (!context.policy.use_catalogue || !builder.node(file.node).is_own()) return;
   const policy::Library* library = builder.node(file.node).decision.library;
-  if (library != nullptr && library->is_rocm()) return;
+  if (library != nullptr && (library->is_rocm() || library->group == policy::group::kThirdParty)) return;
   Strings names;
   for (const std::string& name : file.binary->library_names()) {
     if (context.loader.is_library_name(name) && context.policy.is_rocm(name)) names.push_back(name);

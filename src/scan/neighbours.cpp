@@ -87,7 +87,8 @@ std::vector<DataSet> find_data(const Tree& tree, const Node& node, const io::Ver
       wanted.required = wanted.required && !find_strings(*node.binary, wanted.if_named).empty();
     DataSet& set = sets.emplace_back(find_set(tree, folder, wanted));
     if (!wanted.fixed_path.empty()) follow_fixed_path(tree, node, wanted, set);
-    if (node.dispensable && node.is_own()) set.may_be_absent = true;  // It may all have been for other GPUs.
+    // Pruning leaves nothing of a set that had files only for other GPUs.
+    if (node.location.space != Space::host && (node.dispensable || wanted.fallback)) set.may_be_absent = true;
   }
   for (const std::string& marker : node.binary->device.kpack) {
     // The marker comes from the file, and so must not be able to name anything but an archive close by.

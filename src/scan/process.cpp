@@ -114,8 +114,24 @@ const Loaded* Process::search(const Loaded& requester, Edge& edge) {
 Edge Process::resolve(const Loaded& requester, Edge edge) {
   io::throw_if_interrupted();
   survey_.context.options.limits.check_graph(requester.binary->source->name(), ++survey_.edges_resolved);
+  edge.decision = survey_.builder.decide(edge.need.name);
+  const bool is_left_alone = survey_.builder.graph().is_left_alone(survey_.builder.node(requester.node));
+  if (!is_left_alone || edge.need.link == Link::included || edge.decision.action == policy::Action::system)
+    return bind(requester, std::move(edge));
+
+  // Another vendor's back end gets what the artifact holds. The rest is between it and the user's machine.
+  if (survey_.finder.holds(edge.need.name)) edge = bind(requester, std::move(edge));
+  edge.required = false;
+  edge.decision = {.action = policy::Action::external,
+                   .rule = "another vendor's back end is left as it is",
+                   .group = edge.decision.group,
+                   .library = edge.decision.library,
+                   .cause = policy::Cause::other_back_end};
+  return edge;
+}
+
+Edge Process::bind(const Loaded& requester, Edge edge) {
   const std::string name = edge.need.name;
-  edge.decision = survey_.builder.decide(name);
   const bool opened = edge.need.link == Link::dlopen;
   const bool is_system = edge.decision.action == policy::Action::system;
   // What a library may open from the user's machine is not ours to follow.

@@ -55,6 +55,7 @@ class Process {
 
  private:
   bool repeat(const Loaded& file, const Survey::Binding& binding);
+  Edge bind(const Loaded& requester, Edge edge);
   const Loaded* search(const Loaded& requester, Edge& edge);
   std::size_t inherited_search_below(const Loaded* parent, const Location& origin, const Binary& binary);
 

@@ -1,6 +1,7 @@
 #include "release.hpp"
 
 #include <ranges>
+#include <set>
 
 #include "rocwheel/policy/releases.hpp"
 #include "tree.hpp"
@@ -28,6 +29,7 @@ ReleaseEvidence gather_evidence(const policy::Policy& policy, const Options& opt
   ReleaseEvidence evidence;
   std::map<std::string, const policy::Library*> known;
   for (const Node& node : graph.nodes) {
+    if (node.binary->device.section || !node.mentions.empty()) evidence.uses_rocm = true;
     for (const Edge& edge : node.edges) {
       const auto [entry, is_new] = known.try_emplace(edge.need.name);
       if (is_new) entry->second = policy.find_library(edge.need.name);
@@ -65,6 +67,14 @@ void pass_over_other_releases(Graph& graph) {
   }
 }
 
+bool has_several_releases(const Graph& graph) {
+  std::set<io::Version> releases;
+  for (const BackEnd& back_end : graph.back_ends) {
+    if (back_end.vendor == BackEnd::Vendor::rocm) releases.insert(back_end.release);
+  }
+  return releases.size() > 1;
+}
+
 }  // namespace
 
 io::Version release_of(const Options& options, const Graph& graph, const Node& node) {
@@ -77,13 +87,14 @@ io::Version release_of(const Options& options, const Graph& graph, const Node& n
 
 void settle_release(const ScanContext& context, Graph& graph) {
   const ReleaseEvidence evidence = gather_evidence(context.policy, context.options, graph);
-  if (!evidence.uses_rocm) return;
+  const bool has_choice = has_several_releases(graph);
+  if (!evidence.uses_rocm || (has_choice && !evidence.vendors_rocm)) return;
   const auto fits_names = [&](const io::Version& release) {
     return !release.empty() && (evidence.of_names.empty() || hip_major_of(release) == evidence.of_names[0]);
   };
   std::vector<NodeId> own;
   for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    if (graph.nodes[id].is_own()) own.push_back(id);
+    if (graph.nodes[id].is_own() && !(has_choice && graph.nodes[id].back_end)) own.push_back(id);
   }
   const ReleaseClaim claim = find_claim(context.inventory, graph, own);
   if (fits_names(claim.release)) graph.built_for = claim;

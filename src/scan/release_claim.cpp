@@ -7,16 +7,6 @@
 namespace rocwheel::scan {
 namespace {
 
-/// From a step such as "rocm-6.4.4" or "core-7.14" in an absolute path.
-io::Version release_in_path(const std::string& entry) {
-  for (const std::string& step : entry.starts_with('/') ? io::words(entry, "/") : Strings{}) {
-    if (io::matches_glob("rocm-[0-9]*.[0-9]*", step) ||
-        (io::matches_glob("core-[0-9]*.[0-9]*", step) && io::contains(entry, "rocm")))
-      return io::parse_version(step.substr(5));
-  }
-  return {};
-}
-
 ReleaseClaim claim_of_requirements(const Strings& lines) {
   for (const std::string& line : lines) {
     const std::optional<policy::Requirement> requirement = policy::parse_requirement(line);
@@ -40,7 +30,7 @@ ReleaseClaim find_claim(const Inventory& inventory, const Graph& graph, const st
   }
   for (const NodeId id : binaries) {
     for (const std::string& entry : graph.nodes[id].binary->search_path()) {
-      const io::Version release = release_in_path(entry);
+      const io::Version release = policy::release_in_path(entry);
       if (!release.empty()) return {release, fmt::format("{} searches {}", graph.nodes[id].member, entry)};
     }
   }

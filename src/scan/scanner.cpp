@@ -11,6 +11,13 @@ struct Scanner::State {
         tree(options.host ? *options.host : this_machine(), artifact, stash, !options.sealed, options.jobs),
         inventory(take_inventory(artifact, options, tree)) {
     const Host& host = tree.host();
+    RocmFolders rocm = options.ignores_host ? RocmFolders{} : find_rocm(host);
+    loader = inventory.graph.is_windows()
+                 ? make_windows_loader(host, options, std::move(rocm))
+                 : make_linux_loader(host, inventory.graph, options, std::move(rocm));
+  }
+
+  RocmFolders find_rocm(const Host& host) {
     RocmFolders rocm;
     if (!options.rocm_path.empty())
       rocm_path = adopt({open_install(host, options.rocm_path)}, SearchRule::rocm_path);
@@ -18,9 +25,7 @@ struct Scanner::State {
     append(rocm.chosen, adopt(installs_from_environment(host), SearchRule::rocm_from_environment));
     if (options.rocm_path.empty())
       rocm.usual = adopt(installs_in_usual_places(host, options.sysroot), SearchRule::rocm_in_usual_place);
-    loader = inventory.graph.is_windows()
-                 ? make_windows_loader(host, options, std::move(rocm))
-                 : make_linux_loader(host, inventory.graph, options, std::move(rocm));
+    return rocm;
   }
 
   /// Remembers these installs, and returns their folders.

@@ -23,7 +23,7 @@ std::string demangle(const std::string& name) {
 }
 
 /// What the libraries that were not found could be hiding.
-enum class Blindness : std::uint8_t { none, rocm, anything };
+enum class Blindness : std::uint8_t { none, c_and_rocm, anything };
 
 Blindness blindness_of(const Graph& graph) {
   Blindness worst = graph.interpreter_libraries ? Blindness::none : Blindness::anything;
@@ -32,7 +32,10 @@ Blindness blindness_of(const Graph& graph) {
       if (edge.target || !edge.required || edge.need.link != Link::needed ||
           edge.decision.action == policy::Action::drop)
         continue;
-      worst = std::max(worst, edge.decision.is_rocm() ? Blindness::rocm : Blindness::anything);
+      const bool is_c_library = edge.decision.action == policy::Action::system &&
+                                !has(policy::platforms().compiler_runtimes, edge.need.name);
+      worst = std::max(worst,
+                       is_c_library || edge.decision.is_rocm() ? Blindness::c_and_rocm : Blindness::anything);
     }
   }
   return worst;
@@ -61,6 +64,7 @@ std::vector<Import> list_imports(const Graph& graph, const policy::Policy& polic
     const Node& node = graph.nodes[id];
     // A distribution's ELF libraries are consistent. DLLs from several folders often are not.
     if (!node.is_own() && (!node.shipped || graph.format != Format::pe)) continue;
+    if (graph.is_left_alone(node)) continue;
     for_each_symbol(*node.binary, [&](const Symbol& symbol) {
       const std::string name(symbol.defined || symbol.weak ? "" : symbol.name);
       if (name.empty() || io::matches_any(policy::platforms().interpreter_symbols, name)) return;
@@ -69,7 +73,7 @@ std::vector<Import> list_imports(const Graph& graph, const policy::Policy& polic
         const Edge* edge = edge_named(node, symbol.library);
         if (edge == nullptr || !edge->target || edge->decision.action == policy::Action::system) return;
       } else if (blindness == Blindness::anything ||
-                 (blindness == Blindness::rocm && could_be_rocms(name, policy))) {
+                 (blindness == Blindness::c_and_rocm && could_be_rocms(name, policy))) {
         return;
       }
       imports.push_back({id, name, std::string(symbol.library)});

@@ -1,5 +1,6 @@
 #include "walk.hpp"
 
+#include "back_ends.hpp"
 #include "headers.hpp"
 #include "neighbours.hpp"
 #include "release.hpp"
@@ -105,6 +106,7 @@ void finish_loading(Process& process, std::size_t first) {
 
 Graph walk(const ScanContext& context, const Finder& finder) {
   Survey survey{context, finder, GraphBuilder(context, finder)};
+  find_back_ends(context, survey.builder.graph());
   load_own_binaries(survey);
   follow_includes(survey);
   find_interpreter_libraries(survey);

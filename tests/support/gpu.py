@@ -1,6 +1,7 @@
 """HIP extensions from the real compiler, and stand-ins for what cannot be installed."""
 
 import hashlib
+import random
 import struct
 import subprocess
 import sysconfig
@@ -39,6 +40,11 @@ def code_object(machine=0x3F, version=4):
         + struct.pack("<HHI3QI", 3, 224, 1, 0, 0, 0, machine)
     )
     return header.ljust(128, b"\0")
+
+
+def noise(seed, size):
+    """Bytes that do not compress, as most of a real code object does not."""
+    return random.Random(seed).randbytes(size)
 
 
 def bundle(objects, alignment=4096):

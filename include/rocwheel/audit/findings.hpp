@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,8 @@ struct Finding {
   std::string message;
   std::string fix;
   Strings details = {};
+  Strings files = {};      ///< If it stands for the same finding in several members: all of them.
+  bool from_host = false;  ///< Only a library of this machine shows it.
 
   [[nodiscard]] bool is_error() const { return code.severity == policy::Severity::error; }
   /// The message, the details and the fix, on several lines.
@@ -42,11 +45,18 @@ struct Examination {
   gpu::Choices gpus = {};
   scan::SymbolReport symbols = {};
   bool gpus_are_automatic = false;  ///< `gpus` is what "--gfx auto" gave.
+  /// The wheels whose tags and records are to be checked: the artifact, or those that it was put together
+  /// from.
+  std::vector<const archive::Artifact*> packages = {};
+  unsigned jobs = 1;
+  bool ignores_host = false;  ///< As the scan did.
+  /// By a library's name, the installed distribution that has it.
+  std::map<std::string, std::string> owners = {};
 };
 
 using Case = Examination;
 
-/// Errors first. What the policy silences is left out.
+/// Errors first. What the policy silences is left out, and one cause in many files is one finding.
 Findings examine(const Examination& subject);
 
 /// The part of `examine` that can be asked of an output which is not yet written.

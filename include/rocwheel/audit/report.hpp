@@ -35,6 +35,30 @@ struct Library {
   bool is_own = false, is_system = false;             ///< What `action` spells as "own" and "system".
   std::string module = {};                            ///< The dotted name of an extension module.
   policy::Action treatment = policy::Action::vendor;  ///< What `action` spells, unless `is_own`.
+  bool from_host = false;  ///< For a finished artifact: its path and size, or all of it, are this machine's.
+};
+
+/// Where a finished artifact gets its ROCm.
+struct RocmSource {
+  enum class Kind : std::uint8_t { none, inside, requirement, install };
+  Kind kind = Kind::none;
+  std::string provider = {};  ///< In words.
+  bool is_inferred = false;   ///< Neither a repair's record nor the user said so.
+};
+
+struct BackEnd {
+  Strings files;
+  scan::BackEnd::Vendor vendor = scan::BackEnd::Vendor::none;
+  io::Version release = {};
+  std::optional<gpu::Targets> gpus = {};
+  Strings cuda_targets = {};
+};
+
+/// What the auditing machine adds to the report on a finished artifact.
+struct HostView {
+  io::Version release = {};  ///< Of the ROCm that it has for the artifact's libraries.
+  bool counts = false;       ///< Its findings are then among the report's own, and not here.
+  Findings findings = {};
 };
 
 /// What one GPU's user of a split wheel installs.
@@ -60,12 +84,21 @@ struct Report {
   std::string path = {};  ///< The artifact, as it was named.
   bool was_read = true;
   std::vector<Download> downloads = {};  ///< For a split wheel.
+  bool uses_rocm = false;
+  std::string release_evidence = {};  ///< Set if `release` is the artifact's own word.
+  RocmSource source = {};
+  std::vector<BackEnd> back_ends = {};
+  Strings cuda_targets = {};          ///< Those that every binary with CUDA code has, outside the back ends.
+  std::optional<HostView> host = {};  ///< Set if the artifact was judged by itself.
 
   [[nodiscard]] std::size_t count(policy::Severity severity) const;
   [[nodiscard]] std::map<gpu::Target, std::uint64_t> bytes_by_target() const;
 };
 
 Report make_report(const Examination& subject, scan::Compatibility compatibility);
+
+/// Adds to the report on a finished artifact what the same examination shows with this machine's libraries.
+void add_host_view(const Examination& with_host, bool counts, Report& report);
 
 /// The shortest chain from each root to each library that `pattern` covers, as indices into `libraries`.
 std::vector<std::vector<std::size_t>> explain(const Report& report, const std::string& pattern);

@@ -106,6 +106,15 @@ struct Loader {
     bool is_path_list = false;  ///< The platform's separator takes the place of the space.
   };
   std::vector<Variable> variables = {};
+
+  /// What a back end borrows is loaded only when one of its files is opened or imported.
+  struct BackEnd {
+    Strings files = {};  ///< From site-packages.
+    Strings modules = {};
+    std::map<std::string, Borrowed> borrowed = {};
+    bool at_import = false;  ///< It has no rival, so its libraries are loaded at once if they are there.
+  };
+  std::vector<BackEnd> back_ends = {};
 };
 
 struct Plan {

@@ -24,7 +24,7 @@ namespace role {
 inline constexpr std::string_view kHipRuntime = "hip-runtime", kHipCompiler = "hip-compiler",
                                   kComgr = "comgr", kHsaRuntime = "hsa-runtime",
                                   kCudaRuntime = "cuda-runtime", kCudaCompiler = "cuda-compiler",
-                                  kOpenMpRuntime = "openmp-runtime";
+                                  kOpenMpRuntime = "openmp-runtime", kOtherGpuRuntime = "other-gpu-runtime";
 }
 
 namespace group {

@@ -27,6 +27,7 @@ struct Platforms {
 
   Strings interpreter_needs = {}, windows_cxx_runtime = {};
   std::set<std::string> windows_dlls = {};  ///< In lower case. `windows_libraries` has the patterns.
+  Strings compiler_runtimes = {}, back_end_words = {};
 
   /// The first tag that allows a symbol version such as GLIBCXX_3.4.21: 0 if any does, nothing if none does.
   [[nodiscard]] std::optional<unsigned> tag_for_version(const std::string& version,
@@ -44,6 +45,8 @@ struct PlatformTag {
   [[nodiscard]] std::string text() const;
   /// The tag and, where it has one, its older name.
   [[nodiscard]] Strings spellings() const;
+  /// Whether it promises to work on more than the machine that built it, as a published Linux wheel must.
+  [[nodiscard]] bool is_portable() const { return family == "manylinux" || family == "musllinux"; }
 };
 
 PlatformTag parse_platform_tag(const std::string& tag);

@@ -67,7 +67,8 @@ enum class Cause : std::uint8_t {
   windows_runtime,
   host_driver,
   platform,
-  interpreter
+  interpreter,
+  other_back_end
 };
 
 struct Decision {
@@ -125,6 +126,9 @@ struct Policy {
   /// Set at import, each to a path that is written as an AddedData's destination is.
   std::map<std::string, std::string> environment = {};
   Strings back_ends = {};  ///< Globs for the members that are alternatives to each other.
+  /// For an artifact that others finished: its code may load a library before the files that link it. No
+  /// policy file has this key.
+  bool trusts_load_order = false;
 
   /// The catalogue's entry, whether or not this policy uses the catalogue.
   [[nodiscard]] const Library* find_library(const std::string& library) const;
@@ -132,6 +136,8 @@ struct Policy {
   [[nodiscard]] bool is_rocm(const std::string& library) const;
   [[nodiscard]] Decision decide(const Subject& subject) const;
   [[nodiscard]] bool covers(const std::string& pattern, const Subject& subject) const;
+  /// What the rules on groups say of one; null if they say nothing.
+  [[nodiscard]] const Rule* rule_for_group(std::string_view group) const;
   /// Whether `silence` covers a finding, by its code or as "code:subject".
   [[nodiscard]] bool silences(std::string_view code, const std::string& subject) const;
 };

@@ -51,4 +51,7 @@ struct Releases {
 
 const Releases& releases();
 
+/// From a step such as "rocm-6.4.4" or "core-7.14" in an absolute path; empty if it has none.
+io::Version release_in_path(const std::string& path);
+
 }  // namespace rocwheel::policy

@@ -39,6 +39,8 @@ struct DeviceCode {
   gpu::Listing listing;
   Strings kpack;  ///< The archives that hold the code instead.
   bool cuda = false;
+  Strings cuda_targets = {};  ///< Such as "sm_90", and "compute_90" for PTX.
+  std::uint64_t offset = 0;   ///< Of `section` in the file.
 };
 
 struct Binary {

@@ -28,5 +28,7 @@ struct Compatibility {
 };
 
 Compatibility assess(const Graph& graph);
+/// Of the artifact as it is, without what a repair would vendor.
+Compatibility assess_own(Graph graph);
 
 }  // namespace rocwheel::scan

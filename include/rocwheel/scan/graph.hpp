@@ -51,6 +51,7 @@ enum class SearchRule : std::uint8_t {
   beside_requester,
   beside_library,
   in_artifact,
+  installed_distribution,
 };
 
 /// The words that fill Edge::how.

@@ -27,6 +27,9 @@ struct Options {
   unsigned jobs = 1;
   io::Limits limits;
   std::shared_ptr<const Host> host = {};  ///< Where libraries are looked for; null for this machine.
+  /// With `sealed`: look outside the artifact only for the C and C++ libraries, so that any machine gives the
+  /// same graph.
+  bool ignores_host = false;
 };
 
 /// Reads each file once, however many policies it is then asked about. It runs nothing.

@@ -113,8 +113,8 @@ def _explain(provider: dict[str, Any], library: dict[str, Any], folders: list[st
     return f"{needs}, but {cause}. {provider['advice']}.{index}"
 
 
-def _unmet(message: str) -> ImportError:
-    error = ImportError(message)
+def _unmet(message: str, kind: type[Exception] = ImportError) -> Exception:
+    error = kind(message)
     error.__dict__["rocwheel_unmet"] = True  # Tells rocwheel verify that this machine is what falls short.
     return error
 
@@ -123,7 +123,8 @@ def _obstacle(module: str) -> str:
     messages = [
         text for library, text in UNMET if module in library["modules"] and not _is_loaded(library["name"])
     ]
-    return messages[0] if messages else ""
+    back_ends = [back_end for back_end in SETTINGS["back_ends"] if module in back_end["modules"]]
+    return next(filter(None, [*messages, *map(_prepare, back_ends)]), "")
 
 
 def check(module: str) -> None:
@@ -145,15 +146,15 @@ class _Guard:
         """Never reached, but Python asks that a loader have it."""
 
 
-def _borrow(provider: dict[str, Any]) -> None:
+def _borrow(provider: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
+    """Loads a provider's libraries. Returns those that it could not, as UNMET has them."""
     waiting = [library for library in provider["libraries"] if library["required"]]
     if provider["module"]:
         try:
             importlib.import_module(provider["module"])
         except ModuleNotFoundError as error:
             needs = f"{SETTINGS['distribution']} needs {provider['description']}"
-            UNMET.extend((library, f"{needs}, but {error}. {provider['advice']}.") for library in waiting)
-            return
+            return [(library, f"{needs}, but {error}. {provider['advice']}.") for library in waiting]
     folders = _expand(provider["folders"])
     errors: dict[str, str] = {}
     while waiting:  # One library may need another that comes later, or from a later folder.
@@ -163,8 +164,38 @@ def _borrow(provider: dict[str, Any]) -> None:
         if len(still) == len(waiting):
             break
         waiting = still
-    for library in waiting:
-        UNMET.append((library, _explain(provider, library, folders, errors.get(library["name"], ""))))
+    return [
+        (library, _explain(provider, library, folders, errors.get(library["name"], "")))
+        for library in waiting
+    ]
+
+
+def _prepare(back_end: dict[str, Any]) -> str:
+    """Loads what a back end borrows. Returns what it lacks, if anything."""
+    messages = [message for provider in back_end["providers"] for _, message in _borrow(provider)]
+    return messages[0] if messages else ""
+
+
+def _prepare_when_opened() -> None:
+    """Only the package knows which back end it will open, and a process can hold only one ROCm."""
+    by_path = {
+        os.path.realpath(os.path.join(_site_of(file), file)): back_end
+        for back_end in SETTINGS["back_ends"]
+        for file in back_end["files"]
+    }
+    open_library = ctypes.CDLL.__init__
+
+    def prepare_and_open(self: ctypes.CDLL, name: Any, *args: Any, **kwargs: Any) -> None:
+        back_end = by_path.get(os.path.realpath(os.fsdecode(name))) if name else None
+        lack = _prepare(back_end) if back_end else ""
+        try:
+            open_library(self, name, *args, **kwargs)
+        except OSError as error:
+            if not lack:
+                raise
+            raise _unmet(lack, OSError) from error
+
+    ctypes.CDLL.__init__ = prepare_and_open  # type: ignore[method-assign]
 
 
 def _site_of(path: str) -> str:
@@ -199,10 +230,15 @@ def _load() -> None:
     for folder in SETTINGS["folders"]:
         _add_folder(os.path.normpath(os.path.join(SITE, folder)))
     for provider in SETTINGS["providers"]:
-        _borrow(provider)
+        UNMET.extend(_borrow(provider))
+    for back_end in SETTINGS["back_ends"]:
+        if back_end["at_import"]:
+            _prepare(back_end)
+    if SETTINGS["back_ends"]:
+        _prepare_when_opened()
     if UNMET and not SETTINGS["has_modules"]:
         raise _unmet(UNMET[0][1])
-    if UNMET:
+    if UNMET or any(back_end["modules"] for back_end in SETTINGS["back_ends"]):
         sys.meta_path.insert(0, _Guard())
     for path in SETTINGS["preloads"]:
         # A process must not get a second runtime, and what is preloaded may need what is unmet.

@@ -1,0 +1,140 @@
+// A wheel as a package: what an index or an installer reads before any binary runs.
+
+#include <set>
+
+#include "checks.hpp"
+#include "rocwheel/io/hash.hpp"
+#include "rocwheel/io/parallel.hpp"
+#include "rocwheel/io/path.hpp"
+#include "rocwheel/scan/compatibility.hpp"
+
+namespace rocwheel::audit {
+namespace {
+
+bool matches_row(const io::Source& content, const archive::RecordRow& row) {
+  const std::string algorithm = row.hash.substr(0, row.hash.find('='));
+  if (!has(Strings{"sha256", "sha384", "sha512"}, algorithm) || row.size != std::to_string(content.size()))
+    return false;
+  if (algorithm == "sha256") return row.hash == "sha256=" + io::base64url(content.sha256());
+  io::Digest digest(algorithm);
+  content.stream([&](std::string_view bytes) { digest.update(bytes); });
+  return row.hash == algorithm + "=" + io::base64url(digest.finish());
+}
+
+void check_record(const archive::Artifact& artifact, unsigned jobs, Strings& problems) {
+  const archive::Wheel& wheel = *artifact.wheel;
+  const std::string name = wheel.dist_info + "/RECORD";
+  const archive::Member* record = artifact.find(name);
+  if (record == nullptr) {
+    problems.push_back(name + " is missing");
+    return;
+  }
+  std::map<std::string, archive::RecordRow> rows;
+  for (archive::RecordRow& row : archive::parse_record(record->content->text())) rows[row.path] = row;
+  const std::vector<archive::Member>& members = artifact.members;
+  std::vector<char> matches(members.size(), 1);
+  io::parallel_for(members.size(), jobs, [&](std::size_t i) {
+    const auto row = rows.find(members[i].path);
+    if (row != rows.end() && &members[i] != record)
+      matches[i] = matches_row(*members[i].content, row->second) ? 1 : 0;
+  });
+  Strings unlisted, stale, extra;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    const std::string& path = members[i].path;
+    if (rows.erase(path) == 0 && path != name + ".jws" && path != name + ".p7s") unlisted.push_back(path);
+    if (matches[i] == 0) stale.push_back(path);
+  }
+  for (const auto& [path, row] : rows) extra.push_back(path);
+  if (!unlisted.empty()) problems.push_back("RECORD does not list " + io::abridge(unlisted, 5));
+  if (!stale.empty()) problems.push_back("RECORD has the wrong hash or size for " + io::abridge(stale, 5));
+  if (!extra.empty())
+    problems.push_back("RECORD lists what is not a file of the wheel: " + io::abridge(extra, 5));
+}
+
+Strings read_header(const archive::Artifact& artifact, const std::string& file, const std::string& key) {
+  const archive::Member* member = artifact.find(artifact.wheel->dist_info + "/" + file);
+  return member == nullptr ? Strings{} : archive::Headers(member->content->text()).get(key);
+}
+
+void check_against_file_name(const archive::Artifact& artifact, Strings& problems) {
+  const archive::WheelName& name = artifact.wheel->name;
+  const Strings listed = read_header(artifact, "WHEEL", "Tag");
+  const Strings named = name.tags();
+  if (std::set(listed.begin(), listed.end()) != std::set(named.begin(), named.end())) {
+    problems.push_back(fmt::format("WHEEL has the tags {}, but the file name says {}", io::abridge(listed, 4),
+                                   io::abridge(named, 4)));
+  }
+  for (const std::string& project : read_header(artifact, "METADATA", "Name")) {
+    if (archive::normalise_name(project) != archive::normalise_name(name.distribution))
+      problems.push_back(
+          fmt::format("METADATA has the name {}, but the file name says {}", project, name.distribution));
+  }
+  const auto numbers_of = [](const std::string& version) {
+    io::Version numbers = io::parse_version(version);
+    while (!numbers.empty() && numbers.back() == 0) numbers.pop_back();
+    return numbers;
+  };
+  for (const std::string& version : read_header(artifact, "METADATA", "Version")) {
+    if (!io::parse_version(version).empty() && numbers_of(version) != numbers_of(name.version))
+      problems.push_back(
+          fmt::format("METADATA has the version {}, but the file name says {}", version, name.version));
+  }
+}
+
+Strings find_record_faults(const Examination& subject, const archive::Artifact& package) {
+  Strings problems;
+  // A member that cannot be unpacked has a finding of its own, and no hash.
+  if (subject.graph.unreadable.empty()) check_record(package, subject.jobs, problems);
+  check_against_file_name(package, problems);
+  if (!package.framing_faults.empty())
+    problems.push_back("PyPI or uv refuses its zip records: " + io::abridge(package.framing_faults, 3));
+  return problems;
+}
+
+/// "" if the tags are true.
+std::string find_false_tag(const Examination& subject, const Strings& platforms) {
+  const scan::Graph& graph = subject.graph;
+  if (platforms[0].starts_with("macosx")) return "";
+  if (has(platforms, "any")) {
+    // A pure wheel may carry programs for several platforms, and choose among them.
+    const bool has_module =
+        std::ranges::any_of(graph.nodes, [](const scan::Node& node) { return !node.module.empty(); });
+    return has_module || uses_rocm(subject) ? "it is tagged \"any\", but holds binaries" : "";
+  }
+  if (graph.nodes.empty()) {
+    return graph.foreign.empty() ? ""
+                                 : fmt::format("it is tagged {}, but its binaries are for {}", platforms[0],
+                                               graph.foreign[0].second);
+  }
+  const scan::Compatibility found = scan::assess_own(graph);
+  for (const std::string& text : platforms) {
+    const policy::PlatformTag tag = policy::parse_platform_tag(text);
+    const bool is_too_low = tag.family == "manylinux" && tag.version < found.tag.version;
+    if (tag.is_portable() && (found.tag.family == "linux" || is_too_low))
+      return fmt::format("it is tagged {}, but {}, which makes it {}", text, found.reason(),
+                         found.tag.text());
+  }
+  return "";
+}
+
+}  // namespace
+
+void check_packages(const Examination& subject, Findings& findings) {
+  for (const archive::Artifact* package : subject.packages) {
+    if (!package->wheel) continue;
+    const std::string file = io::file_name(package->path);
+    const std::string prefix = subject.packages.size() > 1 ? file + ": " : "";
+    if (const std::string problem = find_false_tag(subject, package->wheel->name.platforms);
+        !problem.empty()) {
+      findings.push_back({policy::code::kFalseTag, file, prefix + problem,
+                          "rocwheel repair gives it a true tag. For an older one, build on an older system"});
+    }
+    if (const Strings problems = find_record_faults(subject, *package); !problems.empty()) {
+      findings.push_back({policy::code::kBadRecords, file, prefix + io::join(problems, "; "),
+                          "The wheel was edited or renamed after it was built. Build it again, or run: wheel "
+                          "unpack, then wheel pack"});
+    }
+  }
+}
+
+}  // namespace rocwheel::audit

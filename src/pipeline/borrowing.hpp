@@ -1,0 +1,39 @@
+#pragma once
+
+// Libraries that other installed distributions hold: which are borrowed, and who has the rest.
+
+#include <map>
+
+#include "policy/lending.hpp"
+#include "rocwheel/scan/graph.hpp"
+#include "scan/distributions.hpp"
+
+namespace rocwheel::pipeline {
+
+/// The distributions in one interpreter's environment. It is asked at most once, and only if it matters.
+class Lenders {
+ public:
+  /// Gives the selected graph under a policy.
+  using Scan = std::function<scan::Graph(const policy::Policy&)>;
+  enum class Scope : std::uint8_t { named, named_and_required };
+
+  /// `named` is what --from gave. `python` is "" for the usual interpreter.
+  Lenders(Strings named, std::string python) : named_(std::move(named)), python_(std::move(python)) {}
+
+  /// Amends `policy` to borrow what it can, and returns the graph under it.
+  scan::Graph scan_borrowing(policy::Policy& policy, const Scan& scan, Scope scope);
+
+  /// For each library that is missing or to be vendored, the installed distribution that has it, if one does.
+  /// ROCm is left out, since AMD's packages are as good a place to vendor it from as any.
+  std::map<std::string, std::string> find_owners(const scan::Graph& graph, const std::string& own_name);
+
+ private:
+  const std::map<std::string, std::string>& installed();
+  std::vector<policy::Loan> list_loans(const policy::Policy& policy, const scan::Graph& graph, Scope scope);
+
+  Strings named_;
+  std::string python_;
+  std::optional<std::map<std::string, std::string>> installed_;
+};
+
+}  // namespace rocwheel::pipeline

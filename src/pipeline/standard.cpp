@@ -1,0 +1,170 @@
+#include "standard.hpp"
+
+#include "policy/requirement.hpp"
+#include "rocwheel/io/path.hpp"
+#include "rocwheel/policy/platforms.hpp"
+#include "rocwheel/policy/releases.hpp"
+
+namespace rocwheel::pipeline {
+namespace {
+
+/// What a finished wheel shows of itself.
+struct Evidence {
+  std::vector<policy::Requirement> requirements = {};
+  bool holds_runtime = false;
+  bool uses_rocm = false;
+  Strings linked_lenders = {};  ///< The policies that lend a library which it links and lacks.
+};
+
+Evidence gather_evidence(const policy::Policy& policy, const scan::Graph& graph) {
+  Evidence evidence;
+  for (const std::string& line : graph.requirements) {
+    if (auto requirement = policy::parse_requirement(line))
+      evidence.requirements.push_back(std::move(*requirement));
+  }
+  for (const scan::Node& node : graph.nodes) {
+    if (!node.is_own()) continue;
+    const policy::Library* library = node.decision.library;
+    if (library != nullptr && library->role == policy::role::kHipRuntime) evidence.holds_runtime = true;
+    if (node.binary->device.section || !node.mentions.empty()) evidence.uses_rocm = true;
+    for (const scan::Edge& edge : node.edges) {
+      if (edge.decision.is_rocm()) evidence.uses_rocm = true;
+      const std::string lender = edge.target ? "" : policy::policy_lending(policy, edge.need.name);
+      if (!lender.empty()) add_once(evidence.linked_lenders, lender);
+    }
+  }
+  return evidence;
+}
+
+enum class Reliance : std::uint8_t {
+  none,
+  partial,  ///< The provider may be there, and the user's ROCm install may serve too.
+  whole,
+};
+
+/// How far the wheel relies on the distribution that a built-in policy takes ROCm from.
+Reliance reliance_on(const policy::Policy& candidate, const Evidence& evidence) {
+  const policy::Rule* rule = candidate.rule_for_group(policy::group::kRocm);
+  if (rule == nullptr || rule->provider.empty()) return Reliance::none;
+  const auto provided = policy::parse_requirement(candidate.providers.at(rule->provider).requirement);
+  if (!provided) return Reliance::none;
+  if (has(evidence.linked_lenders, candidate.name)) return Reliance::whole;
+  const Strings& rocm_names = policy::releases().pip_names;
+  const bool is_rocm_itself = io::matches_any(rocm_names, provided->name);
+  Reliance most = Reliance::none;
+  for (const policy::Requirement& declared : evidence.requirements) {
+    if (is_rocm_itself && io::matches_any(rocm_names, declared.name))
+      most = std::max(most, declared.is_optional() ? Reliance::partial : Reliance::whole);
+    if (declared.name == provided->name && !declared.is_optional()) most = std::max(most, Reliance::partial);
+  }
+  return most;
+}
+
+void allow_any_rocm_library(policy::Policy& policy) {
+  policy::Provider::Holding holding;
+  for (const auto& [key, library] : policy.catalogue) {
+    if (library.is_rocm()) holding.libraries.push_back(key);
+  }
+  for (auto& [key, provider] : policy.providers) provider.holds.push_back(holding);
+}
+
+policy::Policy choose_by_evidence(const Evidence& evidence, const api::PolicyChoice& choice) {
+  const bool needs_outside_rocm = evidence.uses_rocm && !evidence.holds_runtime;
+  policy::Policy chosen = load_policy(needs_outside_rocm ? "lightweight" : "bundled", choice);
+  std::size_t providers = 0;
+  for (const std::string& name : policy::builtin_names()) {
+    policy::Policy candidate = load_policy(name, choice);
+    const Reliance reliance = reliance_on(candidate, evidence);
+    if (reliance == Reliance::none) continue;
+    chosen = std::move(candidate);
+    if (++providers > 1 || reliance == Reliance::partial) allow_any_rocm_library(chosen);
+  }
+  if (evidence.holds_runtime) {
+    chosen.name = "bundled";
+    chosen.groups.push_back({std::string(policy::group::kRocm), chosen.name, policy::Action::vendor});
+  }
+  if (!evidence.uses_rocm)
+    chosen.groups.push_back({std::string(policy::group::kCuda), "not for ROCm", policy::Action::external});
+  return chosen;
+}
+
+/// The names of the site folder's own folders that a file's search path leads into.
+Strings list_searched_packages(const scan::Node& node) {
+  Strings folders;
+  for (const std::string& entry : node.binary->search_path()) {
+    const std::string text = io::replace_all(entry, "${ORIGIN}", "$ORIGIN");
+    if (!text.starts_with("$ORIGIN/")) continue;
+    const std::string folder =
+        io::normal_path(io::join_path(io::parent_of(node.location.path), text.substr(8)));
+    const std::string top = folder.substr(0, folder.find_first_of("/."));
+    if (!top.empty() && !io::is_within(top, node.location.path)) add_once(folders, top);
+  }
+  return folders;
+}
+
+/// The requirement that a library comes with, going by its name or by where its user searches; else "".
+std::string find_required_lender(const Evidence& evidence, const scan::Node& user,
+                                 const std::string& library) {
+  Strings hints = list_searched_packages(user);
+  hints.push_back(policy::stem_of(library));
+  for (const policy::Requirement& requirement : evidence.requirements) {
+    const std::string name = requirement.name + "-";
+    for (const std::string& hint : hints) {
+      // "nvidia" stands for nvidia-cublas, and "mkl_rt" for mkl.
+      const std::string start = policy::normalise_project(hint) + "-";
+      if (name.starts_with(start) || start.starts_with(name)) return requirement.name;
+    }
+  }
+  return "";
+}
+
+policy::Policy infer_policy(scan::Scanner& scanner, const api::PolicyChoice& choice) {
+  policy::Policy plain = load_policy("bundled", choice);
+  plain.trusts_load_order = true;
+  const scan::Graph graph = scanner.scan(plain);
+  const Evidence evidence = gather_evidence(plain, graph);
+  policy::Policy policy = choose_by_evidence(evidence, choice);
+  policy.trusts_load_order = true;
+  graph.for_each_shipped_edge([&](const scan::Node& node, const scan::Edge& edge) {
+    const policy::Decision decision = policy.decide({edge.need.name});
+    if (edge.target || edge.decision.action != policy::Action::vendor ||
+        decision.cause != policy::Cause::no_rule)
+      return;
+    const std::string lender = find_required_lender(evidence, node, edge.need.name);
+    if (!lender.empty())
+      policy.rules.push_back({edge.need.name, "its requirement " + lender, policy::Action::external});
+  });
+  return policy;
+}
+
+bool has_portable_tag(const archive::Artifact& artifact) {
+  return artifact.wheel && std::ranges::any_of(artifact.wheel->name.platforms, [](const std::string& tag) {
+           return policy::parse_platform_tag(tag).is_portable();
+         });
+}
+
+}  // namespace
+
+scan::Options without_host(const scan::Options& search) {
+  return {.sealed = true,
+          .jobs = search.jobs,
+          .limits = search.limits,
+          .host = search.host,
+          .ignores_host = true};
+}
+
+Standard choose_standard(const archive::Artifact& artifact, const std::optional<bundle::Manifest>& manifest,
+                         const api::Inputs& inputs, Lenders& lenders) {
+  const api::PolicyChoice& choice = inputs.policy;
+  Standard standard{.policy = policy_for(manifest, choice),
+                    .is_inferred = !manifest && choice.names.empty() && has_portable_tag(artifact)};
+  standard.is_finished = standard.is_inferred || (manifest && !overrides_record(choice));
+  if (!standard.is_inferred && choice.borrow_from.empty()) return standard;
+  scan::Scanner scanner(artifact, without_host(inputs.search));
+  if (standard.is_inferred) standard.policy = infer_policy(scanner, choice);
+  const auto scan = [&](const policy::Policy& policy) { return scanner.scan(policy); };
+  if (!choice.borrow_from.empty()) lenders.scan_borrowing(standard.policy, scan, Lenders::Scope::named);
+  return standard;
+}
+
+}  // namespace rocwheel::pipeline
