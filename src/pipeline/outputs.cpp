@@ -75,11 +75,11 @@ const Output& find_beside(const Output& main, const std::string& file, const Out
 
 verify::Result run_checks(const Output& output, const archive::Artifact& written, const Outputs& outputs) {
   const Variant& variant = *output.variant;
-  const verify::Options options =
-      complete(variant.request.checks, variant.request.inputs, variant.options.gpus);
+  verify::Options options = complete(variant.request.checks, variant.request.inputs, variant.options.gpus);
   // By the policy as the output records it, which is what a later `verify` will go by.
   const std::optional<bundle::Manifest> manifest = bundle::read_manifest(written);
   const policy::Policy policy = manifest ? bundle::recorded_policy(*manifest) : variant.policy;
+  if (manifest) options.pruned_for = manifest->gpus;
   if (!manifest || !heads_set(manifest)) return verify::verify(written, policy, options);
   WheelSet set(written, *manifest,
                [&](const std::string& file) { return open_written(find_beside(output, file, outputs)); });

@@ -65,7 +65,8 @@ std::vector<report::Check> describe_checks(const verify::Result& result, const v
     checks.push_back({.name = check.name,
                       .status = std::string(to_string(check.status)),
                       .detail = check.detail,
-                      .listed = check.name != "run" || !options.code.empty()});
+                      .listed = check.name != "run" || !options.code.empty(),
+                      .emulated = check.emulated});
   }
   return checks;
 }

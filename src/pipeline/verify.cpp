@@ -31,7 +31,9 @@ VerifyResult verify(const VerifyRequest& request, const Diagnostics& diagnostics
       result.verdicts.push_back({path, policy.name, pipeline::verify_set(set, policy, options),
                                  set.list_downloads(set.list_installs(gpus))});
     } else {
-      result.verdicts.push_back({path, policy.name, verify::verify(artifact, policy, options)});
+      verify::Options own = options;
+      if (manifest) own.pruned_for = manifest->gpus;
+      result.verdicts.push_back({path, policy.name, verify::verify(artifact, policy, own)});
     }
   }
   return result;

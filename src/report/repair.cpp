@@ -71,7 +71,10 @@ Strings describe_steps(const scan::Graph& graph, const plan::Plan& plan) {
 Json checks_to_json(const std::vector<Check>& checks) {
   Json list = Json::array();
   for (const Check& check : checks)
-    list.push_back({{"name", check.name}, {"status", check.status}, {"detail", check.detail}});
+    list.push_back({{"name", check.name},
+                    {"status", check.status},
+                    {"detail", check.detail},
+                    {"emulated", check.emulated}});
   return list;
 }
 

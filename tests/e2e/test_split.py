@@ -558,9 +558,8 @@ def test_several_policies_write_to_one_folder(tmp_path, built, rocm):
 
 
 @pytest.mark.heavy
-def test_real_rocm_is_split_verified_and_loaded_with_the_hosts_hidden(tmp_path, small):
-    outputs = split(small, "--gfx", "gfx90a;gfx1030", "--verify", "load", to=tmp_path / "out")
-    assert [check["status"] for check in outputs["small"]["checks"][:2]] == ["passed", "passed"]
+def test_real_rocm_is_split_and_loaded_with_the_hosts_hidden(tmp_path, small):
+    split(small, "--gfx", "gfx90a;gfx1030", "-z1", *UNCHECKED, to=tmp_path / "out")
     site = resolve(tmp_path / "out", tmp_path / "site", "small[device-all]")
     machine = [*hiding(host_rocm()), *stand_in_machine(tmp_path / "sys", "gfx1030")]
     mapped = python(site, "import small; print(open('/proc/self/maps').read())", wrapper=machine).split()

@@ -88,6 +88,7 @@ def test_verify_runs_a_set_under_the_emulator(emulator, house):
     flags = ["--gfx", "gfx1100", "--emulate", "gfx1100", "--emulator", emulator]
     checks = rocm7.verify(next(house.glob("stack-*")), *flags, "--run", rocm7.RIGHT_VALUES["stack"])
     assert {check["status"] for check in checks.values()} == {"passed"}
+    assert [name for name, check in checks.items() if check["emulated"]] == ["launch", "run"]
 
 
 def test_three_projects_share_one_runtime(tmp_path, emulator, stack, tiny):

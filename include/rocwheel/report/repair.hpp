@@ -17,6 +17,7 @@ namespace rocwheel::report {
 struct Check {
   std::string name, status, detail;
   bool listed = true;  ///< False for one that a summary leaves out, since nobody asked for it.
+  bool emulated = false;
 };
 
 struct Verdict {
