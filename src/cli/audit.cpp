@@ -17,19 +17,24 @@ struct AuditFlags {
 };
 
 void declare(AuditFlags& flags, Command& command) {
-  flags.inputs.declare(command, InputFlags::Purpose::judge);
-  command.setting("--include", flags.inputs.include, "LIB", "Count a system library as vendored");
-  command.option("--why", flags.why, "LIB", "Show which binaries need a library, and through which others");
-  command.flag("--check", flags.check, "Exit with 1 if there is an error, or with --diff a regression");
-  command.flag("--host", flags.host, "Let this machine's libraries count for a finished artifact's verdict");
-  command.setting("--python", flags.python, "EXE",
-                  "The interpreter whose environment has the distributions to borrow from");
-  command.flag("--diff", flags.diff, "Compare an old release with a new one");
-  command.option("--max-growth", flags.max_growth, "PERCENT",
-                 "With --diff, how much larger the new one may be, such as 10%");
-  command.option("--format", flags.format, "FORM", "The format of the report (default: text)")
+  command.list_under(heading::kOutput);
+  command.option("--format", flags.format, "FORMAT", "text (default), json, markdown, html, dot or sarif")
       ->transform(CLI::IsMember({"text", "json", "markdown", "dot", "html", "sarif"}, CLI::ignore_case));
   command.option("-o,--output", flags.output, "FILE", "Write the report to this file");
+  command.option("--why", flags.why, "LIB", "Show the chains of dependencies that lead to this library");
+  command.flag("--diff", flags.diff, "Compare two artifacts: an old release and a new one");
+  flags.inputs.declare(command, InputFlags::Purpose::judge);
+  command.setting("--include", flags.inputs.include, "LIB", "Count this system library as bundled");
+  command.setting("--python", flags.python, "EXE",
+                  "The interpreter whose environment has the distributions for --from");
+
+  command.list_under(heading::kChecks);
+  command.flag("--check", flags.check, "Exit with 1 if there is an error, or with --diff a regression");
+  command.flag("--host", flags.host,
+               "Count the faults that this machine's libraries show in a finished artifact");
+  command.option("--max-growth", flags.max_growth, "PERCENT",
+                 "With --diff, how much larger the new one may be, such as 10%");
+  flags.inputs.search.declare(command);
 }
 
 std::optional<double> max_growth(const AuditFlags& flags) {
@@ -40,7 +45,7 @@ std::optional<double> max_growth(const AuditFlags& flags) {
   double percent = 0;
   const auto [end, error] = std::from_chars(number.begin(), number.end(), percent);
   if (error != std::errc{} || end != number.end() || !std::isfinite(percent) || percent < 0)
-    refuse("--max-growth {}: write a share of the old size, such as 10%", flags.max_growth);
+    refuse("--max-growth {}: write a percentage of the old size, such as 10%", flags.max_growth);
   return percent;
 }
 
@@ -48,9 +53,9 @@ void refuse_bad_combinations(const AuditFlags& flags, const std::string& format)
   if (flags.diff && flags.inputs.paths.size() != 2)
     refuse("--diff takes two artifacts: rocwheel audit --diff OLD NEW");
   if (flags.diff && (format == "dot" || format == "html"))
-    refuse("--diff has no {} form. Use text, json, markdown or sarif", format);
+    refuse("--diff cannot be written as {}. Use text, json, markdown or sarif", format);
   if (!flags.why.empty() && format != "text" && format != "json")
-    refuse("--why has no {} form. Use text or json", format);
+    refuse("--why cannot be written as {}. Use text or json", format);
   for (const std::string& path : flags.inputs.paths) {
     if (!flags.output.empty() && io::real_path(path) == io::real_path(flags.output))
       refuse("-o {}: that is the input. Name another file", path);
@@ -136,7 +141,7 @@ int run_audit(const AuditFlags& flags, const Command& command, int verbosity) {
 void add_audit(CommandLine& line) {
   const auto flags = std::make_shared<AuditFlags>();
   Command& command =
-      line.add("audit", "Say what an artifact needs, which GPUs it runs on, and what is wrong with it",
+      line.add("audit", "Report what a wheel needs, which GPUs it runs on, and what is wrong with it",
                "  rocwheel audit dist/*.whl\n  rocwheel audit --why comgr dist/*.whl\n"
                "  rocwheel audit --format html -o audit.html wheelhouse/*.whl\n"
                "  rocwheel audit --diff old.whl new.whl --check --max-growth 10%");

@@ -76,10 +76,12 @@ void Command::fill_from_settings(const std::map<std::string, SettingKind>& known
 
 CommandLine::CommandLine() {
   app_.set_version_flag("-V,--version", fmt::format("rocwheel {}", api::version()));
-  app_.add_flag("-v,--verbose", verbose_, "Say more");
-  app_.add_flag("-q,--quiet", quiet_, "Show no summary, warnings or progress");
+  app_.add_flag("-v,--verbose", verbose_, "Print more detail")->default_str("");
+  app_.add_flag("-q,--quiet", quiet_, "Print no summary, warnings or progress");
   app_.fallthrough();
-  app_.footer("Run rocwheel COMMAND --help for a command's flags and examples.");
+  app_.footer(
+      "Start with rocwheel repair dist/*.whl.\nRun rocwheel COMMAND --help for a command's flags and "
+      "examples.");
 }
 
 Command& CommandLine::add(const std::string& name, const std::string& summary, const std::string& examples) {

@@ -15,6 +15,17 @@ namespace rocwheel::cli {
 
 using SettingKind = policy::SettingKind;
 
+/// The headings of --help. Each is printed where its first flag was declared.
+namespace heading {
+inline constexpr const char* kLibraries = "LIBRARIES AND GPUS";
+inline constexpr const char* kOutput = "OUTPUT";
+inline constexpr const char* kChecks = "CHECKS";
+inline constexpr const char* kSearch = "WHERE TO LOOK FOR LIBRARIES";
+inline constexpr const char* kResources = "RESOURCES";
+inline constexpr const char* kAuditwheel = "AS IN AUDITWHEEL";
+inline constexpr const char* kDelvewheel = "AS IN DELVEWHEEL";
+}  // namespace heading
+
 class Command {
  public:
   Command(CLI::App& parent, const std::string& name, const std::string& summary, const std::string& examples);
@@ -23,13 +34,17 @@ class Command {
   void operands(const std::string& name, Strings& values, const std::string& help, int most);
   static constexpr int kAnyNumber = -1;
 
+  /// Puts the flags that are declared next under this heading.
+  void list_under(const char* heading) { app_->option_defaults()->group(heading); }
+
   /// For the command line alone. `word` stands for the value in the help.
   template <class Value>
   CLI::Option* option(const std::string& names, Value& value, const std::string& word,
                       const std::string& help) {
-    CLI::Option* added = app_->add_option(names, value, help)->type_name(word)->allow_extra_args(false);
-    return std::is_same_v<Value, Strings> ? added
-                                          : added->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+    constexpr bool kRepeats = std::is_same_v<Value, Strings>;
+    CLI::Option* added = app_->add_option(names, value, kRepeats ? help + " (repeatable)" : help);
+    added->type_name(word)->option_text(word)->allow_extra_args(false);
+    return kRepeats ? added : added->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
   }
   void flag(const std::string& names, bool& value, const std::string& help) {
     app_->add_flag(names, value, help);

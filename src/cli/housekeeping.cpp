@@ -29,7 +29,7 @@ void add_policy_commands(CommandLine& line) {
                              "  rocwheel policy list\n  rocwheel policy check my.toml");
   line.add_below(parent, "list", "List the built-in policies", "  rocwheel policy list")
       .on_run(list_policies);
-  Command& show = line.add_below(parent, "show", "Print a policy, or the facts behind all of them",
+  Command& show = line.add_below(parent, "show", "Print a policy, or one of the tables of facts",
                                  "  rocwheel policy show lightweight\n  rocwheel policy show catalogue");
   show.operands("NAME", *operands, "A policy, or catalogue, processors, releases or platforms", 1);
   show.on_run([operands] { return show_policy(operands->front()); });
@@ -63,8 +63,8 @@ int manage_cache(const CacheCommand& flags) {
 
 void declare_cache_command(Command& command, bool clears) {
   const auto flags = std::make_shared<CacheCommand>(CacheCommand{.clears = clears});
+  command.flag("--json", flags->json, "Print the result as JSON");
   flags->cache.declare(command);
-  command.flag("--json", flags->json, "Write the result as JSON");
   command.on_run([flags] { return manage_cache(*flags); });
 }
 
@@ -72,7 +72,7 @@ void add_cache_commands(CommandLine& line) {
   Command& parent =
       line.add("cache", "Inspect or empty the cache of compressed libraries", "  rocwheel cache info");
   declare_cache_command(
-      line.add_below(parent, "info", "Say where the cache is and how full", "  rocwheel cache info"), false);
+      line.add_below(parent, "info", "Show the cache's folder and size", "  rocwheel cache info"), false);
   declare_cache_command(line.add_below(parent, "clear", "Remove every entry", "  rocwheel cache clear"),
                         true);
 }

@@ -15,7 +15,8 @@ namespace rocwheel::cli {
 namespace {
 
 constexpr std::string_view kUsage =
-    R"(Edit an ELF file's names, with patchelf's flags. Each file is replaced atomically.
+    R"(Edit an ELF file's RPATH, SONAME or dependencies, with patchelf's flags.
+Each file is replaced atomically.
 
 Usage: rocwheel patch [FLAG]... FILE...
 

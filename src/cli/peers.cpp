@@ -84,15 +84,16 @@ int needed(const PeerCommand& flags) {
 
 void add_peers(CommandLine& line) {
   const auto flags = std::make_shared<PeerCommand>();
-  line.add("patch", "Edit an ELF file's names, as patchelf does", "");  // Listed here, and parsed on its own.
+  line.add("patch", "Edit an ELF file's RPATH, SONAME or dependencies, as patchelf does",
+           "");  // Listed here, and parsed on its own.
 
   Command& shows = line.add("show", "Show a wheel's platform tag and outside libraries, as auditwheel does",
                             "  rocwheel show --json dist/pkg-*.whl");
   shows.operands("WHEEL", flags->paths, "Wheels", Command::kAnyNumber);
+  shows.flag("--json", flags->json, "Print the result as JSON");
+  shows.option("--exclude,--no-dll", flags->exclude, "LIB", "Ignore this library");
   flags->search.declare(shows);
-  shows.option("--exclude,--no-dll", flags->exclude, "LIB", "Leave a library out of account");
   flags->peers.declare(shows);
-  shows.flag("--json", flags->json, "Write the result as JSON");
   shows.on_run([flags] { return show(*flags); });
 
   Command& tree = line.add("lddtree", "Print a binary's dependencies as JSON, as auditwheel does",

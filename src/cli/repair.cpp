@@ -16,41 +16,61 @@ struct RepairFlags {
   bool no_python_loader = false, clear_execstack = false, no_cache = false, no_update_tags = false;
 };
 
-void declare(RepairFlags& flags, Command& command) {
+void declare_output(RepairFlags& flags, Command& command) {
+  command.list_under(heading::kOutput);
   command.setting("-w,--wheel-dir", flags.request.output_folder, "DIR",
-                  "Where the output goes (default: wheelhouse)", SettingKind::path);
-  flags.inputs.declare(command, InputFlags::Purpose::repair);
-  command.setting("--include,--add-dll", flags.inputs.include, "LIB",
-                  "Vendor a system library, or one that nothing links");
-  command.setting("--verify", flags.checks.level, "LEVEL", "How far to check the result (default: auto)")
-      ->transform(CLI::IsMember({"none", "static", "load", "auto", "gpu"}, CLI::ignore_case));
-  flags.checks.declare(command);
-  command.flag("--dry-run", flags.request.dry_run, "Print the plan and write nothing");
+                  "The output folder (default: wheelhouse)", SettingKind::path);
+  command.toggle("--one-folder", flags.request.one_folder,
+                 "With several policies, do not make a subfolder for each");
   command.toggle("--tag-version", flags.request.plan.tag_version,
                  "Add the policy's local version label, such as +rocm6.3");
-  command.toggle("--one-folder", flags.request.one_folder, "Give several policies' outputs no subfolders");
   command.toggle("--split", flags.request.split,
-                 "Put ROCm in wheels of its own, one for each entry of --gfx");
+                 "Put ROCm in wheels of its own: one for all GPUs, and one for each entry of --gfx");
   command.setting("--max-size", flags.max_size, "SIZE",
-                  "The most for one output; --split divides wheels to fit");
+                  "Refuse an output above this size, such as 100MiB. With --split, divide it into parts");
   command.setting("--runtime-name", flags.request.runtime_name, "NAME",
-                  "With --split, the runtime wheel's name (default: NAME-rocm)");
-  command.toggle("--no-python-loader", flags.no_python_loader, "Add no Python to the wheel");
-  command.toggle("--clear-execstack", flags.clear_execstack,
-                 "Clear every executable-stack flag, not only those known to be needless");
-  flags.cache.declare(command);
-  command.toggle("--no-cache", flags.no_cache, "Neither read nor write the cache");
+                  "With --split, the runtime wheel's name (default: PROJECT-rocm)");
+  command.flag("--dry-run", flags.request.dry_run, "Print the plan and write nothing");
+}
+
+void declare_auditwheels(RepairFlags& flags, Command& command) {
+  command.list_under(heading::kAuditwheel);
   command.setting("--plat", flags.request.plan.platform, "TAG",
-                  "The platform tag (default: the lowest that is true)");
-  command.toggle("--only-plat", flags.request.plan.only_platform, "Do not add a lower tag beside --plat");
+                  "The platform tag (default: the oldest that the binaries allow)");
+  command.toggle("--only-plat", flags.request.plan.only_platform, "Do not add an older tag beside --plat");
   command.toggle("--no-update-tags", flags.no_update_tags, "Keep the wheel's tags");
   command.setting("-L,--lib-sdir", flags.request.plan.libs_suffix, "SUFFIX",
-                  "The end of the vendored folder's name (default: .libs)");
+                  "The suffix of the folder of bundled libraries (default: .libs)");
   command.toggle("--strip", flags.request.strip, "Run strip -s on every ELF file first");
   command
       .setting("-z,--zip-compression-level", flags.request.compression_level, "0-9",
-               "libdeflate's level (default: 5)", SettingKind::number)
-      ->check(CLI::Range(0, 9).description(""));
+               "The compression level (default: 5)", SettingKind::number)
+      ->check(CLI::Range(0, 9));
+}
+
+void declare(RepairFlags& flags, Command& command) {
+  flags.inputs.declare(command, InputFlags::Purpose::repair);
+  command.setting("--include,--add-dll", flags.inputs.include, "LIB",
+                  "Also bundle this system library, or one that nothing links");
+  command.toggle("--no-python-loader", flags.no_python_loader,
+                 "Do not add the module that loads libraries at import");
+  command.toggle("--clear-execstack", flags.clear_execstack,
+                 "Clear every executable-stack flag, not only those known to be needless");
+
+  declare_output(flags, command);
+
+  command.list_under(heading::kChecks);
+  command
+      .setting("--verify", flags.checks.level, "LEVEL",
+               "none, static, load, auto (default: every check that can run here) or gpu")
+      ->transform(CLI::IsMember({"none", "static", "load", "auto", "gpu"}, CLI::ignore_case));
+  flags.checks.declare(command);
+
+  flags.inputs.search.declare(command);
+  flags.cache.declare(command);
+  command.toggle("--no-cache", flags.no_cache, "Neither read nor write the cache");
+
+  declare_auditwheels(flags, command);
   flags.peers.declare(command);
 }
 
@@ -105,9 +125,10 @@ int run_repair(const api::RepairRequest& request, bool json, int verbosity) {
 void add_repair(CommandLine& line) {
   const auto flags = std::make_shared<RepairFlags>();
   Command& command =
-      line.add("repair", "Bundle an artifact's libraries under a policy, and verify the result",
+      line.add("repair", "Bundle the libraries that a wheel needs, and verify the result",
                "  rocwheel repair dist/*.whl\n"
                "  rocwheel repair dist/*.whl --gfx 'gfx90a;gfx942' --rocm-path /opt/rocm-6.3.3\n"
+               "  rocwheel repair dist/*.whl --gfx auto --split --max-size 100MiB\n"
                "  rocwheel repair dist/*.whl --policy bundled --policy lightweight --tag-version");
   command.operands("ARTIFACT", flags->inputs.paths, "Wheels, tarballs, zip files, folders or binaries",
                    Command::kAnyNumber);

@@ -8,19 +8,23 @@ namespace rocwheel::cli {
 Strings split_lists(const Strings& lists) { return io::words(io::join(lists, ":"), ":;"); }
 
 void SearchFlags::declare(Command& command) {
-  command.setting("--rocm-path", rocm_path, "DIR", "Take ROCm from this install", SettingKind::path);
-  command.setting("--add-path", add_paths, "DIR", "Also look for libraries here", SettingKind::path);
+  command.list_under(heading::kSearch);
+  command.setting("--rocm-path", rocm_path, "DIR", "Take ROCm from this install, such as /opt/rocm",
+                  SettingKind::path);
+  command.setting("--add-path", add_paths, "DIR", "Also look in this folder", SettingKind::path);
   command.setting("--ldpaths", ldpaths, "A:B",
-                  "Look here instead of in LD_LIBRARY_PATH and the system's folders");
+                  "Look in these folders instead of LD_LIBRARY_PATH and the system's");
   command
       .setting("--sysroot", sysroot, "DIR", "Look for the system's libraries below this folder",
                SettingKind::path)
-      ->check(CLI::ExistingDirectory.description(""));
-  command.setting("--limit", limits, "NAME=N", "Raise a limit: members, size, depth or graph");
+      ->check(CLI::ExistingDirectory);
+
+  command.list_under(heading::kResources);
   command
-      .setting("-j,--jobs", jobs, "N", "Threads (default: the cores that this process may use)",
+      .setting("-j,--jobs", jobs, "N", "The number of threads (default: one for each available core)",
                SettingKind::number)
-      ->check(CLI::Range(1, 1024).description(""));
+      ->check(CLI::Range(1, 1024));
+  command.setting("--limit", limits, "NAME=N", "Raise a limit on inputs: members, size, depth or graph");
 }
 
 scan::Options SearchFlags::read() const {
@@ -35,28 +39,35 @@ scan::Options SearchFlags::read() const {
 
 void InputFlags::declare(Command& command, Purpose purpose) {
   const bool repairs = purpose == Purpose::repair;
-  command.setting(
-      "--policy", policies, "NAME|FILE",
-      repairs
-          ? "A built-in policy or a file (default: bundled); repeat to build several variants"
-          : "A built-in policy or a file (default: the one that the artifact records, or an inferred one)",
-      SettingKind::policy);
-  command.setting("--exclude,--no-dll", exclude, "LIB", "Leave a library outside: a stem, a name or a glob");
-  command.setting("--from", lenders, "DIST", "Borrow the libraries that this installed distribution holds");
+  command.flag("--json", json, "Print the result as JSON");
+
+  command.list_under(heading::kLibraries);
+  CLI::Option* policy = command.setting("--policy", policies, "NAME|FILE",
+                                        "Where ROCm comes from: bundled (default), lightweight, rocm-sdk, "
+                                        "torch, another built-in policy or a file. Each gives an output",
+                                        SettingKind::policy);
+  if (!repairs)
+    policy->description("Judge by this policy, not by the one that the artifact records or implies");
   command.setting("--gfx", gfx, "LIST",
-                  repairs ? "Keep only these GPUs' code: targets, families or auto"
-                          : "The GPUs that everything must have code for");
-  command.toggle("--allow-mixed-rocm", allow_mixed_rocm, "Accept libraries from more than one ROCm");
+                  repairs
+                      ? "Keep device code for these GPUs only, such as 'gfx942;rdna3'. With auto, for those "
+                        "that your own binaries are built for"
+                      : "Require device code for these GPUs, such as 'gfx942;rdna3'");
+  command.setting("--exclude,--no-dll", exclude, "LIB",
+                  "Leave this library outside: a stem such as rocblas, a file name or a glob");
+  command.setting("--from", lenders, "DIST",
+                  "Use the libraries of this installed distribution where they are");
+  command.toggle("--allow-mixed-rocm", allow_mixed_rocm,
+                 "Accept libraries from more than one ROCm install or release");
   command
-      .setting("--windows-runtime", windows_runtime, "WHICH", "Where a Windows wheel gets the HIP runtime")
+      .setting("--windows-runtime", windows_runtime, "WHICH",
+               "A Windows wheel's HIP runtime: bundled (default) or driver")
       ->check(CLI::IsMember({"bundled", "driver"}));
   if (repairs) {
     command.toggle("--headers", headers, "Ship the headers that kernels include when hiprtc compiles them");
     command.setting("--add-data", added_data, "SOURCE:DEST",
-                    "Ship this file or folder, at this path in the artifact");
+                    "Ship the file or folder SOURCE, at the path DEST in the artifact");
   }
-  search.declare(command);
-  command.flag("--json", json, "Write the result as JSON");
 }
 
 api::Inputs InputFlags::read(const Command& command) const {
@@ -73,9 +84,10 @@ api::Inputs InputFlags::read(const Command& command) const {
 }
 
 void CacheFlags::declare(Command& command) {
-  command.setting("--cache-dir", folder, "DIR", "The cache (default: $XDG_CACHE_HOME/rocwheel)",
-                  SettingKind::path);
-  command.setting("--cache-size", size, "SIZE", "The most that it holds (default: 10GB)");
+  command.list_under(heading::kResources);
+  command.setting("--cache-dir", folder, "DIR",
+                  "The cache of compressed libraries (default: $XDG_CACHE_HOME/rocwheel)", SettingKind::path);
+  command.setting("--cache-size", size, "SIZE", "The cache's size limit (default: 10GB)");
 }
 
 archive::Cache CacheFlags::read() const {
@@ -89,14 +101,17 @@ archive::Cache CacheFlags::read() const {
 }
 
 void PeerFlags::declare(Command& command) {
+  command.list_under(heading::kAuditwheel);
   command.toggle("--disable-isa-ext-check", no_isa_check,
-                 "Accept files that need more than the baseline CPU");
+                 "Accept binaries that need more than the baseline x86-64 CPU");
   command.toggle("--allow-pure-python-wheel", allow_pure, "Accept a wheel with no binaries");
-  command.setting("--no-mangle", no_mangle, "LIB", "Keep this library's name");
-  command.toggle("--no-mangle-all", no_mangle_all, "Keep every library's name");
+
+  command.list_under(heading::kDelvewheel);
+  command.setting("--no-mangle", no_mangle, "LIB", "Add no hash to this library's name");
+  command.toggle("--no-mangle-all", no_mangle_all, "Add no hash to any library's name");
   command.toggle("--ignore-existing,--ignore-in-wheel", ignore_existing,
-                 "Never vendor a library that the wheel already holds");
-  command.setting("--namespace-pkg", namespaces, "A.B", "Leave this package's __init__.py alone");
+                 "Do not bundle a library that the wheel already holds");
+  command.setting("--namespace-pkg", namespaces, "A.B", "Do not edit this package's __init__.py");
   // These ask for what rocwheel always does.
   for (const char* flag :
        {"--analyze-existing", "--analyze-existing-exes", "--with-mangle", "--no-diagnostic"})

@@ -30,6 +30,7 @@ struct InputFlags {
   SearchFlags search;
 
   enum class Purpose : std::uint8_t { repair, judge };
+  /// Leaves out those of `search`, which a command declares after its more common flags.
   void declare(Command& command, Purpose purpose);
   [[nodiscard]] api::Inputs read(const Command& command) const;
 };

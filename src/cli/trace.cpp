@@ -37,14 +37,15 @@ int run_trace(const TraceFlags& flags) {
 
 void add_trace(CommandLine& line) {
   const auto flags = std::make_shared<TraceFlags>();
-  Command& command = line.add("trace", "Run an unrepaired artifact, and print a policy for what it opened",
-                              "  rocwheel trace dist/pkg-*.whl --run 'import pkg; pkg.test()' > policy.toml");
+  Command& command =
+      line.add("trace", "Run an unrepaired wheel, and print a policy for the files that it opened",
+               "  rocwheel trace dist/pkg-*.whl --run 'import pkg; pkg.test()' > policy.toml");
   command.option("ARTIFACT", flags->path, "", "A wheel, tarball, zip file or folder")->required();
   command.option("--policy", flags->policy, "NAME|FILE",
                  "The policy to compare with and extend (default: bundled)");
   command.setting("--gfx", flags->gfx, "LIST", "The virtual GPUs to run on, where there is no real one");
-  flags->search.declare(command);
   flags->checks.declare_running(command);
+  flags->search.declare(command);
   command.on_run([flags] { return run_trace(*flags); });
 }
 

@@ -38,15 +38,17 @@ void CheckFlags::declare(Command& command) {
 }
 
 void CheckFlags::declare_running(Command& command) {
-  command.setting("--python", options.python, "EXE", "The interpreter to import with");
+  command.list_under(heading::kChecks);
+  command.setting("--python", options.python, "EXE",
+                  "The interpreter to use. Its environment supplies the wheel's dependencies");
   command.setting("--run", options.code, "CODE", "Python code to run with the artifact installed");
   command.setting("--emulate", options.emulate, "GFX,...", "Run kernels on these GPUs, under AMD's emulator");
-  command.setting("--emulator", options.emulator, "DIR", "The emulator's prefix (default: look in ROCm)",
+  command.setting("--emulator", options.emulator, "DIR", "Where the emulator is installed (default: in ROCm)",
                   SettingKind::path);
   command
-      .setting("--timeout", options.timeout_seconds, "S", "Seconds for each check (default: 300)",
-               SettingKind::number)
-      ->check(CLI::Range(0.001, 1e6).description(""));
+      .setting("--timeout", options.timeout_seconds, "S",
+               "The time limit for each check, in seconds (default: 300)", SettingKind::number)
+      ->check(CLI::Range(0.001, 1e6));
 }
 
 verify::Options CheckFlags::read() const {
@@ -64,15 +66,18 @@ verify::Options CheckFlags::read() const {
 void add_verify(CommandLine& line) {
   const auto flags = std::make_shared<VerifyFlags>();
   Command& command =
-      line.add("verify", "Check a finished artifact as the user's machine would",
+      line.add("verify", "Check that a finished wheel works as it would on a user's machine",
                "  rocwheel verify wheelhouse/pkg-*.whl\n  rocwheel verify wheelhouse/pkg-*.whl --require-gpu "
                "--run 'import pkg; pkg.test()'");
   command.operands("ARTIFACT", flags->inputs.paths,
                    "Wheels, tarballs, zip files, folders or binaries, from any tool", Command::kAnyNumber);
   flags->inputs.declare(command, InputFlags::Purpose::judge);
   flags->checks.declare(command);
-  command.option("--verify", flags->checks.level, "LEVEL", "How far to check (default: auto)")
+  command
+      .option("--verify", flags->checks.level, "LEVEL",
+              "static, load, auto (default: every check that can run here) or gpu")
       ->transform(CLI::IsMember({"static", "load", "auto", "gpu"}, CLI::ignore_case));
+  flags->inputs.search.declare(command);
   command.on_run([flags, &command] { return run_verify(*flags, command); });
 }
 
