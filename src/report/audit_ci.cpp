@@ -29,7 +29,7 @@ std::string uri_of(const audit::Report& report) {
 }
 
 std::string in_full(const audit::Finding& finding) {
-  Strings lines = {finding.message};
+  Strings lines = {(finding.from_host ? "on the auditing machine, " : "") + finding.message};
   append(lines, finding.details);
   if (!finding.fix.empty()) lines.push_back(finding.fix);
   for (std::string& line : lines) line = io::printable(line);

@@ -5,6 +5,7 @@
 #include "html.hpp"
 #include "phrases.hpp"
 #include "rocwheel/io/embedded.hpp"
+#include "rocwheel/io/path.hpp"
 #include "rocwheel/report/audit.hpp"
 
 namespace rocwheel::report {
@@ -91,9 +92,11 @@ std::string index_of(const Reports& reports) {
 /// The first finding is shown in full, and the others on a click. A fix that they share is given once.
 std::string findings_box(const audit::Findings& alike) {
   const audit::Finding& first = alike[0];
-  std::string html = fmt::format(
-      R"(<div class="finding {0}"><b>{0}</b> <code>{1}</code> {2}<p><small>{3}</small></p>)",
-      to_string(first.code.severity), first.code.name, html_text(first.message), html_text(first.fix));
+  const std::string_view origin = first.from_host ? " <mark>this machine</mark>" : "";
+  std::string html =
+      fmt::format(R"(<div class="finding {0}"><b>{0}</b> <code>{1}</code>{2} {3})",
+                  to_string(first.code.severity), first.code.name, origin, html_text(first.message));
+  html += "<p><small>" + html_text(first.fix) + "</small></p>";
   if (!first.details.empty()) html += folded_list("Details", first.details);
   Strings others;
   for (const audit::Finding& other : alike | std::views::drop(1)) {
@@ -108,13 +111,37 @@ std::string findings_box(const audit::Findings& alike) {
 std::string findings_as_html(const audit::Findings& findings) {
   std::vector<audit::Findings> groups;
   for (const audit::Finding& finding : findings) {
-    const auto group = std::ranges::find(groups, finding.code.name,
-                                         [](const audit::Findings& alike) { return alike[0].code.name; });
+    const auto group = std::ranges::find_if(groups, [&](const audit::Findings& alike) {
+      return alike[0].code == finding.code && alike[0].from_host == finding.from_host;
+    });
     (group == groups.end() ? groups.emplace_back() : *group).push_back(finding);
   }
   std::string html;
   for (const audit::Findings& group : groups) html += findings_box(group);
   return html;
+}
+
+std::string stack_of(const audit::BackEnd& back_end) {
+  using Vendor = scan::BackEnd::Vendor;
+  if (back_end.vendor == Vendor::rocm) return "ROCm " + io::format_version(back_end.release);
+  if (back_end.vendor == Vendor::cuda) return "CUDA";
+  return back_end.vendor == Vendor::other ? "another vendor" : "no GPU";
+}
+
+/// Those for ROCm come first, from the oldest release.
+Rows back_end_rows(const audit::Report& report) {
+  std::vector<audit::BackEnd> back_ends = report.back_ends;
+  std::ranges::stable_sort(back_ends, {}, [](const audit::BackEnd& back_end) {
+    return std::pair(back_end.vendor != scan::BackEnd::Vendor::rocm, back_end.release);
+  });
+  Rows rows = {{"Files", "For", "GPUs"}};
+  for (const audit::BackEnd& back_end : back_ends) {
+    Strings names;
+    for (const std::string& file : back_end.files) names.push_back(io::file_name(file));
+    const Strings targets = back_end.gpus ? gpu::ids_of(*back_end.gpus) : back_end.cuda_targets;
+    rows.push_back({io::abridge(names, 4), stack_of(back_end), io::join(targets, " ")});
+  }
+  return rows;
 }
 
 /// One row of the table of device code.
@@ -141,10 +168,14 @@ std::vector<MatrixRow> matrix_rows(const audit::Report& report) {
   return rows;
 }
 
-/// With many targets the sizes move into tooltips, so that the table fits the page.
-std::string matrix_cell(const audit::Coverage& part, const gpu::Target& target, bool compact) {
-  if (!gpu::any_serves(part.targets(), target))
+/// With many targets the sizes move into tooltips, so that the table fits the page. A gap is not marked if
+/// the artifact runs on that GPU anyway, as with another back end or device wheel.
+std::string matrix_cell(const audit::Report& report, const audit::Coverage& part, const gpu::Target& target,
+                        bool compact) {
+  if (!gpu::any_serves(part.targets(), target)) {
+    if (report.gpus && gpu::any_serves(*report.gpus, target)) return R"(<td class="spared">–</td>)";
     return fmt::format(R"(<td class="no">{}</td>)", compact ? "–" : "none");
+  }
   const std::string size = part.bytes.contains(target) ? io::format_size(part.bytes.at(target)) : "served";
   return fmt::format(R"(<td class="yes" title="{}">{}</td>)", size, compact ? "✓" : size);
 }
@@ -161,7 +192,7 @@ std::string matrix(const audit::Report& report) {
                                  ? html_text(row.names[0])
                                  : folded_list(io::count_of(row.names.size(), "file"), row.names);
     html += "</tr>\n<tr><td>" + name + "</td>";
-    for (const gpu::Target& target : targets) html += matrix_cell(row.total, target, compact);
+    for (const gpu::Target& target : targets) html += matrix_cell(report, row.total, target, compact);
   }
   return html + "</tr></table>";
 }
@@ -203,7 +234,7 @@ std::string charts(const audit::Report& report) {
 std::string article(const audit::Report& report, std::size_t number) {
   std::string html =
       fmt::format("<article id=\"artifact-{}\">{}<dl>", number, banner(verdict_of(report), report.artifact));
-  for (const Strings& row : headline(report))
+  for (const Strings& row : headline(report, /*lists_back_ends=*/false))
     html += fmt::format("<dt>{}</dt><dd>{}</dd>", html_text(row[0]), html_text(row[1]));
   html += "</dl>\n";
   const auto section = [&](std::string_view name, std::string_view title, const std::string& body) {
@@ -211,6 +242,8 @@ std::string article(const audit::Report& report, std::size_t number) {
       html += fmt::format("<section class=\"{}\"><h2>{}</h2><div>{}</div></section>\n", name, title, body);
   };
   section("findings", "Findings", findings_as_html(report.findings));
+  if (report.host) section("host", describe_host(*report.host), findings_as_html(report.host->findings));
+  section("back-ends", "Back ends", html_table(back_end_rows(report)));
   section("graph", "Dependencies", graph_as_html(report));
   section("libraries", "ROCm libraries", html_table(rocm_rows(report)));
   section("matrix", "Device code", matrix(report));

@@ -86,14 +86,15 @@ std::string describe_host(const audit::HostView& host) {
   return fmt::format("With this machine{} (counts only with --host)", rocm);
 }
 
-Rows headline(const audit::Report& report) {
+Rows headline(const audit::Report& report, bool lists_back_ends) {
   if (!report.was_read) return {{"Findings", describe_findings(report)}};
   Rows rows = {{"ROCm", describe_rocm(report)}};
   if (report.source.kind != audit::RocmSource::Kind::none)
     rows.push_back({"ROCm from", describe_source(report.source)});
   rows.push_back({"GPUs", describe_gpus(report.gpus, report.cuda_targets)});
-  for (const audit::BackEnd& back_end : report.back_ends)
-    rows.push_back({"Back end", describe_back_end(back_end)});
+  for (const audit::BackEnd& back_end : report.back_ends) {
+    if (lists_back_ends) rows.push_back({"Back end", describe_back_end(back_end)});
+  }
   const std::string reason = report.compatibility.reason();
   rows.push_back({"Platform", report.compatibility.tag.text() + (reason.empty() ? "" : ": " + reason)});
   const std::string unpacked = io::format_size(report.unpacked_size);

@@ -19,8 +19,8 @@ std::string dump(const Json& body);
 Json or_null(const std::string& text);
 Json findings_as_json(const audit::Findings& findings);
 
-/// The answers that lead an audit, as (label, text).
-Rows headline(const audit::Report& report);
+/// The answers that lead an audit, as (label, text). A page with a table of the back ends leaves those out.
+Rows headline(const audit::Report& report, bool lists_back_ends = true);
 /// The title over the findings that only the auditing machine shows.
 std::string describe_host(const audit::HostView& host);
 std::string describe_release(const io::Version& release);

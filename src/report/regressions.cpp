@@ -79,14 +79,26 @@ void compare_tags(const audit::Report& old, const audit::Report& current, audit:
                    .fix = "Build and repair it on the system that the old release was built on"});
 }
 
+/// With a back end for each of several releases, a user needs only the oldest.
+io::Version oldest_release(const audit::Report& report) {
+  std::vector<io::Version> releases;
+  for (const audit::BackEnd& back_end : report.back_ends) {
+    if (back_end.vendor == scan::BackEnd::Vendor::rocm && !back_end.release.empty())
+      releases.push_back(back_end.release);
+  }
+  return releases.empty() ? report.release : std::ranges::min(releases);
+}
+
 void compare_releases(const audit::Report& old, const audit::Report& current, audit::Findings& found) {
+  const io::Version before = oldest_release(old);
+  const io::Version after = oldest_release(current);
   // One of them may be known only by its major.
-  const auto known = static_cast<std::ptrdiff_t>(std::min(old.release.size(), current.release.size()));
-  if (io::Version(current.release.begin(), current.release.begin() + known) <= old.release) return;
+  const auto known = static_cast<std::ptrdiff_t>(std::min(before.size(), after.size()));
+  if (io::Version(after.begin(), after.begin() + known) <= before) return;
   found.push_back({.code = kRaisedRocm,
                    .subject = current.artifact,
-                   .message = fmt::format("its ROCm went from {} to {}", io::format_version(old.release),
-                                          io::format_version(current.release)),
+                   .message = fmt::format("its ROCm went from {} to {}", io::format_version(before),
+                                          io::format_version(after)),
                    .fix = "Build it with the old ROCm, since a newer one may need a newer driver"});
 }
 

@@ -16,11 +16,24 @@ using Arrows = std::vector<Sketch::Arrow>;
 constexpr std::size_t kMostBoxes = 256;
 
 bool is_drawn(const audit::Library& library) {
-  return !library.is_system && library.treatment != policy::Action::drop;
+  const bool was_not_followed = library.from_host && library.path.empty();
+  return !library.is_system && !was_not_followed && library.treatment != policy::Action::drop;
 }
 
 bool is_at_run_time(const audit::Library::Need& need) {
   return need.kind == scan::Link::dlopen || need.kind == scan::Link::companion;
+}
+
+/// For a forwarder, the library that it gives a second name.
+std::optional<std::size_t> forwarded_to(const audit::Report& report, const audit::Library& library) {
+  if (!library.is_own ||
+      std::ranges::count(library.needs, scan::Link::needed, &audit::Library::Need::kind) != 1)
+    return std::nullopt;
+  const std::size_t needed =
+      std::ranges::find(library.needs, scan::Link::needed, &audit::Library::Need::kind)->library;
+  const bool is_alias = library.module.empty() &&
+                        policy::stem_of(report.libraries[needed].name) == policy::stem_of(library.name);
+  return is_alias ? std::optional(needed) : std::nullopt;
 }
 
 Sketch::Kind kind_of(const audit::Library& library) {
@@ -36,14 +49,15 @@ void drop_repeats(Arrows& arrows) {
   arrows.erase(std::ranges::unique(arrows, {}, &Sketch::Arrow::to).begin(), arrows.end());
 }
 
-/// A box for each top-level package's extension modules, and one for each other library.
+/// A box for each top-level package's extension modules, and one for each other library. A forwarder shares
+/// its library's.
 Boxes fold_modules(const audit::Report& report) {
   Boxes boxes;
   std::map<std::size_t, std::size_t> box_of_library;
   std::map<std::string, std::size_t> box_of_package;
   for (std::size_t i = 0; i < report.libraries.size(); ++i) {
     const audit::Library& library = report.libraries[i];
-    if (!is_drawn(library)) continue;
+    if (!is_drawn(library) || forwarded_to(report, library)) continue;
     const std::string package = library.module.substr(0, library.module.find('.'));
     std::size_t index = boxes.size();
     if (!package.empty()) index = box_of_package.try_emplace(package, index).first->second;
@@ -54,6 +68,10 @@ Boxes fold_modules(const audit::Report& report) {
     box.files.push_back(library.path.empty() ? library.name : library.path);
     box.labels = {package.empty() ? library.name : library.module};
     if (box.files.size() > 1) box.labels = {fmt::format("{}: {} modules", package, box.files.size())};
+  }
+  for (std::size_t i = 0; i < report.libraries.size(); ++i) {
+    const std::optional<std::size_t> real = forwarded_to(report, report.libraries[i]);
+    if (real && box_of_library.contains(*real)) box_of_library[i] = box_of_library.at(*real);
   }
   for (const auto& [library, box] : box_of_library) {
     for (const audit::Library::Need& need : report.libraries[library].needs) {

@@ -11,8 +11,9 @@ import pytest
 from jsonschema import Draft4Validator
 from support import gpu
 from support.build import compile_library, module, returning
+from support.projects import wheel_with_back_ends
 from support.tools import audit, rocwheel, run
-from support.wheels import PYTHON, package
+from support.wheels import PYTHON, names, package
 
 AWKWARD = "lib{0}[a](b)%0A,\n::error::<x>.so"
 
@@ -40,6 +41,9 @@ MEASURE = """document.body.textContent = JSON.stringify([...document.querySelect
     verdicts: shown('.verdict strong').map(verdict => verdict.textContent),
     verdict_height: box(shown('.verdict strong')[0]).height,
     links: shown('nav a').map(link => link.textContent),
+    facts: Object.fromEntries(shown('dt').map(term => [term.textContent, term.nextElementSibling.textContent])),
+    back_ends: shown('.back-ends td').map(cell => cell.textContent),
+    of_this_machine: shown('.host .finding code').map(code => code.textContent),
     gaps: shown('.matrix td.no').length,
     bars: shown('.bar').map(bar => box(bar).width),
   };
@@ -68,6 +72,25 @@ def test_page_of_a_rocm_wheel(tmp_path, small):
     assert {"small._ext", "libamdhip64.so.5", "libLLVM-15.so.1"} <= set(wide["labels"])
     assert wide["verdicts"][0].startswith("No errors") and wide["verdict_height"] > 70 and not wide["links"]
     assert wide["gaps"] == 3 and wide["bars"][0] > wide["bars"][1] > 50
+
+
+def test_page_of_a_finished_wheel_with_back_ends(tmp_path):
+    for window in in_a_browser(tmp_path, wheel_with_back_ends(tmp_path)):
+        assert window["faults"] == [] and window["verdicts"] == ["✓ No errors"]
+        assert window["facts"]["ROCm from"].startswith("the user's install")
+        assert window["back_ends"] == [
+            *("libk_rocm6.so", "ROCm 6", "gfx90a"),
+            *("libk_rocm7.so", "ROCm 7", "gfx90a gfx950"),
+            *("libk_cpu.so", "no GPU", ""),
+        ]
+        # Two runtimes are not installed, which is one box. One back end lacks gfx950, which is no gap.
+        assert window["of_this_machine"] == ["not-installed"] and window["gaps"] == 0
+
+
+def test_page_draws_no_box_for_a_forwarder(bundled_small):
+    labels = re.findall(r"<text[^>]*>([^<]*)", rocwheel("audit", bundled_small, "--format", "html").stdout)
+    assert any(name.endswith("/libamdhip64.so") for name in names(bundled_small))
+    assert "libamdhip64.so.5" in labels and "libamdhip64.so" not in labels
 
 
 def test_page_folds_modules_and_indexes_artifacts(tmp_path):
@@ -160,6 +183,12 @@ def regressions(old, new, *flags):
 def test_diff_check(tmp_path, before, after, expected):
     found = regressions(release(tmp_path / "old", **before), release(tmp_path / "new", **after))
     assert found.keys() == expected.keys() and all(expected[code] in found[code] for code in found), found
+
+
+def test_diff_check_goes_by_the_oldest_back_end(tmp_path):
+    both, newer = wheel_with_back_ends(tmp_path / "both"), wheel_with_back_ends(tmp_path / "newer", (7,))
+    assert regressions(both, newer) == {"raised-rocm": "its ROCm went from 6 to 7"}
+    assert regressions(newer, both) == {}
 
 
 def test_diff_check_of_growth_and_errors(tmp_path):

@@ -1,4 +1,4 @@
-"""rocwheel's own packages, and projects that build through its back end."""
+"""rocwheel's own packages, projects that build through its back end, and a wheel to report on."""
 
 import json
 import os
@@ -6,8 +6,10 @@ import shutil
 import sys
 from pathlib import Path
 
+from support import gpu
 from support.build import MODULE, calling, compile_library, returning
 from support.tools import PROGRAM, ROOT, run
+from support.wheels import package
 
 FRONT_ENDS = {
     "build": [sys.executable, "-m", "build", "--outdir", "dist", "."],
@@ -90,3 +92,16 @@ def meson_project(folder):
         "python.install_sources('seven/__init__.py', subdir: 'seven')\n"
     )
     return project
+
+
+def wheel_with_back_ends(folder, majors=(6, 7)):
+    """A finished wheel with a build for the CPU and one for each HIP major. Only the last has code for gfx950."""
+    builds = [compile_library(folder / "libk_cpu.so", returning(0, "f"))]
+    for major in majors:
+        targets = ["gfx90a", "gfx950"] if major == majors[-1] else ["gfx90a"]
+        runtime = compile_library(folder / f"gone/libamdhip64.so.{major}", returning(major))
+        bundles = [gpu.bundle(dict.fromkeys(targets, gpu.code_object()))]
+        builds.append(
+            gpu.stand_in_fat_library(folder / f"libk_rocm{major}.so", bundles, calling("v"), needs=[runtime])
+        )
+    return package(folder, "p", *builds, tag="py3-none-manylinux_2_36_x86_64")
