@@ -11,6 +11,7 @@ from rocwheel._program import PROGRAM
 from rocwheel._results import (
     Artifact,
     AuditResult,
+    BackEnd,
     Check,
     DiffResult,
     Download,
@@ -32,6 +33,7 @@ __all__ = [
     "Artifact",
     "AuditOptions",
     "AuditResult",
+    "BackEnd",
     "Check",
     "DiffResult",
     "Download",

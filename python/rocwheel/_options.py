@@ -28,6 +28,7 @@ class _SearchOptions(TypedDict, total=False):
 
 class _CommonOptions(_SearchOptions, total=False):
     exclude: Names | None
+    from_: Names | None
     allow_mixed_rocm: bool | None
     windows_runtime: Literal["bundled", "driver"] | None
 
@@ -59,6 +60,7 @@ class AuditOptions(_CommonOptions, total=False):
 
     include: Names | None
     host: bool | None
+    python: AnyPath | None
 
 
 class RepairOptions(_CheckOptions, total=False):
@@ -68,7 +70,6 @@ class RepairOptions(_CheckOptions, total=False):
     verify: Literal["none", "static", "load", "auto", "gpu"] | None
     dry_run: bool | None
     include: Names | None
-    from_: Names | None
     headers: bool | None
     add_data: Names | None
     split: bool | None

@@ -11,7 +11,11 @@ Json = Dict[str, Any]
 
 @dataclass(frozen=True)
 class Finding:
-    """One thing that is wrong with an artifact, or worth knowing. `code` is stable."""
+    """One thing that is wrong with an artifact, or worth knowing. `code` is stable.
+
+    `files` lists the files that share it, if there are several. It is `from_host` if only a library of the
+    auditing machine shows it.
+    """
 
     code: str
     severity: Literal["error", "warning", "note"]
@@ -19,16 +23,22 @@ class Finding:
     message: str
     fix: str
     details: tuple[str, ...]
+    files: tuple[str, ...]
+    from_host: bool
 
 
 @dataclass(frozen=True)
 class Check:
-    """One check of a verification. A skipped check has proved nothing, and `detail` says why."""
+    """One check of a verification. A skipped check has proved nothing, and `detail` says why.
+
+    An `emulated` one ran under AMD's emulator, and on no real GPU.
+    """
 
     name: str
     status: Literal["passed", "failed", "skipped"]
     detail: str
     artifact: Path | None
+    emulated: bool
 
 
 class Error(Exception):
@@ -114,11 +124,27 @@ class Library:
     package: str | None
     size: int
     needs: tuple[str, ...]
+    from_host: bool
+
+
+@dataclass(frozen=True)
+class BackEnd:
+    """One of several builds of which the package opens one at run time. `vendor` is "none" for the CPU."""
+
+    files: tuple[str, ...]
+    vendor: Literal["none", "rocm", "cuda", "other"]
+    rocm: str | None
+    gpus: tuple[str, ...] | None
+    cuda_targets: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Artifact:
-    """The audit of one artifact. `gpus` is None if nothing in it is built for particular GPUs."""
+    """The audit of one artifact. `gpus` is None if nothing in it is built for particular GPUs.
+
+    Only a finished artifact has a `rocm_source`, and `host_findings`: those that this machine's libraries
+    show, which do not count towards `ok`.
+    """
 
     name: str
     ok: bool
@@ -131,6 +157,10 @@ class Artifact:
     libraries: tuple[Library, ...] = field(repr=False)
     findings: tuple[Finding, ...]
     downloads: tuple[Download, ...]
+    rocm_source: Literal["inside", "requirement", "install"] | None
+    cuda_targets: tuple[str, ...]
+    back_ends: tuple[BackEnd, ...]
+    host_findings: tuple[Finding, ...]
 
 
 @dataclass(frozen=True)
@@ -180,6 +210,8 @@ def read_findings(entries: Sequence[Json]) -> tuple[Finding, ...]:
             message=entry["message"],
             fix=entry["fix"],
             details=tuple(entry["details"]),
+            files=tuple(entry["files"]),
+            from_host=entry["from_host"],
         )
         for entry in entries
     )
@@ -188,7 +220,13 @@ def read_findings(entries: Sequence[Json]) -> tuple[Finding, ...]:
 def read_checks(entries: Sequence[Json], artifact: str | None = None) -> tuple[Check, ...]:
     def read(entry: Json) -> Check:
         path = entry.get("artifact", artifact)
-        return Check(entry["name"], entry["status"], entry["detail"], Path(path) if path else None)
+        return Check(
+            name=entry["name"],
+            status=entry["status"],
+            detail=entry["detail"],
+            artifact=Path(path) if path else None,
+            emulated=entry["emulated"],
+        )
 
     return tuple(map(read, entries))
 
@@ -236,8 +274,19 @@ def read_output(entry: Json) -> Output:
     )
 
 
+def read_back_end(entry: Json) -> BackEnd:
+    return BackEnd(
+        files=tuple(entry["files"]),
+        vendor=entry["vendor"],
+        rocm=entry["release"],
+        gpus=None if entry["gpus"] is None else tuple(entry["gpus"]),
+        cuda_targets=tuple(entry["cuda_targets"]),
+    )
+
+
 def read_artifact(entry: Json) -> Artifact:
     libraries = entry["libraries"]
+    source = entry["rocm"]["source"]
     return Artifact(
         name=entry["artifact"],
         ok=entry["ok"],
@@ -257,11 +306,16 @@ def read_artifact(entry: Json) -> Artifact:
                 package=library["package"],
                 size=library["size"],
                 needs=tuple(libraries[need["library"]]["name"] for need in library["needs"]),
+                from_host=library["from_host"],
             )
             for library in libraries
         ),
         findings=read_findings(entry["findings"]),
         downloads=read_downloads(entry["downloads"]),
+        rocm_source=source["kind"] if source else None,
+        cuda_targets=tuple(entry["cuda_targets"]),
+        back_ends=tuple(map(read_back_end, entry["back_ends"])),
+        host_findings=read_findings(entry["host"]["findings"]) if entry["host"] else (),
     )
 
 

@@ -8,7 +8,7 @@ import tomllib
 
 import pytest
 from support.build import calling, compile_library, module, returning
-from support.projects import stage_python_package
+from support.projects import stage_python_package, wheel_with_back_ends
 from support.tools import ROOT, rocwheel, run
 from support.wheels import package, vendored
 
@@ -97,6 +97,21 @@ def test_split_set(api, wheel):
     assert download.size == sum(output.size for output in result.outputs)
     assert api.audit(outputs["main"].path).artifacts[0].downloads == (download,)
     assert api.verify(outputs["main"].path, verify="static").downloads == (download,)
+
+
+def test_audit_of_a_finished_wheel(api, tmp_path):
+    wheel = wheel_with_back_ends(tmp_path)
+    (artifact,) = api.audit(wheel, check=True).artifacts
+    assert artifact.rocm_source == "install" and artifact.gpus == ("gfx90a", "gfx950")
+    assert [(one.vendor, one.rocm) for one in artifact.back_ends] == [
+        ("none", None),
+        ("rocm", "6"),
+        ("rocm", "7"),
+    ]
+    assert artifact.findings == () and all(finding.from_host for finding in artifact.host_findings)
+    assert api.audit(wheel, host=True).findings == artifact.host_findings != ()
+    with pytest.raises(api.Error, match="absent-dist"):
+        api.audit(wheel, from_="absent-dist", python=sys.executable)
 
 
 def test_trace(api, tmp_path):
