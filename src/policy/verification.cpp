@@ -16,8 +16,10 @@ void read_verification(Table& root, VerificationFacts& facts) {
   root.get("logging", facts.logging);
   root.get("gpu_choice", facts.gpu_choice);
   root.get("caches", facts.caches);
+  root.get("gpu_notes", facts.gpu_notes);
   root.get("headers", facts.headers);
   root.get("toolchain", facts.toolchain);
+  root.get("optional", facts.optional);
   root.get("system_files", facts.system_files);
   root.with_table("emulator", [&](Table& table) {
     table.get("library", facts.emulator.library);

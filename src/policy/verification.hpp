@@ -22,8 +22,8 @@ struct VerificationFacts {
   };
 
   std::string usual_gpu;
-  Strings steering, logging, gpu_choice, caches;
-  Strings headers, toolchain, system_files;
+  Strings steering, logging, gpu_choice, caches, gpu_notes;
+  Strings headers, toolchain, optional, system_files;
   Emulator emulator;
   VirtualGpu virtual_gpu;
 };

@@ -1,6 +1,7 @@
 #include "checks.hpp"
 
 #include <array>
+#include <set>
 
 #include "rocwheel/io/path.hpp"
 
@@ -39,6 +40,28 @@ Check passed(Kind kind, std::string detail) { return make_check(kind, Status::pa
 Check failed(Kind kind, std::string detail) { return make_check(kind, Status::failed, std::move(detail)); }
 Check skipped(Kind kind, std::string reason) { return make_check(kind, Status::skipped, std::move(reason)); }
 
+std::vector<std::reference_wrapper<const scan::Node>> Subject::nodes() const {
+  std::vector<std::reference_wrapper<const scan::Node>> included;
+  for (const scan::Node& node : graph.nodes) {
+    if (includes(node)) included.emplace_back(node);
+  }
+  return included;
+}
+
+void Subject::for_each_edge(const std::function<void(const scan::Edge&)>& visit) const {
+  graph.for_each_shipped_edge([&](const scan::Node& node, const scan::Edge& edge) {
+    if (includes(node)) visit(edge);
+  });
+}
+
+std::vector<audit::Coverage> Subject::coverage() const {
+  std::set<std::string> owners = {""};
+  for (const scan::Node& node : nodes()) owners.insert({node.label(), io::file_name(node.label())});
+  std::vector<audit::Coverage> all = audit::list_coverage(graph);
+  std::erase_if(all, [&](const audit::Coverage& part) { return !owners.contains(part.owner); });
+  return all;
+}
+
 std::string Subject::top() const { return artifact.wheel ? io::normal_path(root + "/../../..") : root; }
 
 std::string Subject::path_of(const scan::Node& node) const {
@@ -51,18 +74,17 @@ bool Subject::is_vendors(const scan::Node& node) const {
 
 Vendor vendor_of(const Subject& subject) {
   std::vector<Vendor> vendors;
-  for (const scan::Node& node : subject.graph.nodes)
+  for (const scan::Node& node : subject.nodes())
     add_once(vendors, vendor_of_library(subject.policy, node.name));
-  subject.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
-    add_once(vendors, vendor_of_library(subject.policy, edge.need.name));
-  });
+  subject.for_each_edge(
+      [&](const scan::Edge& edge) { add_once(vendors, vendor_of_library(subject.policy, edge.need.name)); });
   if (has(vendors, Vendor::amd)) return Vendor::amd;
   return has(vendors, Vendor::nvidia) ? Vendor::nvidia : Vendor::none;
 }
 
 Strings absent_externals(const Subject& subject) {
   Strings names;
-  subject.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
+  subject.for_each_edge([&](const scan::Edge& edge) {
     const bool outside = edge.decision.action == policy::Action::external ||
                          (edge.decision.action == policy::Action::system && !subject.graph.is_windows());
     if (outside && edge.required && !edge.target) add_once(names, edge.need.name);

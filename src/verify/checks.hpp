@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "rocwheel/audit/targets.hpp"
 #include "rocwheel/verify/verify.hpp"
 
@@ -12,6 +14,18 @@ struct Subject {
   const policy::Policy& policy;
   const Options& options;
   std::string root;  ///< Where it is installed: the folder that stands for site-packages, or for its top.
+
+  /// For each node, whether it is in the part that is being checked. Empty for the whole artifact.
+  std::vector<bool> scope = {};
+  const scan::BackEnd* back_end = nullptr;  ///< If the part is one of several back ends.
+
+  [[nodiscard]] bool includes(const scan::Node& node) const {
+    return scope.empty() || scope[static_cast<std::size_t>(&node - graph.nodes.data())];
+  }
+  [[nodiscard]] std::vector<std::reference_wrapper<const scan::Node>> nodes() const;
+  /// The edges that leave those of `nodes()` that are shipped.
+  void for_each_edge(const std::function<void(const scan::Edge&)>& visit) const;
+  [[nodiscard]] std::vector<audit::Coverage> coverage() const;
 
   /// The folder that holds all of it. A wheel's scripts and data are installed above site-packages.
   [[nodiscard]] std::string top() const;
@@ -48,6 +62,6 @@ struct LoadResult {
   bool is_usable = true;  ///< False if the other checks would only meet the same fault.
 };
 
-LoadResult check_load(const Subject& subject, const CleanRoom& room);
+LoadResult check_load(const Subject& whole, const CleanRoom& room);
 
 }  // namespace rocwheel::verify

@@ -78,6 +78,10 @@ void CleanRoom::give_gpu(const Gpu& gpu, Child& child) const {
     variables[setting.substr(0, setting.find('='))] = setting.substr(setting.find('=') + 1);
   child.preloads.push_back(gpu.preload);
   child.file_rules = probe::Pairs(gpu.file_rules.bytes() + child.file_rules.bytes());
+  for (const std::string& glob : verification_facts().gpu_notes) {
+    io::make_folders(gpu.file_rules.last("virtual-root") + io::parent_of(glob));
+    child.file_rules.add("virtual", glob);
+  }
 }
 
 std::pair<probe::Pairs, io::Outcome> CleanRoom::start(Child child, const probe::Pairs& job) const {

@@ -13,7 +13,7 @@ namespace {
 std::size_t add_bundles(const Subject& subject, const std::string& file, probe::Pairs& job) {
   constexpr std::uint64_t kTable = 4096;
   std::string tables;
-  for (const scan::Node& node : subject.graph.nodes) {
+  for (const scan::Node& node : subject.nodes()) {
     const scan::DeviceCode& device = node.binary->device;
     for (const gpu::Bundle& bundle : node.is_own() ? device.listing.bundles : std::vector<gpu::Bundle>{}) {
       Strings lines = {
@@ -53,17 +53,25 @@ std::string judge_code(const io::SourcePtr& code, const std::string& target) {
                          : "code for " + io::join(gpu::ids_of(targets), ", ");
 }
 
+/// Whether the artifact ships HIP's headers, and its loader points the compiler at them.
+bool ships_headers(const Subject& subject) {
+  const auto is_pointed_at = [](const scan::DataSet& set) { return set.is_headers && !set.variable.empty(); };
+  return !loader_modules(subject.artifact).empty() &&
+         std::ranges::any_of(subject.nodes(), [&](const scan::Node& node) {
+           return node.is_own() && std::ranges::any_of(node.data, is_pointed_at);
+         });
+}
+
 }  // namespace
 
 Check check_compile(const Subject& subject, const CleanRoom& room) {
   const Vendor vendor = vendor_of(subject);
-  if (vendor == Vendor::none) return skipped(Kind::compile, kNotHip);
   const std::string target = vendor == Vendor::nvidia ? "sm_80" : choose_compile_target(subject).id();
   const std::string folder = room.make_folder();
   probe::Pairs job = job_as_user(subject);
   job.add("check", "compile");
   job.add("platform", to_string(vendor));
-  const bool headers = subject.options.headers && vendor == Vendor::amd;
+  const bool headers = ships_headers(subject);
   if (headers) job.add("headers", "");
   job.add("target", target);
   job.add("code-file", folder + "/code");

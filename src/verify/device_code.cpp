@@ -16,7 +16,7 @@ std::optional<unsigned> cuda_capability(const std::string& gpu) {
 
 std::vector<const scan::Node*> list_own_code(const Subject& subject) {
   std::vector<const scan::Node*> nodes;
-  for (const scan::Node& node : subject.graph.nodes) {
+  for (const scan::Node& node : subject.nodes()) {
     if (node.is_own() && !subject.is_vendors(node)) nodes.push_back(&node);
   }
   return nodes;
@@ -115,7 +115,7 @@ void add_hip_binary(const Subject& subject, const scan::Node& node, const gpu::T
 /// The code objects and bundles that lie in files of their own, other than the data of ROCm's libraries.
 void add_code_files(const Subject& subject, const gpu::Target& gpu, probe::Pairs& job) {
   std::set<std::string> data;
-  for (const scan::Node& node : subject.graph.nodes) {
+  for (const scan::Node& node : subject.nodes()) {
     for (const scan::DataSet& set : node.data) {
       for (const scan::DataFile& file : set.files) data.insert(file.member);
     }
@@ -139,7 +139,7 @@ void add_library_calls(const Subject& subject, probe::Pairs& job) {
   const auto add = [&](const std::string& name) {
     if (subject.policy.is_rocm(name)) add_once(keys, subject.policy.find_library(name)->key);
   };
-  for (const scan::Node& node : subject.graph.nodes) {
+  for (const scan::Node& node : subject.nodes()) {
     if (node.is_own() && node.is_root) add(node.name);
   }
   for (const scan::Node* node : list_own_code(subject)) {
@@ -155,7 +155,7 @@ Strings list_missing_code(const Subject& subject, const std::string& gpu) {
     return list_missing_cuda(subject, *capability);
   const std::optional<gpu::Target> target = gpu::parse_target(gpu);
   Strings lines;
-  for (const audit::Coverage& part : audit::list_coverage(subject.graph)) {
+  for (const audit::Coverage& part : subject.coverage()) {
     if (!target || !part.binding || gpu::any_serves(part.targets(), *target)) continue;
     lines.push_back(fmt::format("{} has no code for this GPU ({}); it has {}. {}", part.name, gpu,
                                 io::join(gpu::ids_of(part.targets()), ", "), advise(subject, *target)));

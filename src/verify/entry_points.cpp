@@ -24,9 +24,11 @@ bool is_private(const std::string& module) { return module.starts_with('_') || i
 
 /// What a user imports: the packages around the binaries, and the public modules that have no package.
 Strings list_imports(const Subject& subject) {
+  // The package would choose a back end for itself.
+  if (subject.back_end != nullptr) return {};
   const scan::PythonPackages packages(subject.artifact);
   Strings imports = packages_around_libraries(subject);
-  for (const scan::Node& node : subject.graph.nodes) {
+  for (const scan::Node& node : subject.nodes()) {
     if (!is_own_library(node) || node.module.empty()) continue;
     const std::string package = package_around(node, packages);
     if (!package.empty()) add_once(imports, package);
@@ -38,7 +40,7 @@ Strings list_imports(const Subject& subject) {
 /// Each wheel that is to lend libraries: its description, its folders, and those libraries.
 void add_providers(const Subject& subject, probe::Pairs& job) {
   std::map<std::string, Strings> lent;
-  subject.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
+  subject.for_each_edge([&](const scan::Edge& edge) {
     if (edge.required && !edge.decision.provider.empty() && !subject.graph.ships(edge))
       add_once(lent[edge.decision.provider], edge.need.name);
   });
@@ -57,16 +59,19 @@ probe::Pairs start_job(const Subject& subject) {
   for (const std::string& loader : loader_modules(subject.artifact)) job.add("borrows", loader);
   for (const std::string& name : absent_externals(subject)) job.add("unfound", name);
   add_providers(subject, job);
+  if (subject.back_end == nullptr) return job;
+  for (const scan::NodeId root : subject.back_end->roots)
+    job.add("back-end", subject.path_of(subject.graph.nodes[root]));
   return job;
 }
 
 /// The binaries that nothing links. A program cannot carry the probe, so it stands for what it links.
 std::vector<const scan::Node*> list_roots(const Subject& subject) {
   std::vector<const scan::Node*> roots;
-  for (const scan::Node& node : subject.graph.nodes) {
+  for (const scan::Node& node : subject.nodes()) {
     if (is_own_library(node) && (node.is_root || !node.module.empty())) roots.push_back(&node);
   }
-  for (const scan::Node& node : subject.graph.nodes) {
+  for (const scan::Node& node : subject.nodes()) {
     if (!node.is_own() || !node.binary->is_program) continue;
     for (const scan::Edge& edge : node.edges) {
       const scan::Node* target = subject.graph.target_of(edge);
@@ -104,7 +109,7 @@ probe::Pairs job_as_user(const Subject& subject) {
     // A plug-in of a ROCm library is for that library to open.
     if (root->companion_path.empty()) job.add("open", subject.path_of(*root));
   }
-  for (const scan::Node& node : subject.graph.nodes) {
+  for (const scan::Node& node : subject.nodes()) {
     if (is_own_library(node) && has_role(node, policy::role::kCudaCompiler))
       job.add("open", subject.path_of(node));
   }
@@ -118,11 +123,11 @@ probe::Pairs job_for_everything(const Subject& subject) {
   // is initialised and bound in another order, and that can hide a crash.
   const std::vector<const scan::Node*> roots = list_roots(subject);
   for (const scan::Node* root : roots) {
-    if (!root->module.empty()) job.add("module", root->module);
+    if (!root->module.empty() && subject.back_end == nullptr) job.add("module", root->module);
     if (root->module.empty() && root != roots[0]) job.add("open-alone", subject.path_of(*root));
     job.add("open", subject.path_of(*root));
   }
-  for (const scan::Node& node : subject.graph.nodes) {
+  for (const scan::Node& node : subject.nodes()) {
     if (is_own_library(node) && !has(roots, &node)) job.add("open", subject.path_of(node));
   }
   return job;
@@ -131,7 +136,7 @@ probe::Pairs job_for_everything(const Subject& subject) {
 probe::Pairs job_for_runtime_alone(const Subject& subject) {
   probe::Pairs job = start_job(subject);
   const bool has_loader = job.contains("borrows");
-  for (const scan::Node& node : subject.graph.nodes) {
+  for (const scan::Node& node : subject.nodes()) {
     // An old runtime does not start if any loaded library lacks the GPU, and the host's are not the
     // artifact's fault. A loader opens those itself.
     const bool is_hosts =

@@ -6,7 +6,7 @@ namespace rocwheel::verify {
 namespace {
 
 gpu::Targets list_common(const Subject& subject) {
-  return audit::common_gpus(audit::list_coverage(subject.graph)).value_or(gpu::Targets{});
+  return audit::common_gpus(subject.coverage()).value_or(gpu::Targets{});
 }
 
 /// Of several GPUs that would do, the first that everything has code for, with the features that this takes.
@@ -31,7 +31,7 @@ std::string family_of(const gpu::Target& gpu) { return gpu.processor.substr(0, 6
 
 gpu::Targets list_own_targets(const Subject& subject) {
   gpu::Targets own;
-  for (const scan::Node& node : subject.graph.nodes) {
+  for (const scan::Node& node : subject.nodes()) {
     if (node.is_own() && !subject.is_vendors(node)) append(own, node.binary->device.listing.targets());
   }
   std::erase_if(own, [](const gpu::Target& target) { return target.processor == gpu::kSpirv; });

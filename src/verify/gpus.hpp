@@ -18,8 +18,8 @@ enum class GpuKind : std::uint8_t {
 struct Gpu {
   GpuKind kind = GpuKind::real;
   gpu::Target target = {};
-  std::string preload =
-      {};                  ///< The library that plays the driver: a path, or the name of one of the probe's.
+  /// The library that plays the driver: a path, or the name of one of the probe's.
+  std::string preload = {};
   Strings variables = {};  ///< As NAME=VALUE.
   probe::Pairs file_rules = {};
 

@@ -1,7 +1,9 @@
 // The load check: every module imports, every library opens, and every program links.
 
+#include "back_ends.hpp"
 #include "clean_room.hpp"
 #include "entry_points.hpp"
+#include "rocwheel/io/path.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -10,7 +12,7 @@ namespace {
 std::size_t link_programs(const Subject& subject, const CleanRoom& room, ProbeRun& run) {
   std::size_t programs = 0;
   std::map<std::string, Strings> stopped;
-  for (const scan::Node& node : subject.graph.nodes) {
+  for (const scan::Node& node : subject.nodes()) {
     if (!node.is_own() || !node.binary->is_program || node.binary->needs.empty()) continue;
     ++programs;
     const ProbeRun linked = room.link(node);
@@ -22,8 +24,8 @@ std::size_t link_programs(const Subject& subject, const CleanRoom& room, ProbeRu
   return programs;
 }
 
-std::size_t count_libraries(const scan::Graph& graph) {
-  return static_cast<std::size_t>(std::ranges::count_if(graph.nodes, [](const scan::Node& node) {
+std::size_t count_libraries(const Subject& subject) {
+  return static_cast<std::size_t>(std::ranges::count_if(subject.nodes(), [](const scan::Node& node) {
     return node.is_own() && node.binary->is_dynamic && !node.binary->is_program && node.module.empty();
   }));
 }
@@ -31,14 +33,38 @@ std::size_t count_libraries(const scan::Graph& graph) {
 /// The extension modules, and the packages that stand for libraries.
 std::size_t count_imported(const Subject& subject, const ProbeRun& run) {
   Strings counted = packages_around_libraries(subject);
-  for (const scan::Node& node : subject.graph.nodes) counted.push_back(node.module);
+  for (const scan::Node& node : subject.nodes()) counted.push_back(node.module);
   return static_cast<std::size_t>(std::ranges::count_if(
       run.events.all("imported"), [&](const std::string& name) { return has(counted, name); }));
 }
 
+/// One that needs what this machine lacks is no fault, and does not make the check a skip.
+void load_back_ends(const Subject& whole, const CleanRoom& room, ProbeRun& run) {
+  Strings opened, untried, others;
+  for (const Subject& part : list_back_ends(whole)) {
+    const ProbeRun own = room.run(job_for_everything(part));
+    if (!own.problems.empty()) {
+      run.add_problem(own.describe_trouble());
+      continue;
+    }
+    (own.obstacle.empty() ? opened : untried).push_back(io::file_name(name_of_back_end(part)));
+  }
+  for (const scan::BackEnd& back_end : whole.graph.back_ends) {
+    if (back_end.is_left_alone())
+      others.push_back(io::file_name(whole.graph.nodes[back_end.roots[0]].member));
+  }
+  const auto note = [&](std::string_view what, const Strings& names) {
+    if (!names.empty()) run.notes.push_back(fmt::format("back ends {}: {}", what, io::abridge(names, 8)));
+  };
+  note("opened, each in its own process", opened);
+  note("skipped, since this machine lacks what they need", untried);
+  note("skipped, since they are for another vendor's GPUs", others);
+}
+
 }  // namespace
 
-LoadResult check_load(const Subject& subject, const CleanRoom& room) {
+LoadResult check_load(const Subject& whole, const CleanRoom& room) {
+  const Subject subject = common_part(whole);
   ProbeRun run = room.run(job_for_everything(subject));
   const Strings packages = packages_around_libraries(subject);
   if (!room.has_python() && !packages.empty() && run.obstacle.empty()) {
@@ -47,9 +73,10 @@ LoadResult check_load(const Subject& subject, const CleanRoom& room) {
         packages[0]);
   }
   Strings done = {"imported " + io::count_of(count_imported(subject, run), "module"),
-                  "opened " + io::count_of(count_libraries(subject.graph), "library", "libraries")};
+                  "opened " + io::count_of(count_libraries(subject), "library", "libraries")};
   if (const std::size_t programs = link_programs(subject, room, run); programs != 0)
     done.push_back("linked " + io::count_of(programs, "program"));
+  load_back_ends(whole, room, run);
   // Another check may show what a refused library was needed for.
   return {
       run.conclude(Kind::load, io::join(done, ", ") + ", with all symbols bound and no leak from the host"),

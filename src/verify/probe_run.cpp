@@ -3,6 +3,7 @@
 #include <array>
 #include <set>
 
+#include "facts.hpp"
 #include "rocwheel/io/path.hpp"
 
 namespace rocwheel::verify {
@@ -65,8 +66,18 @@ std::map<std::string, Strings> paths_by_asker(const ProbeRun& run, std::string_v
   return paths;
 }
 
-void judge_file_leaks(ProbeRun& run) {
-  for (const auto& [asker, paths] : paths_by_asker(run, "file-leak")) {
+/// A header of the host's that the compiler merely passed on its way to the artifact's own is no leak.
+bool is_shipped_header(const Subject& subject, const std::string& path) {
+  const std::string ending = "/" + io::file_name(path);
+  const auto is_copy = [&](const archive::Member& member) { return member.path.ends_with(ending); };
+  return io::matches_any(verification_facts().headers, path) &&
+         std::ranges::any_of(subject.artifact.members, is_copy);
+}
+
+void judge_file_leaks(const Subject& subject, ProbeRun& run) {
+  for (auto [asker, paths] : paths_by_asker(run, "file-leak")) {
+    std::erase_if(paths, [&](const std::string& path) { return is_shipped_header(subject, path); });
+    if (paths.empty()) continue;
     run.add_problem(fmt::format(
         "{} asked for {}, which only the host has. Ship headers with --headers, and other files with "
         "--add-data or a policy; `rocwheel trace` lists them",
@@ -239,12 +250,13 @@ ProbeRun judge_probe(const Subject& subject, probe::Pairs events, const io::Outc
   const bool survived =
       outcome.ok() && std::ranges::none_of(std::array{"fail", "unbound", "import-error"}, happened);
   const Strings refused = judge_library_leaks(subject, run, !survived || !may_do_without(subject));
-  judge_file_leaks(run);
+  judge_file_leaks(subject, run);
   judge_loading(subject, refused, run);
   for (const std::string& event : run.events.all("fail"))
     run.problems.push_back({cut_field(event).second, cut_field(event).first});
   judge_ending(subject, outcome, run);
   judge_runtimes(run);
+  append(run.notes, run.events.all("note"));
   explain_failures(run);
   if (run.problems.empty()) note_private_modules(run);
   if (run.events.contains("unmet"))

@@ -105,6 +105,8 @@ probe::Pairs rules_for_files(const Subject& subject) {
   if (!subject.policy.use_catalogue) return rules;
   Strings compiler_files = verification_facts().headers;
   append(compiler_files, verification_facts().toolchain);
+  append(compiler_files, verification_facts().optional);
+  for (const std::string& glob : verification_facts().optional) rules.add("optional", glob);
   for (const auto& [key, library] : subject.policy.catalogue) {
     for (const std::string& stem : library.stems) {
       if (decide_stem(subject.policy, stem).action != policy::Action::vendor) continue;

@@ -1,5 +1,6 @@
 #include "trace.hpp"
 
+#include <filesystem>
 #include <set>
 
 #include "clean_room.hpp"
@@ -70,6 +71,11 @@ class Comparison {
     return is_inside(real) || !shipped_.contains(real) ? "" : event.second;
   }
 
+  [[nodiscard]] bool is_written_by_the_run(const std::string& path) const {
+    std::error_code gone;
+    return std::filesystem::last_write_time(path, gone) > start_;
+  }
+
   static bool links(const std::string& asker, const std::string& name) {
     const std::optional<scan::Binary> binary = scan::read_binary(io::open_file(asker));
     return binary && std::ranges::find(binary->needs, name, &scan::Need::name) != binary->needs.end();
@@ -103,9 +109,9 @@ class Comparison {
     const std::string real = io::real_path(event.first);
     if (event.second.empty() || !shipped_.contains(io::real_path(event.second))) return;
     if (!path.starts_with('/') || !io::is_file(real) || is_inside(real) ||
-        io::matches_any(facts.system_files, path))
+        io::matches_any(facts.system_files, path) || io::matches_any(facts.optional, path))
       return;
-    if (!known_.insert(real).second) return;
+    if (is_written_by_the_run(real) || !known_.insert(real).second) return;
     misses_.push_back(
         {io::matches_any(facts.headers, path) ? Miss::Kind::header : kind, real, asker_of(event)});
   }
@@ -114,6 +120,7 @@ class Comparison {
   const CleanRoom& room_;
   std::set<std::string> known_, shipped_;  ///< Real paths.
   std::vector<Miss> misses_;
+  std::filesystem::file_time_type start_ = std::filesystem::file_time_type::clock::now();
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "back_ends.hpp"
 #include "gpu_checks.hpp"
 #include "gpu_choice.hpp"
 #include "host.hpp"
@@ -13,6 +14,8 @@ namespace {
 
 constexpr std::array kKinds = {Kind::static_check, Kind::load, Kind::compile,
                                Kind::launch,       Kind::run,  Kind::device};
+
+constexpr const char* kDidNotLoad = "the artifact did not load";
 
 /// One child process, or a few in a row. A check has one task for each GPU.
 using Task = std::function<Check()>;
@@ -30,15 +33,34 @@ std::string reason_to_leave_out(Kind kind, const policy::Policy& policy, const O
   return fmt::format("the policy \"{}\" has no ROCm knowledge; ask with --policy bundled", policy.name);
 }
 
-/// Why nothing can be learnt from this check of such an artifact; "" if something can.
-std::string reason_not_to_apply(Kind kind, const Subject& subject) {
-  if (kind == Kind::static_check || kind == Kind::load || kind == Kind::run) return "";
-  if (subject.graph.is_windows()) return "a Windows runtime cannot be driven from Linux";
-  const Vendor vendor = vendor_of(subject);
-  if (vendor == Vendor::none) return kNotHip;
-  return vendor == Vendor::nvidia && kind == Kind::device
-             ? "the virtual GPU is an AMD one, and the artifact is for NVIDIA"
-             : "";
+/// The parts of the artifact that a check of the GPU runtime is made on, or else why there is none.
+struct GpuParts {
+  std::vector<Subject> parts;
+  std::string obstacle;
+};
+
+GpuParts list_gpu_parts(Kind kind, const Subject& whole) {
+  if (whole.graph.is_windows()) return {{}, "a Windows runtime cannot be driven from Linux"};
+  std::vector<Subject> candidates = list_back_ends(whole);
+  candidates.push_back(common_part(whole));
+  GpuParts found{{}, kNotHip};
+  for (const Subject& part : candidates) {
+    const Vendor vendor = vendor_of(part);
+    if (vendor == Vendor::none) continue;
+    if (vendor == Vendor::nvidia && kind == Kind::device) {
+      found.obstacle = "the virtual GPU is an AMD one, and the artifact is for NVIDIA";
+    } else if (part.back_end != nullptr && !absent_externals(part).empty()) {
+      found.obstacle = "this machine has the ROCm of none of its back ends";
+    } else {
+      found.parts.push_back(part);
+    }
+  }
+  return found;
+}
+
+Check with_back_end_named(Check check, const Subject& part) {
+  if (part.back_end != nullptr) check.detail = name_of_back_end(part) + ": " + check.detail;
+  return check;
 }
 
 /// The outcome on several GPUs: failed if it failed on one, else passed if it passed on one.
@@ -78,7 +100,7 @@ class Verification {
  private:
   static void skip_for_load(Check& check) {
     if (check.kind != Kind::static_check && check.kind != Kind::load && check.status != Status::passed)
-      check = skipped(check.kind, "the artifact did not load");
+      check = skipped(check.kind, kDidNotLoad);
   }
 
   void run_together(const std::vector<Kind>& kinds) {
@@ -93,31 +115,37 @@ class Verification {
   [[nodiscard]] std::string reason_to_skip(Kind kind) const {
     std::string reason = reason_to_leave_out(kind, subject_.policy, options_);
     if (reason.empty() && kind != Kind::static_check) reason = host_.obstacle;
-    if (reason.empty() && !is_usable_) reason = "the artifact did not load";
-    return reason.empty() ? reason_not_to_apply(kind, subject_) : reason;
+    return reason.empty() && !is_usable_ ? kDidNotLoad : reason;
   }
 
   std::vector<Task> list_tasks(Kind kind) {
-    if (const std::string reason = reason_to_skip(kind); !reason.empty())
-      return {[=] { return skipped(kind, reason); }};
+    const auto skip = [kind](const std::string& reason) {
+      return std::vector<Task>{[=] { return skipped(kind, reason); }};
+    };
+    if (const std::string reason = reason_to_skip(kind); !reason.empty()) return skip(reason);
     if (kind == Kind::static_check) return {[this] { return check_static(subject_); }};
-    if (subject_.graph.is_windows()) return {[this, kind] { return check_under_wine(subject_, kind); }};
+    if (subject_.graph.is_windows() && (kind == Kind::load || kind == Kind::run))
+      return {[this, kind] { return check_under_wine(common_part(subject_), kind); }};
     if (kind == Kind::load) return {[this] { return load(); }};
-    if (kind == Kind::compile) return {[this] { return check_compile(subject_, *room_); }};
+    const GpuParts found =
+        kind == Kind::run ? GpuParts{{common_part(subject_)}, ""} : list_gpu_parts(kind, subject_);
     std::vector<Task> tasks;
-    for (const Gpu& gpu : list_gpus(kind))
-      tasks.emplace_back([this, kind, gpu] { return check_on(gpu, kind); });
-    return tasks;
+    for (const Subject& part : found.parts) {
+      for (const Gpu& gpu : list_gpus(kind, part))
+        tasks.emplace_back(
+            [this, kind, part, gpu] { return with_back_end_named(check_on(gpu, kind, part), part); });
+    }
+    return tasks.empty() ? skip(found.obstacle) : tasks;
   }
 
-  [[nodiscard]] std::vector<Gpu> list_gpus(Kind kind) const {
+  [[nodiscard]] std::vector<Gpu> list_gpus(Kind kind, const Subject& part) const {
     std::vector<Gpu> gpus;
     if (kind == Kind::device) {
-      for (const gpu::Target& target : choose_virtual_gpus(subject_))
+      for (const gpu::Target& target : choose_virtual_gpus(part))
         gpus.push_back(make_virtual_gpu(target, room_->make_folder()));
       return gpus;
     }
-    const bool emulates = emulator_ && vendor_of(subject_) != Vendor::nvidia;
+    const bool emulates = emulator_ && kind != Kind::compile && vendor_of(part) != Vendor::nvidia;
     const bool real_is_required = kind == Kind::launch && options_.level == Level::gpu;
     if (!emulates || real_is_required) gpus.emplace_back();
     for (const gpu::Target& target : emulates ? emulator_->targets() : gpu::Targets{})
@@ -125,10 +153,10 @@ class Verification {
     return gpus;
   }
 
-  [[nodiscard]] Check check_on(const Gpu& gpu, Kind kind) const {
-    if (kind == Kind::run) return check_run(subject_, *room_, gpu);
-    return gpu.kind == GpuKind::real ? check_real_gpus(subject_, *room_)
-                                     : check_simulated_gpu(subject_, *room_, gpu);
+  [[nodiscard]] Check check_on(const Gpu& gpu, Kind kind, const Subject& part) const {
+    if (kind == Kind::compile) return check_compile(part, *room_);
+    if (kind == Kind::run) return check_run(part, *room_, gpu);
+    return gpu.kind == GpuKind::real ? check_real_gpus(part, *room_) : check_simulated_gpu(part, *room_, gpu);
   }
 
   Check load() {

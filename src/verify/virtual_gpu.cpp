@@ -11,7 +11,7 @@ namespace {
 
 using Properties = std::vector<std::pair<std::string_view, std::uint64_t>>;
 
-constexpr unsigned kVirtualGpuId = 4242, kRenderMinor = 128;
+constexpr unsigned kAmd = 0x1002, kVirtualGpuId = 4242, kRenderMinor = 128;
 constexpr std::uint64_t kVirtualMemory = 16 * 1024 * io::kMiB;
 
 std::string as_text(const Properties& properties) {
@@ -30,7 +30,7 @@ unsigned value_for(const policy::VerificationFacts::PerGpu& values, const gpu::T
 Properties describe_gpu(const gpu::Target& target) {
   // The bits are those of the kernel's kfd_sysfs.h.
   constexpr unsigned kDoorbellType2 = 2U << 12U, kDoubleMap = 1U << 14U, kSramEcc = 1U << 26U;
-  constexpr unsigned kAmd = 0x1002, kFirstRdna = 100'000, kEngines = 4;
+  constexpr unsigned kFirstRdna = 100'000, kEngines = 4;
   const policy::VerificationFacts::VirtualGpu& facts = verification_facts().virtual_gpu;
   const unsigned number = driver_number_of(target.processor);
   const bool is_rdna = number >= kFirstRdna;
@@ -53,7 +53,9 @@ Properties describe_gpu(const gpu::Target& target) {
           {"gfx_target_version", number},
           {"vendor_id", kAmd},
           {"device_id", 0xFFFE},  // No card has it, so the runtime goes by the number above.
+          {"domain", 0},
           {"location_id", 0xFE00},
+          {"hive_id", 0},
           {"drm_render_minor", kRenderMinor},
           {"num_cp_queues", 24},
           {"max_engine_clk_fcompute", 1000},
@@ -79,6 +81,8 @@ void write_node(const std::string& topology, unsigned index, const Properties& p
                                                           {"node_from", index},
                                                           {"node_to", 1 - index},
                                                           {"weight", 20},
+                                                          {"min_bandwidth", 0},
+                                                          {"max_bandwidth", 0},
                                                           {"flags", 1}}));
 }
 
@@ -101,6 +105,17 @@ void write_topology(const std::string& topology, const gpu::Target& target) {
                             {"cache_line_size", 64},
                             {"type", kGpuDataCache}}));
   }
+}
+
+/// What the management libraries, which RCCL starts, read of a card.
+void write_card(const std::string& folder) {
+  const Strings nodes = {"card0", fmt::format("renderD{}", kRenderMinor)};
+  for (const std::string& node : nodes) {
+    const std::string device = fmt::format("{}/sys/class/drm/{}/device/", folder, node);
+    io::write_file(device + "vendor", fmt::format("{:#x}\n", kAmd));
+    for (const std::string& name : nodes) io::make_folders(io::join_path(device + "drm", name));
+  }
+  io::make_folders(folder + "/dev/shm");
 }
 
 }  // namespace
@@ -129,6 +144,7 @@ Gpu make_virtual_gpu(const gpu::Target& target, const std::string& folder) {
     rules.add("virtual", path);
   for (const char* driver : {"/sys/devices/virtual/kfd/kfd", "/sys/class/kfd/kfd"})
     write_topology(folder + driver + "/topology", target);
+  write_card(folder);
   io::write_file(folder + "/sys/module/amdgpu/initstate", "live\n");
   for (const std::string& device :
        {folder + "/dev/kfd", fmt::format("{}/dev/dri/renderD{}", folder, kRenderMinor)}) {

@@ -68,7 +68,7 @@ Check load_with_tester(const Subject& subject, Wine& wine) {
   Strings members;
   std::set<std::string> folders = {windows_path(wine.scratch().path())};
   std::set<std::string> stand_ins;
-  for (const scan::Node& node : subject.graph.nodes) {
+  for (const scan::Node& node : subject.nodes()) {
     if (!node.is_own() || node.binary->is_program) continue;
     paths.push_back(wine.path_of(node.location.path));
     members.push_back(node.member);
@@ -111,7 +111,7 @@ Check run_with_python(const Subject& subject, Wine& wine, Kind kind) {
                        windows_path(wine.scratch() / "code.py")};
   io::write_file(wine.scratch() / "code.py", kind == Kind::run ? subject.options.code : "");
   std::size_t modules = 0;
-  for (const scan::Node& node : subject.graph.nodes) {
+  for (const scan::Node& node : subject.nodes()) {
     if (node.module.empty() || kind == Kind::run) continue;
     arguments.push_back(node.module);
     ++modules;

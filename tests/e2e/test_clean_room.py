@@ -73,6 +73,44 @@ def test_a_provider_that_is_installed_but_lacks_the_library_fails(tmp_path):
     assert verify(lent, env=env)["load"]["status"] == "passed"
 
 
+def test_the_wheels_own_files_in_a_providers_folder_do_not_make_it_installed(tmp_path):
+    library = compile_library(tmp_path / "rocm/librocsolver.so.9", returning(1))
+    ext = module(tmp_path, calling("v"), needs=[library])
+    wheel = package(tmp_path, "p", ext, extra={"torch/lib/plugins/mine.txt": ""})
+    load = verify(wheel, "--policy", "torch")["load"]
+    assert load["status"] == "skipped" and "librocsolver.so.9" in load["detail"]
+
+
+def test_each_back_end_is_opened_alone_and_none_is_demanded(tmp_path):
+    # Each aborts if another has been in the process.
+    code = "".join(returning(0, f"kernel{i}") for i in range(8))
+    code += AT_LOAD.format('if (getenv("CHOSEN")) abort(); setenv("CHOSEN", "", 1)')
+    code = "char* getenv();" + code
+    needs = {"cpu": None, "plain": None, "rocm9": "librocsolver.so.9", "cuda": "libcudart.so.99"}
+
+    def wheel(folder, extra=""):
+        files = [
+            compile_library(
+                folder / f"libk_{name}.so",
+                code + (extra if name == "plain" else ""),
+                needs=[compile_library(folder / "absent" / need, "")] if need else [],
+            )
+            for name, need in needs.items()
+        ]
+        init = "import ctypes; ctypes.CDLL(__path__[0] + '/libk_cpu.so')"
+        return package(folder, "p", *files, extra={"p/__init__.py": init})
+
+    flags = ["--policy", "lightweight", "--verify", "load"]
+    load = verify(wheel(tmp_path), *flags)["load"]
+    assert load["status"] == "passed" and load["detail"].splitlines()[1:] == [
+        "back ends opened, each in its own process: libk_cpu.so, libk_plain.so",
+        "back ends skipped, since this machine lacks what they need: libk_rocm9.so",
+        "back ends skipped, since they are for another vendor's GPUs: libk_cuda.so",
+    ]
+    load = verify(wheel(tmp_path / "broken", calling("never_built")), *flags, code=1)["load"]
+    assert "libk_plain.so" in load["detail"] and "never_built" in load["detail"]
+
+
 def test_another_tools_wheel_may_try_a_library_and_do_without(tmp_path):
     v = compile_library(tmp_path / "host/libv.so", "")
     ext = module(tmp_path, returning(0, "f") + AT_LOAD.format(f'dlopen("{v}", 2)'))
@@ -102,6 +140,15 @@ def test_a_rocm_file_of_the_host_is_refused_with_who_asked(tmp_path, path, use):
     assert verify(wheel, "--policy", "lightweight")["load"]["status"] == "passed"
     plain = package(tmp_path, "q", module(tmp_path, returning(0, "f")))
     assert verify(plain, "--run", f"open({str(file)!r})")["run"]["status"] == "passed"
+
+
+def test_a_header_of_the_host_is_no_leak_if_the_wheel_has_its_own(tmp_path):
+    header = tmp_path / "host/include/hip/hip_runtime.h"
+    header.parent.mkdir(parents=True)
+    header.touch()
+    ext = module(tmp_path, returning(0, "f") + AT_LOAD.format(f'if (open("{header}", 0) >= 0) abort()'))
+    wheel = package(tmp_path, "p", ext, extra={"p/include/hip/hip_runtime.h": ""})
+    assert verify(wheel)["load"]["status"] == "passed"
 
 
 def test_no_variable_that_steers_rocm_gets_in_and_its_caches_are_private(tmp_path):
@@ -140,22 +187,25 @@ def test_trace_prints_the_policy_that_makes_the_wheel_whole(tmp_path):
       dladdr(v, &self);
       sprintf(path, "%.*s/rocrand tables/sobol.dat", (int)(strrchr(self.dli_fname, '/') - self.dli_fname), self.dli_fname);
       sprintf(name, "lib%s.so.%d", getenv("PLUG"), 1);
-      return dlopen(name, 2) && fopen(path, "r") && dlopen("libm.so.6", 2) && fopen("/proc/cpuinfo", "r");
+      return dlopen(name, 2) && fopen(path, "r") && dlopen("libm.so.6", 2) && fopen("/proc/cpuinfo", "r")
+          && fopen(getenv("LOG"), "w");
     }
     """.replace("int v(void)", "char* getenv(); int v(void)")
     rocrand = compile_library(lib / "librocrand.so.1", code, rpath="$ORIGIN")
     wheel = package(tmp_path, "p", module(tmp_path, calling("v"), needs=[rocrand], rpath=lib))
     use = ["--run", "import p.ext, ctypes; assert p.ext.f() == 1; ctypes.CDLL('libextra.so')"]
-    env = {"PLUG": "plug", "LD_LIBRARY_PATH": str(extra.parent)}
+    settings = {"PLUG": "plug", "LOG": str(tmp_path / "log")}
+    env = {**settings, "LD_LIBRARY_PATH": str(extra.parent)}
     text = rocwheel("trace", wheel, *use, env=env).stdout
     policy = tomllib.loads(text)
+    assert settings["LOG"] not in text and "cpuinfo" not in text
     assert policy["include"] == [str(extra)] and list(policy["catalogue"]) == ["rocrand"]
     assert [item["names"] for item in policy["catalogue"]["rocrand"]["dlopen"]] == [["libplug.so.1"]]
     assert [item["from"] for item in policy["catalogue"]["rocrand"]["data"]] == [["rocrand tables"]]
 
     rocwheel("repair", wheel, "-w", tmp_path / "refused", *use, env=env, code=1)
     (tmp_path / "policy.toml").write_text(text)
-    whole = repair(wheel, "--policy", tmp_path / "policy.toml", *use, env={"PLUG": "plug"})
+    whole = repair(wheel, "--policy", tmp_path / "policy.toml", *use, env=settings)
     assert "rocrand tables/sobol.dat" in vendored(whole)
     assert (
         "It opened nothing"

@@ -2,8 +2,6 @@
 
 import json
 import os
-import shutil
-import sysconfig
 
 import pytest
 from support import gpu
@@ -22,7 +20,7 @@ from support.tools import (
     statuses,
     verify,
 )
-from support.wheels import PYTHON, install, make_wheel, package, rebuild, vendored
+from support.wheels import PYTHON, install, make_wheel, package, rebuild
 
 HIP = ["-D__HIP_PLATFORM_AMD__", f"-I{os.environ.get('ROCM_PATH', '/opt/rocm')}/include"]
 OPENS = 'void* dlopen(); int f(void) {{ return !!dlopen("{}", 2); }} __attribute__((constructor)) static void start(void) {{ f(); }}'
@@ -341,61 +339,6 @@ def test_comgr_is_asked_for_each_claimed_target(tmp_path, bundled_small):
         "comgr finds no code for gfx1030 in the bundle"
         in verify(rebuild(bundled_small, tmp_path, change), code=1)["compile"]["detail"]
     )
-
-
-@pytest.fixture(scope="session")
-def nvidia_wheel(once):
-    if not shutil.which("nvcc"):
-        pytest.skip("there is no CUDA toolkit")
-
-    def make(folder):
-        extension = folder / f"_ext{SUFFIX}"
-        flags = [
-            "-shared",
-            "-Xcompiler=-fPIC",
-            "-cudart=shared",
-            "-lnvrtc",
-            f"-I{sysconfig.get_path('include')}",
-        ]
-        run("nvcc", FIXTURES / "extension.cu", "-o", extension, *flags)
-        wheel = make_wheel(
-            folder, "cu", {"cu/__init__.py": "from ._ext import *", f"cu/{extension.name}": extension}
-        )
-        libraries = os.path.join(os.path.dirname(os.path.realpath(shutil.which("nvcc"))), "../lib64")
-        return repair(wheel, "--policy", "hip-nvidia", "--add-path", libraries, "-z", "1")
-
-    return once("nvidia", make)
-
-
-@pytest.mark.gpu
-@pytest.mark.heavy
-def test_nvidia_wheel_compiles_and_fails_without_the_builtins(tmp_path, nvidia_wheel):
-    assert [name.split(".")[0].rsplit("-", 1)[0] for name in vendored(nvidia_wheel)] == [
-        "libcudart",
-        "libnvrtc",
-        "libnvrtc",
-    ]
-    assert statuses(verify(nvidia_wheel)).startswith("passed passed passed")
-    broken = rebuild(
-        nvidia_wheel,
-        tmp_path,
-        lambda members: members.pop(next(name for name in members if "builtins" in name)),
-    )
-    checks = verify(broken, code=1)
-    print(checks)
-    assert all(
-        checks[name]["status"] == "failed" and "libnvrtc-builtins" in checks[name]["detail"]
-        for name in ("static", "compile")
-    )
-
-
-@pytest.mark.gpu
-@pytest.mark.heavy
-@pytest.mark.skipif(not os.path.exists("/dev/nvidiactl"), reason="there is no NVIDIA GPU")
-def test_nvidia_gpu_passes_its_checks(nvidia_wheel):
-    checks = verify(nvidia_wheel, "--require-gpu", "--run", "import cu; assert cu.square(12) == 144")
-    print(checks)
-    assert statuses(checks) == "passed passed passed passed passed skipped"
 
 
 @pytest.mark.gpu

@@ -48,7 +48,6 @@ struct Options {
   scan::Options scan;
   Strings emulate = {};       ///< GPUs on which AMD's emulator is to run the launch and run checks.
   std::string emulator = {};  ///< Its prefix; "" to look for it.
-  bool headers = false;       ///< The artifact ships HIP's headers, so the test kernel includes them.
   /// Other wheels that are installed into the same folder. The checks treat them all as one install.
   std::vector<const archive::Artifact*> companions = {};
   std::map<std::string, std::string> variables = {};  ///< Set in each child process.

@@ -25,13 +25,11 @@ std::string explain_absence(int error) {
   }
   if (errno != ENOENT) return "no permission on /dev/kfd. Add this user to the render and video groups";
   if (access("/dev/dxg", F_OK) == 0) {
-    return "no GPU is visible through /dev/dxg. Under WSL the HSA runtime must be AMD's build for WSL, or "
-           "find "
-           "librocdxg: leave it outside with --exclude hsa-runtime64";
+    return "no GPU is visible through /dev/dxg. Under WSL the HSA runtime must be AMD's build for WSL, "
+           "or find librocdxg: leave it outside with --exclude hsa-runtime64";
   }
-  return "no GPU: there is no /dev/kfd. In a container, pass --device /dev/kfd --device /dev/dri, or under "
-         "WSL "
-         "--device /dev/dxg";
+  return "no GPU: there is no /dev/kfd. In a container, pass --device /dev/kfd --device /dev/dri, "
+         "or under WSL --device /dev/dxg";
 }
 
 Runtime bind_runtime() {
@@ -73,6 +71,9 @@ Runtime bind_runtime() {
   runtime.to_host = [copy](void* to, const void* from, std::size_t size) {
     return copy(to, from, size, abi::kDeviceToHost);
   };
+  runtime.fill = [hip](void* memory, unsigned value, std::size_t count) {
+    return hip.get<abi::Fill>("hipMemsetD32")(memory, value, count);
+  };
   runtime.launch = hip.get<abi::Launch>("hipModuleLaunchKernel");
   runtime.synchronise = hip.get<abi::Synchronise>("hipDeviceSynchronize");
   runtime.get_attributes = hip.find<abi::GetAttributes>("hipFuncGetAttributes");
@@ -80,7 +81,7 @@ Runtime bind_runtime() {
 }
 
 /// Up to ROCm 6 the runtime exports the compiler's calls itself. Later ones have libhiprtc beside them.
-Compiler find_compiler() {
+std::optional<Compiler> find_compiler() {
   if (definers_of("hiprtcCreateProgram").empty()) {
     const std::string runtime = find_runtime().path;
     glob_t found = {};
@@ -89,12 +90,14 @@ Compiler find_compiler() {
     globfree(&found);
   }
   const std::vector<Library> loaded = definers_of("hiprtcCreateProgram");
-  if (loaded.empty()) throw Obstacle("there is no hiprtc with which to build the test kernel");
-  return {loaded.front(), "hiprtc", "Code"};
+  if (loaded.empty()) return std::nullopt;
+  return Compiler{loaded.front(), "hiprtc", "Code"};
 }
 
 }  // namespace
 
-Platform amd_platform() { return {bind_runtime, find_compiler}; }
+Platform amd_platform() {
+  return {bind_runtime, find_compiler, "there is no hiprtc with which to build the test kernel"};
+}
 
 }  // namespace rocwheel::probe

@@ -162,6 +162,16 @@ def import_all() -> None:
             import_module(module, is_entry=False)
 
 
+def open_back_end(path: str) -> None:
+    """As the package would, so that a repair's loader sees it. Any other error is for the probe to report."""
+    report("step", f"{path}\ndlopen {path}")
+    try:
+        ctypes.CDLL(path)
+    except OSError as error:
+        if hasattr(error, "rocwheel_unmet"):
+            report("unmet", str(error))
+
+
 def judge_provider(description: str, folders: str, *libraries: str) -> bool:
     """Whether another wheel that is to lend these libraries is installed, and has them."""
     roots = [glob.escape(os.path.abspath(root)) for root in sys.path]
@@ -171,8 +181,10 @@ def judge_provider(description: str, folders: str, *libraries: str) -> bool:
     # PyTorch ships libfoo.so.6 as libfoo.so.
     lacking = [name for name in libraries if not held & {name, re.sub(r"\.so\..*", ".so", name)}]
     lacking = [name for name in lacking if not is_loaded(name)]
-    if lacking and found:
-        report("provider-lacks", "\n".join([description, found[0], *lacking]))
+    # The wheel may put files of its own into the provider's folder.
+    installed = [folder for folder in found if not folder.startswith(SITE + os.sep)]
+    if lacking and installed:
+        report("provider-lacks", "\n".join([description, installed[0], *lacking]))
     elif lacking:
         report("unmet", f"{lacking[0]} is to come from {description}, which is not installed")
     return not lacking
@@ -187,6 +199,8 @@ def main() -> None:
         run_code(code)
     if not values("code"):
         import_all()
+        for path in values("back-end"):
+            open_back_end(path)
         provided = [judge_provider(*provider.split("\n")) for provider in values("provider")]
         for message in loaders_unmet()[:1]:
             report("unmet", message)

@@ -59,7 +59,8 @@ bool is_hidden(const char* path, Use use) {
       asker = asker_inside(Rules::next_value(glob));
     return asker != nullptr;
   });
-  if (asker != nullptr) report_pair(use == Use::look ? "hidden" : "file-leak", path, asker);
+  if (asker != nullptr && !rules().lists("optional", path))
+    report_pair(use == Use::look ? "hidden" : "file-leak", path, asker);
   return asker != nullptr;
 }
 
@@ -149,6 +150,8 @@ HOOK(__openat_2, open, 1, -1)
 HOOK(__openat64_2, open, 1, -1)
 HOOK(fopen, open, 0, 0)
 HOOK(fopen64, open, 0, 0)
+HOOK(mkstemp, open, 0, -1)
+HOOK(mkstemp64, open, 0, -1)
 HOOK(opendir, look, 0, 0)
 HOOK(access, look, 0, -1)
 HOOK(faccessat, look, 1, -1)

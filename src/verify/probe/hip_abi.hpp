@@ -17,6 +17,7 @@ using GetProperties = int(void* properties, int device);
 using GetErrorName = const char*(int error);
 using Allocate = int(void** memory, std::size_t size);
 using Copy = int(void* to, const void* from, std::size_t size, int kind);
+using Fill = int(void* memory, unsigned value, std::size_t count);
 using LoadModule = int(void** module, const void* image);
 using GetFunction = int(void** function, void* module, const char* name);
 using Launch = int(void* function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,

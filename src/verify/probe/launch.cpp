@@ -52,16 +52,28 @@ class TestKernels {
                              nullptr);
     });
     call("wait for the computing kernel", runtime_.synchronise);
-    values.fill(0);
-    call("copy the result", [&] { return runtime_.to_host(values.data(), memory, sizeof values); });
-    for (unsigned i = 0; i < kValues; ++i) {
-      if (values.at(i) == input_at(i) * 3 + i) continue;
-      throw Fault(where_ + " computed a wrong value: element " + std::to_string(i) + " is " +
-                  std::to_string(values.at(i)) + ", not " + std::to_string(input_at(i) * 3 + i));
-    }
+    expect(memory, [](unsigned i) { return input_at(i) * 3 + i; });
+  }
+
+  /// Without a compiler, the only code that is known to be good is the runtime's own.
+  void fill(bool executes) const {
+    void* memory = nullptr;
+    call("allocate memory", [&] { return runtime_.allocate(&memory, kValues * sizeof(unsigned)); });
+    call("fill memory", [&] { return runtime_.fill(memory, input_at(1), kValues); });
+    call("wait for the filling", runtime_.synchronise);
+    if (executes) expect(memory, [](unsigned /*i*/) { return input_at(1); });
   }
 
  private:
+  void expect(const void* memory, unsigned (*right_at)(unsigned)) const {
+    std::array<unsigned, kValues> values = {};
+    call("copy the result", [&] { return runtime_.to_host(values.data(), memory, sizeof values); });
+    for (unsigned i = 0; i < kValues; ++i) {
+      if (values.at(i) == right_at(i)) continue;
+      throw Fault(where_ + " computed a wrong value: element " + std::to_string(i) + " is " +
+                  std::to_string(values.at(i)) + ", not " + std::to_string(right_at(i)));
+    }
+  }
   void call(const std::string& step, const std::function<int()>& action) const {
     begin_step(step + " on " + where_);
     const int error = action();
@@ -99,8 +111,12 @@ void try_test_kernels(const Platform& platform, const Runtime& runtime, int inde
   const Device device = select(runtime, index);
   report("target", device.target);
   TestKernels kernels(runtime, device, index);
-  kernels.load(platform.find_compiler());
-  if (executes) kernels.run();
+  if (const std::optional<Compiler> compiler = platform.find_compiler()) {
+    kernels.load(*compiler);
+    if (executes) kernels.run();
+  } else {
+    kernels.fill(executes);
+  }
   const std::string outcome = executes ? ": " + std::to_string(kValues) + " values right" : "";
   report("device", device.name + " (" + device.target + "), " + runtime.version() + outcome);
 }

@@ -24,11 +24,19 @@ class Calls {
   Calls(const Runtime& runtime, Library library, bool executes)
       : runtime_(runtime), library_(std::move(library)), executes_(executes) {}
 
+  template <class... Arguments>
+  [[nodiscard]] int status_of(const std::string& name, Arguments... arguments) const {
+    return library_.get<int(Arguments...)>(name)(arguments...);
+  }
+
+  static void require_success(const std::string& name, int status) {
+    if (status != 0) throw Fault(name + " returned status " + std::to_string(status));
+  }
+
   /// Calls a function that returns 0 for success.
   template <class... Arguments>
   void operator()(const std::string& name, Arguments... arguments) const {
-    const int status = library_.get<int(Arguments...)>(name)(arguments...);
-    if (status != 0) throw Fault(name + " returned status " + std::to_string(status));
+    require_success(name, status_of(name, arguments...));
   }
 
   /// Calls a function whose first argument receives a handle.
@@ -165,7 +173,7 @@ void call_miopen(const Calls& call) {
 
 /// A sum over one rank.
 void call_rccl(const Calls& call) {
-  constexpr int kFloat = 7, kSum = 0;
+  constexpr int kFloat = 7, kSum = 0, kSystemError = 2, kInternalError = 3;
   // One rank needs no network and little memory.
   for (const char* setting :
        {"NCCL_SOCKET_IFNAME=lo", "NCCL_IB_DISABLE=1", "NCCL_P2P_DISABLE=1", "NCCL_SHM_DISABLE=1",
@@ -174,9 +182,14 @@ void call_rccl(const Calls& call) {
     putenv(const_cast<char*>(setting));
   int device = 0;
   call("hipGetDevice", &device);
+  Handle rank = nullptr;
+  const int status = call.status_of("ncclCommInitAll", &rank, 1, &device);
+  // With these it says that it lacks sockets or shared memory, or cannot make out how the machine is wired.
+  if (status == kSystemError || status == kInternalError)
+    throw Obstacle("it does not start on this machine (status " + std::to_string(status) + ")");
+  Calls::require_success("ncclCommInitAll", status);
   float* sum = call.filled(1, kZero);
-  call("ncclAllReduce", call.filled(1, 11.0F), sum, std::size_t{1}, kFloat, kSum,
-       call.create("ncclCommInitAll", 1, &device), nullptr);
+  call("ncclAllReduce", call.filled(1, 11.0F), sum, std::size_t{1}, kFloat, kSum, rank, nullptr);
   call.expect(sum, {11.0F});
 }
 
@@ -212,7 +225,11 @@ void call_libraries(const Runtime& runtime, const Pairs& job) {
       if (std::ranges::find(omitted, library.path) != omitted.end()) continue;
       const Calls calls(runtime, library, job.contains("executes"));
       const std::string step = std::string("call ") + entry.name + " (" + library.path + ")";
-      if (attempt(step, library.path, [&] { entry.call(calls); })) report("called", entry.name);
+      try {
+        if (attempt(step, library.path, [&] { entry.call(calls); })) report("called", entry.name);
+      } catch (const Obstacle& obstacle) {
+        report("note", std::string(entry.name) + " was not checked: " + obstacle.what());
+      }
     }
   }
 }

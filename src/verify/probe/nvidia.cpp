@@ -53,20 +53,23 @@ Runtime bind_runtime() {
   runtime.allocate = cuda.get<abi::Allocate>("cuMemAlloc_v2");
   runtime.to_device = cuda.get<int(void*, const void*, std::size_t)>("cuMemcpyHtoD_v2");
   runtime.to_host = cuda.get<int(void*, const void*, std::size_t)>("cuMemcpyDtoH_v2");
+  runtime.fill = cuda.get<abi::Fill>("cuMemsetD32_v2");
   runtime.launch = cuda.get<abi::Launch>("cuLaunchKernel");
   runtime.synchronise = cuda.get<abi::Synchronise>("cuCtxSynchronize");
   return runtime;
 }
 
-Compiler find_compiler() {
+std::optional<Compiler> find_compiler() {
   const std::vector<Library> loaded = definers_of("nvrtcCreateProgram");
-  if (loaded.empty())
-    throw Obstacle("there is no NVRTC with which to build the test kernel. Add it with --include nvrtc");
-  return {loaded.front(), "nvrtc", "CUBIN"};
+  if (loaded.empty()) return std::nullopt;
+  return Compiler{loaded.front(), "nvrtc", "CUBIN"};
 }
 
 }  // namespace
 
-Platform nvidia_platform() { return {bind_runtime, find_compiler}; }
+Platform nvidia_platform() {
+  return {bind_runtime, find_compiler,
+          "there is no NVRTC with which to build the test kernel. Add it with --include nvrtc"};
+}
 
 }  // namespace rocwheel::probe

@@ -61,10 +61,11 @@ void report_lacking(const std::vector<std::string>& names) {
 }
 
 void check_compiler(const Platform& platform, const Pairs& job) {
-  const Compiler compiler = platform.find_compiler();
+  const std::optional<Compiler> compiler = platform.find_compiler();
+  if (!compiler) throw Obstacle(platform.without_compiler);
   std::ofstream(job.last("code-file"), std::ios::binary)
-      << compile_kernels(compiler, job.last("target"), job.contains("headers"));
-  report("compiler", compiler.library.path);
+      << compile_kernels(*compiler, job.last("target"), job.contains("headers"));
+  report("compiler", compiler->library.path);
   look_up_bundles(job);
 }
 

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 
 #include <functional>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -68,6 +69,8 @@ struct Runtime {
   abi::GetFunction* get_function = nullptr;
   abi::Allocate* allocate = nullptr;
   std::function<int(void* to, const void* from, std::size_t size)> to_device, to_host;
+  /// Sets `count` words with a kernel of the runtime's own.
+  std::function<int(void* memory, unsigned value, std::size_t count)> fill;
   abi::Launch* launch = nullptr;
   abi::Synchronise* synchronise = nullptr;
   /// Loads the code of a kernel that a binary registered. Null on a platform whose kernels are not noted.
@@ -86,7 +89,8 @@ struct Compiler {
 /// HIP's two platforms.
 struct Platform {
   Runtime (*bind_runtime)();
-  Compiler (*find_compiler)();
+  std::optional<Compiler> (*find_compiler)();
+  const char* without_compiler;  ///< What to say if there is none.
 };
 
 Platform amd_platform();

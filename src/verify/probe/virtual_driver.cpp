@@ -286,6 +286,11 @@ bool is_device(int file) {
   return rules().find("gpu-device", is_same) != nullptr;
 }
 
+/// The management libraries keep a lock for each card in shared memory, and a real card's must not be taken.
+std::string shared_memory_path(const char* name) {
+  return std::string(rules().value("virtual-root")) + "/dev/shm/" + name;
+}
+
 }  // namespace
 
 // The labels give these libc's names without meeting libc's declarations of them.
@@ -293,6 +298,15 @@ ROCWHEEL_EXPORT long hook_ioctl(int file, unsigned long request, U64 argument) a
 ROCWHEEL_EXPORT long hook_mmap(void* at, U64 size, int access, int flags, int file, U64 offset) asm("mmap");
 ROCWHEEL_EXPORT long hook_mmap64(void* at, U64 size, int access, int flags, int file,
                                  U64 offset) asm("mmap64");
+
+ROCWHEEL_EXPORT long hook_shm_open(const char* name, int flags, unsigned mode) asm("shm_open");
+ROCWHEEL_EXPORT long hook_shm_unlink(const char* name) asm("shm_unlink");
+
+long hook_shm_open(const char* name, int flags, unsigned mode) {
+  return syscall(SYS_openat, AT_FDCWD, shared_memory_path(name).c_str(), flags | O_CLOEXEC, mode);
+}
+
+long hook_shm_unlink(const char* name) { return unlink(shared_memory_path(name).c_str()); }
 
 long hook_ioctl(int file, unsigned long request, U64 argument) {
   const unsigned long family = _IOC_TYPE(request);
