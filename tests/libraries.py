@@ -11,7 +11,7 @@ from support.build import calling, module
 from support.tools import FIXTURES, PROGRAM, hiding, host_rocm, repair, run
 from support.wheels import package
 
-LIBRARIES = ["rocblas", "hipblaslt", "rocfft", "migraphx_c"]
+LIBRARIES = ["rocblas", "hipblaslt", "rocfft", "MIOpen", "rccl", "migraphx_c"]
 TARGET = "gfx1100"
 
 

@@ -84,12 +84,12 @@ def wine(once):
 def download():
     """download(requirement, *platforms) gives a published wheel, which is kept for later runs."""
 
-    def get(requirement, *platforms):
+    def get(requirement, *platforms, python="3.11"):
         folder = ROOT / ".cache/wheels" / requirement
         flags = [
             "--no-deps",
             "--only-binary=:all:",
-            "--python-version=3.11",
+            f"--python-version={python}",
             *(f"--platform={platform}" for platform in platforms),
         ]
         if not any(folder.glob("*.whl")):

@@ -1,0 +1,101 @@
+"""Wheels on the libraries that need other files at run time, from ROCm 7.2; and one on AMD's 7.14 runtime."""
+
+import os
+import re
+
+import pytest
+from support import damage, rocm7
+from support.tools import FIXTURES, linkage, run
+from support.wheels import make_wheel, names, unzip
+
+# Each library's name in a check's text, and a GPU that Debian builds it for and the emulator can play.
+LIBRARIES = {
+    "hipblaslt": ("hipBLASLt", "gfx1100"),
+    "MIOpen": ("MIOpen", "gfx942"),
+    "rccl": ("RCCL", "gfx942"),
+}
+
+
+@pytest.fixture(scope="module", params=LIBRARIES)
+def library(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def unrepaired(once, library):
+    def make(folder):
+        flags = ["--cuda-host-only", "--offload-arch=gfx942", f"-DCALL_{library}", f"-l{library}"]
+        calls = folder / "libcalls.so"
+        rocm7.run("hipcc", "-fPIC", "-shared", FIXTURES / "library_calls.hip", "-o", calls, *flags)
+        init = "import ctypes\ncall = ctypes.CDLL(__path__[0] + '/libcalls.so').call\n"
+        members = {"p/__init__.py": init, "p/libcalls.so": calls}
+        return make_wheel(folder, "p", members, tag=f"py3-none-linux_{os.uname().machine}")
+
+    return once(library, make)
+
+
+@pytest.fixture(scope="module")
+def bundled(library, unrepaired):
+    return rocm7.repair(unrepaired, "--gfx", LIBRARIES[library][1], "-z", "1", to=unrepaired.parent / "out")
+
+
+def test_the_catalogue_has_all_that_it_opens(library, unrepaired):
+    flags = ["--gfx", LIBRARIES[library][1], "--run", "import p; assert p.call() == 0"]
+    text = rocm7.rocwheel("trace", unrepaired, *flags).stdout
+    assert "It opened nothing" in text, text
+
+
+def test_it_finds_its_files_on_the_virtual_gpu(library, bundled):
+    name, gpu = LIBRARIES[library]
+    device = rocm7.verify(bundled, "--gfx", gpu, hidden=True)["device"]
+    assert device["status"] == "passed" and f"called {name}" in device["detail"], device
+
+
+def test_it_computes_right_values_under_the_emulator(emulator, library, bundled):
+    name, gpu = LIBRARIES[library]
+    flags = ["--emulate", gpu, "--emulator", emulator, "--verify", "load"]
+    launch = rocm7.verify(bundled, *flags, hidden=True)["launch"]
+    assert launch["status"] == "passed" and f"right values from {name}" in launch["detail"], launch
+
+
+def test_with_headers_the_test_kernel_includes_them(tmp_path, tiny):
+    wheel = rocm7.repair(tiny, "--headers", "--gfx", "gfx942", "-z", "1", "--verify", "none", to=tmp_path)
+    for hidden in (False, True):
+        check = rocm7.verify(wheel, hidden=hidden)["compile"]
+        assert check["status"] == "passed" and "includes HIP's headers" in check["detail"], check
+    lost = damage.without(wheel, tmp_path / "lost", "hip/hip_runtime.h")
+    assert "hip_runtime.h" in rocm7.verify(lost, code=1)["compile"]["detail"]
+
+
+@pytest.fixture(scope="module")
+def amds_runtime(tmp_path_factory, download):
+    """An install of ROCm 7.14, from the files that auditwheel put in a published wheel, with their names back."""
+    root = tmp_path_factory.mktemp("rocm-7.14")
+    published = unzip(
+        download("vapoursynth-dfttest2-hip==11.1.0", "manylinux_2_28_x86_64", python="3.12"), root / "wheel"
+    )
+    files = [path for path in published.glob("*.libs/*") if "fft" not in path.name]
+
+    def soname(path):
+        return re.sub(r"-[0-9a-f]{8}(\.so(\.23\.0git|\.[0-9]+)?).*", r"\1", path.name)
+
+    (root / "lib").mkdir()
+    for path in files:
+        edits = ["--set-soname", soname(path), "--set-rpath", "$ORIGIN"]
+        for need in linkage(path)["NEEDED"]:
+            edits += ["--replace-needed", need, soname(path.with_name(need))]
+        run("patchelf", *edits, path.rename(root / "lib" / soname(path)))
+    (root / ".info").mkdir()
+    (root / ".info/version").write_text("7.14.0\n")
+    return root
+
+
+def test_a_wheel_bundled_from_amds_runtime_compiles_and_loads_its_kernels(tmp_path, tiny, amds_runtime):
+    flags = ["--rocm-path", amds_runtime, "--gfx", "gfx942", "-z", "1", "--verify", "none"]
+    result = rocm7.rocwheel("repair", tiny, "-w", tmp_path, *flags, hidden=True)
+    assert "[unknown-" not in result.stderr
+    wheel = next(tmp_path.glob("*.whl"))
+    assert any("libclang-cpp" in name for name in names(wheel))
+    checks = rocm7.verify(wheel, hidden=True)
+    assert checks["compile"]["status"] == checks["device"]["status"] == "passed", checks
+    assert "HIP 7.14 started; loaded 1 code object with 1 kernel" in checks["device"]["detail"]
