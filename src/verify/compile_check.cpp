@@ -1,7 +1,7 @@
 // The compile check: the artifact's own run-time compiler builds a kernel, and its comgr reads each bundle.
 
-#include "clean_room.hpp"
 #include "entry_points.hpp"
+#include "gpu_checks.hpp"
 #include "gpu_choice.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
@@ -76,7 +76,7 @@ Check check_compile(const Subject& subject, const CleanRoom& room) {
   job.add("target", target);
   job.add("code-file", folder + "/code");
   const std::size_t bundles = add_bundles(subject, folder + "/tables", job);
-  ProbeRun run = room.run(job);
+  ProbeRun run = run_with_gpu_if_demanded(subject, room, job);
   const std::string compiler = run.events.last("compiler");
   if (!compiler.empty()) {
     const std::string wrong = judge_code(io::open_file(folder + "/code"), target);

@@ -4,6 +4,7 @@
 
 #include "device_code.hpp"
 #include "entry_points.hpp"
+#include "gpu_choice.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
 
@@ -117,6 +118,16 @@ Check check_simulated_gpu(const Subject& subject, const CleanRoom& room, const G
                   gpu);
 }
 
+ProbeRun run_with_gpu_if_demanded(const Subject& subject, const CleanRoom& room, const probe::Pairs& job) {
+  ProbeRun run = room.run(job);
+  if (!run.events.contains("import-error") || vendor_of(subject) != Vendor::amd) return run;
+  const Gpu gpu = make_virtual_gpu(choose_virtual_gpus(subject)[0], room.make_folder());
+  ProbeRun again = room.run(job, gpu);
+  if (again.events.contains("import-error") || !again.events.contains("done")) return run;
+  again.notes.push_back("it can be imported only where there is a GPU, so it was given a " + gpu.name());
+  return again;
+}
+
 Check check_real_gpus(const Subject& subject, const CleanRoom& room) {
   const probe::Pairs launch = as_launch(job_as_user(subject), subject, GpuKind::real);
   // A set has other wheels for other GPUs.
@@ -128,6 +139,8 @@ Check check_real_gpus(const Subject& subject, const CleanRoom& room) {
   probe::Pairs first = launch;
   first.add("test-kernels", "");
   ProbeRun tested = room.run(first);
+  // An import may have failed for lack of the same GPU. The load check tells.
+  if (tested.events.contains("skip") && tested.events.contains("import-error")) tested.problems.clear();
   const Strings targets = tested.events.all("target");
   if (!targets.empty() && std::ranges::none_of(targets, is_meant))
     return skipped(Kind::launch,

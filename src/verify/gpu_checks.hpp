@@ -9,6 +9,9 @@ namespace rocwheel::verify {
 /// The device check on a virtual GPU, and the launch check on an emulated one.
 Check check_simulated_gpu(const Subject& subject, const CleanRoom& room, const Gpu& gpu);
 
+/// For a job that needs no GPU. A package may refuse to be imported without one, and then gets a virtual one.
+ProbeRun run_with_gpu_if_demanded(const Subject& subject, const CleanRoom& room, const probe::Pairs& job);
+
 /// The launch check.
 Check check_real_gpus(const Subject& subject, const CleanRoom& room);
 

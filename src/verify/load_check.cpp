@@ -1,8 +1,8 @@
 // The load check: every module imports, every library opens, and every program links.
 
 #include "back_ends.hpp"
-#include "clean_room.hpp"
 #include "entry_points.hpp"
+#include "gpu_checks.hpp"
 #include "rocwheel/io/path.hpp"
 
 namespace rocwheel::verify {
@@ -65,7 +65,7 @@ void load_back_ends(const Subject& whole, const CleanRoom& room, ProbeRun& run) 
 
 LoadResult check_load(const Subject& whole, const CleanRoom& room) {
   const Subject subject = common_part(whole);
-  ProbeRun run = room.run(job_for_everything(subject));
+  ProbeRun run = run_with_gpu_if_demanded(subject, room, job_for_everything(subject));
   const Strings packages = packages_around_libraries(subject);
   if (!room.has_python() && !packages.empty() && run.obstacle.empty()) {
     run.obstacle = fmt::format(

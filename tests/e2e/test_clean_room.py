@@ -28,6 +28,14 @@ def test_a_private_module_that_binds_but_cannot_be_imported_alone_is_a_remark(tm
     assert "import p: ZeroDivisionError" in verify(wheel, code=1)["load"]["detail"]
 
 
+def test_a_package_that_only_another_may_import_is_a_remark(tmp_path):
+    init = "import sys\nif 'front' not in sys.modules:\n raise ImportError('import front first')"
+    ext = module(tmp_path, returning(0, "f"))
+    load = verify(package(tmp_path, "p", ext, extra={"p/__init__.py": init}))["load"]
+    assert load["status"] == "passed" and "import front first" in load["detail"]
+    verify(package(tmp_path, "p", ext, extra={"p/__init__.py": "raise ImportError('no library')"}), code=1)
+
+
 @pytest.mark.parametrize("others", [0, 1])
 def test_a_crash_that_another_order_of_loading_hides_is_found(tmp_path, others):
     # Opened alone, libinner binds `value` to its own. Opened through libouter, it gets that one's.

@@ -1,12 +1,13 @@
 """The device check, on real ROCm runtimes and the virtual GPU; and what --emulate does with no emulator."""
 
 import json
+import os
 import sysconfig
 
 import pytest
 from support import damage
 from support.build import SUFFIX, module, returning
-from support.tools import CONDA_ROCM, FIXTURES, lacking, refusal, rocwheel, run, verify
+from support.tools import CONDA_ROCM, FIXTURES, lacking, refusal, rocwheel, run, statuses, verify
 from support.wheels import make_wheel, package, rebuild
 
 FROM_HOST = ["--policy", "lightweight"]
@@ -77,6 +78,17 @@ def test_a_bundle_that_lacks_the_gpu_fails_though_the_binary_has_it(tmp_path, ke
     wheel = extension_wheel(tmp_path, kernel_object, tmp_path / "other.o", "-lamdhip64")
     checks = verify(wheel, *FROM_HOST, "--gfx", "gfx90a", code=1)
     assert checks["device"]["status"] == "failed" and f"p/_ext{SUFFIX}" in checks["device"]["detail"]
+
+
+@pytest.mark.skipif(os.path.exists("/dev/kfd"), reason="this is about a machine with no GPU")
+def test_a_package_that_demands_a_gpu_at_import_gets_the_virtual_one(tmp_path):
+    ext = module(
+        tmp_path, "int f(void) { int n = 0; hipGetDeviceCount(&n); return n; }", needs=["-lamdhip64"]
+    )
+    init = "from .ext import f\nif not f():\n raise RuntimeError('no GPU')"
+    checks = verify(package(tmp_path, "p", ext, extra={"p/__init__.py": init}), *FROM_HOST)
+    assert statuses(checks) == "passed passed passed skipped skipped passed"
+    assert "only where there is a GPU" in checks["load"]["detail"]
 
 
 def test_a_runtime_that_does_not_know_the_gpu_is_a_skip(tmp_path):

@@ -109,6 +109,13 @@ def is_from_ctypes(error: BaseException) -> bool:
     return isinstance(error, OSError) and bool(frames) and frames[-1].filename == ctypes.__file__
 
 
+def is_about_order(error: BaseException) -> bool:
+    """Whether a package has looked at sys.modules, and refused because only another is meant to import it."""
+    frame = list(traceback.walk_tb(error.__traceback__))[-1][0]
+    is_deliberate = type(error) is ImportError and error.name is None and len(causes(error)) == 1
+    return is_deliberate and {"sys", "modules"} <= set(frame.f_code.co_names) and "import" in str(error)
+
+
 def is_from_dlopen(error: BaseException) -> bool:
     return is_from_ctypes(error) or (isinstance(error, ImportError) and ".so" in (error.path or ""))
 
@@ -143,7 +150,7 @@ def import_module(module: str, *, is_entry: bool) -> bool:
         lack = unmet(error)
         if is_entry and lack is not None:
             report("unmet", f"import {module}: {lack}")
-        elif is_entry or (lack is None and is_from_ctypes(error)):
+        elif (is_entry and not is_about_order(error)) or (lack is None and is_from_ctypes(error)):
             print_traceback()
             report("import-error", f"{module}\n{describe(error)}")
         else:
