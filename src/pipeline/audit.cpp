@@ -40,7 +40,7 @@ class Audit {
     report.source.is_inferred = standard_.is_inferred;
 
     scan::Options sealed = inputs_.search;
-    sealed.sealed = true;
+    sealed.sealed = sealed.explores_host = true;
     const scan::Graph with_host =
         with_recorded_release(scan::Scanner(artifact_, sealed).scan(standard_.policy));
     audit::Examination here = examination_of(with_host, audit::Question::finished);

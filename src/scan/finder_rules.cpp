@@ -39,7 +39,8 @@ class UserFinder final : public Finder {
   [[nodiscard]] std::vector<Place> places(const Loaded& requester, const std::string& name,
                                           const policy::Decision& decision) const override {
     std::vector<Place> order = context().loader.places(requester, name);
-    const bool must_be_inside = decision.action == policy::Action::vendor;
+    const bool is_hosts_need = context().options.explores_host && requester.origin.space == Space::host;
+    const bool must_be_inside = decision.action == policy::Action::vendor && !is_hosts_need;
     if (must_be_inside || (context().options.ignores_host && !is_on_every_machine(name)))
       std::erase_if(order, std::not_fn(is_in_artifact));
     else

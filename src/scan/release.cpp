@@ -51,19 +51,17 @@ ReleaseEvidence gather_evidence(const policy::Policy& policy, const Options& opt
 }
 
 /// The ROCm that is needed is not here. Another one's files would give wrong sizes, needs and symbols.
-void pass_over_other_releases(Graph& graph) {
-  for (Node& node : graph.nodes) {
-    for (Edge& edge : node.edges) {
-      const Node* target = graph.target_of(edge);
-      if (target == nullptr || !edge.decision.is_rocm() || !target->install) continue;
-      const io::Version& release = target->install->release;
-      if (release.empty() || hip_major_of(release) == hip_major_of(graph.release)) continue;
-      edge.searched = {fmt::format("{} ({}; its file there is from ROCm {})",
-                                   describe(folder_of(target->location)), edge.how,
-                                   io::format_version(release))};
-      edge.target.reset();
-      edge.set_found_by(SearchRule::none);
-    }
+void pass_over_other_releases(const Graph& graph, const io::Version& needed, std::vector<Edge>& edges) {
+  for (Edge& edge : edges) {
+    const Node* target = graph.target_of(edge);
+    if (target == nullptr || !edge.decision.is_rocm() || !target->install) continue;
+    const io::Version& release = target->install->release;
+    if (release.empty() || hip_major_of(release) == hip_major_of(needed)) continue;
+    edge.searched = {fmt::format("{} ({}; its file there is from ROCm {})",
+                                 describe(folder_of(target->location)), edge.how,
+                                 io::format_version(release))};
+    edge.target.reset();
+    edge.set_found_by(SearchRule::none);
   }
 }
 
@@ -86,6 +84,10 @@ io::Version release_of(const Options& options, const Graph& graph, const Node& n
 }
 
 void settle_release(const ScanContext& context, Graph& graph) {
+  for (Node& node : graph.nodes) {
+    if (node.back_end && !graph.back_ends[*node.back_end].release.empty())
+      pass_over_other_releases(graph, graph.back_ends[*node.back_end].release, node.edges);
+  }
   const ReleaseEvidence evidence = gather_evidence(context.policy, context.options, graph);
   const bool has_choice = has_several_releases(graph);
   if (!evidence.uses_rocm || (has_choice && !evidence.vendors_rocm)) return;
@@ -108,8 +110,8 @@ void settle_release(const ScanContext& context, Graph& graph) {
   const auto chosen = std::ranges::find_if(candidates, fits_names);
   graph.release = chosen != candidates.end() ? *chosen : evidence.of_names;
   // A library whose name never changes may have been found in a ROCm other than the one that is needed.
-  if (!evidence.of_install.empty() && !fits_names(evidence.of_install) && evidence.lacks_runtime)
-    pass_over_other_releases(graph);
+  if (evidence.of_install.empty() || fits_names(evidence.of_install) || !evidence.lacks_runtime) return;
+  for (Node& node : graph.nodes) pass_over_other_releases(graph, graph.release, node.edges);
 }
 
 }  // namespace rocwheel::scan

@@ -14,7 +14,7 @@ from jsonschema import validate
 from support import gpu
 from support.build import SUFFIX, calling, compile_library, module, returning
 from support.tools import ROOT, audit, repair, rocwheel, run
-from support.wheels import make_wheel, members, metadata_file, names, package, unzip
+from support.wheels import make_wheel, members, metadata_file, names, package, rebuild, unzip
 
 HOSTILE = "lib\"><script>alert(1)<|*x*`'&amp;\\N\x1b[31m.so"
 
@@ -196,10 +196,8 @@ def test_cuda_dependency_missing_member_and_size(tmp_path):
         *with_policy(tmp_path, 'require_members = ["*/py.typed"]'),
     )
     assert codes(repaired) == set()
-    kept = {
-        name: data for name, data in members(repaired).items() if not name.endswith(("py.typed", "RECORD"))
-    }
-    assert codes(make_wheel(tmp_path, "p", kept)) == {"missing-member"}
+        without = rebuild(repaired, tmp_path / "without", lambda contents: contents.pop("p/py.typed"))
+    assert codes(without) == {"missing-member"}
 
 
 def test_every_code_is_tested_and_documented():
@@ -423,7 +421,8 @@ def test_published_wheels_against_readelf(tmp_path, download, requirement, relea
         assert needs == re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", folder / library["path"]).stdout)
     assert report["rocm"]["release"] == release
     assert report["platform"]["file"] in [library["path"] for library in own]
-    assert {finding["subject"] for finding in report["findings"] if finding["severity"] == "error"} == missing
+    assert {finding["subject"] for finding in report["findings"] if finding["code"] == "missing-library"} == missing
+    assert report["ok"] == (not missing)
     with_code = {
         library["path"]
         for library in own

@@ -57,9 +57,11 @@ def test_the_machines_rocm_is_reported_and_counts_only_when_asked(tmp_path):
     newer = compile_library(tmp_path / "gone/librccl.so.1", returning(1, "ncclCommSplit"))
     wheel = package(tmp_path, "p", module(tmp_path, calling("ncclCommSplit"), needs=[newer]), tag=FINISHED)
     lib = gpu.stand_in_root(tmp_path / "rocm", "5.4.0") / "lib"
-    compile_library(
-        lib / "librccl.so.1", "", needs=[compile_library(lib / "librocm_smi64.so.5", "")], rpath=lib
-    )
+    needs = [
+        compile_library(lib / "librocm_smi64.so.5", ""),
+        compile_library(tmp_path / "os/libnuma.so.1", ""),
+    ]
+    compile_library(lib / "librccl.so.1", "", needs=needs, rpath=f"{lib}:{tmp_path}/os")
 
     without, here = audit(wheel, "--check"), audit(wheel, "--check", "--rocm-path", lib.parent)
     for key in ("findings", "gpus", "rocm", "platform", "policy"):

@@ -103,7 +103,7 @@ struct Loader {
     std::string marker = {};  ///< An installed file or folder, from site-packages.
     bool appends =
         false;  ///< It goes after the user's own value, and a space. Otherwise the user's own stands.
-    bool is_path_list = false;  ///< The platform's separator takes the place of the space.
+    bool is_path_list = false;  ///< With `appends`: it is a folder, and goes in front of the user's own.
   };
   std::vector<Variable> variables = {};
 

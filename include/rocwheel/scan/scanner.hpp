@@ -30,6 +30,8 @@ struct Options {
   /// With `sealed`: look outside the artifact only for the C and C++ libraries, so that any machine gives the
   /// same graph.
   bool ignores_host = false;
+  /// With `sealed`: a library of this machine finds what it needs on this machine.
+  bool explores_host = false;
 };
 
 /// Reads each file once, however many policies it is then asked about. It runs nothing.

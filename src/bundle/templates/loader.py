@@ -219,7 +219,7 @@ def _set_variable(variable: dict[str, Any]) -> None:
     if not own:
         os.environ[variable["name"]] = value
     elif variable["appends"] and value not in own:
-        os.environ[variable["name"]] = own + (" " if is_options else os.pathsep) + value
+        os.environ[variable["name"]] = f"{own} {value}" if is_options else value + os.pathsep + own
 
 
 def _load() -> None:
