@@ -34,7 +34,7 @@ ReleaseEvidence gather_evidence(const policy::Policy& policy, const Options& opt
       const auto [entry, is_new] = known.try_emplace(edge.need.name);
       if (is_new) entry->second = policy.find_library(edge.need.name);
       const policy::Library* library = entry->second;
-      if (library == nullptr || !library->is_rocm()) continue;
+      if (library == nullptr || (!library->is_rocm() && !edge.decision.is_rocm())) continue;
       const std::vector<unsigned> majors = majors_of(*library, edge.need.name);
       if (majors.size() == 1 && evidence.of_names.empty()) evidence.of_names = majors;
       const bool is_runtime = library->role == policy::role::kHipRuntime;

@@ -196,7 +196,7 @@ def test_cuda_dependency_missing_member_and_size(tmp_path):
         *with_policy(tmp_path, 'require_members = ["*/py.typed"]'),
     )
     assert codes(repaired) == set()
-        without = rebuild(repaired, tmp_path / "without", lambda contents: contents.pop("p/py.typed"))
+    without = rebuild(repaired, tmp_path / "without", lambda contents: contents.pop("p/py.typed"))
     assert codes(without) == {"missing-member"}
 
 
@@ -274,7 +274,7 @@ def test_libraries_of_another_rocm_on_this_machine_are_passed_over(tmp_path):
     result = rocwheel(
         "repair", wheel, "-w", tmp_path / "out", "--policy", "lightweight", "--rocm-path", older.parent
     )
-    assert result.stderr == "" and result.stdout.count("skipped  for the same reason") == 2
+    assert result.stderr == "" and result.stdout.count("skipped  for the same reason") == 3
 
 
 def test_generic_targets_and_bare_code_objects(tmp_path):
@@ -421,7 +421,9 @@ def test_published_wheels_against_readelf(tmp_path, download, requirement, relea
         assert needs == re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", folder / library["path"]).stdout)
     assert report["rocm"]["release"] == release
     assert report["platform"]["file"] in [library["path"] for library in own]
-    assert {finding["subject"] for finding in report["findings"] if finding["code"] == "missing-library"} == missing
+    assert {
+        finding["subject"] for finding in report["findings"] if finding["code"] == "missing-library"
+    } == missing
     assert report["ok"] == (not missing)
     with_code = {
         library["path"]

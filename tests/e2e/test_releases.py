@@ -140,11 +140,18 @@ def test_rocm_sdk_offers_the_device_packages_and_pins_as_pytorch_does(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(("policy", "release"), [("torch", "6.4.0"), ("rocm-sdk", "7.14.0")])
-def test_what_a_provider_lacks_is_vendored(tmp_path, policy, release):
-    ext = rocm_with(tmp_path, release, "libhiptensor.so.0", "librocrand.so.1")
+@pytest.mark.parametrize(
+    ("policy", "release", "libraries"),
+    [
+        ("torch", "6.4.0", ["libhiptensor.so.0", "librocrand.so.1"]),
+        ("rocm-sdk", "7.14.0", ["libhiptensor.so.0", "librocrand.so.1"]),
+        ("torch", "6.4.0", ["libomp.so"]),
+    ],
+)
+def test_what_a_provider_lacks_is_vendored(tmp_path, policy, release, libraries):
+    ext = rocm_with(tmp_path, release, *libraries)
     (name,) = vendored(repair(package(tmp_path, "p", ext), "--policy", policy, "--verify", "static"))
-    assert name.startswith("libhiptensor")
+    assert name.startswith(libraries[0].split(".")[0])
 
 
 def test_an_extension_of_torch_shares_its_openmp_runtime_or_is_warned(tmp_path):
