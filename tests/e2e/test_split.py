@@ -156,6 +156,8 @@ def test_an_extra_brings_one_gpus_parts_and_nothing_else(tmp_path, divided, inst
     assert python(site, CALL) == RESULTS["gfx942"]
     # With one device wheel, the search paths are enough, and nothing is loaded before it is needed.
     assert python(site, "import p; print('librocblas' in open('/proc/self/maps').read())") == "False"
+    slow = "import sys; print({'ctypes', 'glob', 're', 'typing'} & sys.modules.keys())"
+    assert run(sys.executable, "-Sc", "import p; " + slow, cwd=site).stdout.strip() == "set()"
 
 
 def test_a_device_wheel_is_removed_cleanly(tmp_path, house):

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import rocm7
+from support import cupy, rocm7
 from support.sets import check_as_pypi_does, installed, outputs_of
 from support.tools import FIXTURES, tool
 
@@ -102,3 +102,13 @@ def test_three_projects_share_one_runtime(tmp_path, emulator, stack, tiny):
     mapped = set(emulate(emulator, "gfx1100", tmp_path, [site], code).split())
     for library in ("libamdhip64", "libhsa-runtime64"):
         assert len({path for path in mapped if f"/{library}" in path}) == 1
+
+
+def test_cupy_fits_pypi_and_computes(tmp_path, download, emulator):
+    flags = [*cupy.repair_flags(tmp_path), *FOR_PYPI, "--gfx", "gfx942", "--verify", "static"]
+    split(cupy.wheel(download), *flags, to=tmp_path / "out")
+    check_as_pypi_does(*(tmp_path / "out").iterdir())
+    numpy = cupy.numpy_site(download, tmp_path)
+    site = install(tmp_path / "out", tmp_path / "site", "--no-deps", *(tmp_path / "out").iterdir())
+    code = f"import os; os.environ['CUPY_CACHE_DIR'] = {str(tmp_path / 'kernels')!r}" + cupy.RIGHT_VALUES
+    emulate(emulator, "gfx942", tmp_path, [site, numpy], code)

@@ -1,16 +1,14 @@
 """Added by rocwheel: loads the libraries that this distribution's extension modules need.
 
-A library that is already loaded is found by its name, wherever its file lies.
+A library that is already loaded is found by its name, wherever its file lies. ctypes, glob and re
+are imported only where they are used, since they take longer than all the rest.
 """
 
 from __future__ import annotations
 
-import ctypes
-import glob
 import importlib
 import importlib.machinery
 import os
-import re
 import sys
 
 TYPE_CHECKING = False
@@ -29,7 +27,15 @@ def _add_folder(folder: str) -> None:
         _handles.append(os.add_dll_directory(folder))
 
 
+def _open(path: str) -> None:
+    import ctypes
+
+    _handles.append(ctypes.CDLL(path))
+
+
 def _is_loaded(name: str) -> bool:
+    import ctypes
+
     if sys.platform == "win32":
         return bool(ctypes.WinDLL("kernel32").GetModuleHandleW(name))
     try:
@@ -41,6 +47,9 @@ def _is_loaded(name: str) -> bool:
 
 def _expand(patterns: list[str]) -> list[str]:
     """The folders that exist, in order; among those that one pattern matches, the newest first."""
+    import glob
+    import re
+
     folders = []
     for pattern in patterns:
         if pattern == SYSTEM_SEARCH:
@@ -57,6 +66,8 @@ def _expand(patterns: list[str]) -> list[str]:
 
 
 def _bare(name: str) -> str:
+    import re
+
     return re.sub(r"\.so\..*", ".so", name)
 
 
@@ -84,7 +95,7 @@ def _load_from(folder: str, libraries: list[dict[str, Any]], errors: dict[str, s
     for name, path in files.items():
         try:
             if path:
-                _handles.append(ctypes.CDLL(path))
+                _open(path)
                 errors[name] = f"{path} is another version"
         except OSError as error:
             if not str(error).startswith((name + ":", "Could not find module '" + name)):
@@ -92,6 +103,8 @@ def _load_from(folder: str, libraries: list[dict[str, Any]], errors: dict[str, s
 
 
 def _explain(provider: dict[str, Any], library: dict[str, Any], folders: list[str], error: str) -> str:
+    import glob
+
     places = [folder for folder in folders if folder != SYSTEM_SEARCH]
     if SYSTEM_SEARCH in folders:
         places += [
@@ -178,6 +191,8 @@ def _prepare(back_end: dict[str, Any]) -> str:
 
 def _prepare_when_opened() -> None:
     """Only the package knows which back end it will open, and a process can hold only one ROCm."""
+    import ctypes
+
     by_path = {
         os.path.realpath(os.path.join(_site_of(file), file)): back_end
         for back_end in SETTINGS["back_ends"]
@@ -243,7 +258,7 @@ def _load() -> None:
     for path in SETTINGS["preloads"]:
         # A process must not get a second runtime, and what is preloaded may need what is unmet.
         if not UNMET and not _is_loaded(os.path.basename(path)):
-            _handles.append(ctypes.CDLL(os.path.normpath(os.path.join(_site_of(path), path))))
+            _open(os.path.normpath(os.path.join(_site_of(path), path)))
 
 
 _load()
