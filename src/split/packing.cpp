@@ -108,7 +108,11 @@ std::uint64_t room_for(const archive::Member& member) {
   // The path stands in two zip records, in RECORD, twice in the manifest, and in the bill of materials.
   constexpr std::uint64_t kMentions = 6;
   constexpr std::uint64_t kFixedFields = 300;
-  return packed_size(member) + kMentions * member.path.size() + kFixedFields;
+  // Where files are not deflated, the manifest and the bill of materials may not be either.
+  constexpr std::uint64_t kPlainRecords = 1000;
+  const bool is_stored = packed_size(member) >= member.content->size();
+  return packed_size(member) + kMentions * member.path.size() + kFixedFields +
+         (is_stored ? kPlainRecords : 0);
 }
 
 Item item_for(const archive::Member& member) {

@@ -37,6 +37,7 @@ class Pool {
   }
 
   void add(const Share& share) {
+    add_release(share);
     const plan::Plan plan =
         keep_paths(share.plan, [&](const std::string& path) { return layout_.holds(path); });
     std::vector<scan::NodeId> ids = add_nodes(share);
@@ -73,6 +74,17 @@ class Pool {
         "{}: it needs another {} than an earlier input does, so they cannot share one runtime wheel. Build "
         "them against one ROCm, or repair them apart",
         share.input, io::file_name(path));
+  }
+
+  void add_release(const Share& share) {
+    io::Version& known = stock_.graph.release;
+    const io::Version& release = share.graph.release;
+    if (known.empty()) known = release;
+    if (release.empty() || release == known) return;
+    refuse(
+        "{}: it is for ROCm {} and an earlier input for {}, so they cannot share one runtime wheel. Repair "
+        "them apart",
+        share.input, io::format_version(release), io::format_version(known));
   }
 
   static bool is_same(const io::Source& one, const io::Source& other) {

@@ -261,6 +261,14 @@ def test_a_file_that_fits_no_wheel_is_named_with_the_limit_that_takes_it(tmp_pat
     )
 
 
+def test_the_limit_holds_with_many_files_and_no_compression(tmp_path, built, rocm):
+    crowded = shutil.copytree(rocm, tmp_path / "rocm")
+    for n in range(200):
+        (crowded / f"lib/rocblas/library/Small{n}_gfx942.dat").write_text("0" * 900)
+    flags = ["--rocm-path", crowded, "--gfx", "gfx942", "-z0", "--max-size", "130kB", *UNCHECKED]
+    assert max(output["size"] for output in split(built, *flags, to=tmp_path / "out").values()) <= 130_000
+
+
 def test_the_main_wheel_is_divided_too_by_the_policys_limit(tmp_path, ext, rocm):
     tables = {f"p/table{n}.bin": noise(50_000, n) for n in range(3)}
     stored = {name if "0" in name else f"p-1.0.data/platlib/{name}": table for name, table in tables.items()}
@@ -341,6 +349,16 @@ def test_projects_on_different_libraries_of_one_name_cannot_share(tmp_path):
 
     flags = [project("b", 2), "--split", "--runtime-name", "both", "--no-mangle", "v"]
     assert "needs another libv.so than an earlier input" in refusal(project("a", 1), *flags, code=2)
+
+
+def test_projects_on_different_releases_cannot_share(tmp_path):
+    def project(name, major):
+        lib = gpu.stand_in_root(tmp_path / name / "rocm", f"{major}.1.0") / "lib"
+        ext = module(tmp_path / name, calling("count"), needs=[gpu.stand_in_runtime(lib, major)], rpath=lib)
+        return package(tmp_path, name, ext)
+
+    flags = [project("b", 6), "--split", "--runtime-name", "both"]
+    assert "for ROCm 6.1.0 and an earlier input for 5.1.0" in refusal(project("a", 5), *flags, code=2)
 
 
 def test_summary_and_dry_run_list_the_downloads_and_the_names_to_register(tmp_path, built, rocm, divided):

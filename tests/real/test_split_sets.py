@@ -108,7 +108,7 @@ def test_cupy_fits_pypi_and_computes(tmp_path, download, emulator):
     flags = [*cupy.repair_flags(tmp_path), *FOR_PYPI, "--gfx", "gfx942", "--verify", "static"]
     split(cupy.wheel(download), *flags, to=tmp_path / "out")
     check_as_pypi_does(*(tmp_path / "out").iterdir())
-    numpy = cupy.numpy_site(download, tmp_path)
-    site = install(tmp_path / "out", tmp_path / "site", "--no-deps", *(tmp_path / "out").iterdir())
+    site = cupy.numpy_site(download, tmp_path)
+    install(tmp_path / "out", site, "cupy-rocm-7-0[device-gfx942]")
     code = f"import os; os.environ['CUPY_CACHE_DIR'] = {str(tmp_path / 'kernels')!r}" + cupy.RIGHT_VALUES
-    emulate(emulator, "gfx942", tmp_path, [site, numpy], code)
+    emulate(emulator, "gfx942", tmp_path, [site], code)
