@@ -1,17 +1,20 @@
-"""Builds a HIP extension, audits it, bundles it, and imports the result."""
+"""Builds a HIP extension, audits it, bundles it, tries it on a virtual GPU, and shows a broken one fail."""
 
 import os
 import shlex
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
-from support import gpu
+from support import damage, gpu
 from support.tools import PROGRAM, ROOT
 
 
-def show(*arguments):
+def show(*arguments, exits=0):
     print(f"\n$ rocwheel {shlex.join(arguments)}", flush=True)
-    subprocess.run([PROGRAM, *arguments], check=True)
+    if (code := subprocess.run([PROGRAM, *arguments]).returncode) != exits:
+        sys.exit(code or 1)
 
 
 if __name__ == "__main__":
@@ -23,3 +26,8 @@ if __name__ == "__main__":
     show("audit", wheel)
     show("repair", wheel, "--gfx", "auto", "--run", "import demo; print('rocRAND', demo.rocrand_version())")
     show("repair", wheel, "--policy", "lightweight", "-w", "lightweight")
+    print(
+        "\nThe same wheel with its code objects damaged. Its links and tables are still right ...", flush=True
+    )
+    broken = damage.damaged(next(Path("lightweight").glob("*.whl")), Path("damaged"))
+    show("verify", str(broken), "--gfx", "gfx90a", exits=1)

@@ -1,7 +1,13 @@
 """ROCm 7.2 on the virtual GPU and under AMD's emulator. Both must give each wheel the same verdict."""
 
+import re
+import tomllib
+
 import pytest
 from support import damage, rocm7
+from support.build import compile_library
+from support.tools import ROOT
+from support.wheels import make_wheel
 
 GPU = "gfx942"
 FIVE_LIBRARIES = "rocBLAS, rocSOLVER, rocSPARSE, rocRAND, rocFFT"
@@ -50,6 +56,7 @@ def test_a_sound_wheel_computes_right_values_under_the_emulator(bundled, emulato
     checks = rocm7.verify(bundled(name), *flags, "--verify", "load", hidden=True)
     for check in (checks["launch"], checks["run"]):
         assert check["status"] == "passed" and check["detail"].startswith(f"emulated {GPU}: "), check
+        assert check["emulated"]
     assert (f"right values from {FIVE_LIBRARIES}" in checks["launch"]["detail"]) == (name == "stack")
 
 
@@ -87,3 +94,17 @@ def test_a_gpu_that_was_pruned_away_gets_the_advice_to_widen_gfx(bundled, emulat
 def test_the_catalogue_has_all_that_the_five_libraries_open(stack):
     trace = rocm7.rocwheel("trace", stack, "--gfx", GPU, "--run", "import stack; stack.results()")
     assert "It opened nothing" in trace.stdout
+
+
+def test_the_virtual_gpu_can_be_any_that_the_runtime_knows(tmp_path):
+    table = tomllib.loads((ROOT / "policies/facts/processors.toml").read_text())["processors"]
+    # This HIP turns gfx909 down, though its compiler knows it.
+    gpus = [name for name, facts in table.items() if "generic" in facts and name != "gfx909"]
+    gpus += ["gfx908", "gfx90a:xnack+", "gfx1310"]
+    ext = compile_library(
+        tmp_path / "libuser.so", "", needs=[rocm7.DEBIAN / "usr/lib/x86_64-linux-gnu/libamdhip64.so"]
+    )
+    wheel = make_wheel(tmp_path, "p", {ext.name: ext}, tag="py3-none-linux_x86_64")
+    detail = rocm7.verify(wheel, "--policy", "lightweight", "--gfx", ",".join(gpus))["device"]["detail"]
+    started = re.findall(r"(?m)^virtual (\S+): HIP 7.2 started", detail)
+    assert started == gpus[:-1] and "virtual gfx1310: this ROCm does not start on it" in detail, detail
