@@ -56,11 +56,32 @@ Strings read_header(const archive::Artifact& artifact, const std::string& file, 
   return member == nullptr ? Strings{} : archive::Headers(member->content->text()).get(key);
 }
 
+/// maturin writes a set of tags on one line, as a file name has it, and installers read that.
+Strings expand_tags(const Strings& lines) {
+  constexpr std::size_t kLongestFileName = 255, kMostTags = 10'000;
+  Strings tags;
+  for (const std::string& line : lines) {
+    const Strings parts = io::split(line, "-");
+    if (parts.size() != 3 || line.size() > kLongestFileName || tags.size() > kMostTags) {
+      tags.push_back(line);
+      continue;
+    }
+    const archive::WheelName set{.pythons = io::split(parts[0], "."),
+                                 .abis = io::split(parts[1], "."),
+                                 .platforms = io::split(parts[2], ".")};
+    append(tags, set.tags());
+  }
+  return tags;
+}
+
 void check_against_file_name(const archive::Artifact& artifact, Strings& problems) {
   const archive::WheelName& name = artifact.wheel->name;
-  const Strings listed = read_header(artifact, "WHEEL", "Tag");
+  const Strings listed = expand_tags(read_header(artifact, "WHEEL", "Tag"));
   const Strings named = name.tags();
-  if (std::set(listed.begin(), listed.end()) != std::set(named.begin(), named.end())) {
+  if (listed.empty()) {
+    problems.emplace_back(
+        "WHEEL has no Tag before its first empty line, so pip check calls the wheel unsupported");
+  } else if (std::set(listed.begin(), listed.end()) != std::set(named.begin(), named.end())) {
     problems.push_back(fmt::format("WHEEL has the tags {}, but the file name says {}", io::abridge(listed, 4),
                                    io::abridge(named, 4)));
   }

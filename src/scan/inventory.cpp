@@ -1,6 +1,7 @@
 #include "inventory.hpp"
 
 #include <functional>
+#include <set>
 
 #include "architecture.hpp"
 #include "rocwheel/io/hash.hpp"
@@ -142,12 +143,15 @@ void choose_platform(const archive::Artifact& artifact, const std::vector<Seen>&
   };
   graph.architecture = most_common(architectures);
   graph.libc = libcs.empty() ? "glibc" : most_common(libcs);
+  std::set<std::string> tagged_libcs;
   for (const std::string& text : artifact.wheel ? artifact.wheel->name.platforms : Strings{}) {
     const policy::PlatformTag tag = policy::parse_platform_tag(text);
     if (!tag.architecture.empty() || text.starts_with("win"))
       graph.architecture = text.starts_with("win") ? text : tag.architecture;
-    if (!tag.version.empty()) graph.libc = tag.family == "musllinux" ? "musl" : "glibc";
+    if (!tag.version.empty()) tagged_libcs.insert(tag.family == "musllinux" ? "musl" : "glibc");
   }
+  // A wheel of static programs is tagged for both.
+  if (tagged_libcs.size() == 1) graph.libc = *tagged_libcs.begin();
   if (graph.architecture.starts_with("win") || graph.architecture.starts_with("pe-")) {
     graph.format = Format::pe;
     graph.libc.clear();

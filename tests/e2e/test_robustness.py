@@ -17,8 +17,8 @@ from pathlib import Path
 
 import pytest
 from support import gpu
-from support.build import calling, compile_library, module, returning
-from support.tools import PROGRAM, hiding, python, refusal, repair, rocwheel, run
+from support.build import calling, compile_library, compile_program, module, returning
+from support.tools import PROGRAM, hiding, python, refusal, repair, rocwheel, run, verify
 from support.wheels import TAG, install, make_wheel, members, metadata_file, package, rebuild, unzip, vendored
 
 TRIALS = int(os.environ.get("TRIALS", "8"))
@@ -312,6 +312,24 @@ def test_untidy_wheels_give_the_clean_result(tmp_path, wheel):
         python(install(next((tmp_path / "dossier é [1]/out").iterdir())), "import p.ext; print(p.ext.f())")
         == "1"
     )
+
+
+@pytest.mark.parametrize(
+    ("lines", "fault"),
+    [
+        ("Tag: py2.py3-none-manylinux_2_17_x86_64.musllinux_1_1_x86_64\n", ""),
+        ("Tag: py2.py3-none-manylinux_2_17_x86_64\n", "WHEEL has the tags"),
+        ("\nTag: py2.py3-none-manylinux_2_17_x86_64.musllinux_1_1_x86_64\n", "WHEEL has no Tag"),
+    ],
+)
+def test_tags_are_read_as_installers_read_them(tmp_path, lines, fault):
+    program = compile_program(tmp_path / "tool", "int main(void) { return 0; }", flags=["-static"])
+    extra = {"p-1.0.dist-info/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\n{lines}"}
+    tag = "py2.py3-none-manylinux_2_17_x86_64.musllinux_1_1_x86_64"
+    wheel = package(tmp_path, "p", program, extra=extra, tag=tag)
+    checks = verify(wheel, code=1 if fault else 0)
+    assert fault in checks["static"]["detail"] and checks["load"]["status"] == "passed"
+    assert verify(repair(wheel))["static"]["status"] == "passed"
 
 
 @pytest.mark.parametrize("file", ["pyproject.toml", "règles à moi.toml"])

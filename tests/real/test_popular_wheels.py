@@ -1,11 +1,13 @@
 """Wheels that millions use must pass audit and verify, and must work after a repair."""
 
+import email
 import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 from support.tools import ROOT, audit, hiding, repair, run, tool, verify
+from support.wheels import metadata_file
 
 LIST = tomllib.loads(Path(__file__).with_name("popular_wheels.toml").read_text())
 
@@ -44,19 +46,26 @@ def use(wheel, python, works, site, hidden, **options):
     )
 
 
+def errors(wheel):
+    return [found["code"] for found in audit(wheel, code=None)["findings"] if found["severity"] == "error"]
+
+
 @pytest.mark.parametrize("requirement", LIST["wheels"])
 def test_popular_wheel(tmp_path, interpreter, requirement):
     entry = LIST["wheels"][requirement]
     python = interpreter(entry.get("python"))
     wheel = fetch(requirement, python)
-    assert not [finding for finding in audit(wheel)["findings"] if finding["severity"] == "error"]
     if "lacks" in entry:
         assert entry["lacks"] in verify(wheel, "--python", python, code=1)["static"]["detail"]
-        assert (
-            entry["lacks"]
-            in use(wheel, python, entry["works"], tmp_path / "before", entry["lacks"], code=1).stderr
-        )
+        before = use(wheel, python, entry["works"], tmp_path / "before", entry["lacks"], code=1)
+        assert entry["lacks"] in before.stderr
+    elif "untagged" in entry:
+        assert errors(wheel) == ["bad-records"]
+        assert "WHEEL has no Tag" in verify(wheel, "--python", python, code=1)["static"]["detail"]
+        assert "Tag" not in email.message_from_string(metadata_file(wheel, "WHEEL"))  # As pip reads it.
     else:
+        assert errors(wheel) == []
         assert verify(wheel, "--python", python)["load"]["status"] == "passed"
     repaired = repair(wheel, "--policy", "manylinux", "--python", python, to=tmp_path / "out")
+    assert errors(repaired) == []
     use(repaired, python, entry["works"], tmp_path / "after", entry.get("lacks"))
