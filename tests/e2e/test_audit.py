@@ -14,7 +14,7 @@ from jsonschema import validate
 from support import gpu
 from support.build import SUFFIX, calling, compile_library, module, returning
 from support.tools import ROOT, audit, repair, rocwheel, run
-from support.wheels import make_wheel, members, metadata_file, names, package, rebuild, unzip
+from support.wheels import metadata_file, names, package, rebuild, unzip
 
 HOSTILE = "lib\"><script>alert(1)<|*x*`'&amp;\\N\x1b[31m.so"
 
