@@ -6,12 +6,12 @@ import struct
 import zipfile
 from pathlib import Path
 
-from measuring import SAME_WORK, megabytes, repair, row, sameness
+from measuring import SAME_WORK, measure, megabytes, repair, row, sameness
 from on_rocm5 import ROCSPARSE
 from on_rocm7 import COMPRESSED, LIBRARIES, ONE_GPU
 from support import gpu
 from support.build import module, returning
-from support.tools import ROOT, lacking, readelf, run
+from support.tools import PROGRAM, ROOT, lacking, readelf, run
 from support.wheels import package
 
 SAMPLE = ROOT / ".cache/bundle-sample"
@@ -76,6 +76,11 @@ def pruning(work):
         results.append(repair(work / "dry", *arguments, "--dry-run", "-j", jobs))
         row(f"Pruning {size} of compressed bundles, `-j {jobs}`, beside `-j 1`", results[-1], results[0])
     most = thread_counts()[-1]
+    # What the machine itself allows. Two virtual cores may be the two threads of one real core.
+    side_by_side = ["sh", "-c", f'seq {most} | xargs -P {most} -I @@ "$0" "$@"', PROGRAM, "repair"]
+    apart = measure(work / "dry", *side_by_side, *arguments, "--dry-run", "-j", 1)
+    ceiling = f"these cores do {most * results[0].seconds / apart.seconds:.1f} times the work of one"
+    row(f"{most} such runs at once, each with `-j 1`", apart, remark=ceiling)
     one, many = (repair(work / f"j{jobs}", *arguments, "-j", jobs, runs=1) for jobs in (1, most))
     remark = f"wheel {megabytes(many.output)}; {sameness(one, many)}"
     row(f"The whole repair of these, `-j {most}`, beside `-j 1`", many, one, remark)
