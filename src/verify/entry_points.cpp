@@ -48,6 +48,7 @@ void add_providers(const Subject& subject, probe::Pairs& job) {
     const policy::Provider& provider = subject.policy.providers.at(name);
     const auto is_variable = [](const std::string& folder) { return folder.starts_with('$'); };
     if (provider.uses_host() || std::ranges::any_of(provider.folders, is_variable)) continue;
+    if (!provider.import.empty()) job.add("provider-module", provider.import);
     job.add("provider", fmt::format("{}\n{}\n{}", provider.description.empty() ? name : provider.description,
                                     io::join(provider.folders, ":"), io::join(libraries, "\n")));
   }

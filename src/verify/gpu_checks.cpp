@@ -113,9 +113,10 @@ Check check_simulated_gpu(const Subject& subject, const CleanRoom& room, const G
   for (const std::string& line : std::views::reverse(missing))
     run.problems.insert(run.problems.begin(), {line});
   const std::string tested = gpu.kind == GpuKind::emulated ? "the test kernel's values are right; " : "";
-  return labelled(run.conclude(kind, fmt::format("{} started; {}{}", run.events.last("runtime"), tested,
-                                                 describe_proof(run, gpu.kind))),
-                  gpu);
+  const Check check = run.conclude(kind, fmt::format("{} started; {}{}", run.events.last("runtime"), tested,
+                                                     describe_proof(run, gpu.kind)));
+  // What the machine lacks is the same for every GPU, and is said once.
+  return check.status == Status::skipped && obstacle.empty() ? check : labelled(check, gpu);
 }
 
 ProbeRun run_with_gpu_if_demanded(const Subject& subject, const CleanRoom& room, const probe::Pairs& job) {

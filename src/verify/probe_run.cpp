@@ -124,13 +124,23 @@ std::map<std::string, Strings> group_unbound(const Subject& subject, ProbeRun& r
   const Strings lacking = run.events.all("lacking");
   const std::set<std::string> excused = files_needing(subject, lacking);
   std::map<std::string, Strings> files;
-  for (const std::string& event : run.events.all("unbound")) {
-    const auto [path, message] = cut_field(event);
+  const Strings events = run.events.all("unbound");
+  const auto is_given = [&](const std::string& message) {
+    return std::ranges::any_of(events,
+                               [&](const std::string& event) { return cut_field(event).second == message; });
+  };
+  for (const std::string& event : events) {
+    auto [path, message] = cut_field(event);
     if (excused.contains(path)) {
       run.obstacle = absence_of(lacking[0]);
-    } else {
-      add_once(files[message.starts_with(path + ": ") ? message.substr(path.size() + 2) : message], path);
+      continue;
     }
+    // The loader names a file by its path if it was opened so, and by its name if another links it.
+    if (message.starts_with(path + ": ")) {
+      const std::string as_linked = io::file_name(path) + message.substr(path.size());
+      message = is_given(as_linked) ? as_linked : message.substr(path.size() + 2);
+    }
+    add_once(files[message], path);
   }
   return files;
 }

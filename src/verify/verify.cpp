@@ -59,7 +59,8 @@ GpuParts list_gpu_parts(Kind kind, const Subject& whole) {
 }
 
 Check with_back_end_named(Check check, const Subject& part) {
-  if (part.back_end != nullptr) check.detail = name_of_back_end(part) + ": " + check.detail;
+  if (part.back_end != nullptr && check.status != Status::skipped)
+    check.detail = name_of_back_end(part) + ": " + check.detail;
   return check;
 }
 

@@ -115,6 +115,12 @@ def test_each_back_end_is_opened_alone_and_none_is_demanded(tmp_path):
         "back ends skipped, since this machine lacks what they need: libk_rocm9.so",
         "back ends skipped, since they are for another vendor's GPUs: libk_cuda.so",
     ]
+    # A PyTorch that is for another back end is not this one's fault, and the host's copy is not taken instead.
+    (tmp_path / "site/torch/lib").mkdir(parents=True)
+    (tmp_path / "site/torch/__init__.py").touch()
+    env = {"PYTHONPATH": str(tmp_path / "site"), "LD_LIBRARY_PATH": str(tmp_path / "absent")}
+    load = verify(wheel(tmp_path), "--policy", "torch", env=env)["load"]
+    assert load["status"] == "passed" and "lacks what they need: libk_rocm9.so" in load["detail"]
     load = verify(wheel(tmp_path / "broken", calling("never_built")), *flags, code=1)["load"]
     assert "libk_plain.so" in load["detail"] and "never_built" in load["detail"]
 

@@ -171,6 +171,8 @@ def import_all() -> None:
 
 def open_back_end(path: str) -> None:
     """As the package would, so that a repair's loader sees it. Any other error is for the probe to report."""
+    for module in values("provider-module"):
+        import_module(module, is_entry=False)
     report("step", f"{path}\ndlopen {path}")
     try:
         ctypes.CDLL(path)
@@ -190,7 +192,8 @@ def judge_provider(description: str, folders: str, *libraries: str) -> bool:
     lacking = [name for name in lacking if not is_loaded(name)]
     # The wheel may put files of its own into the provider's folder.
     installed = [folder for folder in found if not folder.startswith(SITE + os.sep)]
-    if lacking and installed:
+    # Another build of it may be meant for another back end.
+    if lacking and installed and not values("back-end"):
         report("provider-lacks", "\n".join([description, installed[0], *lacking]))
     elif lacking:
         report("unmet", f"{lacking[0]} is to come from {description}, which is not installed")
@@ -206,9 +209,9 @@ def main() -> None:
         run_code(code)
     if not values("code"):
         import_all()
-        for path in values("back-end"):
-            open_back_end(path)
         provided = [judge_provider(*provider.split("\n")) for provider in values("provider")]
+        for path in values("back-end") if all(provided) else []:
+            open_back_end(path)
         for message in loaders_unmet()[:1]:
             report("unmet", message)
         # Without what the environment lacks, the libraries that were to be preloaded are not there either.
