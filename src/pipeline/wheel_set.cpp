@@ -52,8 +52,10 @@ Strings find_mains_beside(const std::string& companion, const api::Inputs& input
       mains.push_back(io::join_path(folder, name));
   }
   if (mains.empty()) {
-    refuse("{}: it is one wheel of a set, and no main wheel beside it requires it. Name the main wheel",
-           companion);
+    refuse(
+        "{}: it is one wheel of a set, and no main wheel beside it requires it. Name the main wheel, "
+        "or remove this one if an earlier split left it behind",
+        companion);
   }
   return mains;
 }

@@ -2,12 +2,14 @@
 
 import json
 import shutil
+import statistics
 import sysconfig
 from pathlib import Path
 
 from measuring import SAME_WORK, measure, megabytes, repair, row, sameness
 from support import rocm7
 from support.tools import TOOLS, run
+from support.wheels import unzip
 
 LIBRARIES = rocm7.DEBIAN / "usr/lib/x86_64-linux-gnu"
 COMPRESSED = ["librocblas.so", "librocsolver.so", "librocsparse.so"]
@@ -101,14 +103,27 @@ def stack(work):
     )
 
 
+def time_choosing(site, wheels):
+    """The milliseconds that a split wheel's import spends on finding and choosing its other wheels."""
+    for wheel in wheels:
+        unzip(wheel, site)
+    code = (
+        "import time; began = time.perf_counter(); import _rocwheel_stack; print(time.perf_counter() - began)"
+    )
+    return 1000 * statistics.median(
+        float(rocm7.run("python3", "-Bc", code, env={"PYTHONPATH": str(site)}).stdout) for _ in range(9)
+    )
+
+
 def split(work):
     wheel = rocm7.wheel("stack")
     read_inputs()
     flags = ["--split", "--gfx", ";".join(rocm7.TARGETS), "--max-size", "100MiB", "--verify", "none"]
     result = repair(work / "ours", wheel, *flags, "--no-cache", within=rocm7.entering())
     largest = max(result.outputs, key=lambda path: path.stat().st_size)
+    choosing = time_choosing(work / "site", result.outputs)
     row(
         "`stack`, split for three GPUs, cold",
         result,
-        remark=f"{len(result.outputs)} wheels, the largest {megabytes(largest)}",
+        remark=f"{len(result.outputs)} wheels, the largest {megabytes(largest)}; the import takes {choosing:.0f} ms more",
     )
