@@ -54,7 +54,7 @@ void report_missing(const Examination& subject, const std::string& name, const D
   if (may_be_absent) {
     if (subject.ignores_host) return;
     findings.push_back({code::kNotInstalled, name,
-                        fmt::format("{} is not on this machine, so its own needs are not listed", name),
+                        fmt::format("{} is not on this machine, so its dependencies are not listed", name),
                         advise_install(subject.policy, name)});
   } else if (edge.decision.action != Action::vendor) {
     return;
@@ -170,7 +170,7 @@ void check_symbols(const Examination& subject, Findings& findings) {
         {code::kUndefinedSymbol, label,
          fmt::format("{} uses {} {}: {}", label, io::count_of(entry.names.size(), "symbol"), where,
                      io::abridge(entry.names, 5)),
-         "Build the code that defines them, or link the library, in the version, that has them"});
+         "Compile in the code that defines them, or link a version of the library that has them"});
   }
   for (const scan::Unresolved& entry : subject.symbols.versions) {
     findings.push_back(

@@ -45,7 +45,7 @@ void check_binaries(const Examination& subject, Findings& findings) {
     Strings quoted;
     for (const std::string& path : paths) quoted.push_back('"' + path + '"');
     findings.push_back({code::kBuildPath, members[0],
-                        fmt::format("the search path of {} names places outside the artifact: {}",
+                        fmt::format("the RPATH or RUNPATH of {} has entries outside the artifact: {}",
                                     io::abridge(members, 2), io::abridge(quoted, 2)),
                         "rocwheel repair removes them"});
   }
@@ -53,7 +53,7 @@ void check_binaries(const Examination& subject, Findings& findings) {
     if (members.size() < 2) continue;
     findings.push_back(
         {code::kDuplicateCopy, identity.first,
-         fmt::format("{} is there {} times, and each copy that is loaded has its own state: {}",
+         fmt::format("{} is in the artifact {} times, and each copy that is loaded has its own state: {}",
                      identity.first, members.size(), io::abridge(members, 4)),
          "Ship the one that its SONAME names. rocwheel repair turns identical copies beside it into "
          "forwarders"});
@@ -75,7 +75,7 @@ void check_members(const Examination& subject, Findings& findings) {
   for (const scan::DataSet& set : subject.graph.added_data) {
     if (set.files.empty())
       findings.push_back({code::kMissingData, set.name,
-                          set.name + " is to be added, but is no file, or folder with files in it",
+                          set.name + " cannot be added: it does not exist, or is an empty folder",
                           "Check the path in --add-data or add_data"});
   }
   if (subject.question == Question::finished)

@@ -148,7 +148,7 @@ void check_packages(const Examination& subject, Findings& findings) {
     if (const std::string problem = find_false_tag(subject, package->wheel->name.platforms);
         !problem.empty()) {
       findings.push_back({policy::code::kFalseTag, file, prefix + problem,
-                          "rocwheel repair gives it a true tag. For an older one, build on an older system"});
+                          "rocwheel repair corrects the tag. For an older one, build on an older system"});
     }
     if (const Strings problems = find_record_faults(subject, *package); !problems.empty()) {
       findings.push_back({policy::code::kBadRecords, file, prefix + io::join(problems, "; "),

@@ -121,7 +121,9 @@ void check_headers(const Examination& subject, Findings& findings) {
   if (ships_headers) {
     findings.push_back(
         {code::kRunTimeHeaders, compiler->name,
-         fmt::format("{} is too old to be told of the shipped headers by a variable", compiler->name),
+         fmt::format(
+             "{} is too old to read include folders from a variable, so it will not find the shipped headers",
+             compiler->name),
          "Pass it the vendored include folders with -I, or bundle a newer ROCm"});
   } else if (const auto user = std::ranges::find_if(subject.graph.nodes, compiles_kernels);
              user != subject.graph.nodes.end()) {

@@ -11,8 +11,8 @@ namespace {
 void check(const std::string& subject, std::uint64_t value, std::uint64_t limit, std::string_view name,
            std::string_view unit) {
   if (value <= limit) return;
-  fail("{}: it passes the limit of {} {}. If you trust it, raise the limit with --limit {}=N", subject, limit,
-       unit, name);
+  fail("{}: it exceeds the limit of {} {}. If you trust it, raise the limit with --limit {}=N", subject,
+       limit, unit, name);
 }
 
 }  // namespace

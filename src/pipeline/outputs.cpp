@@ -130,9 +130,8 @@ void check_destination(const Output& output, const std::vector<report::Repair>& 
   for (const std::string& other :
        list_claimants(summary.output, output.variant->request.inputs.paths, earlier)) {
     if (io::real_path(other) == input) continue;
-    refuse(
-        "{}: its output, {}, would replace {} or what was made of it. Repair the two into different folders",
-        summary.input, summary.output, other);
+    refuse("{}: its output, {}, would replace {} or its output. Repair the two into different folders",
+           summary.input, summary.output, other);
   }
   if (!output.contents) return;  // A copy may replace its original.
   const std::string destination = io::real_path(summary.output);

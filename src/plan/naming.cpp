@@ -84,7 +84,7 @@ std::string place_own(const Planning& inputs, const Node& node, Plan& plan) {
     return node.member;
   if (wheel->scheme_of(node.member) != "scripts" || !node.binary->is_program || needs_other) {
     fail(
-        "{}: {} is installed outside site-packages, at a distance from its libraries that differs between "
+        "{}: {} is installed outside site-packages, so the relative path to its libraries differs between "
         "installs. Move it into the package",
         inputs.artifact.path, node.member);
   }

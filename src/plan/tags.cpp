@@ -31,7 +31,7 @@ Strings choose_platforms(const Planning& inputs, const Strings& old) {
   const PlatformTag asked = automatic ? found.tag : policy::parse_platform_tag(inputs.options.platform);
   check_request(inputs, asked);
   if (found.tag.family == "linux" && (automatic || asked.family != "linux")) {
-    refuse("{}: no {} tag is true of it, because {}. Build without that, or use --plat {}",
+    refuse("{}: it qualifies for no {} tag, because {}. Build without that, or use --plat {}",
            inputs.artifact.path, inputs.graph.libc == "musl" ? "musllinux" : "manylinux",
            found.reason().empty() ? "its architecture has none" : found.reason(), found.tag.text());
   }

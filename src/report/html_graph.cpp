@@ -19,7 +19,7 @@ constexpr std::array kStyles = {
     Style{Sketch::Kind::own, "own", "in the artifact"},
     Style{Sketch::Kind::vendored, "vendor", "a repair would bundle it"},
     Style{Sketch::Kind::outside, "outside", "stays outside; found on this machine"},
-    Style{Sketch::Kind::elsewhere, "absent", "not in the artifact, nor found"},
+    Style{Sketch::Kind::elsewhere, "absent", "not in the artifact, nor on this machine"},
     Style{Sketch::Kind::refused, "forbidden", "forbidden by the policy"}};
 
 /// A long name is wrapped and never cut, since names often differ only at the end.

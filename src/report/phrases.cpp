@@ -21,7 +21,7 @@ std::string describe_source(const audit::RocmSource& source) {
   std::string text = "inside the artifact";
   if (source.kind == Kind::requirement) text = "a requirement: " + source.provider;
   if (source.kind == Kind::install) text = "the user's install";
-  return text + (source.is_inferred ? " (inferred; --policy judges it by another)" : "");
+  return text + (source.is_inferred ? " (inferred; --policy overrides this)" : "");
 }
 
 std::string describe_gpus(const std::optional<gpu::Targets>& gpus, const Strings& cuda_targets) {
