@@ -158,9 +158,9 @@ def fuzz(build, target, seconds):
         "-print_final_stats=1",
         f"-artifact_prefix={build}/{target}-",
     ]
-    result = subprocess.run(
-        command, env={**os.environ, "FUZZ_TARGET": target}, capture_output=True, text=True, errors="replace"
-    )
+    # With no Python on PATH, an audit does not spend its time on that interpreter's installed packages.
+    env = {**os.environ, "FUZZ_TARGET": target, "PATH": str(corpus)}
+    result = subprocess.run(command, env=env, capture_output=True, text=True, errors="replace")
     runs = re.findall(r"number_of_executed_units: (\d+)", result.stderr)
     verdict = (
         "nothing found"

@@ -141,6 +141,7 @@ inline void whole_audit(const std::string& bytes) {
     path = write_wheel_around(bytes, folder);
   }
   api::AuditRequest request{.inputs = {.paths = {path}, .gfx = bytes.size() % 2 == 0 ? "" : "gfx906"}};
+  request.estimate_sizes = bytes.size() % 8 < 2;  // That scans again under each policy.
   request.inputs.search.sysroot = folder.path();  // This machine's libraries would take most of the time.
   request.inputs.search.limits.size = 64 * io::kMiB;
   const api::AuditResult result = api::audit(request, {.message = [](io::LogLevel, const std::string&) {}});
