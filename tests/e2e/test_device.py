@@ -6,7 +6,7 @@ import sysconfig
 
 import pytest
 from support import damage
-from support.build import SUFFIX, module, returning
+from support.build import SUFFIX, compile_library, module, returning
 from support.tools import CONDA_ROCM, FIXTURES, lacking, refusal, rocwheel, run, statuses, verify
 from support.wheels import make_wheel, package, rebuild
 
@@ -112,3 +112,27 @@ def test_an_absent_emulator_exits_3_and_names_its_package(tmp_path):
     (configurations / "broken.json").write_text("[")
     assert "It has gfx90a" in rocwheel("verify", wheel, *flags, code=3).stderr
     assert "this is a family" in rocwheel("verify", wheel, "--emulate", "rdna3", code=2).stderr
+
+
+@pytest.mark.parametrize("place", ["rocm", "site/_rocm_sdk_devel"])
+def test_the_emulator_is_found_and_an_instruction_that_it_lacks_is_not_the_wheels_fault(tmp_path, place):
+    # The stand-in only says which configuration it was given.
+    prefix = tmp_path / "a b" / place
+    says = """char* getenv(); void* fopen(); __attribute__((constructor)) static void start(void) {
+      char line[4096]; sprintf(line, "%s/config_path", getenv("ROCJITSU_RUNTIME_DIR"));
+      fgets(line, sizeof line, fopen(line, "r")); setenv("PLAYS", line, 1); }"""
+    compile_library(prefix / "lib/librocjitsu.so", says)
+    (prefix / "share/rocjitsu/configs").mkdir(parents=True)
+    for name, number in {"one": 90402, "other": 110000}.items():
+        device = {"vm": {"gpu": {"device": {"gfx_target_version": number}}}}
+        (prefix / f"share/rocjitsu/configs/{name}.json").write_text(json.dumps(device))
+    env = {"ROCM_PATH": str(prefix)} if place == "rocm" else {"PYTHONPATH": str(prefix.parent)}
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")))
+
+    def outcome(code):
+        return verify(wheel, "--emulate", "gfx1100", "--run", code, env=env, code=3)["run"]
+
+    ran = outcome("import os; assert 'other.json' in os.environ['PLAYS']")
+    assert ran["status"] == "passed" and ran["emulated"] and ran["detail"].startswith("emulated gfx1100")
+    stopped = outcome("import os; print('Unimplemented instruction: v_new'); os.abort()")
+    assert stopped["status"] == "skipped" and "v_new, which the emulator lacks" in stopped["detail"]

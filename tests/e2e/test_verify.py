@@ -288,9 +288,13 @@ def test_stand_in_without_a_gpu_is_skipped_or_exits_3(tmp_path, stand_in, fault,
     assert advice in refusal(wheel, "--verify", "gpu", env=env, code=3)
 
 
-def test_stand_in_without_permission_on_kfd(tmp_path, stand_in):
-    # A private /dev whose kfd has no permissions, entered without the capability that overrides them.
-    script = 'cd "$1" && shift && mkdir dev && touch dev/null dev/urandom dev/kfd && chmod 0 dev/kfd && mount --bind /dev/null dev/null'
+@pytest.mark.parametrize(
+    ("device", "advice"),
+    [("kfd", "no permission on /dev/kfd. Add this user to the render"), ("dxg", "/dev/dxg. Under WSL")],
+)
+def test_stand_in_with_a_driver_that_gives_no_gpu(tmp_path, stand_in, device, advice):
+    # A private /dev whose device has no permissions, entered without the capability that overrides them.
+    script = f'cd "$1" && shift && mkdir dev && touch dev/null dev/urandom dev/{device} && chmod 0 dev/{device} && mount --bind /dev/null dev/null'
     script += ' && mount --bind /dev/urandom dev/urandom && mount --rbind dev /dev && exec setpriv --bounding-set -dac_override,-dac_read_search "$@"'
 
     result = run(
@@ -305,7 +309,7 @@ def test_stand_in_without_permission_on_kfd(tmp_path, stand_in):
         stand_in(tmp_path),
         env={"STAND_IN_FAULT": "no-device"},
     )
-    assert "no permission on /dev/kfd. Add this user to the render" in result.stdout
+    assert advice in result.stdout
 
 
 def test_stand_in_gpu_that_a_binary_has_no_code_for(tmp_path, stand_in):

@@ -53,7 +53,9 @@ def test_a_sound_wheel_passes_on_the_virtual_gpu(bundled, name):
 @pytest.mark.parametrize("name", ["tiny", "stack"])
 def test_a_sound_wheel_computes_right_values_under_the_emulator(bundled, emulator, name):
     flags = ["--emulate", GPU, "--emulator", emulator, "--run", rocm7.RIGHT_VALUES[name]]
-    checks = rocm7.verify(bundled(name), *flags, "--verify", "load", hidden=True)
+    checks = rocm7.verify(bundled(name), *flags, "--verify", "load", hidden=True, code=None)
+    if checks["launch"]["status"] == "passed" and "which the emulator lacks" in checks["run"]["detail"]:
+        pytest.skip(checks["run"]["detail"])
     for check in (checks["launch"], checks["run"]):
         assert check["status"] == "passed" and check["detail"].startswith(f"emulated {GPU}: "), check
         assert check["emulated"]
@@ -78,6 +80,18 @@ def test_the_hosts_rocm_is_tried_on_each_family_that_the_wheel_is_built_for(tiny
 def test_a_wheel_without_hiprtc_is_tried_all_the_same(tmp_path, bundled, judge):
     check = judge(damage.without(bundled("tiny"), tmp_path, "libhiprtc"), code=None)
     assert check["status"] == "passed" and "loaded 1 code object with 1 kernel" in check["detail"], check
+
+
+def test_a_repair_can_emulate_two_gpus_and_the_code_can_start_a_compiler(tmp_path, tiny, emulator):
+    code = (
+        rocm7.RIGHT_VALUES["tiny"] + "; import subprocess; subprocess.run(['hipcc', '--version'], check=True)"
+    )
+    flags = ["--policy", "lightweight", "--emulate", "gfx942,gfx1100", "--emulator", emulator, "--run", code]
+    text = rocm7.rocwheel("repair", tiny, "-w", tmp_path, *flags, "--verify", "load").stdout
+    for gpu in ("gfx942", "gfx1100"):
+        assert (
+            f"emulated {gpu}: HIP 7.2 started" in text and f"emulated {gpu}: the code ran to its end" in text
+        )
 
 
 def test_an_emulated_gpu_is_not_a_real_one(bundled, emulator):
