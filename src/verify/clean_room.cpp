@@ -101,6 +101,7 @@ std::pair<probe::Pairs, io::Outcome> CleanRoom::start(Child child, const probe::
   hand_over(probe::kLibraryRulesVariable, library_rules);
   hand_over(probe::kFileRulesVariable, child.file_rules);
   hand_over(probe::kEventsVariable, {});
+  variables[probe::kOthersVariable] = make_folder();
   io::Outcome outcome = io::run(child.command);
   return {probe::Pairs(io::read_if_present(variables[probe::kEventsVariable])), std::move(outcome)};
 }

@@ -125,6 +125,17 @@ def test_each_back_end_is_opened_alone_and_none_is_demanded(tmp_path):
     assert "libk_plain.so" in load["detail"] and "never_built" in load["detail"]
 
 
+def test_what_another_distribution_opens_is_not_the_wheels_leak(tmp_path):
+    library = compile_library(tmp_path / "site/other/libcublasLt.so.13", "")
+    opens = f"import ctypes; ctypes.CDLL({str(library)!r})"
+    (library.parent / "__init__.py").write_text(opens)
+    ext, env = module(tmp_path, returning(0, "f")), {"PYTHONPATH": str(tmp_path / "site")}
+    wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": "import other"})
+    assert verify(wheel, env=env)["load"]["status"] == "passed"
+    wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": opens})
+    assert "asked for libcublasLt.so.13" in verify(wheel, env=env, code=1)["load"]["detail"]
+
+
 def test_another_tools_wheel_may_try_a_library_and_do_without(tmp_path):
     v = compile_library(tmp_path / "host/libv.so", "")
     ext = module(tmp_path, returning(0, "f") + AT_LOAD.format(f'dlopen("{v}", 2)'))

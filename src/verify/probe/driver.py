@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import glob
 import importlib
@@ -11,6 +12,7 @@ import re
 import site
 import sys
 import traceback
+from typing import Any
 
 
 def read_fields(variable: str) -> list[str]:
@@ -59,6 +61,20 @@ class Misses:
 
 SITE = values("site")[0]
 MISSES = Misses()
+
+
+def note_other_distributions(event: str, arguments: tuple[Any, ...]) -> None:
+    """Tells the guard what another distribution opens through ctypes, which is that one's own affair."""
+    if event != "ctypes.dlopen" or not arguments[0]:
+        return
+    files = [frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1))]
+    # These open a library for whoever calls them. A repair's loader may stand in front of ctypes.
+    helpers = ("/ctypes/", "ctypeslib", "/_rocwheel_")
+    caller = next((file for file in files if not any(helper in file for helper in helpers)), "")
+    if os.path.isabs(caller) and caller != __file__ and not caller.startswith(SITE + os.sep):
+        name = os.path.basename(os.fsdecode(arguments[0]))
+        with contextlib.suppress(OSError):
+            os.mkdir(os.path.join(os.environ["ROCWHEEL_PROBE_OTHERS"], name))
 
 
 def is_loaded(library: str) -> bool:
@@ -205,6 +221,8 @@ def main() -> None:
     sys.path[0] = SITE
     site.addsitedir(SITE)
     sys.meta_path.append(MISSES)
+    if hasattr(sys, "addaudithook"):  # Since Python 3.8.
+        sys.addaudithook(note_other_distributions)
     for code in values("code"):
         run_code(code)
     if not values("code"):

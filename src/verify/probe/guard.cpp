@@ -5,6 +5,8 @@
 
 #include <link.h>
 
+#include <cstdio>
+
 #include "rules.hpp"
 
 namespace rocwheel::probe {
@@ -12,11 +14,19 @@ namespace {
 
 Rules rules;
 
+bool is_for_another_distribution(const char* path) {
+  const char* folder = std::getenv(kOthersVariable);
+  std::array<char, PATH_MAX> mark = {};
+  return folder != nullptr && std::snprintf(mark.data(), mark.size(), "%s/%s", folder, file_name(path)) > 0 &&
+         exists(mark.data());
+}
+
 bool is_allowed(const char* path, const char* asker) {
   if (rules.lists("allow", file_name(path)) || rules.lists("allow-path", path)) return true;
   if (rules.lists_file("inside", asker[0] == '\0' ? "/proc/self/exe" : asker)) return false;
   // The interpreter and other packages have needs of their own. Python code can ask too, through ctypes.
-  return !rules.lists("agent", file_name(asker)) || !rules.lists("deny", file_name(path));
+  return !rules.lists("agent", file_name(asker)) || !rules.lists("deny", file_name(path)) ||
+         is_for_another_distribution(path);
 }
 
 /// What the loader is to try in place of `name`; null for nothing.

@@ -15,6 +15,8 @@ inline constexpr const char* kJobVariable = "ROCWHEEL_PROBE_JOB";
 inline constexpr const char* kLibraryRulesVariable = "ROCWHEEL_PROBE_LIBRARIES";
 inline constexpr const char* kFileRulesVariable = "ROCWHEEL_PROBE_FILES";
 inline constexpr const char* kEventsVariable = "ROCWHEEL_PROBE_EVENTS";
+/// A folder in which driver.py leaves the name of each library that another distribution's Python code opens.
+inline constexpr const char* kOthersVariable = "ROCWHEEL_PROBE_OTHERS";
 
 /// The first field of a value, and the rest.
 inline std::pair<std::string, std::string> cut_field(const std::string& value) {
