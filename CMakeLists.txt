@@ -62,6 +62,10 @@ rocwheel_layer(archive USES io WITH PkgConfig::libzip PkgConfig::libarchive PkgC
 rocwheel_layer(policy USES io)
 # Its headers alone; see src/policy/table.hpp.
 target_include_directories(rocwheel_policy SYSTEM PRIVATE $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
+if(ROCWHEEL_SANITIZE)
+  # Every run reads the catalogue, which unoptimised would be most of a sanitized test's time.
+  target_compile_options(rocwheel_policy PRIVATE -O1)
+endif()
 rocwheel_layer(scan USES elf pe gpu archive policy WITH nlohmann_json::nlohmann_json)
 rocwheel_layer(plan USES scan)
 rocwheel_layer(audit USES scan)
