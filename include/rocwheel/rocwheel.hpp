@@ -97,8 +97,8 @@ RepairResult repair(const RepairRequest& request, const Diagnostics& diagnostics
 struct AuditRequest {
   Inputs inputs = {};
   bool estimate_sizes = true;
-  bool counts_host =
-      false;  ///< What this machine's libraries show of a finished artifact counts for its verdict.
+  /// What this machine's libraries show of a finished artifact counts for its verdict.
+  bool counts_host = false;
   std::string python = {};  ///< In whose environment other distributions are; "" for the usual interpreter.
 };
 

@@ -52,8 +52,8 @@ class Audit {
   /// As a repair on this machine would see it.
   audit::Report judge_unfinished() {
     const auto scan = [this](const policy::Policy& policy) { return scanner().scan(policy); };
-    const scan::Graph graph = with_recorded_release(
-        lenders_.scan_borrowing(standard_.policy, scan, Lenders::Scope::named_and_required));
+    const scan::Graph graph =
+        with_recorded_release(lenders_.scan_borrowing(standard_.policy, scan, Lenders::Scope::required));
     const bool has_content = !graph.nodes.empty() || !graph.device_files.empty() || !graph.damaged.empty();
     if (artifact_.kind == archive::Kind::binary && !has_content) {
       fail(

@@ -106,7 +106,7 @@ const std::map<std::string, std::string>& Lenders::installed() {
 std::vector<policy::Loan> Lenders::list_loans(const policy::Policy& policy, const scan::Graph& graph,
                                               Scope scope) {
   std::vector<policy::Loan> loans;
-  for (const std::string& name : named_) {
+  for (const std::string& name : scope == Scope::required ? Strings{} : named_) {
     const auto found = installed().find(policy::normalise_project(name));
     if (found == installed().end()) {
       refuse(

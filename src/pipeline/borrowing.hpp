@@ -15,7 +15,7 @@ class Lenders {
  public:
   /// Gives the selected graph under a policy.
   using Scan = std::function<scan::Graph(const policy::Policy&)>;
-  enum class Scope : std::uint8_t { named, named_and_required };
+  enum class Scope : std::uint8_t { named, required, named_and_required };
 
   /// `named` is what --from gave. `python` is "" for the usual interpreter.
   Lenders(Strings named, std::string python) : named_(std::move(named)), python_(std::move(python)) {}

@@ -159,11 +159,13 @@ Standard choose_standard(const archive::Artifact& artifact, const std::optional<
   Standard standard{.policy = policy_for(manifest, choice),
                     .is_inferred = !manifest && choice.names.empty() && has_portable_tag(artifact)};
   standard.is_finished = standard.is_inferred || (manifest && !overrides_record(choice));
-  if (!standard.is_inferred && choice.borrow_from.empty()) return standard;
+  // A repair has recorded what it borrowed, so its lenders need not be installed here.
+  const bool borrows = !choice.borrow_from.empty() && !(manifest && standard.is_finished);
+  if (!standard.is_inferred && !borrows) return standard;
   scan::Scanner scanner(artifact, without_host(inputs.search));
   if (standard.is_inferred) standard.policy = infer_policy(scanner, choice);
   const auto scan = [&](const policy::Policy& policy) { return scanner.scan(policy); };
-  if (!choice.borrow_from.empty()) lenders.scan_borrowing(standard.policy, scan, Lenders::Scope::named);
+  if (borrows) lenders.scan_borrowing(standard.policy, scan, Lenders::Scope::named);
   return standard;
 }
 

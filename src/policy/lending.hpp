@@ -9,8 +9,8 @@ namespace rocwheel::policy {
 struct Loan {
   std::string distribution;
   bool adds_requirement = false;
-  std::string import =
-      {};  ///< The package that holds the libraries, if one does. It may set up what they need.
+  /// The package that holds the libraries, if one does. It may set up what they need.
+  std::string import = {};
   std::string site = {};  ///< Where the distribution is installed on this machine.
   Strings folders = {};   ///< From the site folder.
   Strings libraries = {};

@@ -57,7 +57,11 @@ const Library* Policy::find_library(const std::string& library) const {
   const std::string stem = stem_of(library);
   const bool windows = is_windows_name(library);
   const auto covers_stem = [&](const Library& entry) {
-    return io::matches_any(windows ? entry.windows_stems : entry.stems, stem);
+    // Most libraries are in no entry, and the first letter rules out nearly every pattern.
+    return std::ranges::any_of(windows ? entry.windows_stems : entry.stems, [&](const std::string& pattern) {
+      const bool may_match = pattern[0] == stem[0] || !io::is_alphanumeric(pattern[0]);
+      return may_match && io::matches_glob(pattern, stem);
+    });
   };
   if (const auto exact = catalogue.find(stem); exact != catalogue.end() && covers_stem(exact->second))
     return &exact->second;

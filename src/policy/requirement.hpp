@@ -11,8 +11,8 @@ namespace rocwheel::policy {
 struct Requirement {
   std::string name;              ///< Normalised: lower case, with "-" between words.
   std::set<std::string> extras;  ///< Normalised.
-  std::set<std::string>
-      clauses;         ///< Such as ">=2", with no spaces. A URL is one clause that starts with "@".
+  /// Such as ">=2", with no spaces. A URL is one clause that starts with "@".
+  std::set<std::string> clauses;
   std::string marker;  ///< With no spaces, and with double quotes.
 
   /// Whether an installer that meets this one has met `other` too, as far as the spelling shows.

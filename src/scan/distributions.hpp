@@ -13,8 +13,8 @@ namespace rocwheel::scan {
 struct Distribution {
   std::string name;  ///< As its METADATA spells it.
   std::string site;
-  std::multimap<std::string, std::string> libraries =
-      {};                               ///< The paths from `site`, by file name in lower case.
+  /// The paths from `site`, by file name in lower case.
+  std::multimap<std::string, std::string> libraries = {};
   std::set<std::string> packages = {};  ///< Its top-level regular packages.
 };
 

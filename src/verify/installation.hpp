@@ -2,6 +2,7 @@
 
 // An artifact and its companions, put where an installer would put them.
 
+#include "checks.hpp"
 #include "rocwheel/io/scratch.hpp"
 #include "rocwheel/verify/verify.hpp"
 
@@ -17,6 +18,16 @@ class Installation {
   [[nodiscard]] const std::vector<archive::Artifact>& parts() const { return parts_; }
   /// The artifact, with the members of its companions too.
   [[nodiscard]] const archive::Artifact& whole() const { return whole_; }
+  /// The result refers to this and to the arguments.
+  [[nodiscard]] Subject subject(const scan::Graph& graph, const policy::Policy& policy,
+                                const Options& options) const {
+    return {.artifact = whole_,
+            .parts = parts_,
+            .graph = graph,
+            .policy = policy,
+            .options = options,
+            .root = root_};
+  }
 
  private:
   void install(const archive::Artifact& artifact, unsigned jobs);

@@ -128,12 +128,7 @@ class Comparison {
 Trace trace(const archive::Artifact& artifact, const policy::Policy& policy, const Options& options) {
   const Installation installation(artifact, options);
   const scan::Graph graph = scan::Scanner(installation.whole(), options.scan).scan(policy);
-  const Subject subject{.artifact = installation.whole(),
-                        .parts = installation.parts(),
-                        .graph = graph,
-                        .policy = policy,
-                        .options = options,
-                        .root = installation.root()};
+  const Subject subject = installation.subject(graph, policy, options);
   const Host host = graph.is_windows() ? Host{.obstacle = "it is for Windows"} : inspect_host(subject);
   if (!host.obstacle.empty())
     throw Error(Failure::unavailable, fmt::format("{} cannot be run here: {}", artifact.path, host.obstacle));

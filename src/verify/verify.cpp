@@ -216,12 +216,7 @@ Result verify(const archive::Artifact& artifact, const policy::Policy& policy, c
   scan::Options sealed = options.scan;
   sealed.sealed = true;
   const scan::Graph graph = scan::Scanner(installation.whole(), sealed).scan(policy);
-  const Subject subject{.artifact = installation.whole(),
-                        .parts = installation.parts(),
-                        .graph = graph,
-                        .policy = policy,
-                        .options = options,
-                        .root = installation.root()};
+  const Subject subject = installation.subject(graph, policy, options);
   return gather(Verification(subject).run(), options);
 }
 

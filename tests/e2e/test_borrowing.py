@@ -44,7 +44,11 @@ def test_from_shares_the_lenders_one_copy(tmp_path, base, searches):
 def test_from_can_be_a_setting_and_must_be_installed(tmp_path, base):
     wheel = plugin(tmp_path, base)
     (tmp_path / "pyproject.toml").write_text('[tool.rocwheel]\nfrom = ["base-libs"]')
-    assert vendored(repair(wheel, cwd=tmp_path, env={"PYTHONPATH": str(base)})) == []
+    options = {"cwd": tmp_path, "env": {"PYTHONPATH": str(base)}}
+    repaired = repair(wheel, **options)
+    assert vendored(repaired) == [] and audit(repaired, cwd=tmp_path)["ok"]
+    said = rocwheel("audit", wheel, "--check", **options)
+    assert "libv.so.1 comes from base" in said.stdout and said.stderr == ""
     assert "--python" in refusal(wheel, "--from", "base-libs", code=2)
 
 

@@ -61,7 +61,7 @@ TEST_F(Writer, AnotherReaderGetsTheContentBackAtEveryLevel) {
 }
 
 TEST_F(Writer, NoiseIsStoredAndWhatLiesBetweenIsDeflated) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   std::string bytes;
   std::uint64_t noise = 0;
   while (bytes.size() < 5 * io::kMiB) {

@@ -78,8 +78,8 @@ struct Report {
   std::vector<Library> libraries;
   std::vector<Coverage> coverage;
   std::optional<gpu::Targets> gpus;
-  std::vector<std::pair<std::string, std::optional<std::uint64_t>>>
-      estimates;  ///< None if a library is missing.
+  /// None if a library is missing.
+  std::vector<std::pair<std::string, std::optional<std::uint64_t>>> estimates;
   Findings findings;
   std::string path = {};  ///< The artifact, as it was named.
   bool was_read = true;

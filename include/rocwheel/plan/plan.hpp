@@ -101,8 +101,8 @@ struct Loader {
     std::string name;
     std::string value;        ///< "{site}" in it stands for the site folder that holds `marker`.
     std::string marker = {};  ///< An installed file or folder, from site-packages.
-    bool appends =
-        false;  ///< It goes after the user's own value, and a space. Otherwise the user's own stands.
+    /// It goes after the user's own value, and a space. Otherwise the user's own stands.
+    bool appends = false;
     bool is_path_list = false;  ///< With `appends`: it is a folder, and goes in front of the user's own.
   };
   std::vector<Variable> variables = {};

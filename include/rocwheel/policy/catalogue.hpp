@@ -72,8 +72,8 @@ struct Library {
   Naming naming = Naming::hash;
   bool needless_execstack = false;
   bool windows_driver = false;  ///< The display driver installs a DLL of the same name.
-  std::map<unsigned, std::vector<unsigned>>
-      majors;  ///< For each SONAME major, the HIP majors that it goes with.
+  /// For each SONAME major, the HIP majors that it goes with.
+  std::map<unsigned, std::vector<unsigned>> majors;
   std::vector<Dlopen> dlopen;
   std::vector<Neighbour> data, companions;
   Strings can_do_without = {};  ///< The libraries that it links, and does not use on a GPU that they lack.

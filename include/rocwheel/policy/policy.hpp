@@ -38,8 +38,8 @@ struct Provider {
   std::vector<Holding> holds = {};  ///< With none, it is taken to hold all that a rule gives it.
   std::string early_pin = {};       ///< In place of `pin`, for a release before `early_pin_before`.
   io::Version early_pin_before = {};
-  std::string device_requirement =
-      {};  ///< Brings the kernels of one GPU, or of "all", which is put for "{gfx}".
+  /// Brings the kernels of one GPU, or of "all", which is put for "{gfx}".
+  std::string device_requirement = {};
   io::Version device_since = {};
   std::string index = {};     ///< Where pip finds the requirement, if not in its default index.
   std::string openmp = {};    ///< The stem of the OpenMP runtime that it loads.

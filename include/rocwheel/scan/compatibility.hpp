@@ -17,8 +17,8 @@ struct Compatibility {
   policy::PlatformTag versions_tag;
   std::string forced_by_file, forced_by;    ///< Such as "memcpy@GLIBC_2.14". Empty for the oldest tag.
   std::map<std::string, Strings> versions;  ///< Those needed of each system library.
-  std::map<std::string, std::map<std::string, unsigned>>
-      risky_symbols;  ///< By library, with their first tag or 0.
+  /// By library, with their first tag or 0.
+  std::map<std::string, std::map<std::string, unsigned>> risky_symbols;
   Strings unportable_symbols;
   std::string isa_file;  ///< A file that needs more than the baseline CPU.
   unsigned isa_level = 0;
