@@ -72,7 +72,8 @@ TEST(Releases, MapToDriversAndAreNeverGuessed) {
   EXPECT_EQ(drivers({5, 2, 3}), "22.20.3 22.20.3-5.4");
   EXPECT_EQ(drivers({6, 3, 3}), "6.3.3 6.1-30.30");
   EXPECT_EQ(drivers({7, 0, 2}), "30.10 6.2-30.30");
-  EXPECT_EQ(drivers({7, 13}), "unknown");
+  EXPECT_EQ(drivers({7, 14}), "31.40 30.10-31.40");
+  EXPECT_EQ(drivers({7, 11}), "unknown");
   EXPECT_EQ(drivers({6}), "unknown");
 }
 
