@@ -67,6 +67,9 @@ Manifest follow_new_version(Manifest manifest, const archive::Artifact& artifact
     return path.ends_with(fmt::format(".dist-info/{}", kSbomName));
   });
   if (!artifact.wheel || sbom == manifest.added.end()) return manifest;
+  // Such a record is forged, not outdated, and undoing it is refused.
+  if (!io::is_plain_name(manifest.original.version) || !io::is_plain_name(manifest.original.dist_info))
+    return manifest;
   const archive::Wheel& now = *artifact.wheel;
   const archive::Wheel written{now.name, sbom->substr(0, sbom->find('/'))};
   // A repair renames dist-info only to add a label to the version.

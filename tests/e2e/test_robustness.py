@@ -284,9 +284,11 @@ def test_source_that_changes_while_it_is_read(tmp_path, wheel):
 
 def test_two_runs_into_one_folder(tmp_path, wheel):
     expected = repair(wheel, "--no-cache", "--verify", "none").read_bytes()
+    alone = start(wheel, tmp_path / "alone", "--verify", "static").communicate()[1]
+    assert re.findall(r"\[[a-z-]+\]$", alone, re.MULTILINE) == ["[missing-licence]"]
     for trial in range(TRIALS):
         processes = [start(wheel, tmp_path / str(trial), "--verify", "static") for _ in range(2)]
-        assert [(process.communicate()[1], process.returncode) for process in processes] == [("", 0)] * 2
+        assert [(process.communicate()[1], process.returncode) for process in processes] == [(alone, 0)] * 2
         assert [path.read_bytes() for path in tmp_path.glob(f"{trial}/out/*")] == [expected]
 
 
