@@ -86,7 +86,7 @@ def demo(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "expected"), list(list(zip(RECIPES, EXPECTED, strict=True))), ids=["one", "split", "two"]
+    ("recipe", "expected"), list(zip(RECIPES, EXPECTED, strict=True)), ids=["one", "split", "two"]
 )
 def test_recipe(tmp_path, monkeypatch, packages, image, demo, recipe, expected):
     source = tmp_path / "source"
