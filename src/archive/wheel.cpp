@@ -1,5 +1,6 @@
 #include "rocwheel/archive/wheel.hpp"
 
+#include "io/project_name.hpp"
 #include "rocwheel/io/error.hpp"
 #include "rocwheel/io/path.hpp"
 
@@ -62,7 +63,7 @@ WheelName parse_wheel_name(const std::string& path) {
           .variant = is_variant ? parts[6] : ""};
 }
 
-std::string normalise_name(std::string_view name) { return io::join(io::words(io::lower(name), "-_."), "_"); }
+std::string normalise_name(std::string_view name) { return io::project_name(name, "_"); }
 
 std::string Wheel::data_folder() const {
   return dist_info.substr(0, dist_info.size() - kDistInfo.size()) + ".data";

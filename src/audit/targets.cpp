@@ -3,6 +3,7 @@
 #include <set>
 
 #include "rocwheel/io/path.hpp"
+#include "viewpoint.hpp"
 
 namespace rocwheel::audit {
 namespace {
@@ -135,8 +136,8 @@ std::optional<gpu::Targets> common_gpus(const std::vector<Coverage>& parts) {
   return any;
 }
 
-gpu::Choices resolve_choices(const std::string& list, const scan::Graph& graph) {
-  if (io::lower(io::trim(list)) != "auto") return gpu::parse_choices(list);
+gpu::GpuList resolve_gpus(const gpu::GpuList& list, const scan::Graph& graph) {
+  if (!list.is_automatic) return list;
   gpu::Targets own;
   for (const scan::Node& node : graph.nodes) {
     if (node.is_own()) append(own, node.binary->device.listing.targets());
@@ -155,7 +156,11 @@ gpu::Choices resolve_choices(const std::string& list, const scan::Graph& graph) 
       refuse("--gfx auto: the artifact holds SPIR-V, which runs on any GPU. Name the targets instead");
     choices.push_back({target.id(), gpu::gpus_of(target)});
   }
-  return choices;
+  return gpu::list_apart(choices);
+}
+
+gpu::Choices resolve_choices(const std::string& list, const scan::Graph& graph) {
+  return resolve_gpus(gpu::parse_gpu_list(list), graph).choices();
 }
 
 }  // namespace rocwheel::audit

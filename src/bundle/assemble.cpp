@@ -78,8 +78,10 @@ class Assembly {
     const plan::PreparedFile& prepared = job_.files.at(binary.node);
     io::SourcePtr content = prepared.content;
     if (binary.change != plan::Change{}) {
-      Manifest::Edit record{final_path(binary.path), node.is_own() ? final_path(node.member) : ""};
-      content = apply(content, binary.change, record);
+      Manifest::Edit record;
+      content = job_.edited.apply(content, binary.change, record);
+      record.path = final_path(binary.path);
+      if (node.is_own()) record.original_path = final_path(node.member);
       manifest_.edits.push_back(std::move(record));
     }
     if (node.binary->is_signed && content != node.binary->source) {
@@ -266,11 +268,13 @@ archive::Contents assemble(const Job& job, Manifest manifest) {
     file.fingerprint = job.contents.fingerprint(binary.node);
     file.name_seed = job.contents.name_seed(binary.node);
   }
+  EditedFiles edited;
   return assemble_output({.artifact = job.artifact,
                           .graph = job.graph,
                           .plan = job.plan,
                           .provenances = job.provenances,
                           .files = files,
+                          .edited = edited,
                           .make_sbom = job.make_sbom},
                          std::move(manifest));
 }

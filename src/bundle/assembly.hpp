@@ -2,6 +2,7 @@
 
 // Carries a plan out, from files that are already prepared. Nothing here decides anything.
 
+#include "edits.hpp"
 #include "plan/planning.hpp"
 #include "rocwheel/bundle/assemble.hpp"
 
@@ -13,6 +14,7 @@ struct Materials {
   const plan::Plan& plan;
   const scan::Provenances& provenances;
   const plan::Prepared& files;
+  EditedFiles& edited;
   /// Makes the bill of materials, once every other file's hash is known.
   std::function<std::string(const archive::Ledger&)> make_sbom;
 };

@@ -80,6 +80,19 @@ io::SourcePtr apply(const io::SourcePtr& content, const plan::Change& change, Ma
                              : apply_to(elf::File(content), change, record);
 }
 
+io::SourcePtr EditedFiles::apply(const io::SourcePtr& content, const plan::Change& change,
+                                 Manifest::Edit& record) {
+  std::vector<Edited>& known = edited_[content];
+  auto found = std::ranges::find(known, change, &Edited::change);
+  if (found == known.end()) {
+    Edited made{.change = change};
+    made.result = bundle::apply(content, change, made.record);
+    found = known.insert(found, std::move(made));
+  }
+  record = found->record;
+  return found->result;
+}
+
 io::SourcePtr revert(const io::SourcePtr& content, const Manifest::Edit& record) {
   Renames back;
   for (const auto& [from, to] : record.renamed) back[to] = from;

@@ -1,5 +1,4 @@
 #include "check_flags.hpp"
-#include "rocwheel/policy/platforms.hpp"
 #include "rocwheel/report/progress.hpp"
 #include "shared_flags.hpp"
 
@@ -85,9 +84,6 @@ api::RepairRequest read_request(const RepairFlags& flags, const Command& command
   request.plan.namespaces = split_lists(flags.peers.namespaces);
   request.plan.check_isa = !flags.peers.no_isa_check;
   request.plan.update_tags = !flags.no_update_tags;
-  if (request.plan.platform == "auto") request.plan.platform.clear();
-  const policy::PlatformTag tag = policy::parse_platform_tag(request.plan.platform);
-  if (tag.family == "manylinux" && tag.version.size() == 2) request.inputs.search.tag = tag.version[1];
   if (!flags.max_size.empty()) {
     request.max_size = io::parse_size(flags.max_size);
     if (request.max_size.value_or(0) == 0)

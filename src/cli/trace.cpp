@@ -1,6 +1,7 @@
 #include "verify/trace.hpp"
 
 #include "check_flags.hpp"
+#include "gpu/gpu_list.hpp"
 #include "pipeline/request.hpp"
 #include "rocwheel/io/files.hpp"
 #include "shared_flags.hpp"
@@ -23,7 +24,7 @@ int run_trace(const TraceFlags& flags) {
   if (artifact.kind == archive::Kind::package)
     refuse("{}: a system package cannot be run. Unpack it, and trace the folder", flags.path);
   const policy::Policy policy = pipeline::load_policy(flags.policy, {});
-  const gpu::Choices gpus = io::lower(flags.gfx) == "auto" ? gpu::Choices{} : gpu::parse_choices(flags.gfx);
+  const gpu::Choices gpus = gpu::parse_gpu_list(flags.gfx).choices();
   const verify::Trace trace =
       verify::trace(artifact, policy, pipeline::complete(flags.checks.read(), inputs, gpus));
   const bool is_builtin = has(policy::builtin_names(), io::lower(flags.policy));

@@ -1,49 +1,47 @@
+#include "audit/viewpoint.hpp"
+#include "audit_policy.hpp"
 #include "estimates.hpp"
 #include "rocwheel/io/path.hpp"
 #include "set_checks.hpp"
-#include "split/layout.hpp"
-#include "standard.hpp"
 
 namespace rocwheel::pipeline {
 namespace {
 
+using audit::Viewpoint;
 using Packages = std::vector<const archive::Artifact*>;
 
 /// One artifact, or one install of a set.
 class Audit {
  public:
-  Audit(const archive::Artifact& artifact, Packages packages, const api::AuditRequest& request)
+  Audit(const archive::Artifact& artifact, Packages packages, const api::AuditRequest& request,
+        gpu::GpuList gpus)
       : artifact_(artifact),
         packages_(std::move(packages)),
         request_(request),
         inputs_(request.inputs),
+        gpus_(std::move(gpus)),
         manifest_(bundle::read_manifest(artifact)),
-        lenders_(inputs_.policy.borrow_from, request.python),
-        standard_(choose_standard(artifact, manifest_, inputs_, lenders_)) {}
+        lenders_(inputs_.policy.borrow_from, request.python, artifact),
+        judged_by_(choose_audit_policy(artifact, manifest_, inputs_, lenders_)) {}
 
   audit::Report run() {
-    audit::Report report = standard_.is_finished ? judge_finished() : judge_unfinished();
+    audit::Report report = judged_by_.is_finished ? judge_finished() : judge_unfinished();
     if (artifact_.wheel && !manifest_ && !report.libraries.empty() && request_.estimate_sizes)
-      report.estimates = estimate_sizes(artifact_, scanner(), standard_.policy, inputs_);
+      report.estimates = estimate_sizes(artifact_, scanner(), judged_by_.policy, inputs_, gpus_);
     return report;
   }
 
  private:
   /// By itself first. What this machine's libraries add is kept apart.
   audit::Report judge_finished() {
-    const scan::Graph graph =
-        with_recorded_release(scan::Scanner(artifact_, without_host(inputs_.search)).scan(standard_.policy));
-    audit::Examination alone = examination_of(graph, audit::Question::finished);
+    const scan::Graph graph = scan_as(Viewpoint::user_of_any_host);
+    audit::Examination alone = examination_of(graph, Viewpoint::user_of_any_host);
     alone.packages = packages_;
-    alone.ignores_host = true;
     audit::Report report = audit::make_report(alone, scan::assess(graph));
-    report.source.is_inferred = standard_.is_inferred;
+    report.source.is_inferred = judged_by_.is_inferred;
 
-    scan::Options sealed = inputs_.search;
-    sealed.sealed = sealed.explores_host = true;
-    const scan::Graph with_host =
-        with_recorded_release(scan::Scanner(artifact_, sealed).scan(standard_.policy));
-    audit::Examination here = examination_of(with_host, audit::Question::finished);
+    const scan::Graph with_host = scan_as(Viewpoint::user_with_this_host);
+    audit::Examination here = examination_of(with_host, Viewpoint::user_with_this_host);
     here.owners = lenders_.find_owners(with_host, artifact_.name());
     audit::add_host_view(here, request_.counts_host, report);
     return report;
@@ -53,7 +51,7 @@ class Audit {
   audit::Report judge_unfinished() {
     const auto scan = [this](const policy::Policy& policy) { return scanner().scan(policy); };
     const scan::Graph graph =
-        with_recorded_release(lenders_.scan_borrowing(standard_.policy, scan, Lenders::Scope::required));
+        with_recorded_release(lenders_.scan_borrowing(judged_by_.policy, scan, Lenders::Scope::required));
     const bool has_content = !graph.nodes.empty() || !graph.device_files.empty() || !graph.damaged.empty();
     if (artifact_.kind == archive::Kind::binary && !has_content) {
       fail(
@@ -61,8 +59,8 @@ class Audit {
           ".conda, .deb, .rpm)",
           artifact_.path);
     }
-    audit::Examination subject = examination_of(
-        graph, inputs_.policy.names.empty() ? audit::Question::needs : audit::Question::repairable);
+    audit::Examination subject =
+        examination_of(graph, inputs_.policy.names.empty() ? Viewpoint::inventory : Viewpoint::builder);
     subject.packages = packages_;
     subject.owners = lenders_.find_owners(graph, artifact_.name());
     // With part of the closure absent, the part that this machine happens to have says nothing about the tag.
@@ -77,41 +75,45 @@ class Audit {
 
   [[nodiscard]] scan::Graph with_recorded_release(scan::Graph graph) const {
     if (!manifest_ || manifest_->rocm.release.empty()) return graph;
-    if (standard_.is_finished || !manifest_->vendored.empty())
+    if (judged_by_.is_finished || !manifest_->vendored.empty())
       graph.release = io::parse_version(manifest_->rocm.release);
     return graph;
   }
 
-  [[nodiscard]] audit::Examination examination_of(const scan::Graph& graph, audit::Question question) const {
-    return {.artifact = artifact_,
-            .graph = graph,
-            .policy = standard_.policy,
-            .question = question,
-            .gpus = audit::resolve_choices(split::without_joins(inputs_.gfx), graph),
-            .symbols = scan::check_symbols(graph, standard_.policy),
-            .jobs = inputs_.search.jobs};
+  [[nodiscard]] scan::Graph scan_as(Viewpoint viewpoint) const {
+    return with_recorded_release(
+        scan::Scanner(artifact_, audit::search_as(viewpoint, inputs_.search)).scan(judged_by_.policy));
+  }
+
+  [[nodiscard]] audit::Examination examination_of(const scan::Graph& graph, Viewpoint viewpoint) const {
+    audit::Examination examination = audit::examination_as(viewpoint, artifact_, graph, judged_by_.policy);
+    examination.gpus = audit::resolve_gpus(gpus_, graph).choices();
+    examination.symbols = scan::check_symbols(graph, judged_by_.policy);
+    examination.jobs = inputs_.search.jobs;
+    return examination;
   }
 
   const archive::Artifact& artifact_;
   Packages packages_;
   const api::AuditRequest& request_;
   const api::Inputs& inputs_;
+  gpu::GpuList gpus_;
   std::optional<bundle::Manifest> manifest_;
   Lenders lenders_;
-  Standard standard_;
+  AuditPolicy judged_by_;
   std::optional<scan::Scanner> scanner_;
 };
 
 audit::Report audit_one(const std::string& path, const api::AuditRequest& request) {
   const archive::Artifact artifact = open_artifact(path, request.inputs);
   const std::optional<bundle::Manifest> manifest = bundle::read_manifest(artifact);
-  if (!manifest || !heads_set(manifest)) return Audit(artifact, {&artifact}, request).run();
-  return audit_set({artifact, *manifest, request.inputs}, request.inputs.gfx,
-                   [&](const archive::Artifact& install, const Packages& packages, const std::string& gfx) {
-                     api::AuditRequest narrowed = request;
-                     narrowed.inputs.gfx = gfx;
-                     return Audit(install, packages, narrowed).run();
-                   });
+  const gpu::GpuList gpus = read_gpus_to_judge(manifest, request.inputs);
+  if (!manifest || !heads_set(manifest)) return Audit(artifact, {&artifact}, request, gpus).run();
+  return audit_set(
+      {artifact, *manifest, request.inputs}, gpus.choices(),
+      [&](const archive::Artifact& install, const Packages& packages, const gpu::Choices& served) {
+        return Audit(install, packages, request, gpu::list_apart(served)).run();
+      });
 }
 
 /// One artifact that cannot be read must not hide what there is to say of the others.

@@ -1,34 +1,15 @@
 #include "borrowing.hpp"
 
+#include "io/project_name.hpp"
 #include "policy/requirement.hpp"
-#include "rocwheel/io/files.hpp"
 #include "rocwheel/io/log.hpp"
 #include "rocwheel/io/path.hpp"
-#include "rocwheel/io/process.hpp"
+#include "scan/interpreter.hpp"
 
 namespace rocwheel::pipeline {
 namespace {
 
 using policy::Action;
-
-/// The folders that an interpreter imports from.
-Strings list_sites(const std::string& chosen) {
-  if (policy::is_windows_name(chosen))
-    return {io::join_path(io::parent_of(io::absolute_path(chosen)), "Lib/site-packages")};
-  // The launcher of `python -m rocwheel` says which interpreter ran it.
-  const Strings usual = {io::environment("ROCWHEEL_LAUNCHED_BY"), "python3", "python"};
-  for (const std::string& name : chosen.empty() ? usual : Strings{chosen}) {
-    const std::string program = name.empty() ? "" : io::find_program(name);
-    if (program.empty()) continue;
-    const io::Outcome outcome = io::run(
-        {{program, "-c", "import os, sys; os.write(1, os.fsencode('\\n'.join(['', *sys.path, ''])))"}});
-    Strings sites = io::words(outcome.output, "\n");
-    std::erase_if(sites, [](const std::string& line) { return !line.starts_with('/'); });
-    if (outcome.ok()) return sites;
-  }
-  if (!chosen.empty()) refuse("--python {}: this is not a Python 3 that runs. Name an interpreter", chosen);
-  return {};
-}
 
 /// Whether the policy leaves it open where this library comes from.
 bool may_borrow(const policy::Policy& policy, const scan::Graph& graph, const scan::Edge& edge) {
@@ -99,7 +80,8 @@ Strings list_required(const scan::Graph& graph) {
 }  // namespace
 
 const std::map<std::string, std::string>& Lenders::installed() {
-  if (!installed_) installed_ = scan::list_installed(scan::this_machine(), list_sites(python_));
+  if (!installed_)
+    installed_ = scan::list_installed(scan::this_machine(), scan::list_site_folders(python_, wheel_));
   return *installed_;
 }
 
@@ -107,7 +89,7 @@ std::vector<policy::Loan> Lenders::list_loans(const policy::Policy& policy, cons
                                               Scope scope) {
   std::vector<policy::Loan> loans;
   for (const std::string& name : scope == Scope::required ? Strings{} : named_) {
-    const auto found = installed().find(policy::normalise_project(name));
+    const auto found = installed().find(io::project_name(name));
     if (found == installed().end()) {
       refuse(
           "--from {}: {} has no such distribution. Install it, or name its environment's interpreter with "
@@ -159,7 +141,7 @@ std::map<std::string, std::string> Lenders::find_owners(const scan::Graph& graph
   std::map<std::string, std::string> candidates = scan::list_installed(host, sites);
   if (std::ranges::any_of(files, [](const auto& file) { return file.second.empty(); }))
     candidates.insert(installed().begin(), installed().end());
-  candidates.erase(policy::normalise_project(own_name));
+  candidates.erase(io::project_name(own_name));
 
   std::map<std::string, std::string> owners;
   for (const auto& [key, dist_info] : candidates) {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "policy/lending.hpp"
+#include "rocwheel/archive/artifact.hpp"
 #include "rocwheel/scan/graph.hpp"
 #include "scan/distributions.hpp"
 
@@ -18,7 +19,8 @@ class Lenders {
   enum class Scope : std::uint8_t { named, required, named_and_required };
 
   /// `named` is what --from gave. `python` is "" for the usual interpreter.
-  Lenders(Strings named, std::string python) : named_(std::move(named)), python_(std::move(python)) {}
+  Lenders(Strings named, std::string python, const archive::Artifact& artifact)
+      : named_(std::move(named)), python_(std::move(python)), wheel_(artifact.wheel) {}
 
   /// Amends `policy` to borrow what it can, and returns the graph under it.
   scan::Graph scan_borrowing(policy::Policy& policy, const Scan& scan, Scope scope);
@@ -33,6 +35,7 @@ class Lenders {
 
   Strings named_;
   std::string python_;
+  std::optional<archive::Wheel> wheel_;
   std::optional<std::map<std::string, std::string>> installed_;
 };
 

@@ -2,10 +2,10 @@
 
 #include <atomic>
 
+#include "audit/viewpoint.hpp"
 #include "bundle/prepare.hpp"
 #include "rocwheel/gpu/prune.hpp"
 #include "rocwheel/io/parallel.hpp"
-#include "split/layout.hpp"
 
 namespace rocwheel::pipeline {
 
@@ -128,10 +128,10 @@ bool has_all_to_vendor(const scan::Graph& graph) {
 }
 
 Estimates estimate_sizes(const archive::Artifact& artifact, scan::Scanner& scanner,
-                         const policy::Policy& chosen, const api::Inputs& inputs) {
+                         const policy::Policy& chosen, const api::Inputs& inputs, const gpu::GpuList& list) {
   Estimator estimator(artifact, inputs.search.jobs);
   const scan::Graph first = scanner.scan(chosen);
-  const gpu::Choices gpus = audit::resolve_choices(split::without_joins(inputs.gfx), first);
+  const gpu::Choices gpus = audit::resolve_gpus(list, first).choices();
   Estimates estimates = {{chosen.name, estimator.estimate(first, gpus)}};
   for (const std::string& name : policy::builtin_names()) {
     if (name == chosen.name) continue;

@@ -5,20 +5,20 @@
 
 namespace rocwheel::pipeline {
 
-Input::Input(const std::string& path, const api::Inputs& inputs)
-    : artifact_(open_artifact(path, inputs)),
+Input::Input(const std::string& path, const api::RepairRequest& request, gpu::GpuList gpus)
+    : artifact_(open_artifact(path, request.inputs)),
       manifest_(bundle::read_manifest(artifact_)),
-      inputs_(inputs),
-      search_(inputs.search) {
+      inputs_(request.inputs),
+      gpus_(std::move(gpus)),
+      search_(inputs_.search) {
   if (artifact_.kind == archive::Kind::package)
     refuse("{}: a system package can be audited but not repaired. Unpack it, and repair the folder", path);
+  if (request.split && !artifact_.wheel)
+    refuse("{}: only a wheel can be split, since only a wheel can require others. Drop --split", path);
+  if (!inputs_.policy.borrow_from.empty() && !artifact_.wheel)
+    refuse("{}: only a wheel can borrow from another distribution. Use --exclude in place of --from", path);
   if (!manifest_) return;
-  if (io::trim(inputs_.gfx).empty()) {
-    Strings entries;
-    for (const bundle::Manifest::Set::Device& device : manifest_->set.devices)
-      entries.push_back(io::join(device.gfx, "+"));
-    inputs_.gfx = io::join(entries, ";");
-  }
+  if (!gpus_.is_automatic && gpus_.entries.empty()) gpus_ = list_split_gpus(manifest_->set);
   has_version_label_ = artifact_.wheel && manifest_->original.version != artifact_.wheel->name.version;
 }
 
@@ -32,7 +32,7 @@ bool Input::is_repaired_with(const std::string& settings) const {
 
 void Input::undo_last_repair() {
   before_undo_ = artifact_;
-  if (heads_set(manifest_)) lost_libraries_ = !reunite(artifact_, *manifest_, inputs_);
+  if (heads_set(manifest_)) lost_libraries_ = !reunite(artifact_, *manifest_, inputs_, gpus_.choices());
   stash_ = bundle::undo(artifact_, *manifest_);
   search_.earlier_release = io::parse_version(manifest_->rocm.release);
   for (const bundle::Manifest::Vendored& library : manifest_->vendored) {

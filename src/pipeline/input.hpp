@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "gpu/gpu_list.hpp"
 #include "plan/planning.hpp"
 #include "request.hpp"
 #include "rocwheel/bundle/undo.hpp"
@@ -12,7 +13,8 @@ namespace rocwheel::pipeline {
 
 class Input {
  public:
-  Input(const std::string& path, const api::Inputs& inputs);
+  /// `gpus` is the request's list.
+  Input(const std::string& path, const api::RepairRequest& request, gpu::GpuList gpus);
   Input(const Input&) = delete;
   Input& operator=(const Input&) = delete;
 
@@ -24,7 +26,7 @@ class Input {
   [[nodiscard]] bool has_version_label() const { return has_version_label_; }
 
   /// The request's `--gfx` list. Where that is empty, a set keeps the entries that it was split for.
-  [[nodiscard]] const std::string& gfx() const { return inputs_.gfx; }
+  [[nodiscard]] const gpu::GpuList& gpus() const { return gpus_; }
 
   /// After `scan`: whether it was split, and the wheels beside it could not give the libraries back.
   [[nodiscard]] bool lost_libraries() const { return lost_libraries_; }
@@ -44,7 +46,8 @@ class Input {
   archive::Artifact artifact_;
   std::optional<archive::Artifact> before_undo_;
   std::optional<bundle::Manifest> manifest_;
-  api::Inputs inputs_;
+  const api::Inputs& inputs_;
+  gpu::GpuList gpus_;
   scan::Options search_;
   bool lost_libraries_ = false;
   bool has_version_label_ = false;

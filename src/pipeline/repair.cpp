@@ -1,153 +1,77 @@
 // The stages of a repair, in order.
 
-#include <deque>
-#include <set>
-
-#include "estimates.hpp"
+#include "delivery.hpp"
+#include "destinations.hpp"
 #include "rocwheel/io/files.hpp"
-#include "rocwheel/io/path.hpp"
 #include "run_cache.hpp"
-#include "split/layout.hpp"
-#include "splitting.hpp"
 #include "wheel_set.hpp"
 
 namespace rocwheel::pipeline {
 namespace {
 
-using Policies = std::vector<policy::Policy>;
-
-Policies load_policies(const api::RepairRequest& request) {
-  const api::PolicyChoice& choice = request.inputs.policy;
-  Policies policies;
-  std::set<std::string> names;
-  for (const std::string& name : choice.names.empty() ? Strings{"bundled"} : choice.names) {
-    policy::Policy& policy = policies.emplace_back(load_policy(name, choice));
-    if (request.max_size) policy.max_size = request.max_size;
-    if (names.insert(policy.name).second) continue;
-    refuse("two policies are called \"{}\", and each needs a subfolder of its own. Give one another name",
-           policy.name);
-  }
-  return policies;
-}
-
-std::string folder_for(const api::RepairRequest& request, const policy::Policy& policy) {
-  const bool has_subfolder = request.inputs.policy.names.size() > 1 && !request.one_folder;
-  return io::join_path(request.output_folder, has_subfolder ? policy.name : "");
-}
-
-/// Scans and examines. Returns a copy of the input if that leaves nothing to change.
-std::optional<Output> study(const std::shared_ptr<Variant>& variant, Input& input) {
-  const api::RepairRequest& request = variant->request;
-  const std::string folder = folder_for(request, variant->policy);
-  if (!request.split && input.is_repaired_with(variant->manifest.settings))
-    return make_copy(variant, folder, "it was already repaired under this policy, and is unchanged");
-
-  scan_and_select(*variant, input);
-  if (variant->graph.nodes.empty() && variant->graph.damaged.empty()) {
-    require_pure_wheel(*variant);
-    return make_copy(variant, folder, "it is a pure Python wheel, and is unchanged");
-  }
-  if (input.lost_libraries() && !has_all_to_vendor(variant->graph)) {
-    io::log_note(input.artifact().path + " was split. With --gfx for the GPUs of one device wheel, its " +
-                 "libraries come from the wheels beside it; otherwise this machine must have them");
-  }
-  variant->options.gpus = audit::resolve_choices(split::without_joins(input.gfx()), variant->graph);
-  stop_on_errors(input.artifact().path, examine(*variant));
-  return std::nullopt;
-}
-
-class Run {
- public:
-  Run(const api::RepairRequest& request, const api::Diagnostics& diagnostics)
-      : request_(request), diagnostics_(diagnostics), policies_(load_policies(request)), cache_(request) {}
-
-  void repair_whole(const std::string& path) {
-    Input input(path, request_.inputs);
-    Outputs outputs;
-    for (const policy::Policy& policy : policies_) outputs.push_back(draft_whole(input, policy));
-    deliver(outputs);
-  }
-
-  void repair_split(const Strings& paths) {
-    std::deque<Input> inputs;
-    std::set<std::string> seen;
-    for (const std::string& path : paths) {
-      if (!seen.insert(io::real_path(path)).second) continue;
-      if (!inputs.emplace_back(path, request_.inputs).artifact().wheel)
-        refuse("{}: only a wheel can be split, since only a wheel can require others. Drop --split", path);
-    }
-    Outputs outputs;
-    for (const policy::Policy& policy : policies_) draft_split(inputs, policy, outputs);
-    deliver(outputs);
-  }
-
-  [[nodiscard]] const api::RepairResult& result() const { return result_; }
-
- private:
-  Output draft_whole(Input& input, const policy::Policy& policy) {
-    const auto variant = std::make_shared<Variant>(start_variant(request_, input, policy));
-    if (std::optional<Output> copy = study(variant, input)) return std::move(*copy);
-    variant->files = bundle::prepare(variant->graph, preparation_for(*variant, cache_.get()));
-    variant->provenances = trace_provenance(*variant);
-    variant->plan = plan_variant(*variant, scan::assess(variant->graph));
-    return make_output(variant, folder_for(request_, policy), assemble(*variant));
-  }
-
-  void draft_split(std::deque<Input>& inputs, const policy::Policy& policy, Outputs& outputs) {
-    Variants variants;
-    for (Input& input : inputs) {
-      const auto variant = std::make_shared<Variant>(start_variant(request_, input, policy));
-      if (std::optional<Output> copy = study(variant, input)) {
-        outputs.push_back(std::move(*copy));
-      } else {
-        variants.push_back(variant);
-      }
-    }
-    for (const Variants& group : group_by_runtime(variants)) {
-      std::ranges::move(split_group(group, folder_for(request_, policy), cache_.get(), diagnostics_),
-                        std::back_inserter(outputs));
-    }
-  }
-
-  void deliver(Outputs& outputs) {
-    check_distinct(outputs);
-    warn_of_rivals(outputs);
-    for (const Output& output : outputs) check_destination(output, result_.outputs);
-    if (request_.dry_run) {
-      for (Output& output : outputs) rehearse(output);
-    } else {
-      for (Output& output : outputs) write(output, cache_.get(), diagnostics_);
-      for (Output& output : outputs) verify(output, outputs);
-      for (const Output& output : outputs) warn_of_replacing(output);
-      commit(outputs);
-      cache_.trim();
-    }
-    add_downloads(outputs);
-    for (const Output& output : outputs) {
-      result_.outputs.push_back(output.summary);
-      if (diagnostics_.repaired) diagnostics_.repaired(output.summary);
-    }
-  }
-
-  const api::RepairRequest& request_;
-  const api::Diagnostics& diagnostics_;
-  Policies policies_;
-  RunCache cache_;
-  api::RepairResult result_;
+/// What one call has throughout.
+struct Call {
+  const api::RepairRequest& request;
+  const api::Diagnostics& diagnostics;
+  const std::vector<policy::Policy>& policies;
+  const gpu::GpuList& gpus;
+  const RunCache& cache;
 };
 
-api::RepairResult repair(const api::RepairRequest& request, const api::Diagnostics& diagnostics) {
-  Run run(request, diagnostics);
-  validate(request.checks);
-  verify::validate_emulation(complete(request.checks, request.inputs, {}));
-  validate_split(request);
-  const Strings paths = list_main_paths(request.inputs);
-  if (request.split) {
-    run.repair_split(paths);
-  } else {
-    for (const std::string& path : paths) run.repair_whole(path);
+Outputs plan_set(const Call& call, const Subjects& set) {
+  if (!set[0]->reason_to_copy.empty()) return {plan_copy(*set[0])};
+  const split::PreparedSet prepared = prepare(set, call.cache.get(), call.diagnostics);
+  const split::SetPlacement placement = split::place(prepared);
+  return plan_outputs(set, prepared, placement);
+}
+
+/// The outputs of these inputs appear together, or none does.
+Summaries repair_together(const Call& call, const Strings& paths, const Summaries& earlier) {
+  std::deque<Input> inputs;
+  for (const std::string& path : paths) inputs.emplace_back(path, call.request, call.gpus);
+
+  std::deque<Subject> subjects;
+  for (const policy::Policy& policy : call.policies) {
+    for (Input& input : inputs) examine(subjects.emplace_back(scan_and_select(call.request, input, policy)));
   }
-  return run.result();
+
+  Outputs outputs;
+  for (const Subjects& set : form_sets(subjects)) append(outputs, plan_set(call, set));
+  check_destinations(outputs, earlier);
+  if (call.request.dry_run) return measure_sizes(outputs);
+
+  const WrittenOutputs written = write(outputs, call.cache.get(), call.diagnostics);
+  Summaries summaries = verify(written);
+  commit(written);
+  call.cache.trim();
+  return summaries;
+}
+
+/// The inputs of a split may share wheels. Any other input stands alone.
+std::vector<Strings> list_batches(const api::RepairRequest& request) {
+  std::vector<Strings> batches;
+  std::set<std::string> seen;
+  for (const std::string& path : list_main_paths(request.inputs)) {
+    if (!request.split || batches.empty()) batches.emplace_back();
+    if (seen.insert(io::real_path(path)).second || !request.split) batches.back().push_back(path);
+  }
+  return batches;
+}
+
+api::RepairResult repair(const api::RepairRequest& request, const api::Diagnostics& diagnostics) {
+  const std::vector<policy::Policy> policies = load_policies(request);
+  const gpu::GpuList gpus = gpu::parse_gpu_list(request.inputs.gfx);  // A policy may have added processors.
+  verify::validate_emulation(complete(request.checks, request.inputs, {}));
+  const RunCache cache(request);
+  const Call call{request, diagnostics, policies, gpus, cache};
+  api::RepairResult result;
+  for (const Strings& paths : list_batches(request)) {
+    for (const report::Repair& summary : repair_together(call, paths, result.outputs)) {
+      result.outputs.push_back(summary);
+      if (diagnostics.repaired) diagnostics.repaired(summary);
+    }
+  }
+  return result;
 }
 
 }  // namespace
@@ -157,7 +81,7 @@ namespace rocwheel::api {
 
 RepairResult repair(const RepairRequest& request, const Diagnostics& diagnostics) {
   const io::LogRedirection redirection(diagnostics.message);
-  return pipeline::repair(request, diagnostics);
+  return pipeline::repair(pipeline::interpret(request), diagnostics);
 }
 
 }  // namespace rocwheel::api

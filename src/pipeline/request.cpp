@@ -1,6 +1,8 @@
 #include "request.hpp"
 
 #include "rocwheel/io/files.hpp"
+#include "rocwheel/policy/platforms.hpp"
+#include "split/layout.hpp"
 
 namespace rocwheel::pipeline {
 namespace {
@@ -12,6 +14,16 @@ policy::Policy amend(policy::Policy policy, const api::PolicyChoice& choice) {
   if (!choice.python_loader) policy.python_loader = false;
   policy.runtime_from_driver = choice.runtime_from_driver.value_or(policy.runtime_from_driver);
   return policy;
+}
+
+void validate_runtime_name(const api::RepairRequest& request) {
+  if (request.runtime_name.empty()) return;
+  if (!request.split) refuse("--runtime-name names a wheel that only --split makes. Add --split, or drop it");
+  if (split::is_project_name(request.runtime_name)) return;
+  refuse(
+      "--runtime-name \"{}\": this is not a project name. Use letters and digits, with \"-\", \"_\" or \".\" "
+      "between them",
+      request.runtime_name);
 }
 
 }  // namespace
@@ -45,6 +57,37 @@ policy::Policy policy_for(const std::optional<bundle::Manifest>& manifest, const
     refuse("this command takes one --policy. Name the one to judge by");
   if (manifest && !overrides_record(choice)) return amend(bundle::recorded_policy(*manifest), choice);
   return load_policy(choice.names.empty() ? "bundled" : choice.names[0], choice);
+}
+
+gpu::GpuList read_gpus_to_judge(const std::optional<bundle::Manifest>& manifest, const api::Inputs& inputs) {
+  // Loading a policy is what makes its processors known. Only a user's policy has any.
+  const bool has_policy_file = !inputs.policy.names.empty() || (manifest && !manifest->policy.files.empty());
+  if (has_policy_file) policy_for(manifest, inputs.policy);
+  return gpu::parse_gpu_list(inputs.gfx);
+}
+
+std::vector<policy::Policy> load_policies(const api::RepairRequest& request) {
+  const api::PolicyChoice& choice = request.inputs.policy;
+  std::vector<policy::Policy> policies;
+  std::set<std::string> names;
+  for (const std::string& name : choice.names.empty() ? Strings{"bundled"} : choice.names) {
+    policy::Policy& policy = policies.emplace_back(load_policy(name, choice));
+    if (request.max_size) policy.max_size = request.max_size;
+    if (names.insert(policy.name).second) continue;
+    refuse("two policies are called \"{}\", and each needs a subfolder of its own. Give one another name",
+           policy.name);
+  }
+  return policies;
+}
+
+api::RepairRequest interpret(api::RepairRequest request) {
+  validate(request.checks);
+  validate_runtime_name(request);
+  if (request.plan.platform == "auto") request.plan.platform.clear();
+  // The tag says which libraries are the system's.
+  const policy::PlatformTag tag = policy::parse_platform_tag(request.plan.platform);
+  if (tag.family == "manylinux" && tag.version.size() == 2) request.inputs.search.tag = tag.version[1];
+  return request;
 }
 
 void validate(const verify::Options& checks) {

@@ -2,6 +2,7 @@
 
 // What a request's words stand for: its artifacts, its policies and its checks.
 
+#include "gpu/gpu_list.hpp"
 #include "rocwheel/bundle/manifest.hpp"
 #include "rocwheel/rocwheel.hpp"
 
@@ -21,6 +22,15 @@ bool overrides_record(const api::PolicyChoice& choice);
 /// The policy to judge an artifact by: the one named, else the one that it was repaired under, else
 /// "bundled".
 policy::Policy policy_for(const std::optional<bundle::Manifest>& manifest, const api::PolicyChoice& choice);
+
+/// `inputs.gfx`, with the processors that the policy to judge by adds.
+gpu::GpuList read_gpus_to_judge(const std::optional<bundle::Manifest>& manifest, const api::Inputs& inputs);
+
+/// Each policy that a repair is to apply.
+std::vector<policy::Policy> load_policies(const api::RepairRequest& request);
+
+/// The request with what its fields imply for each other. Refuses one that cannot be carried out.
+api::RepairRequest interpret(api::RepairRequest request);
 
 /// Refuses a combination that cannot be carried out.
 void validate(const verify::Options& checks);

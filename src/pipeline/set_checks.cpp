@@ -155,25 +155,19 @@ verify::Result verify_set(WheelSet& set, const policy::Policy& policy, const ver
   return result;
 }
 
-audit::Report audit_set(WheelSet set, const std::string& gfx, const InstallAudit& audit_wheel) {
-  const std::vector<WheelSet::Install> installs = set.list_installs(parse_gpus_to_judge(gfx));
+audit::Report audit_set(WheelSet set, const gpu::Choices& gpus, const InstallAudit& audit_wheel) {
+  const std::vector<WheelSet::Install> installs = set.list_installs(gpus);
   std::vector<audit::Report> reports;
   for (const WheelSet::Install& install : installs) {
-    Strings names;
-    for (const gpu::Choice& choice : install.gpus) names.push_back(choice.name);
     std::vector<const archive::Artifact*> wheels = {&set.main()};
     append(wheels, set.companions_of(install));
-    reports.push_back(audit_wheel(set.as_one_wheel(install), wheels, io::join(names, ";")));
+    reports.push_back(audit_wheel(set.as_one_wheel(install), wheels, install.gpus));
   }
   audit::Report report = reports[0];
   for (const audit::Report& other : reports) merge_reports(other, report);
   add_up_sizes(set, installs, report);
   report.downloads = set.list_downloads(installs);
   return report;
-}
-
-gpu::Choices parse_gpus_to_judge(const std::string& gfx) {
-  return io::lower(io::trim(gfx)) == "auto" ? gpu::Choices{} : gpu::parse_choices(split::without_joins(gfx));
 }
 
 }  // namespace rocwheel::pipeline

@@ -9,13 +9,10 @@ namespace rocwheel::pipeline {
 /// `options.gpus` chooses the device wheels.
 verify::Result verify_set(WheelSet& set, const policy::Policy& policy, const verify::Options& options);
 
-/// Takes one install as one wheel, the wheels that it consists of, and the `--gfx` list to judge it by.
+/// Takes one install as one wheel, the wheels that it consists of, and the GPUs to judge it by.
 using InstallAudit = std::function<audit::Report(
-    const archive::Artifact&, const std::vector<const archive::Artifact*>&, const std::string&)>;
+    const archive::Artifact&, const std::vector<const archive::Artifact*>&, const gpu::Choices&)>;
 
-audit::Report audit_set(WheelSet set, const std::string& gfx, const InstallAudit& audit_wheel);
-
-/// The GPUs that `--gfx` names to a command that only judges; none for "auto".
-gpu::Choices parse_gpus_to_judge(const std::string& gfx);
+audit::Report audit_set(WheelSet set, const gpu::Choices& gpus, const InstallAudit& audit_wheel);
 
 }  // namespace rocwheel::pipeline

@@ -1,5 +1,5 @@
+#include "audit_policy.hpp"
 #include "set_checks.hpp"
-#include "standard.hpp"
 
 namespace rocwheel::api {
 
@@ -14,18 +14,18 @@ bool VerifyResult::ok() const {
 VerifyResult verify(const VerifyRequest& request, const Diagnostics& diagnostics) {
   const io::LogRedirection redirection(diagnostics.message);
   const Inputs& inputs = request.inputs;
-  const gpu::Choices gpus = pipeline::parse_gpus_to_judge(inputs.gfx);
   pipeline::validate(request.checks);
-  const verify::Options options = pipeline::complete(request.checks, inputs, gpus);
-  verify::validate_emulation(options);
+  verify::validate_emulation(pipeline::complete(request.checks, inputs, {}));
   VerifyResult result;
   for (const std::string& path : pipeline::list_main_paths(inputs)) {
     const archive::Artifact artifact = pipeline::open_artifact(path, inputs);
     if (artifact.kind == archive::Kind::package)
       refuse("{}: a system package can be audited but not verified. Unpack it, and verify the folder", path);
     const std::optional<bundle::Manifest> manifest = bundle::read_manifest(artifact);
-    pipeline::Lenders lenders(inputs.policy.borrow_from, request.checks.python);
-    const policy::Policy policy = pipeline::choose_standard(artifact, manifest, inputs, lenders).policy;
+    const gpu::Choices gpus = pipeline::read_gpus_to_judge(manifest, inputs).choices();
+    const verify::Options options = pipeline::complete(request.checks, inputs, gpus);
+    pipeline::Lenders lenders(inputs.policy.borrow_from, request.checks.python, artifact);
+    const policy::Policy policy = pipeline::choose_audit_policy(artifact, manifest, inputs, lenders).policy;
     if (manifest && pipeline::heads_set(manifest)) {
       pipeline::WheelSet set(artifact, *manifest, inputs);
       result.verdicts.push_back({path, policy.name, pipeline::verify_set(set, policy, options),

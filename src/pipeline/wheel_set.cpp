@@ -1,6 +1,7 @@
 #include "wheel_set.hpp"
 
 #include "bundle/metadata.hpp"
+#include "io/project_name.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
 #include "split/layout.hpp"
@@ -114,12 +115,11 @@ void absorb(const archive::Artifact& companion, archive::Artifact& main, bundle:
   }
 }
 
-/// Whether its libraries have all the code that a repair with `gfx` keeps.
-bool suffices(const Set& set, const Set::Device& device, const std::string& gfx) {
-  const bool names_gpus = !io::trim(gfx).empty() && io::lower(io::trim(gfx)) != "auto";
-  if (!names_gpus || device.label.empty()) return set.devices.size() <= 1;
+/// Whether its libraries have all the code that a repair for `gpus` keeps.
+bool suffices(const Set& set, const Set::Device& device, const gpu::Choices& gpus) {
+  if (gpus.empty() || device.label.empty()) return set.devices.size() <= 1;
   const gpu::Targets held = targets_of(device);
-  return std::ranges::all_of(gpu::parse_choices(split::without_joins(gfx)), [&](const gpu::Choice& choice) {
+  return std::ranges::all_of(gpus, [&](const gpu::Choice& choice) {
     return std::ranges::all_of(choice.gpus,
                                [&](const gpu::Target& gpu) { return gpu::any_serves(held, gpu); });
   });
@@ -129,6 +129,14 @@ bool suffices(const Set& set, const Set::Device& device, const std::string& gfx)
 
 bool heads_set(const std::optional<bundle::Manifest>& manifest) {
   return manifest && !manifest->set.wheels.empty();
+}
+
+gpu::GpuList list_split_gpus(const Set& set) {
+  gpu::GpuList list;
+  for (const Set::Device& device : set.devices) {
+    if (!device.gfx.empty()) list.entries.push_back(entries_of(device));
+  }
+  return list;
 }
 
 Strings list_main_paths(const api::Inputs& inputs) {
@@ -204,7 +212,7 @@ std::vector<audit::Download> WheelSet::list_downloads(const std::vector<Install>
 
 std::vector<audit::Download> list_downloads(const std::string& main_file, const Set& set,
                                             const std::function<std::uint64_t(const std::string&)>& size_of) {
-  const std::string project = split::project_name(archive::parse_wheel_name(main_file).distribution);
+  const std::string project = io::project_name(archive::parse_wheel_name(main_file).distribution);
   std::vector<audit::Download> downloads;
   for (const Set::Device& device : devices_of(set)) {
     audit::Download download{.requirement = project, .gpus = device.gpus, .wheels = {main_file}};
@@ -216,7 +224,8 @@ std::vector<audit::Download> list_downloads(const std::string& main_file, const 
   return downloads;
 }
 
-bool reunite(archive::Artifact& main, bundle::Manifest& manifest, const api::Inputs& inputs) {
+bool reunite(archive::Artifact& main, bundle::Manifest& manifest, const api::Inputs& inputs,
+             const gpu::Choices& gpus) {
   const Set& set = manifest.set;
   Set vendored = set;
   std::erase_if(vendored.wheels, [](const Set::Wheel& wheel) { return wheel.is_own; });
@@ -226,7 +235,7 @@ bool reunite(archive::Artifact& main, bundle::Manifest& manifest, const api::Inp
   const auto is_beside = [&](const std::string& file) { return io::is_file(path_beside(main.path, file)); };
   for (const Set::Device& device : devices_of(set)) {
     const Strings files = files_for(vendored, device.label);
-    if (!suffices(set, device, inputs.gfx) || !std::ranges::all_of(files, is_beside)) continue;
+    if (!suffices(set, device, gpus) || !std::ranges::all_of(files, is_beside)) continue;
     // What the main wheel itself vendored are copies for its Windows programs.
     if (!files.empty()) manifest.vendored.clear();
     for (const std::string& file : files) absorb(open_beside(main.path, file, inputs), main, manifest);

@@ -4,12 +4,16 @@
 
 #include <map>
 
+#include "gpu/gpu_list.hpp"
 #include "request.hpp"
 
 namespace rocwheel::pipeline {
 
 /// Whether this is the manifest of a set's main wheel.
 bool heads_set(const std::optional<bundle::Manifest>& manifest);
+
+/// The entries of --gfx that a set was split for.
+gpu::GpuList list_split_gpus(const bundle::Manifest::Set& set);
 
 /// The paths to work on. A runtime wheel, a device wheel or a part stands for the main wheels beside it that
 /// require it, unless one of those is among `inputs.paths` already.
@@ -54,8 +58,9 @@ std::vector<audit::Download> list_downloads(const std::string& main_file, const 
                                             const std::function<std::uint64_t(const std::string&)>& size_of);
 
 /// Makes a main wheel and its manifest those of one whole wheel, which can be undone. The vendored files come
-/// back if the wheels beside it have them for all of `inputs.gfx`; that is what it returns. Code that was
+/// back if the wheels beside it have them for all of `gpus`; that is what it returns. Code that was
 /// pruned apart cannot be joined again.
-bool reunite(archive::Artifact& main, bundle::Manifest& manifest, const api::Inputs& inputs);
+bool reunite(archive::Artifact& main, bundle::Manifest& manifest, const api::Inputs& inputs,
+             const gpu::Choices& gpus);
 
 }  // namespace rocwheel::pipeline

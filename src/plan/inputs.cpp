@@ -35,13 +35,15 @@ Plan make_plan(const Inputs& inputs) {
     for (const scan::NodeId id : list_named_by_content(inputs.graph))
       files[id] = {.content = inputs.graph.nodes[id].binary->source, .name_seed = inputs.fingerprint(id)};
   }
-  return plan_output({.artifact = inputs.artifact,
-                      .declarations = read_declarations(inputs.artifact, inputs.declares_namespace),
-                      .graph = inputs.graph,
-                      .policy = inputs.policy,
-                      .compatibility = inputs.compatibility,
-                      .options = inputs.options,
-                      .files = files});
+  const Declarations declarations = read_declarations(inputs.artifact, inputs.declares_namespace);
+  const Planning planning{.artifact = inputs.artifact,
+                          .declarations = declarations,
+                          .graph = inputs.graph,
+                          .policy = inputs.policy,
+                          .compatibility = inputs.compatibility,
+                          .options = inputs.options,
+                          .files = files};
+  return plan_output(planning, place(planning));
 }
 
 }  // namespace rocwheel::plan

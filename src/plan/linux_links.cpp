@@ -27,8 +27,8 @@ std::string normal_entry(const std::string& entry) {
 
 class Linker {
  public:
-  Linker(const Planning& inputs, const Paths& paths, Plan& plan)
-      : inputs_(inputs), paths_(paths), plan_(plan) {}
+  Linker(const Planning& inputs, const Placement& placement, Plan& plan)
+      : inputs_(inputs), set_(placement.set), paths_(placement.binaries), plan_(plan) {}
 
   Binary link(scan::NodeId id) {
     const Node& node = inputs_.graph.nodes[id];
@@ -59,7 +59,8 @@ class Linker {
         binary.change.dropped.push_back(edge.need.name);
       if (!edge.target || !inputs_.graph.ships(edge) || edge.need.link == scan::Link::companion) continue;
       needs_vendored = needs_vendored || !inputs_.graph.nodes[*edge.target].is_own();
-      add_once(wanted, entry_for(here, reach(node, edge, *edge.target, binary.change)));
+      for (const std::string& entry : entries_for(here, reach(node, edge, *edge.target, binary.change)))
+        add_once(wanted, entry);
     }
     const bool borrows = add_borrowed(node, here, wanted);
     set_search_path(node, binary, wanted, needs_vendored || (borrows && !node.binary->runpath));
@@ -74,10 +75,20 @@ class Linker {
     return io::parent_of(inputs_.artifact.installed_path(paths_.at(id)));
   }
 
+  /// A search path into a device wheel leads into each of them. So with one installed, the system's loader
+  /// needs no help.
+  [[nodiscard]] Strings entries_for(const std::string& from, const std::string& to) const {
+    const bool is_inside_already = io::is_within(io::parent_of(set_.device), from);
+    if (to != set_.device || is_inside_already) return {entry_for(from, to)};
+    Strings entries;
+    for (const std::string& device : set_.all_devices) entries.push_back(entry_for(from, device));
+    return entries;
+  }
+
   void add_forwarder(const std::string& path, scan::NodeId target, const std::string& reason) {
     if (std::ranges::find(plan_.forwarders, path, &Forwarder::path) != plan_.forwarders.end()) return;
     const std::string way =
-        entry_for(io::parent_of(inputs_.artifact.installed_path(path)), folder_of(target));
+        io::join(entries_for(io::parent_of(inputs_.artifact.installed_path(path)), folder_of(target)), ":");
     plan_.forwarders.push_back({path, target, io::file_name(paths_.at(target)), way, reason});
   }
 
@@ -156,14 +167,16 @@ class Linker {
   }
 
   const Planning& inputs_;
+  const SetFolders& set_;
   const Paths& paths_;
   Plan& plan_;
 };
 
 }  // namespace
 
-void link_for_linux(const Planning& inputs, const Paths& paths, Plan& plan) {
-  Linker linker(inputs, paths, plan);
+void link_for_linux(const Planning& inputs, const Placement& placement, Plan& plan) {
+  const Paths& paths = placement.binaries;
+  Linker linker(inputs, placement, plan);
   for (const auto& [id, path] : paths) plan.binaries.push_back(linker.link(id));
   if (!inputs.artifact.wheel) return;
   const std::set<scan::NodeId> pinned = find_pinned(inputs.graph);

@@ -139,16 +139,19 @@ void place_hooks(const Planning& inputs, Plan& plan) {
 
 }  // namespace
 
-void plan_outside(const Planning& inputs, Plan& plan) {
+void plan_outside(const Planning& inputs, const SetLinks& links, Plan& plan) {
   Loader& loader = plan.loader;
   list_externals(inputs.graph, plan);
   loader.borrowed = list_borrowings(inputs, scan::list_core(inputs.graph));
   plan_back_ends(inputs, loader);
   if (!inputs.artifact.wheel) return;
   plan_requirements(inputs, plan);
+  append(plan.requirements, links.requirements);
+  for (const auto& [extra, lines] : links.extras) append(plan.extras[extra], lines);
   const bool borrows =
       !loader.borrowed.empty() && std::ranges::any_of(inputs.graph.nodes, is_loaded_by_python);
   loader.first_imports = inputs.options.first_imports;
+  if (!links.chooser.empty()) loader.first_imports.push_back(links.chooser);
   const bool has_work = borrows || !loader.folders.empty() || !loader.preloads.empty() ||
                         !loader.first_imports.empty() || !loader.variables.empty();
   if (!inputs.policy.python_loader || !has_work) return;

@@ -16,23 +16,6 @@ void note_preparation(const Planning& inputs, Plan& plan) {
   }
 }
 
-void place_data(const Planning& inputs, const Paths& paths, Plan& plan) {
-  std::map<std::string, const scan::DataFile*> placed;
-  for (const auto& [id, path] : paths) {
-    const scan::Node& node = inputs.graph.nodes[id];
-    for (const scan::DataSet& set : node.data) {
-      for (const scan::DataFile& file : set.files) {
-        const std::string place = io::normal_path(io::join_path(io::parent_of(path), file.path));
-        if (!is_wanted(file.targets, inputs.options.gpus)) {
-          if (node.is_own() && !file.member.empty()) plan.dropped_members.push_back(file.member);
-        } else if ((!node.is_own() || file.member.empty()) && placed.emplace(place, &file).second) {
-          plan.data.push_back({place, id, &file});  // Several libraries may share one kpack archive.
-        }
-      }
-    }
-  }
-}
-
 void check_paths(const Planning& inputs, const Plan& plan) {
   std::map<std::string, std::string> sources;
   for (const archive::Member& member : inputs.artifact.members) {
@@ -80,16 +63,35 @@ bool is_wanted(const gpu::Targets& targets, const gpu::Choices& gpus) {
          std::ranges::any_of(targets, [&](const gpu::Target& target) { return gpu::wanted(target, gpus); });
 }
 
-Plan plan_output(const Planning& inputs) {
-  Plan plan;
+Plan plan_output(const Planning& inputs, const Placement& placement, const SetLinks& links) {
+  Plan plan{.libs_folder = placement.libs_folder,
+            .data = placement.data,
+            .dropped_members = placement.dropped_members,
+            .launchers = placement.launchers,
+            .warnings = placement.warnings};
   plan_name(inputs, plan);
-  const Paths paths = place_binaries(inputs, plan);
-  (inputs.graph.is_windows() ? link_for_windows : link_for_linux)(inputs, paths, plan);
+  (inputs.graph.is_windows() ? link_for_windows : link_for_linux)(inputs, placement, plan);
   note_preparation(inputs, plan);
-  place_data(inputs, paths, plan);
-  plan_additions(inputs, paths, plan);
-  plan_outside(inputs, plan);
+  plan_variables(inputs, placement, plan);
+  plan_outside(inputs, links, plan);
   check_paths(inputs, plan);
+  return plan;
+}
+
+Plan select_paths(Plan plan, const std::function<bool(const std::string&)>& keep) {
+  std::vector<Binary> binaries;
+  for (Binary& binary : plan.binaries) {
+    Strings paths = {binary.path};
+    append(paths, binary.copies);
+    std::erase_if(paths, std::not_fn(keep));
+    if (paths.empty()) continue;
+    binary.path = paths[0];
+    binary.copies.assign(paths.begin() + 1, paths.end());
+    binaries.push_back(std::move(binary));
+  }
+  plan.binaries = std::move(binaries);
+  std::erase_if(plan.forwarders, [&](const Forwarder& forwarder) { return !keep(forwarder.path); });
+  std::erase_if(plan.data, [&](const Data& data) { return !keep(data.path); });
   return plan;
 }
 

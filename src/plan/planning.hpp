@@ -16,7 +16,8 @@ struct PreparedFile {
   std::string name_seed = {};
   bool stripped = false;
   bool pruned = false;
-  std::string obstacle = {};  ///< Why device code that is not wanted had to stay.
+  std::string obstacle = {};     ///< Why device code that is not wanted had to stay.
+  std::string shared_seed = {};  ///< If it is not empty, the name is derived from this.
 };
 
 using Prepared = std::map<scan::NodeId, PreparedFile>;
@@ -46,6 +47,42 @@ struct Planning {
   const Prepared& files;
 };
 
-Plan plan_output(const Planning& inputs);
+/// Where one install of a split set has its vendored libraries. All is empty for a whole artifact.
+struct SetFolders {
+  std::string runtime = {};
+  std::string device = {};  ///< For `device_files`, as they are for `gpus`.
+  gpu::Choices gpus = {};
+  std::set<scan::NodeId> device_files = {};
+  Strings all_devices = {};  ///< Any of these may be what the user has installed in place of `device`.
+};
+
+/// The member that each shipped binary becomes.
+using Paths = std::map<scan::NodeId, std::string>;
+
+/// The path of every file that one user installs.
+struct Placement {
+  SetFolders set = {};
+  std::string libs_folder = {};
+  Paths binaries = {};
+  std::vector<Data> data = {};
+  std::vector<Launcher> launchers = {};
+  std::map<std::string, std::string> variables = {};  ///< What each of the policy's [environment] names.
+  Strings dropped_members = {};
+  Strings warnings = {};
+};
+
+Placement place(const Planning& inputs, SetFolders set = {});
+
+/// How a main wheel asks for the other wheels of its set, and finds them.
+struct SetLinks {
+  Strings requirements = {};
+  std::map<std::string, Strings> extras = {};
+  std::string chooser = {};  ///< The module that the loader calls first.
+};
+
+Plan plan_output(const Planning& inputs, const Placement& placement, const SetLinks& links = {});
+
+/// The part of a plan that writes the paths which `keep` accepts.
+Plan select_paths(Plan plan, const std::function<bool(const std::string&)>& keep);
 
 }  // namespace rocwheel::plan

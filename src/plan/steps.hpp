@@ -6,24 +6,24 @@
 
 namespace rocwheel::plan {
 
-/// The member of the output that each shipped node becomes.
-using Paths = std::map<scan::NodeId, std::string>;
-
 /// The libraries that are reached by a name that cannot be edited, and have no forwarder to answer to it.
 std::set<scan::NodeId> find_pinned(const scan::Graph& graph);
 
+/// The GPUs whose plug-ins and data go with a file.
+const gpu::Choices& gpus_for(const Planning& inputs, const SetFolders& set, scan::NodeId id);
+
 /// Chooses the libraries' folder, and every file's name in it.
-Paths place_binaries(const Planning& inputs, Plan& plan);
+void place_binaries(const Planning& inputs, Placement& placement);
 
 /// Each says how the binaries find each other on its platform.
-void link_for_linux(const Planning& inputs, const Paths& paths, Plan& plan);
-void link_for_windows(const Planning& inputs, const Paths& paths, Plan& plan);
+void link_for_linux(const Planning& inputs, const Placement& placement, Plan& plan);
+void link_for_windows(const Planning& inputs, const Placement& placement, Plan& plan);
 
-/// The files that the user adds, and the variables that the loader sets.
-void plan_additions(const Planning& inputs, const Paths& paths, Plan& plan);
+/// The variables that the loader sets.
+void plan_variables(const Planning& inputs, const Placement& placement, Plan& plan);
 
 /// Lists what stays outside, and plans the Python code that finds it.
-void plan_outside(const Planning& inputs, Plan& plan);
+void plan_outside(const Planning& inputs, const SetLinks& links, Plan& plan);
 
 /// The distributions that the providers in `plan.loader` ask for.
 void plan_requirements(const Planning& inputs, Plan& plan);

@@ -6,7 +6,8 @@
 
 namespace rocwheel::plan {
 
-void link_for_windows(const Planning& inputs, const Paths& paths, Plan& plan) {
+void link_for_windows(const Planning& inputs, const Placement& placement, Plan& plan) {
+  const Paths& paths = placement.binaries;
   const scan::Graph& graph = inputs.graph;
   const auto installed = [&](scan::NodeId id) { return inputs.artifact.installed_path(paths.at(id)); };
   const auto shipped = [&](const scan::Edge& edge) {

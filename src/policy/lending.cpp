@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "io/project_name.hpp"
 #include "requirement.hpp"
 #include "rocwheel/io/path.hpp"
 #include "table.hpp"
@@ -9,7 +10,7 @@
 namespace rocwheel::policy {
 
 Policy borrow(const Policy& base, const Loan& loan) {
-  const std::string key = "from-" + normalise_project(loan.distribution);
+  const std::string key = "from-" + io::project_name(loan.distribution);
   toml::array folders;
   for (const std::string& folder : loan.folders) folders.push_back(folder.empty() ? "." : folder);
   toml::table provider{

@@ -1,5 +1,6 @@
 #include "requirement.hpp"
 
+#include "io/project_name.hpp"
 #include "rocwheel/io/text.hpp"
 
 namespace rocwheel::policy {
@@ -17,22 +18,18 @@ std::size_t find_marker(std::string_view rest) {
 
 }  // namespace
 
-std::string normalise_project(std::string_view name) {
-  return io::join(io::words(io::lower(name), "-_."), "-");
-}
-
 std::optional<Requirement> parse_requirement(std::string_view text) {
   text = io::trim(text);
   const auto name_size =
       static_cast<std::size_t>(std::ranges::find_if_not(text, is_name_character) - text.begin());
   if (name_size == 0) return std::nullopt;
-  Requirement requirement{.name = normalise_project(text.substr(0, name_size))};
+  Requirement requirement{.name = io::project_name(text.substr(0, name_size))};
   std::string_view rest = io::trim(text.substr(name_size));
   if (rest.starts_with('[')) {
     const std::size_t end = rest.find(']');
     if (end == std::string_view::npos) return std::nullopt;
     for (const std::string& extra : io::words(rest.substr(1, end - 1), ", \t"))
-      requirement.extras.insert(normalise_project(extra));
+      requirement.extras.insert(io::project_name(extra));
     rest = io::trim(rest.substr(end + 1));
   }
   if (const std::size_t start = find_marker(rest); start != std::string_view::npos) {

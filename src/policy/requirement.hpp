@@ -24,7 +24,4 @@ struct Requirement {
 /// Nothing if `text` is not a requirement.
 std::optional<Requirement> parse_requirement(std::string_view text);
 
-/// A distribution's or an extra's name, as PEP 503 compares it.
-std::string normalise_project(std::string_view name);
-
 }  // namespace rocwheel::policy

@@ -1,3 +1,4 @@
+#include "io/project_name.hpp"
 #include "phrases.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/report/repair.hpp"
@@ -33,9 +34,8 @@ std::string make_sbom(const archive::Artifact& artifact, const scan::Graph& grap
   Json root = {{"type", "library"}, {"bom-ref", "artifact"}, {"name", artifact.name()}};
   if (plan.wheel) {
     root["version"] = plan.wheel->name.version;
-    root["purl"] =
-        fmt::format("pkg:pypi/{}@{}", io::replace_all(archive::normalise_name(artifact.name()), "_", "-"),
-                    io::replace_all(plan.wheel->name.version, "+", "%2B"));
+    root["purl"] = fmt::format("pkg:pypi/{}@{}", io::project_name(artifact.name()),
+                               io::replace_all(plan.wheel->name.version, "+", "%2B"));
   }
   std::map<scan::NodeId, std::string> references;
   for (const plan::Binary& binary : plan.binaries)

@@ -1,5 +1,6 @@
 #include "distributions.hpp"
 
+#include "io/project_name.hpp"
 #include "policy/requirement.hpp"
 #include "rocwheel/archive/wheel.hpp"
 #include "rocwheel/io/path.hpp"
@@ -13,7 +14,7 @@ std::map<std::string, std::string> list_installed(const Host& host, const String
   for (const std::string& site : sites) {
     for (const std::string& path : host.expand_glob(site, "*.dist-info")) {
       const std::string folder = io::file_name(path);
-      installed.emplace(policy::normalise_project(folder.substr(0, folder.find('-'))), path);
+      installed.emplace(io::project_name(folder.substr(0, folder.find('-'))), path);
     }
   }
   return installed;

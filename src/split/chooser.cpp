@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "io/project_name.hpp"
 #include "rocwheel/audit/targets.hpp"
 #include "rocwheel/io/embedded.hpp"
 #include "rocwheel/io/path.hpp"
@@ -15,9 +16,9 @@ namespace {
 
 /// Lists what the system's loader would miss, or take from the wrong device wheel, if the search paths did
 /// not lead to the right folders.
-class Crossings {
+class CrossWheelLinks {
  public:
-  explicit Crossings(const Chooser& chooser) : chooser_(chooser), graph_(chooser.graph) {
+  explicit CrossWheelLinks(const Chooser& chooser) : chooser_(chooser), graph_(chooser.graph) {
     for (const plan::Binary& binary : chooser.plan.binaries) paths_[binary.node] = binary.path;
     for (scan::NodeId id = 0; id < graph_.nodes.size(); ++id) {
       if (graph_.nodes[id].is_own() && !graph_.nodes[id].binary->is_program) add_all_from(id);
@@ -80,14 +81,14 @@ class Crossings {
   Strings forwarders_;
 };
 
-nlohmann::json describe_home(const Home& home, const Parts& parts, const scan::Graph& graph) {
+nlohmann::json describe_folder(const WheelFolder& folder, const scan::Graph& graph) {
   Strings markers;
-  for (const Companion& part : parts) markers.push_back(marker_of(home, part));
-  return {{"label", home.device.label},
-          {"pin", parts[0].pin()},
-          {"folder", home.folder},
+  for (std::size_t part = 0; part < folder.parts.size(); ++part) markers.push_back(folder.marker(part));
+  return {{"label", folder.device.label},
+          {"pin", folder.pin()},
+          {"folder", folder.name},
           {"markers", markers},
-          {"gpus", list_served(home.device, graph)}};
+          {"gpus", list_served(folder.device, graph)}};
 }
 
 }  // namespace
@@ -119,20 +120,26 @@ std::string make_chooser(const Chooser& chooser) {
       chooser.plan.binaries, [&](const plan::Binary& binary) { return layout.is_for_device(binary.path); });
   nlohmann::json devices = nlohmann::json::array();
   for (std::size_t i = 0; needs_device && i < layout.devices.size(); ++i)
-    devices.push_back(describe_home(layout.devices[i], chooser.wheels.homes[i + 1], chooser.graph));
+    devices.push_back(describe_folder(layout.devices[i], chooser.graph));
   nlohmann::json own_parts = nlohmann::json::object();
-  for (const Companion& part : chooser.own_parts)
-    own_parts[part.pin()] = part.wheel().installed_path(part.files[0].path);
+  for (const OwnPart& part : chooser.own_parts)
+    own_parts[part.pin()] = chooser.plan.wheel->installed_path(*part.paths.begin());
+  std::set<std::string> programs, data_owners;
+  for (const WheelFolder* folder : layout.folders()) {
+    if (!folder->is_runtime() && folder != &layout.devices[0]) continue;
+    for (const std::string& path : folder->programs) programs.insert(io::join_path(folder->name, path));
+    for (const std::string& path : folder->data_owners) data_owners.insert(io::join_path(folder->name, path));
+  }
 
   const nlohmann::json settings = {
-      {"distribution", project_name(chooser.artifact.name())},
+      {"distribution", io::project_name(chooser.artifact.name())},
       {"variable", kDeviceVariable},
-      {"runtime", describe_home(layout.runtime, chooser.wheels.homes[0], chooser.graph)},
+      {"runtime", describe_folder(layout.runtime, chooser.graph)},
       {"devices", devices},
       {"own_parts", own_parts},
-      {"crossings", chooser.graph.is_windows() ? Strings{} : Crossings(chooser).in_load_order()},
-      {"programs", chooser.wheels.programs},
-      {"data_owners", chooser.wheels.data_owners}};
+      {"crossings", chooser.graph.is_windows() ? Strings{} : CrossWheelLinks(chooser).in_load_order()},
+      {"programs", programs},
+      {"data_owners", data_owners}};
   // Strings, lists and objects are spelled the same in JSON and Python.
   return io::replace_all(std::string(io::content_of(bundle::embedded_files(), "chooser.py")),
                          "NotImplemented",

@@ -2,7 +2,7 @@
 
 // The module of a main wheel that finds the set's other wheels at import, and chooses a device wheel.
 
-#include "runtime.hpp"
+#include "own_parts.hpp"
 
 namespace rocwheel::split {
 
@@ -17,10 +17,9 @@ Strings list_served(const Device& device, const scan::Graph& graph);
 struct Chooser {
   const archive::Artifact& artifact;
   const scan::Graph& graph;
-  const plan::Plan& plan;  ///< With the files of all wheels.
+  const plan::Plan& plan;  ///< With the files of the first install.
   const Layout& layout;
-  const RuntimeWheels& wheels;
-  const std::vector<Companion>& own_parts;
+  const std::vector<OwnPart>& own_parts;
 };
 
 std::string make_chooser(const Chooser& chooser);

@@ -2,7 +2,10 @@
 
 // The wheels that hold a set's vendored files, and the folder that each one installs.
 
-#include "rocwheel/gpu/target.hpp"
+#include <set>
+
+#include "gpu/gpu_list.hpp"
+#include "rocwheel/archive/wheel.hpp"
 
 namespace rocwheel::split {
 
@@ -12,47 +15,57 @@ struct Device {
   gpu::Choices gpus;
 };
 
-/// A `--gfx` list in which "gfx90a+gfx942" has become two entries.
-std::string without_joins(std::string_view list);
-
-/// One for each entry of a `--gfx` list. Entries that differ only in their features share one.
-std::vector<Device> parse_devices(std::string_view list);
+/// One for each entry of the list. Entries that differ only in their features share one.
+std::vector<Device> list_devices(const gpu::GpuList& list);
 
 /// The extra that installs a device wheel.
 std::string extra_of(const std::string& label);
 
-/// The runtime wheel or a device wheel, before it is divided into parts.
-struct Home {
+/// The files of each part.
+using Division = std::vector<std::set<std::string>>;
+
+/// The folder of the runtime wheel or of a device wheel. Its parts install into it too.
+struct WheelFolder {
   std::string project;
-  std::string folder;  ///< From site-packages.
+  std::string name;    ///< From site-packages.
   Device device = {};  ///< Without a label for the runtime wheel.
+  // The place stage gives the rest, with paths from the folder.
+  std::string version = {};
+  Division parts = {};
+  Strings programs = {};     ///< With the libraries that have programs or plug-ins beside them.
+  Strings data_owners = {};  ///< The libraries that have data.
 
   [[nodiscard]] bool is_runtime() const { return device.label.empty(); }
   /// One step down, because libraries look for data in "../share" and the like.
-  [[nodiscard]] std::string libs_folder() const { return folder + "/lib"; }
+  [[nodiscard]] std::string libs_folder() const { return name + "/lib"; }
   [[nodiscard]] bool holds(const std::string& path) const;
+  /// The requirement that only this part meets. The first part requires the others.
+  [[nodiscard]] std::string pin(std::size_t part = 0) const;
+  [[nodiscard]] archive::WheelName wheel_name(std::size_t part, const Strings& platforms) const;
+  /// An empty file by which the main wheel tells that a part is installed, and where. It is not the dist-info
+  /// folder, since tools that freeze a program leave that out.
+  [[nodiscard]] std::string marker(std::size_t part) const;
 };
 
-/// A repair is planned once, as if the first device wheel were the only one. The others differ from it only
-/// in their folder and in the GPUs that their files are for.
+/// A whole artifact has the empty layout.
 struct Layout {
-  Home runtime;
-  std::vector<Home> devices;
+  WheelFolder runtime = {};
+  std::vector<WheelFolder> devices = {};
 
+  [[nodiscard]] bool is_split() const { return !runtime.project.empty(); }
   /// The runtime wheel's, and then the device wheels'.
-  [[nodiscard]] std::vector<const Home*> homes() const;
-  /// Whether a planned path belongs in a device wheel.
+  [[nodiscard]] std::vector<const WheelFolder*> folders() const;
   [[nodiscard]] bool is_for_device(const std::string& path) const;
-  /// Whether a planned path leaves the main wheel.
+  /// Whether a path is in another wheel than the main one.
   [[nodiscard]] bool holds(const std::string& path) const;
+  /// How many different installs its users can have: one for each device wheel, or else just one.
+  [[nodiscard]] std::size_t count_installs() const { return std::max<std::size_t>(devices.size(), 1); }
 };
 
 /// `suffix` ends each folder's name.
 Layout make_layout(const std::string& runtime_name, const std::vector<Device>& devices,
                    const std::string& suffix);
 
-/// As an index spells it: lower case, with each run of "-_." as one "-".
-std::string project_name(std::string_view name);
 bool is_project_name(std::string_view name);
 /// The first part, with index 0, has the project's own name.
 std::string name_of_part(const std::string& project, std::size_t index);

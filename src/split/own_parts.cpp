@@ -1,6 +1,7 @@
 #include "own_parts.hpp"
 
 #include "bundle/metadata.hpp"
+#include "io/project_name.hpp"
 #include "layout.hpp"
 #include "packing.hpp"
 #include "rocwheel/io/error.hpp"
@@ -35,18 +36,15 @@ std::vector<archive::Member> list_own_licences(const archive::Wheel& main,
 
 }  // namespace
 
-std::vector<Companion> make_own_parts(const archive::Wheel& main, const std::vector<archive::Member>& members,
-                                      const bundle::Manifest& manifest, std::uint64_t limit) {
-  const std::vector<archive::Member> licences = list_own_licences(main, members);
+std::vector<OwnPart> divide_own_files(const archive::Wheel& main, const std::vector<archive::Member>& members,
+                                      std::uint64_t limit) {
   std::uint64_t licences_size = 0;
-  for (const archive::Member& licence : licences) licences_size += room_for(licence);
-  std::vector<archive::Member> movable;
+  for (const archive::Member& licence : list_own_licences(main, members)) licences_size += room_for(licence);
   std::vector<Item> items;
   std::uint64_t taken = 0;
   const archive::Member* largest = nullptr;
   for (const archive::Member& member : members) {
     if (can_leave(main, member)) {
-      movable.push_back(member);
       items.emplace_back(item_for(member)).owner_size = licences_size;
       continue;
     }
@@ -63,21 +61,28 @@ std::vector<Companion> make_own_parts(const archive::Wheel& main, const std::vec
   }
   refuse_too_large(items, limit);
   const std::vector<std::vector<std::size_t>> division = divide(items, capacity_of(limit), taken);
-  std::vector<Companion> parts;
+  std::vector<OwnPart> parts;
   for (std::size_t i = 1; i < division.size(); ++i) {
-    Companion part{.project = name_of_part(project_name(main.name.distribution), i),
-                   .name = main.name,
-                   .summary = "Files of " + project_name(main.name.distribution),
-                   .licences = licences,
-                   .manifest = manifest,
-                   .is_part = true};
+    OwnPart& part =
+        parts.emplace_back(OwnPart{name_of_part(io::project_name(main.name.distribution), i), main.name});
     part.name.distribution = archive::normalise_name(part.project);
-    for (const std::size_t index : division[i])
-      part.files.emplace_back(movable[index]).path =
-          bundle::restated_path(movable[index].path, main, part.wheel());
-    parts.push_back(std::move(part));
+    for (const std::size_t index : division[i]) part.paths.insert(items[index].path);
   }
   return parts;
+}
+
+SetWheel make_own_wheel(const OwnPart& part, const archive::Wheel& main,
+                        const std::vector<archive::Member>& members, const bundle::Manifest& manifest) {
+  SetWheel wheel{.project = part.project,
+                 .name = part.name,
+                 .summary = "Files of " + io::project_name(main.name.distribution),
+                 .licences = list_own_licences(main, members),
+                 .manifest = manifest};
+  for (const archive::Member& member : members) {
+    if (part.paths.contains(member.path))
+      wheel.files.emplace_back(member).path = bundle::restated_path(member.path, main, wheel.identity());
+  }
+  return wheel;
 }
 
 }  // namespace rocwheel::split

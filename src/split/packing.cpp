@@ -74,32 +74,41 @@ struct Part {
 
 }  // namespace
 
-archive::Ledger pack(const std::vector<archive::Member*>& members, const archive::WriteOptions& options,
-                     const io::Limits& limits) {
-  archive::Contents distinct;
-  std::map<std::pair<std::string, const io::Source*>, std::size_t> indices;
-  std::vector<std::pair<archive::Member*, std::size_t>> waiting;
-  for (archive::Member* member : members) {
-    if (member->deflated || member->type != archive::Member::Type::file) continue;
-    const io::Source* content = member->identity.empty() ? member->content.get() : nullptr;
-    const auto [entry, is_new] = indices.try_emplace({member->identity, content}, distinct.members.size());
-    if (is_new) distinct.members.emplace_back(*member).path = std::to_string(entry->second);
-    waiting.emplace_back(member, entry->second);
-  }
-  if (waiting.empty()) return {};
-  const io::ScratchFolder scratch;
-  const archive::Ledger written = archive::write_zip(scratch / "packed.zip", distinct, options);
-  const archive::Artifact zip = open_scratch_zip(scratch / "packed.zip", limits);
-  std::map<std::string, const archive::Member*> packed;
-  for (const archive::Member& member : zip.members) packed[member.path] = &member;
+Packer::Key Packer::key_of(const archive::Member& member) {
+  return {member.identity, member.identity.empty() ? member.content : nullptr};
+}
 
+void Packer::deflate(const std::vector<archive::Member*>& members) {
+  archive::Contents distinct;
+  std::map<Key, std::string> names;
+  for (const archive::Member* member : members) {
+    const std::string name = std::to_string(names.size());
+    if (!packed_.contains(key_of(*member)) && names.emplace(key_of(*member), name).second)
+      distinct.members.emplace_back(*member).path = name;
+  }
+  if (names.empty()) return;
+  const io::ScratchFolder scratch;
+  const archive::Ledger written = archive::write_zip(scratch / "packed.zip", distinct, options_);
+  const archive::Artifact zip = open_scratch_zip(scratch / "packed.zip", limits_);
+  std::map<std::string, const archive::Member*> stored;
+  for (const archive::Member& member : zip.members) stored[member.path] = &member;
+  for (const auto& [key, name] : names)
+    packed_[key] = {written.at(name), stored.at(name)->crc, stored.at(name)->deflated};
+}
+
+archive::Ledger Packer::pack(const std::vector<archive::Member*>& members) {
+  std::vector<archive::Member*> waiting = members;
+  std::erase_if(waiting, [](const archive::Member* member) {
+    return member->deflated || member->type != archive::Member::Type::file;
+  });
+  deflate(waiting);
   archive::Ledger ledger;
-  for (const auto& [member, index] : waiting) {
-    const std::string name = std::to_string(index);
-    ledger[member->path] = written.at(name);
-    member->content = std::make_shared<Hashed>(member->content, written.at(name).sha256);
-    member->crc = packed.at(name)->crc;
-    member->deflated = packed.at(name)->deflated;
+  for (archive::Member* member : waiting) {
+    const Packed& packed = packed_.at(key_of(*member));
+    ledger[member->path] = packed.written;
+    member->content = std::make_shared<Hashed>(member->content, packed.written.sha256);
+    member->crc = packed.crc;
+    member->deflated = packed.deflated;
   }
   return ledger;
 }

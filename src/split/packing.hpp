@@ -7,10 +7,32 @@
 
 namespace rocwheel::split {
 
-/// Gives each member its deflated bytes, unless it has them. Equal members are deflated once. Returns the
-/// checksums of those that it deflated, by path.
-archive::Ledger pack(const std::vector<archive::Member*>& members, const archive::WriteOptions& options,
-                     const io::Limits& limits);
+class Packer {
+ public:
+  Packer(archive::WriteOptions options, io::Limits limits) : options_(std::move(options)), limits_(limits) {}
+
+  /// Gives each member its deflated bytes, unless it has them. Equal members are deflated once, in this call
+  /// or in an earlier one. Returns the checksums of those that had none, by path.
+  archive::Ledger pack(const std::vector<archive::Member*>& members);
+
+  [[nodiscard]] int level() const { return options_.level; }
+
+ private:
+  /// A member's identity, or else its content.
+  using Key = std::pair<std::string, io::SourcePtr>;
+  struct Packed {
+    archive::Written written;
+    std::optional<std::uint32_t> crc;
+    io::SourcePtr deflated;
+  };
+
+  void deflate(const std::vector<archive::Member*>& members);
+  static Key key_of(const archive::Member& member);
+
+  archive::WriteOptions options_;
+  io::Limits limits_;
+  std::map<Key, Packed> packed_;
+};
 
 /// The most that a packed member adds to a wheel, with its zip records and its lines in RECORD, the manifest
 /// and the bill of materials.

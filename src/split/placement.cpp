@@ -1,185 +1,118 @@
 #include "placement.hpp"
 
+#include "device_files.hpp"
+#include "folder_wheels.hpp"
+#include "main_wheel.hpp"
 #include "rocwheel/io/hash.hpp"
+#include "rocwheel/io/log.hpp"
 #include "rocwheel/io/path.hpp"
 
 namespace rocwheel::split {
 namespace {
 
-bool has_data_for_gpus(const scan::Node& node) {
-  const auto names_gpus = [](const scan::DataFile& file) { return !file.targets.empty(); };
-  return std::ranges::any_of(
-      node.data, [&](const scan::DataSet& set) { return std::ranges::any_of(set.files, names_gpus); });
-}
-
-bool differs_between_gpus(const scan::Graph& graph, scan::NodeId id, const PreparedByDevice& files) {
-  const scan::Node& node = graph.nodes[id];
-  return has_data_for_gpus(node) || !gpu::targets_in_path(node.companion_path).empty() ||
-         std::ranges::any_of(files, [&](const plan::Prepared& device) { return device.at(id).pruned; });
-}
-
-/// A library and its plug-ins go together. Returns whether that added to `files`.
-bool add_neighbours(const scan::Graph& graph, std::set<scan::NodeId>& files) {
-  const std::size_t before = files.size();
-  for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
-    if (!graph.nodes[id].is_vendored()) continue;
-    for (const scan::Edge& edge : graph.nodes[id].edges) {
-      if (!edge.target || edge.need.link != scan::Link::companion || !graph.nodes[*edge.target].is_vendored())
-        continue;
-      if (files.contains(id) || files.contains(*edge.target)) files.insert({id, *edge.target});
+/// For each input, where its files go for the user of device wheel number `device`.
+std::vector<plan::Placement> place_install(const PreparedSet& set, const Layout& layout, std::size_t device) {
+  std::vector<plan::Placement> placements;
+  for (const InputFiles& input : set.inputs) {
+    plan::SetFolders folders;
+    if (layout.is_split() && input.vendors_anything()) folders.runtime = layout.runtime.libs_folder();
+    if (!layout.devices.empty()) {
+      folders.device = layout.devices[device].libs_folder();
+      folders.gpus = layout.devices[device].device.gpus;
+      folders.device_files = find_device_files(input.graph, input.files);
+      for (const WheelFolder& other : layout.devices) folders.all_devices.push_back(other.libs_folder());
     }
+    placements.push_back(plan::place(input.planning(device), std::move(folders)));
   }
-  return files.size() != before;
+  return placements;
 }
 
-Strings entries_for_every_device(const Layout& layout, const Strings& entries) {
-  const std::string planned = "/" + layout.devices[0].folder + "/";
-  Strings result;
-  for (const std::string& entry : entries) {
-    for (const Home& home : layout.devices)
-      add_once(result, io::replace_all(entry, planned, "/" + home.folder + "/"));
-  }
-  return result;
+WheelFiles draft_files(const PreparedSet& set, const Layout& layout, const WheelFolder& folder,
+                       std::size_t device) {
+  return gather_files(set, folder, pool_files(set, folder, device, place_install(set, layout, device)));
 }
 
-void move_to_device(const Layout& layout, const Home& home, plan::Plan& plan) {
-  const auto move = [&](std::string& path) { path.replace(0, layout.devices[0].folder.size(), home.folder); };
-  for (plan::Binary& binary : plan.binaries) {
-    move(binary.path);
-    std::ranges::for_each(binary.copies, move);
+std::string choose_version(const PreparedSet& set, const std::vector<WheelFiles>& drafts) {
+  io::Digest digest;
+  const auto add = [&](const archive::Member& member) {
+    digest.update(fmt::format("{} {} {} {}\n", member.path, member.mode, room_for(member),
+                              io::hex(member.content->sha256())));
+  };
+  digest.update(
+      fmt::format("{} {} {}\n", io::join(set.platforms, "."), set.max_size.value_or(0), set.packer->level()));
+  for (std::size_t i = 0; i < drafts.size(); ++i) {
+    digest.update(set.layout.folders()[i]->project + bundle::format_manifest(drafts[i].manifest));
+    std::ranges::for_each(drafts[i].files, add);
+    for (const auto& [name, licence] : drafts[i].licences) add(licence);
   }
-  for (plan::Forwarder& forwarder : plan.forwarders) move(forwarder.path);
-  for (plan::Data& data : plan.data) move(data.path);
+  constexpr std::size_t kHexDigits = 10;
+  const std::uint64_t number =
+      io::parse_number(io::hex(digest.finish()).substr(0, kHexDigits), 16).value_or(0);
+  io::Version fields = drafts[0].shared->graph.release;
+  fields.resize(3);
+  return fmt::format("{}.{}", io::format_version(fields), number);
 }
 
-/// As planned: where the libraries of a device wheel look for their data.
-Strings list_device_data_folders(const Layout& layout, const scan::Graph& graph, const plan::Plan& plan) {
-  Strings folders;
-  for (const plan::Binary& binary : plan.binaries) {
-    if (!layout.is_for_device(binary.path)) continue;
-    for (const scan::DataSet& set : graph.nodes[binary.node].data)
-      folders.push_back(io::normal_path(io::join_path(io::parent_of(binary.path), set.name)));
+WheelFolder settle(const PreparedSet& set, WheelFolder folder, const WheelFiles& draft, std::string version) {
+  const auto inside = [&](const std::string& path) { return io::relative_path(folder.name, path); };
+  const std::vector<Item> items = list_items(draft);
+  if (set.max_size) {
+    for (const std::vector<std::size_t>& indices : divide(items, capacity_of(*set.max_size))) {
+      folder.parts.emplace_back();
+      for (const std::size_t index : indices) folder.parts.back().insert(inside(items[index].path));
+    }
+  } else {
+    folder.parts.emplace_back();
+    for (const Item& item : items) folder.parts.back().insert(inside(item.path));
   }
-  return folders;
+  for (const plan::Binary& binary : draft.shared->plan.binaries) {
+    const scan::Node& node = draft.shared->graph.nodes[binary.node];
+    const auto is_beside = [](const scan::Edge& edge) {
+      return edge.target && edge.need.link == scan::Link::companion;
+    };
+    if (node.binary->is_program || std::ranges::any_of(node.edges, is_beside))
+      folder.programs.push_back(inside(binary.path));
+    if (!node.data.empty()) folder.data_owners.push_back(inside(binary.path));
+  }
+  folder.version = std::move(version);
+  return folder;
+}
+
+Layout settle_layout(const PreparedSet& set) {
+  Layout layout = set.layout;
+  if (!layout.is_split() || std::ranges::none_of(set.inputs, &InputFiles::vendors_anything)) return layout;
+  std::vector<WheelFiles> drafts = {draft_files(set, layout, layout.runtime, 0)};
+  for (std::size_t i = 0; i < layout.devices.size(); ++i)
+    drafts.push_back(draft_files(set, layout, layout.devices[i], i));
+  std::vector<Item> items;
+  for (const WheelFiles& draft : drafts) append(items, list_items(draft));
+  if (set.max_size) refuse_too_large(std::move(items), *set.max_size);
+  const std::string version = choose_version(set, drafts);
+  layout.runtime = settle(set, layout.runtime, drafts[0], version);
+  for (std::size_t i = 0; i < layout.devices.size(); ++i)
+    layout.devices[i] = settle(set, layout.devices[i], drafts[i + 1], version);
+  return layout;
+}
+
+std::vector<OwnPart> divide_main_wheel(const PreparedSet& set, const SetPlacement& placement,
+                                       std::size_t input) {
+  if (!set.layout.is_split() || !set.max_size) return {};
+  const MainWheel draft =
+      plan_main_wheel(set, set.inputs[input], placement.layout, placement.installs[0][input], {}, nullptr);
+  return divide_own_files(*draft.plan.wheel, draft.contents.members, *set.max_size);
 }
 
 }  // namespace
 
-std::set<scan::NodeId> find_device_files(const scan::Graph& graph, const PreparedByDevice& files) {
-  std::set<scan::NodeId> found;
-  for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
-    if (graph.nodes[id].is_vendored() && differs_between_gpus(graph, id, files)) found.insert(id);
-  }
-  while (add_neighbours(graph, found)) {
-  }
-  return found;
-}
-
-plan::Prepared name_alike(const PreparedByDevice& files) {
-  plan::Prepared result = files[0];
-  for (auto& [id, file] : result) {
-    std::set<std::string> seeds;
-    for (const plan::Prepared& device : files) {
-      seeds.insert(device.at(id).name_seed);
-      if (file.obstacle.empty()) file.obstacle = device.at(id).obstacle;
-    }
-    if (seeds.size() > 1) file.name_seed = io::hex(io::sha256(io::join({seeds.begin(), seeds.end()}, "")));
-  }
-  return result;
-}
-
-void follow_device_libraries(const Layout& layout, const scan::Graph& graph, plan::Plan& plan) {
-  const Strings folders = list_device_data_folders(layout, graph, plan);
-  const auto place_of = [&](const std::string& path) {
-    if (!layout.runtime.holds(path)) return path;
-    const std::string moved = layout.devices.at(0).folder + path.substr(layout.runtime.folder.size());
-    const auto holds = [&](const std::string& folder) { return io::is_within(folder, moved); };
-    return std::ranges::any_of(folders, holds) ? moved : path;
-  };
-  if (folders.empty()) return;
-  std::set<std::string> taken;
-  for (plan::Data& data : plan.data) {
-    if (!data.reason.empty()) data.path = place_of(data.path);
-    if (!taken.insert(data.path).second)
-      fail("{}: it would be added as {}, where there is a file already. Add it under another name",
-           data.file->content->name(), data.path);
-  }
-  for (plan::Loader::Variable& variable : plan.loader.variables) {
-    const std::string place = place_of(variable.marker);
-    if (place == variable.marker) continue;
-    variable.value = io::replace_all(variable.value, variable.marker, place);
-    variable.marker = place;
-  }
-}
-
-void reach_every_device(const Layout& layout, plan::Plan& plan) {
-  if (layout.devices.empty()) return;
-  for (plan::Binary& binary : plan.binaries) {
-    if (binary.change.search_path)
-      binary.change.search_path = entries_for_every_device(layout, *binary.change.search_path);
-  }
-  for (plan::Forwarder& forwarder : plan.forwarders)
-    forwarder.search_path = io::join(entries_for_every_device(layout, {forwarder.search_path}), ":");
-}
-
-Strings check_programs(const Layout& layout, const scan::Graph& graph, const plan::Plan& plan) {
-  const auto is_for_device = [&](const std::string& path) { return layout.is_for_device(path); };
-  std::set<scan::NodeId> device_files;
-  for (const plan::Binary& binary : plan.binaries) {
-    if (!is_for_device(binary.path)) continue;
-    device_files.insert(binary.node);
-    const auto stray = std::ranges::find_if_not(binary.copies, is_for_device);
-    if (stray == binary.copies.end()) continue;
-    refuse(
-        "{} differs between GPUs, but a Windows program needs it beside itself, as {}. Repair without "
-        "--split, or with --split and no --gfx",
-        graph.nodes[binary.node].name, *stray);
-  }
-  Strings warnings;
-  for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
-    const scan::Node& node = graph.nodes[id];
-    if (!node.is_own() || !node.binary->is_program || layout.devices.size() < 2) continue;
-    const auto reached = graph.closure(id, [&](const scan::Edge& edge) { return graph.ships(edge); });
-    if (std::ranges::none_of(reached, [&](scan::NodeId other) { return device_files.contains(other); }))
-      continue;
-    warnings.push_back(
-        fmt::format("{} is a program, and takes the first device wheel that is installed, whatever the GPU. "
-                    "Tell its users to install only one",
-                    node.member));
-  }
-  return warnings;
-}
-
-plan::Plan keep_paths(plan::Plan plan, const std::function<bool(const std::string&)>& keep) {
-  std::vector<plan::Binary> binaries;
-  for (plan::Binary& binary : plan.binaries) {
-    Strings paths = {binary.path};
-    append(paths, binary.copies);
-    std::erase_if(paths, std::not_fn(keep));
-    if (paths.empty()) continue;
-    binary.path = paths[0];
-    binary.copies.assign(paths.begin() + 1, paths.end());
-    binaries.push_back(std::move(binary));
-  }
-  plan.binaries = std::move(binaries);
-  std::erase_if(plan.forwarders, [&](const plan::Forwarder& forwarder) { return !keep(forwarder.path); });
-  std::erase_if(plan.data, [&](const plan::Data& data) { return !keep(data.path); });
-  return plan;
-}
-
-plan::Plan plan_home(const Layout& layout, const Home& home, const scan::Graph& graph,
-                     const plan::Plan& whole) {
-  const Home& planned = home.is_runtime() ? home : layout.devices[0];
-  plan::Plan plan = keep_paths(whole, [&](const std::string& path) { return planned.holds(path); });
-  if (home.is_runtime()) return plan;
-  const gpu::Choices& gpus = home.device.gpus;
-  std::erase_if(plan.binaries, [&](const plan::Binary& binary) {
-    return !plan::is_wanted(gpu::targets_in_path(graph.nodes[binary.node].companion_path), gpus);
-  });
-  std::erase_if(plan.data,
-                [&](const plan::Data& data) { return !plan::is_wanted(data.file->targets, gpus); });
-  move_to_device(layout, home, plan);
-  return plan;
+SetPlacement place(const PreparedSet& set) {
+  // Whatever a draft has to say is said again when the wheel is planned.
+  const io::LogRedirection quiet([](io::LogLevel, const std::string&) {});
+  SetPlacement placement{.layout = settle_layout(set)};
+  for (std::size_t device = 0; device < set.layout.count_installs(); ++device)
+    placement.installs.push_back(place_install(set, placement.layout, device));
+  for (std::size_t input = 0; input < set.inputs.size(); ++input)
+    placement.own_parts.push_back(divide_main_wheel(set, placement, input));
+  return placement;
 }
 
 }  // namespace rocwheel::split

@@ -6,20 +6,12 @@
 #include "gpus.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
+#include "scan/interpreter.hpp"
 
 namespace rocwheel::verify {
 namespace {
 
 const policy::VerificationFacts::Emulator& emulator_facts() { return verification_facts().emulator; }
-
-Strings site_folders(const Options& options) {
-  const std::string launcher = io::environment("ROCWHEEL_LAUNCHED_BY");
-  const std::string usual = launcher.empty() ? "python3" : launcher;
-  const std::string python = io::find_program(options.python.empty() ? usual : options.python);
-  if (python.empty()) return {};
-  const std::string code = "import sys; print(*sys.path[1:], sep='\\n')";
-  return io::words(io::run({.arguments = {python, "-c", code}, .timeout_seconds = 60}).output, "\n");
-}
 
 Strings list_prefixes(const Options& options) {
   if (!options.emulator.empty()) return {io::absolute_path(options.emulator)};
@@ -29,7 +21,7 @@ Strings list_prefixes(const Options& options) {
   append(installs, scan::installs_in_usual_places(""));
   Strings prefixes;
   for (const scan::Install& install : installs) add_once(prefixes, install.root);
-  for (const std::string& site : site_folders(options)) {
+  for (const std::string& site : scan::list_site_folders(options.python, std::nullopt)) {
     for (const std::string& pattern : emulator_facts().pip_folders)
       append(prefixes, io::expand_glob(site, pattern));
   }

@@ -1,5 +1,5 @@
+#include "audit/viewpoint.hpp"
 #include "checks.hpp"
-#include "rocwheel/audit/findings.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -14,13 +14,11 @@ bool looks_like_zip_bomb(const archive::Artifact& wheel) {
 
 Check check_static(const Subject& subject) {
   const archive::Artifact& artifact = subject.artifact;
-  audit::Examination examination{.artifact = artifact,
-                                 .graph = subject.graph,
-                                 .policy = subject.policy,
-                                 .question = audit::Question::finished,
-                                 .gpus = subject.options.gpus,
-                                 .symbols = scan::check_symbols(subject.graph, subject.policy),
-                                 .jobs = subject.options.scan.jobs};
+  audit::Examination examination =
+      audit::examination_as(audit::Viewpoint::user, artifact, subject.graph, subject.policy);
+  examination.gpus = subject.options.gpus;
+  examination.symbols = scan::check_symbols(subject.graph, subject.policy);
+  examination.jobs = subject.options.scan.jobs;
   for (const archive::Artifact& part : subject.parts) examination.packages.push_back(&part);
   Strings problems;
   for (const audit::Finding& finding : audit::examine(examination)) {

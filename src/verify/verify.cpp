@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "audit/viewpoint.hpp"
 #include "back_ends.hpp"
 #include "gpu_checks.hpp"
 #include "gpu_choice.hpp"
@@ -213,9 +214,9 @@ Result verify(const archive::Artifact& artifact, const policy::Policy& policy, c
     return result;
   }
   const Installation installation(artifact, options);
-  scan::Options sealed = options.scan;
-  sealed.sealed = true;
-  const scan::Graph graph = scan::Scanner(installation.whole(), sealed).scan(policy);
+  const scan::Graph graph =
+      scan::Scanner(installation.whole(), audit::search_as(audit::Viewpoint::user, options.scan))
+          .scan(policy);
   const Subject subject = installation.subject(graph, policy, options);
   return gather(Verification(subject).run(), options);
 }

@@ -9,9 +9,15 @@
 namespace rocwheel::split {
 namespace {
 
+std::vector<Device> devices_of(std::string_view list) { return list_devices(gpu::parse_gpu_list(list)); }
+
+std::string without_joins(std::string_view list) {
+  return io::join(gpu::names_of(gpu::parse_gpu_list(list).choices()), ";");
+}
+
 Strings labels_of(std::string_view list) {
   Strings labels;
-  for (const Device& device : parse_devices(list)) labels.push_back(device.label);
+  for (const Device& device : devices_of(list)) labels.push_back(device.label);
   return labels;
 }
 
@@ -29,13 +35,13 @@ TEST(Devices, LabelsAreValidInNamesAndExtras) {
 }
 
 TEST(Devices, FeaturesOfOneGpuShareAWheel) {
-  const std::vector<Device> devices = parse_devices("gfx90a:xnack+;gfx942;gfx90a:xnack-");
+  const std::vector<Device> devices = devices_of("gfx90a:xnack+;gfx942;gfx90a:xnack-");
   ASSERT_EQ(devices.size(), 2U);
   EXPECT_EQ(devices[0].gpus.size(), 2U);
 }
 
 TEST(Layout, AFolderDoesNotHoldOneWhoseNameItStarts) {
-  const Layout layout = make_layout("My.Pkg-rocm", parse_devices("gfx90a;gfx942"), "");
+  const Layout layout = make_layout("My.Pkg-rocm", devices_of("gfx90a;gfx942"), "");
   EXPECT_EQ(layout.devices[1].project, "my-pkg-rocm-gfx942");
   EXPECT_FALSE(layout.runtime.holds("my_pkg_rocm_gfx90a/lib/a.so"));
   EXPECT_TRUE(layout.is_for_device("my_pkg_rocm_gfx90a/share/a.db"));

@@ -21,13 +21,12 @@ Strings errors_of(const Scene& scene, audit::Question question) {
 }
 
 plan::Plan plan_for(const Scene& scene, const scan::Graph& graph, const plan::Prepared& files) {
-  return plan::plan_output({.artifact = scene.artifact,
-                            .declarations = plan::read_declarations(scene.artifact, nullptr),
-                            .graph = graph,
-                            .policy = scene.policy,
-                            .compatibility = scan::assess(graph),
-                            .options = {},
-                            .files = files});
+  const plan::Declarations declarations = plan::read_declarations(scene.artifact, nullptr);
+  const scan::Compatibility compatibility = scan::assess(graph);
+  const plan::Options options;
+  const plan::Planning planning{scene.artifact, declarations, graph, scene.policy,
+                                compatibility,  options,      files};
+  return plan::plan_output(planning, plan::place(planning));
 }
 
 Scene one_vendored_library() {

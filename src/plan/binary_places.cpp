@@ -1,3 +1,5 @@
+// The folder of the vendored libraries, and the name of each in it.
+
 #include <set>
 
 #include "rocwheel/io/hash.hpp"
@@ -12,13 +14,16 @@ using scan::NodeId;
 
 /// It covers the dependencies too: the same library over different ones must not share a name.
 std::string hash_of(const Planning& inputs, NodeId id) {
+  const auto seed_of = [&](NodeId file) {
+    const PreparedFile& prepared = inputs.files.at(file);
+    return prepared.shared_seed.empty() ? prepared.name_seed : prepared.shared_seed;
+  };
   std::set<std::string> reached;
   for (const NodeId other :
        inputs.graph.closure(id, [&](const scan::Edge& edge) { return inputs.graph.ships(edge); })) {
-    reached.insert(inputs.files.at(other).name_seed);
+    reached.insert(seed_of(other));
   }
-  return io::hex(io::sha256(inputs.files.at(id).name_seed + io::join({reached.begin(), reached.end()}, "")))
-      .substr(0, 8);
+  return io::hex(io::sha256(seed_of(id) + io::join({reached.begin(), reached.end()}, ""))).substr(0, 8);
 }
 
 std::string vendored_name(const Planning& inputs, NodeId id, bool pinned) {
@@ -65,7 +70,7 @@ std::string choose_libs_folder(const Planning& inputs) {
 }
 
 /// Only site-packages is at a known distance from the vendored libraries. A script moves there.
-std::string place_own(const Planning& inputs, const Node& node, Plan& plan) {
+std::string place_own(const Planning& inputs, const Node& node, Placement& placement) {
   const auto in_site = [](const Node& other) {
     return !other.is_own() || io::is_within("", other.location.path);
   };
@@ -90,10 +95,10 @@ std::string place_own(const Planning& inputs, const Node& node, Plan& plan) {
   }
   const std::string program = fmt::format("{}.scripts/{}", inputs.artifact.name(),
                                           io::relative_path("../../../bin", node.location.path));
-  plan.launchers.push_back({node.member, program});
+  placement.launchers.push_back({node.member, program});
   const auto is_data = [&](const archive::Member& member) { return wheel->scheme_of(member.path) == "data"; };
   if (std::ranges::any_of(inputs.artifact.members, is_data)) {
-    plan.warnings.push_back(
+    placement.warnings.push_back(
         fmt::format("{} moves to {}, next to its libraries. If it looks for the wheel's data files from its "
                     "own place, move them into the package",
                     node.member, program));
@@ -117,26 +122,27 @@ std::set<NodeId> find_pinned(const scan::Graph& graph) {
   return pinned;
 }
 
-Paths place_binaries(const Planning& inputs, Plan& plan) {
-  plan.libs_folder = choose_libs_folder(inputs);
+void place_binaries(const Planning& inputs, Placement& placement) {
+  const SetFolders& set = placement.set;
+  placement.libs_folder = set.runtime.empty() ? choose_libs_folder(inputs) : set.runtime;
+  const auto folder_of = [&](NodeId id) {
+    if (inputs.options.folders.contains(id)) return inputs.options.folders.at(id);
+    return set.device_files.contains(id) ? set.device : placement.libs_folder;
+  };
   const std::set<NodeId> pinned = find_pinned(inputs.graph);
-  Paths paths;
   for (NodeId id = 0; id < inputs.graph.nodes.size(); ++id) {
     const Node& node = inputs.graph.nodes[id];
     if (!node.shipped) continue;
-    if (!is_wanted(gpu::targets_in_path(node.companion_path), inputs.options.gpus)) {
-      if (node.is_own()) plan.dropped_members.push_back(node.member);
+    if (!is_wanted(gpu::targets_in_path(node.companion_path), gpus_for(inputs, set, id))) {
+      if (node.is_own()) placement.dropped_members.push_back(node.member);
     } else if (node.is_own()) {
-      paths[id] = place_own(inputs, node, plan);
+      placement.binaries[id] = place_own(inputs, node, placement);
     } else {
       const std::string name =
           node.companion_path.empty() ? vendored_name(inputs, id, pinned.contains(id)) : node.companion_path;
-      const std::map<NodeId, std::string>& folders = inputs.options.folders;
-      paths[id] =
-          io::normal_path(io::join_path(folders.contains(id) ? folders.at(id) : plan.libs_folder, name));
+      placement.binaries[id] = io::normal_path(io::join_path(folder_of(id), name));
     }
   }
-  return paths;
 }
 
 }  // namespace rocwheel::plan

@@ -7,7 +7,7 @@
 
 namespace rocwheel::pipeline {
 
-struct Standard {
+struct AuditPolicy {
   policy::Policy policy;
   /// It must work as it is: it has a repair's record or a portable tag, and the user named no policy for it.
   bool is_finished = false;
@@ -16,10 +16,8 @@ struct Standard {
 
 /// The policy that the user names, else the one that the artifact records, else an inferred one, else
 /// "bundled".
-Standard choose_standard(const archive::Artifact& artifact, const std::optional<bundle::Manifest>& manifest,
-                         const api::Inputs& inputs, Lenders& lenders);
-
-/// For a scan whose result no machine changes.
-scan::Options without_host(const scan::Options& search);
+AuditPolicy choose_audit_policy(const archive::Artifact& artifact,
+                                const std::optional<bundle::Manifest>& manifest, const api::Inputs& inputs,
+                                Lenders& lenders);
 
 }  // namespace rocwheel::pipeline

@@ -1,5 +1,7 @@
-#include "standard.hpp"
+#include "audit_policy.hpp"
 
+#include "audit/viewpoint.hpp"
+#include "io/project_name.hpp"
 #include "policy/requirement.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/policy/platforms.hpp"
@@ -111,7 +113,7 @@ std::string find_required_lender(const Evidence& evidence, const scan::Node& use
     const std::string name = requirement.name + "-";
     for (const std::string& hint : hints) {
       // "nvidia" stands for nvidia-cublas, and "mkl_rt" for mkl.
-      const std::string start = policy::normalise_project(hint) + "-";
+      const std::string start = io::project_name(hint) + "-";
       if (name.starts_with(start) || start.starts_with(name)) return requirement.name;
     }
   }
@@ -119,12 +121,10 @@ std::string find_required_lender(const Evidence& evidence, const scan::Node& use
 }
 
 policy::Policy infer_policy(scan::Scanner& scanner, const api::PolicyChoice& choice) {
-  policy::Policy plain = load_policy("bundled", choice);
-  plain.trusts_load_order = true;
+  const policy::Policy plain = audit::as_inferred(load_policy("bundled", choice));
   const scan::Graph graph = scanner.scan(plain);
   const Evidence evidence = gather_evidence(plain, graph);
-  policy::Policy policy = choose_by_evidence(evidence, choice);
-  policy.trusts_load_order = true;
+  policy::Policy policy = audit::as_inferred(choose_by_evidence(evidence, choice));
   graph.for_each_shipped_edge([&](const scan::Node& node, const scan::Edge& edge) {
     const policy::Decision decision = policy.decide({edge.need.name});
     if (edge.target || edge.decision.action != policy::Action::vendor ||
@@ -145,28 +145,21 @@ bool has_portable_tag(const archive::Artifact& artifact) {
 
 }  // namespace
 
-scan::Options without_host(const scan::Options& search) {
-  return {.sealed = true,
-          .jobs = search.jobs,
-          .limits = search.limits,
-          .host = search.host,
-          .ignores_host = true};
-}
-
-Standard choose_standard(const archive::Artifact& artifact, const std::optional<bundle::Manifest>& manifest,
-                         const api::Inputs& inputs, Lenders& lenders) {
+AuditPolicy choose_audit_policy(const archive::Artifact& artifact,
+                                const std::optional<bundle::Manifest>& manifest, const api::Inputs& inputs,
+                                Lenders& lenders) {
   const api::PolicyChoice& choice = inputs.policy;
-  Standard standard{.policy = policy_for(manifest, choice),
-                    .is_inferred = !manifest && choice.names.empty() && has_portable_tag(artifact)};
-  standard.is_finished = standard.is_inferred || (manifest && !overrides_record(choice));
+  AuditPolicy chosen{.policy = policy_for(manifest, choice),
+                     .is_inferred = !manifest && choice.names.empty() && has_portable_tag(artifact)};
+  chosen.is_finished = chosen.is_inferred || (manifest && !overrides_record(choice));
   // A repair has recorded what it borrowed, so its lenders need not be installed here.
-  const bool borrows = !choice.borrow_from.empty() && !(manifest && standard.is_finished);
-  if (!standard.is_inferred && !borrows) return standard;
-  scan::Scanner scanner(artifact, without_host(inputs.search));
-  if (standard.is_inferred) standard.policy = infer_policy(scanner, choice);
+  const bool borrows = !choice.borrow_from.empty() && !(manifest && chosen.is_finished);
+  if (!chosen.is_inferred && !borrows) return chosen;
+  scan::Scanner scanner(artifact, audit::search_as(audit::Viewpoint::user_of_any_host, inputs.search));
+  if (chosen.is_inferred) chosen.policy = infer_policy(scanner, choice);
   const auto scan = [&](const policy::Policy& policy) { return scanner.scan(policy); };
-  if (borrows) lenders.scan_borrowing(standard.policy, scan, Lenders::Scope::named);
-  return standard;
+  if (borrows) lenders.scan_borrowing(chosen.policy, scan, Lenders::Scope::named);
+  return chosen;
 }
 
 }  // namespace rocwheel::pipeline

@@ -1,19 +1,10 @@
-// What a repair adds besides libraries and their data: the user's files, and the variables that lead to both.
+// The variables that lead to the libraries' data, and to the files that the user adds.
 
 #include "rocwheel/io/path.hpp"
 #include "steps.hpp"
 
 namespace rocwheel::plan {
 namespace {
-
-/// "{libs}" is the folder that stands for ROCm's root: it holds lib/ and include/, or else the libraries.
-std::string place_of(const Planning& inputs, const Plan& plan, const std::string& destination) {
-  constexpr std::string_view kLibs = "{libs}";
-  if (!io::is_within(kLibs, destination)) return io::join_path(inputs.artifact.top, destination);
-  const std::string root =
-      plan.libs_folder.ends_with("/lib") ? io::parent_of(plan.libs_folder) : plan.libs_folder;
-  return root + destination.substr(kLibs.size());
-}
 
 /// Each "{}/PATH" in the set's value becomes a path from the site folder.
 Loader::Variable variable_for(const scan::DataSet& set, const std::string& library_folder) {
@@ -40,17 +31,9 @@ void point_at_data(const Planning& inputs, const Paths& paths, Plan& plan) {
 
 }  // namespace
 
-void plan_additions(const Planning& inputs, const Paths& paths, Plan& plan) {
-  for (const scan::DataSet& set : inputs.graph.added_data) {
-    for (const scan::DataFile& file : set.files)
-      plan.data.push_back({.path = place_of(inputs, plan, file.path),
-                           .owner = 0,
-                           .file = &file,
-                           .reason = "added from " + set.name});
-  }
-  point_at_data(inputs, paths, plan);
-  for (const auto& [name, destination] : inputs.policy.environment) {
-    const std::string place = place_of(inputs, plan, destination);
+void plan_variables(const Planning& inputs, const Placement& placement, Plan& plan) {
+  point_at_data(inputs, placement.binaries, plan);
+  for (const auto& [name, place] : placement.variables) {
     const bool is_list = name == "PATH";
     plan.loader.variables.push_back({.name = name,
                                      .value = io::join_path("{site}", place),

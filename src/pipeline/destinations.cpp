@@ -1,0 +1,115 @@
+#include "destinations.hpp"
+
+#include "rocwheel/io/files.hpp"
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::pipeline {
+namespace {
+
+/// The inputs whose own place, or whose output's, is `destination`.
+Strings list_claimants(const std::string& destination, const Strings& inputs,
+                       const std::vector<report::Repair>& earlier) {
+  Strings claimants;
+  for (const report::Repair& done : earlier) {
+    if (done.output == destination) claimants.push_back(done.input);
+  }
+  for (const std::string& path : inputs) {
+    if (io::is_within(io::real_path(destination), io::real_path(path))) claimants.push_back(path);
+  }
+  return claimants;
+}
+
+/// The GPUs that the output at `path` was made for; nothing if there is none that rocwheel made.
+std::optional<Strings> read_gpus_of(const std::string& path, const io::Limits& limits) {
+  if (!io::exists(path)) return std::nullopt;
+  try {
+    const std::optional<bundle::Manifest> manifest =
+        bundle::read_manifest(archive::open_artifact(path, limits));
+    return manifest ? std::optional(manifest->gpus) : std::nullopt;
+  } catch (const MachineError&) {
+    throw;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::string name_gpus(Strings gpus) {
+  std::ranges::sort(gpus);
+  return gpus.empty() ? "all GPUs" : io::join(gpus, " ");
+}
+
+void check_destination(const Output& output, const std::vector<report::Repair>& earlier) {
+  const report::Repair& summary = output.summary;
+  const std::string input = io::real_path(summary.input);
+  for (const std::string& other :
+       list_claimants(summary.output, output.subject->request.inputs.paths, earlier)) {
+    if (io::real_path(other) == input) continue;
+    refuse("{}: its output, {}, would replace {} or its output. Repair the two into different folders",
+           summary.input, summary.output, other);
+  }
+  if (!output.contents) return;  // A copy may replace its original.
+  const std::string destination = io::real_path(summary.output);
+  if (io::is_within(input, destination) || io::is_within(destination, input))
+    refuse("{}: the output, {}, would replace it or lie inside it. Choose another folder with -w",
+           summary.input, summary.output);
+  if (io::is_folder(destination) && !io::is_file(io::join_path(destination, "rocwheel-info/rocwheel.json")))
+    refuse("{}: this folder exists, and rocwheel did not make it. Remove it, or choose another place with -w",
+           summary.output);
+}
+
+void check_distinct(const Outputs& outputs) {
+  std::map<std::string, const report::Repair*> claimed;
+  for (const Output& output : outputs) {
+    const report::Repair& summary = output.summary;
+    const report::Repair* first = claimed.try_emplace(summary.output, &summary).first->second;
+    if (first == &summary) continue;
+    if (first->policy != summary.policy) {
+      refuse(
+          "{}: the policies \"{}\" and \"{}\" would both write it. Give each a local_version of its own and "
+          "pass --tag-version, or drop --one-folder",
+          summary.output, first->policy, summary.policy);
+    }
+    refuse("{}: it would be made of both {} and {}. Repair the two into different folders", summary.output,
+           first->input, summary.input);
+  }
+}
+
+void warn_of_rivals(const Outputs& outputs) {
+  std::map<std::string, std::string> policies;
+  for (const Output& output : outputs) {
+    const report::Repair& summary = output.summary;
+    const std::optional<archive::Wheel>& wheel = output.wheel;
+    if (!wheel || summary.is_companion()) continue;
+    const std::string release = wheel->name.distribution + " " + wheel->name.version;
+    const std::string& first =
+        policies.try_emplace(io::join_path(io::parent_of(summary.output), release), summary.policy)
+            .first->second;
+    if (first == summary.policy) continue;
+    io::log_warning(
+        fmt::format("the policies \"{}\" and \"{}\" both make {} in one folder, and an installer may take "
+                    "either. Pass --tag-version",
+                    first, summary.policy, release));
+  }
+}
+
+}  // namespace
+
+void check_destinations(const Outputs& outputs, const std::vector<report::Repair>& earlier) {
+  check_distinct(outputs);
+  warn_of_rivals(outputs);
+  for (const Output& output : outputs) check_destination(output, earlier);
+}
+
+void warn_of_replacing(const Output& output) {
+  const report::Repair& summary = output.summary;
+  if (!output.contents || summary.is_companion()) return;
+  const std::optional<Strings> old =
+      read_gpus_of(summary.output, output.subject->request.inputs.search.limits);
+  if (!old || name_gpus(*old) == name_gpus(summary.gpus)) return;
+  io::log_warning(fmt::format(
+      "{} was made for {}, and is replaced by one for {}. To keep both, choose another folder with -w{}",
+      summary.output, name_gpus(*old), name_gpus(summary.gpus),
+      output.wheel ? ", or put {gfx} in the policy's local_version and pass --tag-version" : ""));
+}
+
+}  // namespace rocwheel::pipeline

@@ -1,0 +1,75 @@
+// The place stage for one install: the path of each shipped file.
+
+#include "rocwheel/io/path.hpp"
+#include "steps.hpp"
+
+namespace rocwheel::plan {
+namespace {
+
+void place_data(const Planning& inputs, Placement& placement) {
+  std::set<std::string> placed;
+  for (const auto& [id, path] : placement.binaries) {
+    const scan::Node& node = inputs.graph.nodes[id];
+    for (const scan::DataSet& set : node.data) {
+      for (const scan::DataFile& file : set.files) {
+        const std::string place = io::normal_path(io::join_path(io::parent_of(path), file.path));
+        if (!is_wanted(file.targets, gpus_for(inputs, placement.set, id))) {
+          if (node.is_own() && !file.member.empty()) placement.dropped_members.push_back(file.member);
+        } else if ((!node.is_own() || file.member.empty()) && placed.insert(place).second) {
+          placement.data.push_back({place, id, &file});  // Several libraries may share one kpack archive.
+        }
+      }
+    }
+  }
+}
+
+/// Whether `path` is in a folder where a library of the device wheel looks for data.
+bool is_device_data(const Planning& inputs, const Placement& placement, const std::string& path) {
+  return std::ranges::any_of(placement.set.device_files, [&](scan::NodeId id) {
+    const auto holds = [&](const scan::DataSet& set) {
+      return io::is_within(io::normal_path(io::join_path(placement.set.device, set.name)), path);
+    };
+    return std::ranges::any_of(inputs.graph.nodes[id].data, holds);
+  });
+}
+
+/// "{libs}" is the folder that stands for ROCm's root: it holds lib/ and include/, or else the libraries.
+std::string place_addition(const Planning& inputs, const Placement& placement,
+                           const std::string& destination) {
+  constexpr std::string_view kLibs = "{libs}";
+  if (!io::is_within(kLibs, destination)) return io::join_path(inputs.artifact.top, destination);
+  const auto place_by = [&](const std::string& libs) {
+    return (libs.ends_with("/lib") ? io::parent_of(libs) : libs) + destination.substr(kLibs.size());
+  };
+  const std::string for_device = place_by(placement.set.device);
+  return is_device_data(inputs, placement, for_device) ? for_device : place_by(placement.libs_folder);
+}
+
+void place_additions(const Planning& inputs, Placement& placement) {
+  for (const scan::DataSet& set : inputs.graph.added_data) {
+    for (const scan::DataFile& file : set.files) {
+      placement.data.push_back({.path = place_addition(inputs, placement, file.path),
+                                .owner = 0,
+                                .file = &file,
+                                .reason = "added from " + set.name});
+    }
+  }
+  for (const auto& [name, destination] : inputs.policy.environment)
+    placement.variables[name] = place_addition(inputs, placement, destination);
+}
+
+}  // namespace
+
+const gpu::Choices& gpus_for(const Planning& inputs, const SetFolders& set, scan::NodeId id) {
+  return set.device_files.contains(id) ? set.gpus : inputs.options.gpus;
+}
+
+Placement place(const Planning& inputs, SetFolders set) {
+  Placement placement{.set = std::move(set)};
+  place_binaries(inputs, placement);
+  place_data(inputs, placement);
+  place_additions(inputs, placement);
+  return placement;
+}
+
+}  // namespace rocwheel::plan

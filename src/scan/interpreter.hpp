@@ -1,0 +1,20 @@
+#pragma once
+
+// The Python that a command works with: it imports the wheel, and its environment has the providers.
+
+#include "rocwheel/archive/wheel.hpp"
+
+namespace rocwheel::scan {
+
+struct Interpreters {
+  std::string usual;   ///< The one that was named, else the one that launched us, else the first on PATH.
+  std::string suited;  ///< The first that can import the wheel. Either is "" if there is none.
+};
+
+/// `named` is what --python gave; it is refused if it does not run. Without a wheel, any interpreter suits.
+Interpreters find_interpreters(const std::string& named, const std::optional<archive::Wheel>& wheel);
+
+/// The folders that those interpreters import from, the suited one's first. `named` may be a Windows Python.
+Strings list_site_folders(const std::string& named, const std::optional<archive::Wheel>& wheel);
+
+}  // namespace rocwheel::scan

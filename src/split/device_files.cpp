@@ -1,0 +1,72 @@
+#include "device_files.hpp"
+
+namespace rocwheel::split {
+namespace {
+
+bool has_data_for_gpus(const scan::Node& node) {
+  const auto names_gpus = [](const scan::DataFile& file) { return !file.targets.empty(); };
+  return std::ranges::any_of(
+      node.data, [&](const scan::DataSet& set) { return std::ranges::any_of(set.files, names_gpus); });
+}
+
+bool differs_between_gpus(const scan::Graph& graph, scan::NodeId id, const PreparedByDevice& files) {
+  const scan::Node& node = graph.nodes[id];
+  return has_data_for_gpus(node) || !gpu::targets_in_path(node.companion_path).empty() ||
+         std::ranges::any_of(files, [&](const plan::Prepared& device) { return device.at(id).pruned; });
+}
+
+/// A library and its plug-ins go together. Returns whether that added to `files`.
+bool add_neighbours(const scan::Graph& graph, std::set<scan::NodeId>& files) {
+  const std::size_t before = files.size();
+  for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
+    if (!graph.nodes[id].is_vendored()) continue;
+    for (const scan::Edge& edge : graph.nodes[id].edges) {
+      if (!edge.target || edge.need.link != scan::Link::companion || !graph.nodes[*edge.target].is_vendored())
+        continue;
+      if (files.contains(id) || files.contains(*edge.target)) files.insert({id, *edge.target});
+    }
+  }
+  return files.size() != before;
+}
+
+}  // namespace
+
+std::set<scan::NodeId> find_device_files(const scan::Graph& graph, const PreparedByDevice& files) {
+  std::set<scan::NodeId> found;
+  for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
+    if (graph.nodes[id].is_vendored() && differs_between_gpus(graph, id, files)) found.insert(id);
+  }
+  while (add_neighbours(graph, found)) {
+  }
+  return found;
+}
+
+Strings check_programs(const Layout& layout, const scan::Graph& graph, const plan::Plan& plan) {
+  const auto is_for_device = [&](const std::string& path) { return layout.is_for_device(path); };
+  std::set<scan::NodeId> device_files;
+  for (const plan::Binary& binary : plan.binaries) {
+    if (!is_for_device(binary.path)) continue;
+    device_files.insert(binary.node);
+    const auto stray = std::ranges::find_if_not(binary.copies, is_for_device);
+    if (stray == binary.copies.end()) continue;
+    refuse(
+        "{} differs between GPUs, but a Windows program needs it beside itself, as {}. Repair without "
+        "--split, or with --split and no --gfx",
+        graph.nodes[binary.node].name, *stray);
+  }
+  Strings warnings;
+  for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
+    const scan::Node& node = graph.nodes[id];
+    if (!node.is_own() || !node.binary->is_program || layout.devices.size() < 2) continue;
+    const auto reached = graph.closure(id, [&](const scan::Edge& edge) { return graph.ships(edge); });
+    if (std::ranges::none_of(reached, [&](scan::NodeId other) { return device_files.contains(other); }))
+      continue;
+    warnings.push_back(
+        fmt::format("{} is a program, and takes the first device wheel that is installed, whatever the GPU. "
+                    "Tell its users to install only one",
+                    node.member));
+  }
+  return warnings;
+}
+
+}  // namespace rocwheel::split

@@ -1,0 +1,97 @@
+#include "main_wheel.hpp"
+
+#include "bundle/assembly.hpp"
+#include "chooser.hpp"
+#include "device_files.hpp"
+
+namespace rocwheel::split {
+namespace {
+
+using SetRecord = bundle::Manifest::Set;
+
+SetRecord record_set(const PreparedSet& set, const InputFiles& input, const Layout& layout,
+                     const std::vector<OwnPart>& own_parts) {
+  SetRecord record;
+  for (const WheelFolder* folder : layout.folders()) {
+    if (!input.vendors_anything()) break;
+    const Device& device = folder->device;
+    for (std::size_t part = 0; part < folder->parts.size(); ++part)
+      record.wheels.push_back(
+          {.file = folder->wheel_name(part, set.platforms).file_name(), .device = device.label});
+    if (!folder->is_runtime())
+      record.devices.push_back({device.label, gpu::names_of(device.gpus), list_served(device, input.graph)});
+  }
+  for (const OwnPart& part : own_parts)
+    record.wheels.push_back({.file = part.name.file_name(), .is_own = true});
+  return record;
+}
+
+/// An extra for each device wheel, and one for all. Users know their GPU's name and may not know its
+/// family's, so each GPU has an extra too, for the narrowest wheel that serves it.
+std::map<std::string, Strings> list_extras(const Layout& layout, std::vector<SetRecord::Device> devices) {
+  std::map<std::string, Strings> extras;
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    extras[extra_of(devices[i].label)].push_back(layout.devices[i].pin());
+    extras[extra_of("all")].push_back(layout.devices[i].pin());
+  }
+  std::ranges::stable_sort(devices, {}, [](const SetRecord::Device& device) { return device.gpus.size(); });
+  for (const SetRecord::Device& device : devices) {
+    for (const std::string& gpu : device.gpus)
+      extras.emplace(extra_of(gpu), extras.at(extra_of(device.label)));
+  }
+  return extras;
+}
+
+plan::SetLinks link_to_set(const InputFiles& input, const Layout& layout, const SetRecord& record,
+                           const std::vector<OwnPart>& own_parts) {
+  plan::SetLinks links{.extras = list_extras(layout, record.devices)};
+  if (layout.is_split() && input.vendors_anything()) {
+    links.requirements.push_back(layout.runtime.pin());
+    links.chooser = chooser_module(input.artifact.name());
+  }
+  for (const OwnPart& part : own_parts) links.requirements.push_back(part.pin());
+  return links;
+}
+
+}  // namespace
+
+MainWheel plan_main_wheel(const PreparedSet& set, const InputFiles& input, const Layout& layout,
+                          const plan::Placement& placement, const std::vector<OwnPart>& own_parts,
+                          const SbomMaker& make_sbom) {
+  bundle::Manifest manifest = input.manifest;
+  manifest.set = record_set(set, input, layout, own_parts);
+  const plan::SetLinks links = link_to_set(input, layout, manifest.set, own_parts);
+  const plan::Plan install = plan::plan_output(input.planning(0), placement, links);
+  MainWheel main{
+      .plan = plan::select_paths(install, [&](const std::string& path) { return !layout.holds(path); }),
+      .set = manifest.set};
+  append(main.plan.warnings, check_programs(layout, input.graph, install));
+
+  const std::string chooser = links.chooser + ".py";
+  if (!links.chooser.empty()) manifest.added.push_back(chooser);
+  main.contents = bundle::assemble_output({.artifact = input.artifact,
+                                           .graph = input.graph,
+                                           .plan = main.plan,
+                                           .provenances = input.provenances,
+                                           .files = input.files[0],
+                                           .edited = *set.edited,
+                                           .make_sbom = std::bind_front(make_sbom, main.plan)},
+                                          std::move(manifest));
+  std::vector<archive::Member>& members = main.contents.members;
+  if (!links.chooser.empty()) {
+    const std::string text = make_chooser({input.artifact, input.graph, install, layout, own_parts});
+    members.insert(members.begin(), {chooser, io::from_bytes(chooser, text)});
+  }
+  if (!layout.is_split() || !set.max_size) return main;
+
+  std::vector<archive::Member*> to_pack;
+  for (archive::Member& member : members) to_pack.push_back(&member);
+  set.packer->pack(to_pack);
+  for (const OwnPart& part : own_parts) {
+    main.own_parts.push_back(make_own_wheel(part, *main.plan.wheel, members, set.start_manifest()));
+    std::erase_if(members, [&](const archive::Member& member) { return part.paths.contains(member.path); });
+  }
+  return main;
+}
+
+}  // namespace rocwheel::split

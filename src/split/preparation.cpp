@@ -1,0 +1,77 @@
+#include "preparation.hpp"
+
+#include "rocwheel/io/hash.hpp"
+
+namespace rocwheel::split {
+namespace {
+
+/// Files with no edges between them, which is all that preparing needs.
+class FileList {
+ public:
+  scan::NodeId add(const scan::Node& node) {
+    // Only on the host does one path mean one file for every input.
+    const bool is_shared = node.location.space == scan::Space::host;
+    if (is_shared && on_host_.contains(node.location.path)) return on_host_.at(node.location.path);
+    const scan::NodeId id = graph_.nodes.size();
+    graph_.nodes.push_back({.location = node.location, .binary = node.binary, .shipped = true});
+    if (is_shared) on_host_[node.location.path] = id;
+    return id;
+  }
+
+  [[nodiscard]] const scan::Graph& graph() const { return graph_; }
+
+ private:
+  scan::Graph graph_;
+  std::map<std::string, scan::NodeId> on_host_;
+};
+
+/// A library has one name in all device wheels, since the main wheel links that name.
+void name_alike(PreparedByDevice& files) {
+  for (auto& [id, file] : files[0]) {
+    std::set<std::string> seeds;
+    for (const plan::Prepared& device : files) {
+      seeds.insert(device.at(id).fingerprint);
+      if (file.obstacle.empty()) file.obstacle = device.at(id).obstacle;
+    }
+    if (seeds.size() == 1) continue;
+    for (plan::Prepared& device : files)
+      device.at(id).shared_seed = io::hex(io::sha256(io::join({seeds.begin(), seeds.end()}, "")));
+  }
+}
+
+}  // namespace
+
+std::vector<PreparedByDevice> prepare_all(const std::vector<const scan::Graph*>& graphs, const Layout& layout,
+                                          const bundle::Preparation& settings) {
+  FileList own, vendored;
+  std::vector<std::map<scan::NodeId, scan::NodeId>> listed_as(graphs.size());
+  for (std::size_t i = 0; i < graphs.size(); ++i) {
+    for (scan::NodeId id = 0; id < graphs[i]->nodes.size(); ++id) {
+      const scan::Node& node = graphs[i]->nodes[id];
+      if (node.shipped) listed_as[i][id] = (node.is_own() ? own : vendored).add(node);
+    }
+  }
+  std::vector<gpu::Choices> choices;
+  for (const WheelFolder& folder : layout.devices) choices.push_back(folder.device.gpus);
+  if (choices.empty()) choices.emplace_back();
+  const PreparedByDevice vendored_files = bundle::prepare_each(vendored.graph(), settings, choices);
+  plan::Prepared own_files = bundle::prepare(own.graph(), settings);
+
+  std::vector<PreparedByDevice> results(graphs.size(), PreparedByDevice(choices.size()));
+  for (std::size_t i = 0; i < graphs.size(); ++i) {
+    for (const scan::NodeId id : plan::list_named_by_content(*graphs[i])) {
+      if (!graphs[i]->nodes[id].is_own()) continue;
+      plan::PreparedFile& file = own_files.at(listed_as[i].at(id));
+      file.name_seed = file.fingerprint = io::fingerprint(*file.content, settings.jobs);
+    }
+    for (const auto& [id, listed] : listed_as[i]) {
+      for (std::size_t device = 0; device < choices.size(); ++device)
+        results[i][device][id] =
+            (graphs[i]->nodes[id].is_own() ? own_files : vendored_files[device]).at(listed);
+    }
+  }
+  std::ranges::for_each(results, name_alike);
+  return results;
+}
+
+}  // namespace rocwheel::split

@@ -1,0 +1,55 @@
+#include "set_wheel.hpp"
+
+#include "bundle/metadata.hpp"
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::split {
+namespace {
+
+std::string make_metadata(const SetWheel& wheel) {
+  std::string text =
+      fmt::format("Metadata-Version: {}\nName: {}\nVersion: {}\nSummary: {}\n", bundle::kLicenceFilesVersion,
+                  wheel.project, wheel.name.version, wheel.summary);
+  for (const archive::Member& licence : wheel.licences) text += "License-File: " + licence.path + "\n";
+  for (const std::string& line : wheel.requirements) text += "Requires-Dist: " + line + "\n";
+  return text + fmt::format(
+                    "Description-Content-Type: text/plain\n\n{}.\n\nIt is of no use alone. Install the "
+                    "project that requires it.\n",
+                    wheel.summary);
+}
+
+std::string make_wheel_file(const SetWheel& wheel) {
+  std::string text = fmt::format("Wheel-Version: 1.0\nGenerator: rocwheel ({})\nRoot-Is-Purelib: false\n",
+                                 wheel.manifest.rocwheel);
+  if (!wheel.name.build.empty()) text += "Build: " + wheel.name.build + "\n";
+  for (const std::string& tag : wheel.name.tags()) text += "Tag: " + tag + "\n";
+  return text;
+}
+
+}  // namespace
+
+archive::Wheel SetWheel::identity() const {
+  return {name, fmt::format("{}-{}.dist-info", name.distribution, name.version)};
+}
+
+archive::Contents list_contents(const SetWheel& wheel,
+                                std::function<std::string(const archive::Ledger&)> make_sbom) {
+  const archive::Wheel identity = wheel.identity();
+  archive::Contents contents{.members = wheel.files};
+  const auto add_text = [&](std::string_view name, std::string text) {
+    const std::string path = io::join_path(identity.dist_info, name);
+    contents.members.push_back({path, io::from_bytes(path, std::move(text))});
+  };
+  add_text("METADATA", make_metadata(wheel));
+  add_text("WHEEL", make_wheel_file(wheel));
+  for (const archive::Member& licence : wheel.licences)
+    contents.members.emplace_back(licence).path = identity.dist_info + "/licenses/" + licence.path;
+  bundle::Manifest manifest = wheel.manifest;
+  manifest.set.is_companion = true;
+  add_text(bundle::kManifestName, bundle::format_manifest(manifest));
+  contents.late.push_back({io::join_path(identity.dist_info, bundle::kSbomName), std::move(make_sbom)});
+  contents.late.push_back(bundle::make_record(identity));
+  return contents;
+}
+
+}  // namespace rocwheel::split

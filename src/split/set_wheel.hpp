@@ -1,0 +1,31 @@
+#pragma once
+
+// A wheel that a split adds beside the main one: the runtime wheel, a device wheel, or a part.
+
+#include "shared_files.hpp"
+
+namespace rocwheel::split {
+
+struct SetWheel {
+  enum class Kind : std::uint8_t { runtime, device, part };
+
+  std::string project;
+  archive::WheelName name;
+  std::string summary;
+  Kind kind = Kind::part;
+  Strings requirements = {};
+  std::vector<archive::Member> files = {};
+  std::vector<archive::Member> licences = {};  ///< With paths below dist-info/licenses.
+  bundle::Manifest manifest = {};
+  plan::Plan plan = {};  ///< Of the vendored files in it, which are among `shared`.
+  std::shared_ptr<const SharedFiles> shared = std::make_shared<const SharedFiles>();
+  archive::Ledger ledger = {};  ///< Of those files.
+
+  [[nodiscard]] archive::Wheel identity() const;
+};
+
+/// `make_sbom` gives its bill of materials.
+archive::Contents list_contents(const SetWheel& wheel,
+                                std::function<std::string(const archive::Ledger&)> make_sbom);
+
+}  // namespace rocwheel::split

@@ -1,0 +1,117 @@
+#include "shared_files.hpp"
+
+#include "rocwheel/io/hash.hpp"
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::split {
+namespace {
+
+class Pool {
+ public:
+  /// `plan` has the input's files for this folder.
+  void add(const InputFiles& input, const plan::Prepared& files, const plan::Plan& plan) {
+    add_platform(input);
+    std::vector<scan::NodeId> ids = add_nodes(input, files);
+    const std::vector<scan::NodeId> fresh = ids;
+    for (const plan::Binary& binary : plan.binaries)
+      ids[binary.node] = add_binary(input, binary, ids[binary.node]);
+    for (const scan::NodeId id : fresh) {
+      for (scan::Edge& edge : shared_.graph.nodes[id].edges) {
+        if (edge.target) edge.target = ids[*edge.target];
+      }
+    }
+    for (plan::Forwarder forwarder : plan.forwarders) {
+      forwarder.node = ids[forwarder.node];
+      const plan::Forwarder& known = forwarders_.try_emplace(forwarder.path, forwarder).first->second;
+      if (known.target != forwarder.target) refuse_clash(input, forwarder.path);
+    }
+    for (plan::Data data : plan.data) {
+      data.owner = ids[data.owner];
+      const plan::Data& known = data_.try_emplace(data.path, data).first->second;
+      if (!is_same(*known.file->content, *data.file->content)) refuse_clash(input, data.path);
+    }
+  }
+
+  SharedFiles finish() {
+    for (auto& [path, binary] : binaries_) shared_.plan.binaries.push_back(std::move(binary));
+    for (auto& [path, forwarder] : forwarders_) shared_.plan.forwarders.push_back(std::move(forwarder));
+    for (auto& [path, data] : data_) shared_.plan.data.push_back(std::move(data));
+    return std::move(shared_);
+  }
+
+ private:
+  [[noreturn]] static void refuse_clash(const InputFiles& input, const std::string& path) {
+    refuse(
+        "{}: it needs another {} than an earlier input does, so they cannot share one runtime wheel. Build "
+        "them against one ROCm, or repair them apart",
+        input.artifact.path, io::file_name(path));
+  }
+
+  void add_platform(const InputFiles& input) {
+    scan::Graph& graph = shared_.graph;
+    if (graph.nodes.empty()) {
+      graph.format = input.graph.format;
+      graph.architecture = input.graph.architecture;
+      graph.libc = input.graph.libc;
+    }
+    const io::Version& release = input.graph.release;
+    if (graph.release.empty()) graph.release = release;
+    if (release.empty() || release == graph.release) return;
+    refuse(
+        "{}: it is for ROCm {} and an earlier input for {}, so they cannot share one runtime wheel. Repair "
+        "them apart",
+        input.artifact.path, io::format_version(release), io::format_version(graph.release));
+  }
+
+  static bool is_same(const io::Source& one, const io::Source& other) {
+    return one.name() == other.name() || io::fingerprint(one, 1) == io::fingerprint(other, 1);
+  }
+
+  /// Returns each node's id in the pool.
+  std::vector<scan::NodeId> add_nodes(const InputFiles& input, const plan::Prepared& files) {
+    std::vector<scan::NodeId> ids;
+    for (scan::NodeId id = 0; id < input.graph.nodes.size(); ++id) {
+      ids.push_back(shared_.graph.nodes.size());
+      shared_.graph.nodes.push_back(input.graph.nodes[id]);
+      if (!input.graph.nodes[id].is_vendored()) continue;
+      scan::Provenance& provenance = shared_.provenances[ids[id]] = input.provenances.at(id);
+      // The jobs of a build matrix may each have the same ROCm in a place of their own.
+      provenance.origin = io::file_name(provenance.origin);
+      shared_.files[ids[id]] = files.at(id);
+    }
+    return ids;
+  }
+
+  /// Returns the node that stands for it, which is an earlier input's if that has the same file.
+  scan::NodeId add_binary(const InputFiles& input, plan::Binary binary, scan::NodeId id) {
+    binary.node = id;
+    plan::Binary& known = binaries_.try_emplace(binary.path, binary).first->second;
+    if (known.change != binary.change ||
+        shared_.files.at(known.node).fingerprint != shared_.files.at(id).fingerprint)
+      refuse_clash(input, binary.path);
+    for (const std::string& copy : binary.copies) add_once(known.copies, copy);
+    return known.node;
+  }
+
+  SharedFiles shared_;
+  std::map<std::string, plan::Binary> binaries_;
+  std::map<std::string, plan::Forwarder> forwarders_;
+  std::map<std::string, plan::Data> data_;
+};
+
+}  // namespace
+
+SharedFiles pool_files(const PreparedSet& set, const WheelFolder& folder, std::size_t device,
+                       const std::vector<plan::Placement>& placements) {
+  Pool pool;
+  for (std::size_t i = 0; i < set.inputs.size(); ++i) {
+    const InputFiles& input = set.inputs[i];
+    if (!input.vendors_anything()) continue;
+    const plan::Plan install = plan::plan_output(input.planning(device), placements[i]);
+    pool.add(input, input.files[device],
+             plan::select_paths(install, [&](const std::string& path) { return folder.holds(path); }));
+  }
+  return pool.finish();
+}
+
+}  // namespace rocwheel::split
