@@ -113,7 +113,8 @@ Strings find_record_faults(const Examination& subject, const archive::Artifact& 
 }
 
 /// "" if the tags are true.
-std::string find_false_tag(const Examination& subject, const Strings& platforms) {
+std::string find_false_tag(const Examination& subject, const archive::Artifact& package) {
+  const Strings& platforms = package.wheel->name.platforms;
   const scan::Graph& graph = subject.graph;
   if (platforms[0].starts_with("macosx")) return "";
   if (has(platforms, "any")) {
@@ -127,7 +128,11 @@ std::string find_false_tag(const Examination& subject, const Strings& platforms)
                                  : fmt::format("it is tagged {}, but its binaries are for {}", platforms[0],
                                                graph.foreign[0].second);
   }
-  const scan::Compatibility found = scan::assess_own(graph);
+  // The first package cannot be installed without the others, so its tag speaks for their files too.
+  scan::Graph covered = graph;
+  for (scan::Node& node : covered.nodes)
+    node.shipped = node.shipped && (&package == subject.packages[0] || package.find(node.member) != nullptr);
+  const scan::Compatibility found = scan::assess_own(std::move(covered));
   for (const std::string& text : platforms) {
     const policy::PlatformTag tag = policy::parse_platform_tag(text);
     const bool is_too_low = tag.family == "manylinux" && tag.version < found.tag.version;
@@ -145,8 +150,7 @@ void check_packages(const Examination& subject, Findings& findings) {
     if (!package->wheel) continue;
     const std::string file = io::file_name(package->path);
     const std::string prefix = subject.packages.size() > 1 ? file + ": " : "";
-    if (const std::string problem = find_false_tag(subject, package->wheel->name.platforms);
-        !problem.empty()) {
+    if (const std::string problem = find_false_tag(subject, *package); !problem.empty()) {
       findings.push_back({policy::code::kFalseTag, file, prefix + problem,
                           "rocwheel repair corrects the tag. For an older one, build on an older system"});
     }

@@ -5,6 +5,7 @@
 #include "assembly.hpp"
 #include "edits.hpp"
 #include "metadata.hpp"
+#include "plan/module_names.hpp"
 #include "rocwheel/bundle/python.hpp"
 #include "rocwheel/elf/edit.hpp"
 #include "rocwheel/io/log.hpp"
@@ -51,7 +52,8 @@ class Assembly {
           0755);
     }
     for (const plan::Launcher& launcher : plan.launchers)
-      put_text(launcher.path, make_launcher(launcher.program), 0755);
+      put_text(launcher.path, make_launcher(launcher.program, job_.support.empty() ? "" : plan.loader.module),
+               0755);
     if (!plan.loader.module.empty()) add_loader();
   }
 
@@ -129,6 +131,9 @@ class Assembly {
   void add_loader() {
     const plan::Loader& loader = job_.plan.loader;
     put_text(loader.module + ".py", make_loader(loader, job_.artifact.name(), job_.graph.release));
+    const std::string support = plan::support_package(job_.artifact.name());
+    if (!job_.support.empty()) put_text(support + "/__init__.py", read_template("__init__.py"));
+    for (const auto& [name, text] : job_.support) put_text(io::join_path(support, name), text);
     for (const std::string& path : loader.packages) {
       std::string source = members_.at(path).content->text();
       const Insertion insertion = plan_import(source, loader.module);

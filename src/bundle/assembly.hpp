@@ -5,6 +5,7 @@
 #include "edits.hpp"
 #include "plan/planning.hpp"
 #include "rocwheel/bundle/assemble.hpp"
+#include "support.hpp"
 
 namespace rocwheel::bundle {
 
@@ -17,6 +18,7 @@ struct Materials {
   EditedFiles& edited;
   /// Makes the bill of materials, once every other file's hash is known.
   std::function<std::string(const archive::Ledger&)> make_sbom;
+  Modules support = {};  ///< For the loader's support package.
 };
 
 /// The output's members. `manifest` comes with its policy and settings; the rest of it is filled in here.

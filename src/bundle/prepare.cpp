@@ -108,6 +108,11 @@ elf::Shrunk prune(const scan::Binary& binary, const gpu::Choices& gpus, const gp
 
 plan::PreparedFile finish(const Library& library, const gpu::Choices& gpus, const gpu::Repacked& repacked) {
   plan::PreparedFile file{.content = library.binary.source, .stripped = library.stripped};
+  if (const scan::DeviceCode& device = library.binary.device; device.section) {
+    const std::uint64_t end = device.offset + device.section->size();
+    file.host_code = {io::slice(file.content, {0, device.offset}),
+                      io::slice(file.content, {end, file.content->size() - end})};
+  }
   if (gpus.empty() || !gpu::drops_any(library.binary.device.listing, gpus)) return file;
   const elf::Shrunk outcome = prune(library.binary, gpus, repacked);
   file.pruned = outcome.result != nullptr;

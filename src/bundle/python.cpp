@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "rocwheel/io/embedded.hpp"
+#include "support.hpp"
 
 namespace rocwheel::bundle {
 
@@ -94,7 +95,7 @@ std::string literal(const nlohmann::json& value) {
 }
 
 std::string fill_template(std::string_view name, std::string_view placeholder, const std::string& value) {
-  return io::replace_all(std::string(io::content_of(embedded_files(), name)), placeholder, value);
+  return io::replace_all(read_template(name), placeholder, value);
 }
 
 nlohmann::json describe_providers(const std::map<std::string, plan::Loader::Borrowed>& borrowings) {
@@ -121,6 +122,14 @@ nlohmann::json describe_providers(const std::map<std::string, plan::Loader::Borr
 }
 
 }  // namespace
+
+std::string read_template(std::string_view name) {
+  return std::string(io::content_of(embedded_files(), name));
+}
+
+std::string fill_settings(std::string_view name, const nlohmann::json& settings) {
+  return fill_template(name, "NotImplemented", literal(settings));
+}
 
 Insertion plan_import(std::string_view source, const std::string& module) {
   Statements statements(source);
@@ -174,15 +183,17 @@ std::string make_loader(const plan::Loader& loader, const std::string& distribut
                                    {"variables", variables},
                                    {"back_ends", back_ends},
                                    {"providers", describe_providers(loader.borrowed)}};
-  return fill_template("loader.py", "NotImplemented", literal(settings));
+  return fill_settings("loader.py", settings);
 }
 
 std::string make_shim(const std::string& loader_module) {
   return fill_template("shim.py", "\"@LOADER@\"", literal(loader_module));
 }
 
-std::string make_launcher(const std::string& program) {
-  return "#!python\n" + fill_template("launcher.py", "\"@PROGRAM@\"", literal(program));
+std::string make_launcher(const std::string& program) { return make_launcher(program, ""); }
+
+std::string make_launcher(const std::string& program, const std::string& loader_module) {
+  return "#!python\n" + fill_settings("launcher.py", {{"program", program}, {"loader", loader_module}});
 }
 
 }  // namespace rocwheel::bundle

@@ -43,29 +43,31 @@ void StagedOutput::commit() { commit_together({this}); }
 
 void StagedOutput::commit_together(const std::vector<StagedOutput*>& outputs) {
   throw_if_interrupted();
-  std::vector<StagedOutput*> begun;
+  std::vector<StagedOutput*> done;
   try {
     for (StagedOutput* output : outputs) {
-      if (output != outputs.back()) {  // Nothing can fail after the last.
-        output->set_destination_aside();
-        begun.push_back(output);
-      }
+      if (output != outputs.back()) output->keep_destination();  // Nothing can fail after the last.
       output->move_into_place();
+      done.insert(done.begin(), output);
     }
   } catch (const Error&) {
-    for (StagedOutput* output : begun) output->restore_destination();
+    for (StagedOutput* output : done) output->restore_destination();
     throw;
   }
 }
 
-void StagedOutput::set_destination_aside() {
-  if (std::rename(destination_.c_str(), (folder_ / "replaced").c_str()) != 0 && errno != ENOENT)
-    fail_with_errno(destination_, "put the output there");
+/// The destination is never without a file, so what it has gets a second name, or else a copy.
+void StagedOutput::keep_destination() {
+  const std::string kept = folder_ / "replaced";
+  if (is_file(destination_) && link(destination_.c_str(), kept.c_str()) != 0)
+    write_file(kept, *open_file(destination_));
 }
 
 void StagedOutput::restore_destination() noexcept {
-  std::ignore = std::rename(destination_.c_str(), path().c_str());
-  std::ignore = std::rename((folder_ / "replaced").c_str(), destination_.c_str());
+  if (std::rename((folder_ / "replaced").c_str(), destination_.c_str()) == 0) return;
+  // A folder that was replaced is where its successor was written.
+  if (renameat2(AT_FDCWD, path().c_str(), AT_FDCWD, destination_.c_str(), RENAME_EXCHANGE) != 0)
+    std::ignore = std::rename(destination_.c_str(), path().c_str());
 }
 
 void StagedOutput::move_into_place() {

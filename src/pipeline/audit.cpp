@@ -110,7 +110,7 @@ audit::Report audit_one(const std::string& path, const api::AuditRequest& reques
   const gpu::GpuList gpus = read_gpus_to_judge(manifest, request.inputs);
   if (!manifest || !heads_set(manifest)) return Audit(artifact, {&artifact}, request, gpus).run();
   return audit_set(
-      {artifact, *manifest, request.inputs}, gpus.choices(),
+      {artifact, *manifest, request.inputs}, policy_for(manifest, request.inputs.policy), gpus.choices(),
       [&](const archive::Artifact& install, const Packages& packages, const gpu::Choices& served) {
         return Audit(install, packages, request, gpu::list_apart(served)).run();
       });

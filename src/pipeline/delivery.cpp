@@ -1,5 +1,6 @@
 #include "delivery.hpp"
 
+#include "audit/pypi.hpp"
 #include "bundle/assembly.hpp"
 #include "destinations.hpp"
 #include "estimates.hpp"
@@ -46,6 +47,12 @@ void check_size(const report::Repair& summary, const Subject& subject) {
          can_split ? ", and --split divides a wheel" : "");
 }
 
+void warn_of_ratio(const archive::Artifact& written, const Subject& subject) {
+  const std::string reason = audit::explain_refused_ratio(written);
+  if (reason.empty() || subject.policy->silences(policy::code::kTooLargeForPypi.name, written.path)) return;
+  io::log_warning(reason + ". Compress it less with -z, or publish it on another index");
+}
+
 std::uint64_t measure_size(const Output& output) {
   const Subject& subject = *output.subject;
   const archive::Artifact& input = subject.artifact();
@@ -56,7 +63,10 @@ std::uint64_t measure_size(const Output& output) {
     const io::ScratchFolder scratch;
     bundle::write_as(input.kind, scratch / "output", io::file_name(output.summary.output), *output.contents,
                      write_options(output, nullptr));
-    return size_of(archive::open_artifact(output.summary.output, search.limits, scratch / "output"));
+    const archive::Artifact written =
+        archive::open_artifact(output.summary.output, search.limits, scratch / "output");
+    warn_of_ratio(written, subject);
+    return size_of(written);
   }
   const bool is_packed = input.stored_size != 0 && !input.path.ends_with(".tar");
   return estimate_size(output.contents->members, is_packed, search.jobs);
@@ -133,6 +143,7 @@ report::Repair verify_one(const WrittenOutput& written, const WrittenOutputs& al
         "{} is above the 100 MiB that PyPI takes by default; --split --max-size 100MiB divides it",
         io::file_name(summary.output)));
   }
+  warn_of_ratio(artifact, subject);
   return summary;
 }
 
@@ -180,11 +191,14 @@ Summaries verify(const WrittenOutputs& written) {
 }
 
 void commit(const WrittenOutputs& written) {
-  std::vector<io::StagedOutput*> staged;
+  // A main wheel comes after all that it needs, whose names no other content has. So whenever the run is
+  // killed, each main wheel in the folder has its whole set beside it.
+  std::vector<io::StagedOutput*> staged, mains;
   for (const WrittenOutput& one : written) {
     warn_of_replacing(one.output);
-    staged.push_back(one.staged.get());
+    (one.output.summary.is_companion() ? staged : mains).push_back(one.staged.get());
   }
+  append(staged, mains);
   io::StagedOutput::commit_together(staged);
 }
 

@@ -23,16 +23,8 @@ report::Role role_of(const split::SetWheel& wheel) {
 Output plan_set_wheel(const Subject& subject, const split::SetWheel& wheel) {
   report::Repair summary = start_summary(subject, wheel.name.file_name(), wheel.manifest.gpus);
   summary.role = role_of(wheel);
-  plan::Plan plan = wheel.plan;
-  plan.wheel = wheel.identity();
-  plan.requirements = wheel.requirements;
-  report::describe(wheel.shared->graph, plan, wheel.ledger, summary);
-  const auto make_sbom = [plan, shared = wheel.shared](const archive::Ledger& written) {
-    const archive::Artifact artifact{.kind = archive::Kind::wheel, .wheel = plan.wheel};
-    return report::make_sbom(artifact, shared->graph, plan, shared->provenances, written,
-                             std::string(api::version()));
-  };
-  return {&subject, std::move(summary), split::list_contents(wheel, make_sbom), plan.wheel};
+  report::describe(wheel.shared->graph, wheel.whole_plan(), wheel.ledger, summary);
+  return {&subject, std::move(summary), split::list_contents(wheel), wheel.identity()};
 }
 
 /// The projects that an index must have before it gets the main wheel: its own parts, and then the rest.
@@ -47,13 +39,8 @@ Strings list_projects(bundle::Manifest::Set set) {
 Outputs plan_main_outputs(const Subject& subject, const split::PreparedSet& prepared,
                           const split::SetPlacement& placement, std::size_t index) {
   const split::InputFiles& input = prepared.inputs[index];
-  const auto make_sbom = [&subject, provenances = input.provenances](const plan::Plan& plan,
-                                                                     const archive::Ledger& written) {
-    return report::make_sbom(subject.artifact(), subject.graph, plan, provenances, written,
-                             std::string(api::version()));
-  };
   const split::MainWheel main = split::plan_main_wheel(
-      prepared, input, placement.layout, placement.installs[0][index], placement.own_parts[index], make_sbom);
+      prepared, input, placement.layout, placement.installs[0][index], placement.own_parts[index]);
   for (const std::string& warning : main.plan.warnings)
     io::log_warning(io::printable(subject.artifact().path + ": " + warning));
   for (const std::string& note : main.plan.notes) io::log_note(io::printable(note));
@@ -70,16 +57,16 @@ Outputs plan_main_outputs(const Subject& subject, const split::PreparedSet& prep
 Outputs plan_shared_outputs(const Subject& first, const split::PreparedSet& prepared,
                             const split::SetPlacement& placement) {
   Outputs outputs;
-  const auto add = [&](const split::WheelFolder& folder, std::size_t device, const Strings& needs) {
+  const auto add = [&](const split::WheelFolder& folder, std::size_t device) {
     if (folder.parts.empty()) return;
     const split::WheelFiles files = split::gather_files(
         prepared, folder, split::pool_files(prepared, folder, device, placement.installs[device]));
-    for (const split::SetWheel& wheel : split::make_folder_wheels(prepared, folder, files, needs))
+    for (const split::SetWheel& wheel : split::make_folder_wheels(prepared, placement.layout, folder, files))
       outputs.push_back(plan_set_wheel(first, wheel));
   };
   const split::Layout& layout = placement.layout;
-  add(layout.runtime, 0, {});
-  for (std::size_t i = 0; i < layout.devices.size(); ++i) add(layout.devices[i], i, {layout.runtime.pin()});
+  add(layout.runtime, 0);
+  for (std::size_t i = 0; i < layout.devices.size(); ++i) add(layout.devices[i], i);
   return outputs;
 }
 

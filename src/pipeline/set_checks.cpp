@@ -1,6 +1,7 @@
 #include "set_checks.hpp"
 
 #include "rocwheel/io/files.hpp"
+#include "rocwheel/io/path.hpp"
 #include "split/chooser.hpp"
 #include "verify/gpus.hpp"
 
@@ -32,16 +33,31 @@ void share_out_emulation(const Strings& emulate, std::vector<Trial>& trials) {
   }
 }
 
-/// Whether the driver's topology has a GPU that this trial's device wheel serves.
-bool has_real_gpu(const Trial& trial) {
+/// For each GPU in the driver's topology, whether this device wheel serves it.
+std::vector<bool> match_real_gpus(const bundle::Manifest::Set::Device& device) {
+  std::vector<bool> served;
   for (const std::string& node :
        io::expand_glob("/sys/devices/virtual/kfd/kfd/topology/nodes", "*/properties")) {
     const Strings lines = io::split(io::read_if_present(node), "\n");
-    for (const std::string& gpu : trial.install.device.gpus) {
-      if (has(lines, fmt::format("gfx_target_version {}", verify::driver_number_of(gpu)))) return true;
-    }
+    if (has(lines, "gfx_target_version 0")) continue;
+    served.push_back(std::ranges::any_of(device.gpus, [&](const std::string& gpu) {
+      return has(lines, fmt::format("gfx_target_version {}", verify::driver_number_of(gpu)));
+    }));
   }
-  return false;
+  return served;
+}
+
+/// A device wheel is found by the GPU, as most users have it, or named by a variable, which makes the import
+/// load its libraries at once. The checks go the usual way unless this machine's GPU would stop them. The
+/// load check goes both.
+void choose_ways_to_import(const bundle::Manifest::Set::Device& device, verify::Options& options) {
+  const std::string variable(split::kDeviceVariable);
+  options.variables[variable] = "";
+  if (device.label.empty()) return;
+  options.variables_for_second_load = {{variable, device.label}};
+  if (!has(match_real_gpus(device), false)) return;
+  options.variables[variable] = device.label;
+  options.variables_for_second_load = {{variable, ""}, {"ROCR_VISIBLE_DEVICES", ""}};
 }
 
 /// The user's code is likely to need a GPU. If some device wheels have one here, it runs only with those.
@@ -49,7 +65,7 @@ void share_out_code(std::vector<Trial>& trials) {
   const bool emulates =
       std::ranges::any_of(trials, [](const Trial& trial) { return !trial.options.emulate.empty(); });
   const auto has_gpu = [&](const Trial& trial) {
-    return emulates ? !trial.options.emulate.empty() : has_real_gpu(trial);
+    return emulates ? !trial.options.emulate.empty() : has(match_real_gpus(trial.install.device), true);
   };
   if (trials[0].options.code.empty() || std::ranges::none_of(trials, has_gpu)) return;
   for (Trial& trial : trials) {
@@ -65,8 +81,7 @@ std::vector<Trial> list_trials(WheelSet& set, const verify::Options& options) {
     own.companions = set.companions_of(install);
     own.emulate.clear();
     own.pruned_for = install.device.gfx;
-    // This machine's GPU, if it has one, must not decide.
-    own.variables[std::string(split::kDeviceVariable)] = install.device.label;
+    choose_ways_to_import(install.device, own);
   }
   share_out_emulation(options.emulate, trials);
   share_out_code(trials);
@@ -106,6 +121,25 @@ verify::Check merge_checks(Kind kind, const std::vector<const Trial*>& trials, s
   return merged;
 }
 
+audit::Findings examine_set(WheelSet& set, const WheelSet::Install& install, const policy::Policy& policy) {
+  const std::string file = io::file_name(set.main().path);
+  audit::Findings findings;
+  if (policy.silences(policy::code::kBadRecords.name, file)) return findings;
+  for (const std::string& fault : set.find_faults(install))
+    findings.push_back(
+        {policy::code::kBadRecords, file, fault, "Split the original wheel again, and edit none of the set"});
+  return findings;
+}
+
+void add_to_static_check(const audit::Findings& errors, verify::Result& result) {
+  verify::Check& check = *std::ranges::find(result.checks, Kind::static_check, &verify::Check::kind);
+  for (const audit::Finding& error : errors) {
+    const std::string earlier =
+        std::exchange(check.status, Status::failed) == Status::failed ? check.detail + "\n" : "";
+    check.detail = fmt::format("{}{} [{}]", earlier, io::printable(error.message), error.code.name);
+  }
+}
+
 void merge_reports(const audit::Report& other, audit::Report& report) {
   for (const audit::Coverage& part : other.coverage) {
     const auto known = std::ranges::find(report.coverage, part.name, &audit::Coverage::name);
@@ -120,9 +154,11 @@ void merge_reports(const audit::Report& other, audit::Report& report) {
     gpu::tidy(*report.gpus);
   }
   for (const audit::Finding& finding : other.findings) {
-    if (std::ranges::find(report.findings, finding.message, &audit::Finding::message) ==
-        report.findings.end())
-      report.findings.push_back(finding);
+    const auto is_same = [&](const audit::Finding& known) {
+      return known.code == finding.code && known.subject == finding.subject &&
+             known.message == finding.message;
+    };
+    if (std::ranges::none_of(report.findings, is_same)) report.findings.push_back(finding);
   }
   std::ranges::stable_partition(report.findings, &audit::Finding::is_error);
 }
@@ -143,7 +179,11 @@ void add_up_sizes(WheelSet& set, const std::vector<WheelSet::Install>& installs,
 
 verify::Result verify_set(WheelSet& set, const policy::Policy& policy, const verify::Options& options) {
   std::vector<Trial> trials = list_trials(set, options);
-  for (Trial& trial : trials) trial.result = verify::verify(set.main(), policy, trial.options);
+  for (Trial& trial : trials) {
+    trial.result = verify::verify(set.main(), policy, trial.options);
+    if (options.level != verify::Level::none)
+      add_to_static_check(examine_set(set, trial.install, policy), trial.result);
+  }
   verify::Result result;
   for (const verify::Check& check : trials[0].result.checks) {
     const std::vector<const Trial*> counted = trials_that_count(check.kind, trials);
@@ -155,13 +195,15 @@ verify::Result verify_set(WheelSet& set, const policy::Policy& policy, const ver
   return result;
 }
 
-audit::Report audit_set(WheelSet set, const gpu::Choices& gpus, const InstallAudit& audit_wheel) {
+audit::Report audit_set(WheelSet set, const policy::Policy& policy, const gpu::Choices& gpus,
+                        const InstallAudit& audit_wheel) {
   const std::vector<WheelSet::Install> installs = set.list_installs(gpus);
   std::vector<audit::Report> reports;
   for (const WheelSet::Install& install : installs) {
     std::vector<const archive::Artifact*> wheels = {&set.main()};
     append(wheels, set.companions_of(install));
     reports.push_back(audit_wheel(set.as_one_wheel(install), wheels, install.gpus));
+    append(reports.back().findings, examine_set(set, install, policy));
   }
   audit::Report report = reports[0];
   for (const audit::Report& other : reports) merge_reports(other, report);

@@ -13,6 +13,7 @@ verify::Result verify_set(WheelSet& set, const policy::Policy& policy, const ver
 using InstallAudit = std::function<audit::Report(
     const archive::Artifact&, const std::vector<const archive::Artifact*>&, const gpu::Choices&)>;
 
-audit::Report audit_set(WheelSet set, const gpu::Choices& gpus, const InstallAudit& audit_wheel);
+audit::Report audit_set(WheelSet set, const policy::Policy& policy, const gpu::Choices& gpus,
+                        const InstallAudit& audit_wheel);
 
 }  // namespace rocwheel::pipeline

@@ -90,6 +90,24 @@ Strings list_pruned_gpus(const Subject& subject) {
   return is_pruned ? subject.input.manifest()->gpus : names;
 }
 
+/// A repair starts from the artifact as it was built, so what an earlier one added must be asked for again.
+void warn_of_dropped_additions(const Subject& subject) {
+  const std::optional<bundle::Manifest>& earlier = subject.input.manifest();
+  if (!earlier) return;
+  const bool may_have_added = !earlier->policy.files.empty() || !earlier->policy.rules.empty();
+  Strings dropped;
+  for (const policy::AddedData& data :
+       may_have_added ? bundle::recorded_policy(*earlier).added_data : std::vector<policy::AddedData>{}) {
+    const std::vector<policy::AddedData>& now = subject.policy->added_data;
+    if (std::ranges::find(now, data.destination, &policy::AddedData::destination) == now.end())
+      dropped.push_back(data.destination);
+  }
+  if (dropped.empty()) return;
+  io::log_warning(fmt::format(
+      "{}: its last repair added {}, which this one leaves out. To keep it, pass --add-data again",
+      subject.artifact().path, io::abridge(dropped, 3)));
+}
+
 Subject as_copy(Subject subject, const std::string& reason) {
   subject.reason_to_copy = reason;
   subject.manifest.gpus = list_pruned_gpus(subject);
@@ -122,6 +140,7 @@ Subject scan_and_select(const api::RepairRequest& request, Input& input, const p
     io::log_note(input.artifact().path + " was split. With --gfx for the GPUs of one device wheel, its " +
                  "libraries come from the wheels beside it; otherwise this machine must have them");
   }
+  warn_of_dropped_additions(subject);
   subject.gpus = audit::resolve_gpus(input.gpus(), subject.graph);
   subject.options.gpus = subject.gpus.choices();
   subject.manifest.gpus = list_pruned_gpus(subject);

@@ -2,8 +2,10 @@
 
 #include "bundle/metadata.hpp"
 #include "io/project_name.hpp"
+#include "plan/module_names.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
+#include "set_faults.hpp"
 #include "split/layout.hpp"
 
 namespace rocwheel::pipeline {
@@ -41,18 +43,39 @@ Set read_set(const std::string& path, const api::Inputs& inputs) {
   }
 }
 
+void validate_set(const archive::Artifact& main, const Set& set) {
+  const auto refuse_record = [&](const std::string& fault) {
+    fail("{}: {} {}. Split the original wheel again", main.path, bundle::kManifestName, fault);
+  };
+  if (!main.wheel) refuse_record("lists the wheels of a set, but this is no wheel");
+  for (const Set::Device& device : set.devices) {
+    if (device.label.empty() || device.gfx.empty())
+      refuse_record("has a device wheel with no name or no GPU");
+  }
+  std::set<std::string> files = {io::file_name(main.path)};
+  for (const Set::Wheel& wheel : set.wheels) {
+    if (!files.insert(wheel.file).second) refuse_record("lists " + wheel.file + " twice, or as its own part");
+    if (!wheel.device.empty() &&
+        std::ranges::find(set.devices, wheel.device, &Set::Device::label) == set.devices.end())
+      refuse_record("does not say which GPUs " + wheel.file + " is for");
+  }
+}
+
 bool lists(const Set& set, const std::string& path) {
   return std::ranges::find(set.wheels, io::file_name(path), &Set::Wheel::file) != set.wheels.end();
 }
 
-Strings find_mains_beside(const std::string& companion, const api::Inputs& inputs) {
+Strings find_mains_beside(const std::string& companion, const api::Inputs& inputs, bool is_among_mains) {
   const std::string folder = io::parent_of(companion);
   Strings mains;
   for (const std::string& name : io::list_folder(folder.empty() ? "." : folder)) {
     if (lists(read_set(io::join_path(folder, name), inputs), companion))
       mains.push_back(io::join_path(folder, name));
   }
-  if (mains.empty()) {
+  if (mains.empty() && is_among_mains) {
+    io::log_warning(companion +
+                    ": no main wheel beside it requires it. An earlier split may have left it behind");
+  } else if (mains.empty()) {
     refuse(
         "{}: it is one wheel of a set, and no main wheel beside it requires it. Name the main wheel, "
         "or remove this one if an earlier split left it behind",
@@ -91,6 +114,24 @@ void add_files(const archive::Artifact& companion, archive::Artifact& main) {
   }
 }
 
+/// Refuses a wheel that has lost a file, or has one that no record accounts for.
+archive::Artifact open_to_join(const std::string& main, const std::string& file, bool is_own,
+                               const api::Inputs& inputs) {
+  archive::Artifact wheel = open_beside(main, file, inputs);
+  const FileFaults faults = compare_files(wheel, is_own);
+  if (faults.loss.empty() && faults.surplus.empty()) return wheel;
+  fail("{}: its set cannot be joined, because {}. Repair the original wheel instead", main,
+       faults.loss.empty() ? fmt::format("{} has gained {}", file, io::abridge(faults.surplus, 3))
+                           : faults.loss);
+}
+
+void absorb_own_part(const archive::Artifact& part, archive::Artifact& main, bundle::Manifest& manifest) {
+  add_files(part, main);
+  for (const archive::Member& member : part.members) {
+    if (io::is_within(plan::support_package(main.name()), member.path)) manifest.added.push_back(member.path);
+  }
+}
+
 /// Takes in a runtime or device wheel's files, licences and records, as if the main wheel had vendored them.
 void absorb(const archive::Artifact& companion, archive::Artifact& main, bundle::Manifest& manifest) {
   const bundle::Manifest records = bundle::read_manifest(companion).value_or(bundle::Manifest{});
@@ -117,6 +158,9 @@ void absorb(const archive::Artifact& companion, archive::Artifact& main, bundle:
 
 /// Whether its libraries have all the code that a repair for `gpus` keeps.
 bool suffices(const Set& set, const Set::Device& device, const gpu::Choices& gpus) {
+  const bool has_device_wheels =
+      std::ranges::any_of(set.wheels, [](const Set::Wheel& wheel) { return !wheel.device.empty(); });
+  if (!has_device_wheels) return true;
   if (gpus.empty() || device.label.empty()) return set.devices.size() <= 1;
   const gpu::Targets held = targets_of(device);
   return std::ranges::all_of(gpus, [&](const gpu::Choice& choice) {
@@ -142,20 +186,23 @@ gpu::GpuList list_split_gpus(const Set& set) {
 Strings list_main_paths(const api::Inputs& inputs) {
   std::vector<Set> sets;
   for (const std::string& path : inputs.paths) sets.push_back(read_set(path, inputs));
+  const bool has_main = !std::ranges::all_of(sets, &Set::is_companion);
   Strings paths;
   for (std::size_t i = 0; i < sets.size(); ++i) {
     const std::string& path = inputs.paths[i];
     if (!sets[i].is_companion) {
       paths.push_back(path);
     } else if (std::ranges::none_of(sets, [&](const Set& set) { return lists(set, path); })) {
-      for (const std::string& main : find_mains_beside(path, inputs)) add_once(paths, main);
+      for (const std::string& main : find_mains_beside(path, inputs, has_main)) add_once(paths, main);
     }
   }
   return paths;
 }
 
 WheelSet::WheelSet(const archive::Artifact& main, bundle::Manifest manifest, Opener open)
-    : main_(main), manifest_(std::move(manifest)), open_(std::move(open)) {}
+    : main_(main), manifest_(std::move(manifest)), open_(std::move(open)) {
+  validate_set(main, manifest_.set);
+}
 
 WheelSet::WheelSet(const archive::Artifact& main, bundle::Manifest manifest, const api::Inputs& inputs)
     : WheelSet(main, std::move(manifest),
@@ -185,6 +232,10 @@ std::vector<const archive::Artifact*> WheelSet::companions_of(const Install& ins
     companions.push_back(&opened_.at(file));
   }
   return companions;
+}
+
+Strings WheelSet::find_faults(const Install& install) {
+  return find_set_faults(main_, manifest_.set, install.device, companions_of(install));
 }
 
 archive::Artifact WheelSet::as_one_wheel(const Install& install) {
@@ -227,10 +278,11 @@ std::vector<audit::Download> list_downloads(const std::string& main_file, const 
 bool reunite(archive::Artifact& main, bundle::Manifest& manifest, const api::Inputs& inputs,
              const gpu::Choices& gpus) {
   const Set& set = manifest.set;
+  validate_set(main, set);
   Set vendored = set;
   std::erase_if(vendored.wheels, [](const Set::Wheel& wheel) { return wheel.is_own; });
   for (const Set::Wheel& wheel : set.wheels) {
-    if (wheel.is_own) add_files(open_beside(main.path, wheel.file, inputs), main);
+    if (wheel.is_own) absorb_own_part(open_to_join(main.path, wheel.file, true, inputs), main, manifest);
   }
   const auto is_beside = [&](const std::string& file) { return io::is_file(path_beside(main.path, file)); };
   for (const Set::Device& device : devices_of(set)) {
@@ -238,7 +290,8 @@ bool reunite(archive::Artifact& main, bundle::Manifest& manifest, const api::Inp
     if (!suffices(set, device, gpus) || !std::ranges::all_of(files, is_beside)) continue;
     // What the main wheel itself vendored are copies for its Windows programs.
     if (!files.empty()) manifest.vendored.clear();
-    for (const std::string& file : files) absorb(open_beside(main.path, file, inputs), main, manifest);
+    for (const std::string& file : files)
+      absorb(open_to_join(main.path, file, false, inputs), main, manifest);
     return true;
   }
   return false;

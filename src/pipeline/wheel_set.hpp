@@ -42,6 +42,8 @@ class WheelSet {
   [[nodiscard]] std::vector<Install> list_installs(const gpu::Choices& gpus) const;
   /// All but the main wheel. Each is opened on first use.
   [[nodiscard]] std::vector<const archive::Artifact*> companions_of(const Install& install);
+  /// What keeps that install from being what its manifests say.
+  [[nodiscard]] Strings find_faults(const Install& install);
   /// The main wheel with the files of those companions among its members.
   [[nodiscard]] archive::Artifact as_one_wheel(const Install& install);
   [[nodiscard]] std::vector<audit::Download> list_downloads(const std::vector<Install>& installs);

@@ -41,7 +41,7 @@ class Linker {
   void preload(scan::NodeId target, const std::string& name) {
     std::string path = paths_.at(target);
     if (name != io::file_name(path)) {
-      path = io::join_path(plan_.libs_folder, name);
+      path = io::join_path(folder_for_forwarder(target), name);
       add_forwarder(path, target, "it was included under this name");
     }
     add_once(plan_.loader.preloads, inputs_.artifact.installed_path(path));
@@ -75,6 +75,11 @@ class Linker {
     return io::parent_of(inputs_.artifact.installed_path(paths_.at(id)));
   }
 
+  /// It is in the same wheel as its library, so that it needs nothing which that wheel does not.
+  [[nodiscard]] const std::string& folder_for_forwarder(scan::NodeId target) const {
+    return set_.device_files.contains(target) ? set_.device : plan_.libs_folder;
+  }
+
   /// A search path into a device wheel leads into each of them. So with one installed, the system's loader
   /// needs no help.
   [[nodiscard]] Strings entries_for(const std::string& from, const std::string& to) const {
@@ -88,7 +93,7 @@ class Linker {
   void add_forwarder(const std::string& path, scan::NodeId target, const std::string& reason) {
     if (std::ranges::find(plan_.forwarders, path, &Forwarder::path) != plan_.forwarders.end()) return;
     const std::string way =
-        io::join(entries_for(io::parent_of(inputs_.artifact.installed_path(path)), folder_of(target)), ":");
+        entry_for(io::parent_of(inputs_.artifact.installed_path(path)), folder_of(target));
     plan_.forwarders.push_back({path, target, io::file_name(paths_.at(target)), way, reason});
   }
 
@@ -106,9 +111,9 @@ class Linker {
       change.renamed[edge.need.name] = name;
       return folder_of(target);
     }
-    add_forwarder(io::join_path(plan_.libs_folder, edge.need.name), target,
+    add_forwarder(io::join_path(folder_for_forwarder(target), edge.need.name), target,
                   node.label() + " opens this name");
-    return plan_.libs_folder;
+    return folder_for_forwarder(target);
   }
 
   /// Another wheel is usually in the same site folder. The Python loader covers the cases where it is not.

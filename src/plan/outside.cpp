@@ -1,5 +1,6 @@
 #include <set>
 
+#include "module_names.hpp"
 #include "rocwheel/io/path.hpp"
 #include "scan/load_groups.hpp"
 #include "scan/python_packages.hpp"
@@ -157,8 +158,7 @@ void plan_outside(const Planning& inputs, const SetLinks& links, Plan& plan) {
   if (!inputs.policy.python_loader || !has_work) return;
   list_dependants(inputs, loader);
   place_hooks(inputs, plan);
-  loader.module = "_rocwheel_" + archive::normalise_name(inputs.artifact.name());
-  std::erase_if(loader.module, [](char c) { return c != '_' && !io::is_alphanumeric(c); });
+  loader.module = loader_module(inputs.artifact.name());
   if (loader.packages.empty() && loader.shims.empty()) {
     plan.warnings.push_back(fmt::format(
         "it has no Python package from which to find its libraries. Run \"import {}\" before loading them",

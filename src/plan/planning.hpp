@@ -16,8 +16,12 @@ struct PreparedFile {
   std::string name_seed = {};
   bool stripped = false;
   bool pruned = false;
-  std::string obstacle = {};     ///< Why device code that is not wanted had to stay.
-  std::string shared_seed = {};  ///< If it is not empty, the name is derived from this.
+  std::string obstacle = {};  ///< Why device code that is not wanted had to stay.
+  /// What it had before and after its device code, before that was pruned. None if it has no device code.
+  std::vector<io::SourcePtr> host_code = {};
+  /// In a set, a library has one name in all device wheels. It is derived from this, and not from
+  /// `name_seed`.
+  std::string shared_seed = {};
 };
 
 using Prepared = std::map<scan::NodeId, PreparedFile>;

@@ -42,7 +42,9 @@ std::string make_sbom(const archive::Artifact& artifact, const scan::Graph& grap
     references[binary.node] = graph.nodes[binary.node].is_own() ? "artifact" : binary.path;
   Json components = Json::array();
   std::map<std::string, Strings> dependencies = {{"artifact", {}}};
-  for (const auto& [id, reference] : references) {
+  for (const plan::Binary& binary : plan.binaries) {
+    const scan::NodeId id = binary.node;
+    const std::string& reference = references.at(id);
     const scan::Node& node = graph.nodes[id];
     if (!node.is_own())
       components.push_back(

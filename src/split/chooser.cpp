@@ -2,14 +2,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "bundle/metadata.hpp"
+#include "device_files.hpp"
 #include "io/project_name.hpp"
 #include "rocwheel/audit/targets.hpp"
-#include "rocwheel/io/embedded.hpp"
 #include "rocwheel/io/path.hpp"
-
-namespace rocwheel::bundle {
-io::EmbeddedFiles embedded_files();
-}
 
 namespace rocwheel::split {
 namespace {
@@ -49,9 +46,7 @@ class CrossWheelLinks {
   }
 
   [[nodiscard]] bool crosses(const std::string& from, const std::string& to) const {
-    const Layout& layout = chooser_.layout;
-    return layout.holds(from) != layout.holds(to) ||
-           (layout.is_for_device(to) && !layout.is_for_device(from));
+    return chooser_.layout.holds(from) != chooser_.layout.holds(to);
   }
 
   void add_all_from(scan::NodeId root) {
@@ -68,10 +63,10 @@ class CrossWheelLinks {
   void add_edge(scan::NodeId from, const scan::Edge& edge, scan::NodeId to) {
     if (!crosses(paths_.at(from), paths_.at(to))) return;
     targets_.insert(to);
-    const std::string second_name = io::join_path(chooser_.plan.libs_folder, edge.need.name);
-    const std::vector<plan::Forwarder>& forwarders = chooser_.plan.forwarders;
-    if (std::ranges::find(forwarders, second_name, &plan::Forwarder::path) != forwarders.end())
-      add_once(forwarders_, second_name);
+    for (const plan::Forwarder& forwarder : chooser_.plan.forwarders) {
+      if (chooser_.layout.holds(forwarder.path) && io::file_name(forwarder.path) == edge.need.name)
+        add_once(forwarders_, forwarder.path);
+    }
   }
 
   const Chooser& chooser_;
@@ -87,17 +82,52 @@ nlohmann::json describe_folder(const WheelFolder& folder, const scan::Graph& gra
   return {{"label", folder.device.label},
           {"pin", folder.pin()},
           {"folder", folder.name},
+          {"project", folder.project},
           {"markers", markers},
+          {"programs", folder.programs},
+          {"data_owners", folder.data_owners},
           {"gpus", list_served(folder.device, graph)}};
 }
 
-}  // namespace
-
-std::string chooser_module(const std::string& distribution) {
-  std::string name = "_rocwheelset_" + archive::normalise_name(distribution);
-  std::erase_if(name, [](char c) { return c != '_' && !io::is_alphanumeric(c); });
-  return name;
+/// By the pin that reinstalls them: the own files that are in a part, or are large enough to have been in
+/// one.
+nlohmann::json list_files_at_risk(const Chooser& chooser) {
+  constexpr std::size_t kMostInMainWheel = 200;
+  const archive::Wheel &built = *chooser.artifact.wheel, &main = *chooser.plan.wheel;
+  std::map<std::string, Strings> files;
+  std::set<std::string> elsewhere(chooser.plan.dropped_members.begin(), chooser.plan.dropped_members.end());
+  for (const OwnPart& part : chooser.own_parts) {
+    files[part.pin()] = {part.marker(main)};
+    for (const std::string& path : part.paths) {
+      files[part.pin()].push_back(main.installed_path(path));
+      elsewhere.insert(bundle::restated_path(path, main, built));
+    }
+  }
+  std::vector<archive::Member> kept = chooser.artifact.members;
+  std::erase_if(kept, [&](const archive::Member& member) {
+    return !can_leave(built, member) || elsewhere.contains(member.path);
+  });
+  std::ranges::stable_sort(kept, std::greater{},
+                           [](const archive::Member& member) { return member.content->size(); });
+  kept.resize(std::min(kept.size(), kMostInMainWheel));
+  Strings paths;
+  for (const archive::Member& member : kept) paths.push_back(built.installed_path(member.path));
+  const std::string pin = io::project_name(main.name.distribution) + "==" + main.name.version;
+  return {{"parts", files}, {"main", {{pin, paths}}}};
 }
+
+/// Whether one of the project's own programs needs a library of another wheel.
+bool has_dependent_program(const scan::Graph& graph) {
+  for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
+    if (!graph.nodes[id].is_own() || !graph.nodes[id].binary->is_program) continue;
+    const auto reached = graph.closure(id, [&](const scan::Edge& edge) { return graph.ships(edge); });
+    if (std::ranges::any_of(reached, [&](scan::NodeId other) { return graph.nodes[other].is_vendored(); }))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 Strings list_served(const Device& device, const scan::Graph& graph) {
   std::vector<audit::Coverage> parts = audit::list_coverage(graph);
@@ -114,36 +144,24 @@ Strings list_served(const Device& device, const scan::Graph& graph) {
   return processors;
 }
 
-std::string make_chooser(const Chooser& chooser) {
+bundle::Modules make_chooser(const Chooser& chooser) {
   const Layout& layout = chooser.layout;
-  const bool needs_device = std::ranges::any_of(
-      chooser.plan.binaries, [&](const plan::Binary& binary) { return layout.is_for_device(binary.path); });
+  const scan::Graph& graph = chooser.graph;
+  const bool needs_device = !find_device_files(graph).empty();
+  const bool vendors_anything = std::ranges::any_of(graph.nodes, &scan::Node::is_vendored);
   nlohmann::json devices = nlohmann::json::array();
   for (std::size_t i = 0; needs_device && i < layout.devices.size(); ++i)
-    devices.push_back(describe_folder(layout.devices[i], chooser.graph));
-  nlohmann::json own_parts = nlohmann::json::object();
-  for (const OwnPart& part : chooser.own_parts)
-    own_parts[part.pin()] = chooser.plan.wheel->installed_path(*part.paths.begin());
-  std::set<std::string> programs, data_owners;
-  for (const WheelFolder* folder : layout.folders()) {
-    if (!folder->is_runtime() && folder != &layout.devices[0]) continue;
-    for (const std::string& path : folder->programs) programs.insert(io::join_path(folder->name, path));
-    for (const std::string& path : folder->data_owners) data_owners.insert(io::join_path(folder->name, path));
-  }
-
+    devices.push_back(describe_folder(layout.devices[i], graph));
   const nlohmann::json settings = {
       {"distribution", io::project_name(chooser.artifact.name())},
       {"variable", kDeviceVariable},
-      {"runtime", describe_folder(layout.runtime, chooser.graph)},
+      {"runtime", describe_folder(vendors_anything ? layout.runtime : WheelFolder{}, graph)},
       {"devices", devices},
-      {"own_parts", own_parts},
-      {"crossings", chooser.graph.is_windows() ? Strings{} : CrossWheelLinks(chooser).in_load_order()},
-      {"programs", programs},
-      {"data_owners", data_owners}};
-  // Strings, lists and objects are spelled the same in JSON and Python.
-  return io::replace_all(std::string(io::content_of(bundle::embedded_files(), "chooser.py")),
-                         "NotImplemented",
-                         settings.dump(4, ' ', false, nlohmann::json::error_handler_t::replace));
+      {"own_files", list_files_at_risk(chooser)},
+      {"has_programs", !graph.is_windows() && has_dependent_program(graph) ? 1 : 0},
+      {"crossings", graph.is_windows() ? Strings{} : CrossWheelLinks(chooser).in_load_order()}};
+  return {{"chooser.py", bundle::fill_settings("chooser.py", settings)},
+          {"links.py", bundle::read_template("links.py")}};
 }
 
 }  // namespace rocwheel::split

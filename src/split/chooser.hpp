@@ -2,14 +2,13 @@
 
 // The module of a main wheel that finds the set's other wheels at import, and chooses a device wheel.
 
+#include "bundle/support.hpp"
 #include "own_parts.hpp"
 
 namespace rocwheel::split {
 
 /// Names the device wheel to use, or a GPU that it serves.
 inline constexpr std::string_view kDeviceVariable = "ROCWHEEL_DEVICE";
-
-std::string chooser_module(const std::string& distribution);
 
 /// The processors of a device wheel's entries that the vendored libraries in `graph` have code for.
 Strings list_served(const Device& device, const scan::Graph& graph);
@@ -22,6 +21,7 @@ struct Chooser {
   const std::vector<OwnPart>& own_parts;
 };
 
-std::string make_chooser(const Chooser& chooser);
+/// The modules that it adds to the loader's support package.
+bundle::Modules make_chooser(const Chooser& chooser);
 
 }  // namespace rocwheel::split

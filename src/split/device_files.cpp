@@ -9,21 +9,25 @@ bool has_data_for_gpus(const scan::Node& node) {
       node.data, [&](const scan::DataSet& set) { return std::ranges::any_of(set.files, names_gpus); });
 }
 
-bool differs_between_gpus(const scan::Graph& graph, scan::NodeId id, const PreparedByDevice& files) {
-  const scan::Node& node = graph.nodes[id];
-  return has_data_for_gpus(node) || !gpu::targets_in_path(node.companion_path).empty() ||
-         std::ranges::any_of(files, [&](const plan::Prepared& device) { return device.at(id).pruned; });
+bool has_code_for_gpus(const scan::Node& node) {
+  return std::ranges::any_of(node.binary->device.listing.targets(),
+                             [](const gpu::Target& target) { return target.processor != gpu::kSpirv; });
 }
 
-/// A library and its plug-ins go together. Returns whether that added to `files`.
-bool add_neighbours(const scan::Graph& graph, std::set<scan::NodeId>& files) {
+bool differs_between_gpus(const scan::Node& node) {
+  return has_code_for_gpus(node) || has_data_for_gpus(node) ||
+         !gpu::targets_in_path(node.companion_path).empty();
+}
+
+/// What needs one of `files` joins them, and a plug-in goes with its library. Returns whether any did.
+bool add_dependants(const scan::Graph& graph, std::set<scan::NodeId>& files) {
   const std::size_t before = files.size();
   for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
     if (!graph.nodes[id].is_vendored()) continue;
     for (const scan::Edge& edge : graph.nodes[id].edges) {
-      if (!edge.target || edge.need.link != scan::Link::companion || !graph.nodes[*edge.target].is_vendored())
-        continue;
-      if (files.contains(id) || files.contains(*edge.target)) files.insert({id, *edge.target});
+      if (!edge.target || !graph.ships(edge) || !graph.nodes[*edge.target].is_vendored()) continue;
+      if (files.contains(*edge.target)) files.insert(id);
+      if (files.contains(id) && edge.need.link == scan::Link::companion) files.insert(*edge.target);
     }
   }
   return files.size() != before;
@@ -31,12 +35,12 @@ bool add_neighbours(const scan::Graph& graph, std::set<scan::NodeId>& files) {
 
 }  // namespace
 
-std::set<scan::NodeId> find_device_files(const scan::Graph& graph, const PreparedByDevice& files) {
+std::set<scan::NodeId> find_device_files(const scan::Graph& graph) {
   std::set<scan::NodeId> found;
   for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
-    if (graph.nodes[id].is_vendored() && differs_between_gpus(graph, id, files)) found.insert(id);
+    if (graph.nodes[id].is_vendored() && differs_between_gpus(graph.nodes[id])) found.insert(id);
   }
-  while (add_neighbours(graph, found)) {
+  while (add_dependants(graph, found)) {
   }
   return found;
 }

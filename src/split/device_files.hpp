@@ -6,9 +6,9 @@
 
 namespace rocwheel::split {
 
-/// The vendored files that differ between GPUs: those that were pruned, those whose data or plug-ins are for
-/// particular GPUs, and whatever must lie beside one of these.
-std::set<scan::NodeId> find_device_files(const scan::Graph& graph, const PreparedByDevice& files);
+/// The vendored files that have code, data or plug-ins for particular GPUs, and all that need one of these.
+/// So the runtime wheel needs no device wheel, and is the same whichever GPUs the set is for.
+std::set<scan::NodeId> find_device_files(const scan::Graph& graph);
 
 /// A program runs without Python, so nothing chooses a device wheel for it. Refuses what cannot work, and
 /// returns a warning for what works only with one device wheel installed.

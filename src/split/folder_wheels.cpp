@@ -33,11 +33,12 @@ SetWheel make_part(const PreparedSet& set, const WheelFolder& folder, const Whee
   SetWheel part{.project = name_of_part(folder.project, index),
                 .name = folder.wheel_name(index, set.platforms),
                 .summary = summarise(folder),
-                .shared = all.shared,
-                .ledger = all.ledger};
+                .shared = all.shared};
   if (index == 0) part.kind = folder.is_runtime() ? SetWheel::Kind::runtime : SetWheel::Kind::device;
   for (const Member& file : all.files) {
-    if (folder.parts[index].contains(io::relative_path(folder.name, file.path))) part.files.push_back(file);
+    if (!folder.parts[index].contains(io::relative_path(folder.name, file.path))) continue;
+    part.files.push_back(file);
+    part.ledger[file.path] = all.ledger.at(file.path);
   }
   part.files.push_back({folder.marker(index), io::from_bytes(folder.marker(index), "")});
   std::set<std::string> paths, licences;
@@ -92,19 +93,21 @@ std::vector<Item> list_items(const WheelFiles& files) {
   std::vector<Item> items;
   for (const Member& file : files.files) {
     Item& item = items.emplace_back(item_for(file));
+    item.size += room_for_path(kLongestNumber);
     std::tie(item.owner, item.owner_size) = owners[file.path];
   }
   return items;
 }
 
-std::vector<SetWheel> make_folder_wheels(const PreparedSet& set, const WheelFolder& folder,
-                                         const WheelFiles& files, const Strings& needs) {
+std::vector<SetWheel> make_folder_wheels(const PreparedSet& set, const Layout& layout,
+                                         const WheelFolder& folder, const WheelFiles& files) {
   std::vector<SetWheel> wheels;
   for (std::size_t i = 0; i < folder.parts.size(); ++i) {
     wheels.push_back(make_part(set, folder, files, i));
     if (i != 0) wheels[0].requirements.push_back(folder.pin(i));
   }
-  if (!wheels.empty()) append(wheels[0].requirements, needs);
+  if (!wheels.empty() && !folder.is_runtime() && !layout.runtime.parts.empty())
+    wheels[0].requirements.push_back(layout.runtime.pin());
   return wheels;
 }
 

@@ -20,11 +20,12 @@ struct WheelFiles {
 
 WheelFiles gather_files(const PreparedSet& set, const WheelFolder& folder, SharedFiles shared);
 
-/// Each file, with the library that it is or that it belongs to.
+/// Each file, with the library that it is or that it belongs to, and with room for the folder's final name.
 std::vector<Item> list_items(const WheelFiles& files);
 
-/// One for each part of `folder`, which has been placed. The first requires the others, and `needs`.
-std::vector<SetWheel> make_folder_wheels(const PreparedSet& set, const WheelFolder& folder,
-                                         const WheelFiles& files, const Strings& needs);
+/// One for each part of `folder`. The first requires the others and, if it is a device wheel, the runtime
+/// wheel.
+std::vector<SetWheel> make_folder_wheels(const PreparedSet& set, const Layout& layout,
+                                         const WheelFolder& folder, const WheelFiles& files);
 
 }  // namespace rocwheel::split

@@ -2,6 +2,7 @@
 
 #include "io/project_name.hpp"
 #include "rocwheel/io/error.hpp"
+#include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/path.hpp"
 
 namespace rocwheel::split {
@@ -44,8 +45,7 @@ archive::WheelName WheelFolder::wheel_name(std::size_t part, const Strings& plat
 }
 
 std::string WheelFolder::marker(std::size_t part) const {
-  return fmt::format("{}/installed/{}-{}", name, archive::normalise_name(name_of_part(project, part)),
-                     version);
+  return io::join_path(name, marker_name(wheel_name(part, {})));
 }
 
 std::vector<const WheelFolder*> Layout::folders() const {
@@ -66,10 +66,27 @@ Layout make_layout(const std::string& runtime_name, const std::vector<Device>& d
     return WheelFolder{io::project_name(name), io::normal_path(archive::normalise_name(name) + suffix),
                        device};
   };
+  if (has(io::split(suffix, "/"), ".."))
+    refuse("-L {}: each wheel of a set needs a folder of its own. Choose a suffix without \"..\"", suffix);
   Layout layout{.runtime = make_folder(runtime_name, {})};
   for (const Device& device : devices)
     layout.devices.push_back(make_folder(runtime_name + "-" + device.label, device));
   return layout;
+}
+
+std::string make_version(io::Version release, std::string_view digest) {
+  constexpr std::size_t kHexDigits = 10;
+  release.resize(3);
+  return fmt::format("{}.{}", io::format_version(release),
+                     io::parse_number(io::hex(digest).substr(0, kHexDigits), 16).value_or(0));
+}
+
+std::string name_by_version(const WheelFolder& folder, const std::string& version) {
+  return std::string(folder.name).insert(folder.project.size(), "-" + version.substr(version.rfind('.') + 1));
+}
+
+std::string marker_name(const archive::WheelName& wheel) {
+  return fmt::format("installed/{}-{}", wheel.distribution, wheel.version);
 }
 
 bool is_project_name(std::string_view name) {

@@ -27,11 +27,13 @@ using Division = std::vector<std::set<std::string>>;
 /// The folder of the runtime wheel or of a device wheel. Its parts install into it too.
 struct WheelFolder {
   std::string project;
-  std::string name;    ///< From site-packages.
+  /// From site-packages. pip deletes what an old wheel listed, whoever has installed it since, so no path may
+  /// ever pass to another wheel. Once placed, the name has a digest of the files and of their division.
+  std::string name;
   Device device = {};  ///< Without a label for the runtime wheel.
   // The place stage gives the rest, with paths from the folder.
   std::string version = {};
-  Division parts = {};
+  Division parts = {};       ///< None if it has no files, and so no wheel.
   Strings programs = {};     ///< With the libraries that have programs or plug-ins beside them.
   Strings data_owners = {};  ///< The libraries that have data.
 
@@ -42,8 +44,6 @@ struct WheelFolder {
   /// The requirement that only this part meets. The first part requires the others.
   [[nodiscard]] std::string pin(std::size_t part = 0) const;
   [[nodiscard]] archive::WheelName wheel_name(std::size_t part, const Strings& platforms) const;
-  /// An empty file by which the main wheel tells that a part is installed, and where. It is not the dist-info
-  /// folder, since tools that freeze a program leave that out.
   [[nodiscard]] std::string marker(std::size_t part) const;
 };
 
@@ -65,6 +65,19 @@ struct Layout {
 /// `suffix` ends each folder's name.
 Layout make_layout(const std::string& runtime_name, const std::vector<Device>& devices,
                    const std::string& suffix);
+
+/// `release` and a number that stands for `digest`, such as 7.2.4.508121373446.
+std::string make_version(io::Version release, std::string_view digest);
+
+/// The most that a version's number adds to a folder's name.
+inline constexpr std::size_t kLongestNumber = 14;
+
+/// The name of a folder that holds this version. `name` is as `make_layout` gave it.
+std::string name_by_version(const WheelFolder& folder, const std::string& version);
+
+/// The end of the path of an empty file, by which the main wheel tells that this wheel is installed, and
+/// where. It is not in the dist-info folder, since tools that freeze a program leave that out.
+std::string marker_name(const archive::WheelName& wheel);
 
 bool is_project_name(std::string_view name);
 /// The first part, with index 0, has the project's own name.

@@ -3,6 +3,8 @@
 #include "bundle/assembly.hpp"
 #include "chooser.hpp"
 #include "device_files.hpp"
+#include "plan/module_names.hpp"
+#include "rocwheel/report/repair.hpp"
 
 namespace rocwheel::split {
 namespace {
@@ -13,9 +15,8 @@ SetRecord record_set(const PreparedSet& set, const InputFiles& input, const Layo
                      const std::vector<OwnPart>& own_parts) {
   SetRecord record;
   for (const WheelFolder* folder : layout.folders()) {
-    if (!input.vendors_anything()) break;
     const Device& device = folder->device;
-    for (std::size_t part = 0; part < folder->parts.size(); ++part)
+    for (std::size_t part = 0; input.vendors_anything() && part < folder->parts.size(); ++part)
       record.wheels.push_back(
           {.file = folder->wheel_name(part, set.platforms).file_name(), .device = device.label});
     if (!folder->is_runtime())
@@ -31,8 +32,10 @@ SetRecord record_set(const PreparedSet& set, const InputFiles& input, const Layo
 std::map<std::string, Strings> list_extras(const Layout& layout, std::vector<SetRecord::Device> devices) {
   std::map<std::string, Strings> extras;
   for (std::size_t i = 0; i < devices.size(); ++i) {
-    extras[extra_of(devices[i].label)].push_back(layout.devices[i].pin());
-    extras[extra_of("all")].push_back(layout.devices[i].pin());
+    // One with no files has no wheel. Its extra stays, so that users' commands hold from release to release.
+    const Strings pins = layout.devices[i].parts.empty() ? Strings{} : Strings{layout.devices[i].pin()};
+    append(extras[extra_of(devices[i].label)], pins);
+    append(extras[extra_of("all")], pins);
   }
   std::ranges::stable_sort(devices, {}, [](const SetRecord::Device& device) { return device.gpus.size(); });
   for (const SetRecord::Device& device : devices) {
@@ -45,19 +48,27 @@ std::map<std::string, Strings> list_extras(const Layout& layout, std::vector<Set
 plan::SetLinks link_to_set(const InputFiles& input, const Layout& layout, const SetRecord& record,
                            const std::vector<OwnPart>& own_parts) {
   plan::SetLinks links{.extras = list_extras(layout, record.devices)};
-  if (layout.is_split() && input.vendors_anything()) {
+  if (input.vendors_anything() && !layout.runtime.parts.empty())
     links.requirements.push_back(layout.runtime.pin());
-    links.chooser = chooser_module(input.artifact.name());
-  }
+  if (!record.wheels.empty()) links.chooser = plan::support_package(input.artifact.name()) + ".chooser";
   for (const OwnPart& part : own_parts) links.requirements.push_back(part.pin());
   return links;
+}
+
+std::string warn_of_own_parts(const std::vector<OwnPart>& own_parts) {
+  Strings paths;
+  for (const OwnPart& part : own_parts) paths.insert(paths.end(), part.paths.begin(), part.paths.end());
+  return fmt::format(
+      "its own files go into parts: {}. When a file passes from one wheel to another between two releases, "
+      "pip install -U can delete it, and the user must then reinstall that wheel. To avoid this, raise "
+      "--max-size, or name fewer GPUs",
+      io::abridge(paths, 3));
 }
 
 }  // namespace
 
 MainWheel plan_main_wheel(const PreparedSet& set, const InputFiles& input, const Layout& layout,
-                          const plan::Placement& placement, const std::vector<OwnPart>& own_parts,
-                          const SbomMaker& make_sbom) {
+                          const plan::Placement& placement, const std::vector<OwnPart>& own_parts) {
   bundle::Manifest manifest = input.manifest;
   manifest.set = record_set(set, input, layout, own_parts);
   const plan::SetLinks links = link_to_set(input, layout, manifest.set, own_parts);
@@ -67,28 +78,33 @@ MainWheel plan_main_wheel(const PreparedSet& set, const InputFiles& input, const
       .set = manifest.set};
   append(main.plan.warnings, check_programs(layout, input.graph, install));
 
-  const std::string chooser = links.chooser + ".py";
-  if (!links.chooser.empty()) manifest.added.push_back(chooser);
+  if (!own_parts.empty()) main.plan.warnings.push_back(warn_of_own_parts(own_parts));
+
+  const auto make_sbom = [&artifact = input.artifact, &graph = input.graph, plan = main.plan,
+                          provenances = input.provenances,
+                          version = manifest.rocwheel](const archive::Ledger& written) {
+    return report::make_sbom(artifact, graph, plan, provenances, written, version);
+  };
+  const bundle::Modules support =
+      links.chooser.empty() ? bundle::Modules{}
+                            : make_chooser({input.artifact, input.graph, install, layout, own_parts});
   main.contents = bundle::assemble_output({.artifact = input.artifact,
                                            .graph = input.graph,
                                            .plan = main.plan,
                                            .provenances = input.provenances,
                                            .files = input.files[0],
                                            .edited = *set.edited,
-                                           .make_sbom = std::bind_front(make_sbom, main.plan)},
+                                           .make_sbom = make_sbom,
+                                           .support = support},
                                           std::move(manifest));
   std::vector<archive::Member>& members = main.contents.members;
-  if (!links.chooser.empty()) {
-    const std::string text = make_chooser({input.artifact, input.graph, install, layout, own_parts});
-    members.insert(members.begin(), {chooser, io::from_bytes(chooser, text)});
-  }
   if (!layout.is_split() || !set.max_size) return main;
 
   std::vector<archive::Member*> to_pack;
   for (archive::Member& member : members) to_pack.push_back(&member);
   set.packer->pack(to_pack);
   for (const OwnPart& part : own_parts) {
-    main.own_parts.push_back(make_own_wheel(part, *main.plan.wheel, members, set.start_manifest()));
+    main.own_parts.push_back(make_own_wheel(set, part, *main.plan.wheel, members));
     std::erase_if(members, [&](const archive::Member& member) { return part.paths.contains(member.path); });
   }
   return main;

@@ -13,12 +13,8 @@ struct MainWheel {
   std::vector<SetWheel> own_parts = {};
 };
 
-/// Gives the bill of materials of a plan, once its files are written.
-using SbomMaker = std::function<std::string(const plan::Plan&, const archive::Ledger&)>;
-
-/// `placement` is that of the first install.
+/// `placement` is that of the first install. The result refers to the input's artifact and graph.
 MainWheel plan_main_wheel(const PreparedSet& set, const InputFiles& input, const Layout& layout,
-                          const plan::Placement& placement, const std::vector<OwnPart>& own_parts,
-                          const SbomMaker& make_sbom);
+                          const plan::Placement& placement, const std::vector<OwnPart>& own_parts);
 
 }  // namespace rocwheel::split

@@ -4,17 +4,13 @@
 #include "io/project_name.hpp"
 #include "layout.hpp"
 #include "packing.hpp"
+#include "plan/module_names.hpp"
 #include "rocwheel/io/error.hpp"
+#include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/path.hpp"
 
 namespace rocwheel::split {
 namespace {
-
-bool can_leave(const archive::Wheel& main, const archive::Member& member) {
-  return member.type == archive::Member::Type::file && !member.path.ends_with(".py") &&
-         !io::is_within(main.dist_info, member.path) &&
-         has(Strings{"", "platlib", "purelib"}, main.scheme_of(member.path));
-}
 
 /// With paths below dist-info/licenses. Older tools put the texts beside METADATA.
 std::vector<archive::Member> list_own_licences(const archive::Wheel& main,
@@ -36,8 +32,19 @@ std::vector<archive::Member> list_own_licences(const archive::Wheel& main,
 
 }  // namespace
 
-std::vector<OwnPart> divide_own_files(const archive::Wheel& main, const std::vector<archive::Member>& members,
-                                      std::uint64_t limit) {
+std::string OwnPart::marker(const archive::Wheel& main) const {
+  return io::join_path(plan::support_package(main.name.distribution), marker_name(name));
+}
+
+bool can_leave(const archive::Wheel& main, const archive::Member& member) {
+  return member.type == archive::Member::Type::file && !member.path.ends_with(".py") &&
+         !io::is_within(main.dist_info, member.path) &&
+         has(Strings{"", "platlib", "purelib"}, main.scheme_of(member.path));
+}
+
+std::vector<OwnPart> divide_own_files(const PreparedSet& set, const archive::Wheel& main,
+                                      const std::vector<archive::Member>& members) {
+  const std::uint64_t limit = set.max_size.value_or(UINT64_MAX);
   std::uint64_t licences_size = 0;
   for (const archive::Member& licence : list_own_licences(main, members)) licences_size += room_for(licence);
   std::vector<Item> items;
@@ -45,7 +52,7 @@ std::vector<OwnPart> divide_own_files(const archive::Wheel& main, const std::vec
   const archive::Member* largest = nullptr;
   for (const archive::Member& member : members) {
     if (can_leave(main, member)) {
-      items.emplace_back(item_for(member)).owner_size = licences_size;
+      items.push_back(item_for(member));
       continue;
     }
     taken += room_for(member);
@@ -59,29 +66,36 @@ std::vector<OwnPart> divide_own_files(const archive::Wheel& main, const std::vec
         main.name.file_name(), io::format_size(taken), io::format_size(limit), largest->path,
         io::format_size(room_for(*largest)));
   }
+  items = list_overflow(std::move(items), capacity_of(limit), taken);
+  for (Item& item : items) item.owner_size = licences_size;
   refuse_too_large(items, limit);
-  const std::vector<std::vector<std::size_t>> division = divide(items, capacity_of(limit), taken);
   std::vector<OwnPart> parts;
-  for (std::size_t i = 1; i < division.size(); ++i) {
-    OwnPart& part =
-        parts.emplace_back(OwnPart{name_of_part(io::project_name(main.name.distribution), i), main.name});
+  for (const std::vector<std::size_t>& indices : divide(items, capacity_of(limit))) {
+    OwnPart part{name_of_part(io::project_name(main.name.distribution), parts.size() + 1), main.name};
     part.name.distribution = archive::normalise_name(part.project);
-    for (const std::size_t index : division[i]) part.paths.insert(items[index].path);
+    for (const std::size_t index : indices) part.paths.insert(items[index].path);
+    // Another build of the same release must not pass for this one, on an index or in a site folder.
+    const std::string digest = make_own_wheel(set, part, main, members).digest();
+    part.name.version = make_version(io::parse_version(main.name.version),
+                                     io::sha256(std::to_string(set.packer->level()) + digest));
+    parts.push_back(std::move(part));
   }
   return parts;
 }
 
-SetWheel make_own_wheel(const OwnPart& part, const archive::Wheel& main,
-                        const std::vector<archive::Member>& members, const bundle::Manifest& manifest) {
+SetWheel make_own_wheel(const PreparedSet& set, const OwnPart& part, const archive::Wheel& main,
+                        const std::vector<archive::Member>& members) {
   SetWheel wheel{.project = part.project,
                  .name = part.name,
                  .summary = "Files of " + io::project_name(main.name.distribution),
                  .licences = list_own_licences(main, members),
-                 .manifest = manifest};
+                 .manifest = set.start_manifest()};
   for (const archive::Member& member : members) {
     if (part.paths.contains(member.path))
       wheel.files.emplace_back(member).path = bundle::restated_path(member.path, main, wheel.identity());
   }
+  wheel.files.push_back({part.marker(main), io::from_bytes(part.marker(main), "")});
+  for (const archive::Member& file : wheel.files) wheel.manifest.added.push_back(file.path);
   return wheel;
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "rocwheel/io/error.hpp"
+#include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/scratch.hpp"
 
 namespace rocwheel::split {
@@ -113,14 +114,18 @@ archive::Ledger Packer::pack(const std::vector<archive::Member*>& members) {
   return ledger;
 }
 
-std::uint64_t room_for(const archive::Member& member) {
+std::uint64_t room_for_path(std::size_t length) {
   // The path stands in two zip records, in RECORD, twice in the manifest, and in the bill of materials.
   constexpr std::uint64_t kMentions = 6;
+  return kMentions * length;
+}
+
+std::uint64_t room_for(const archive::Member& member) {
   constexpr std::uint64_t kFixedFields = 300;
   // Where files are not deflated, the manifest and the bill of materials may not be either.
   constexpr std::uint64_t kPlainRecords = 1000;
   const bool is_stored = packed_size(member) >= member.content->size();
-  return packed_size(member) + kMentions * member.path.size() + kFixedFields +
+  return packed_size(member) + room_for_path(member.path.size()) + kFixedFields +
          (is_stored ? kPlainRecords : 0);
 }
 
@@ -131,13 +136,12 @@ Item item_for(const archive::Member& member) {
           .unpacked = member.content->size()};
 }
 
-std::vector<std::vector<std::size_t>> divide(const std::vector<Item>& items, std::uint64_t capacity,
-                                             std::uint64_t taken) {
+std::vector<std::vector<std::size_t>> divide(const std::vector<Item>& items, std::uint64_t capacity) {
   // First fit, largest first, which takes at most 11/9 of the fewest parts possible, and one more.
   std::vector<std::size_t> order(items.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](std::size_t index) { return items[index].size; });
-  std::vector<Part> parts = {{.size = taken}};
+  std::vector<Part> parts;
   for (const std::size_t index : order) {
     const Item& item = items[index];
     const auto found = std::ranges::find_if(parts, [&](const Part& part) {
@@ -148,6 +152,28 @@ std::vector<std::vector<std::size_t>> divide(const std::vector<Item>& items, std
   std::vector<std::vector<std::size_t>> result;
   for (Part& part : parts) std::ranges::sort(result.emplace_back(std::move(part.items)));
   return result;
+}
+
+std::vector<Item> list_overflow(std::vector<Item> items, std::uint64_t capacity, std::uint64_t taken) {
+  Part all{.size = taken};
+  for (const Item& item : items) all.add(item, 0);
+  if (all.size <= capacity && !unpacks_too_far(all.packed + taken, all.unpacked)) return {};
+  std::ranges::stable_sort(items, {}, &Item::size);
+  Part kept{.size = taken, .packed = taken};
+  std::vector<Item> overflow;
+  for (const Item& item : items) {
+    if (kept.size_with(item) <= capacity && !kept.is_spoilt_by(item)) {
+      kept.add(item, 0);
+    } else {
+      overflow.push_back(item);
+    }
+  }
+  return overflow;
+}
+
+std::string describe_packed(const archive::Member& member) {
+  return fmt::format("{} {} {} {}\n", member.path, member.mode, packed_size(member),
+                     io::hex(member.content->sha256()));
 }
 
 void refuse_too_large(std::vector<Item> items, std::uint64_t limit) {

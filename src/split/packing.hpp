@@ -37,6 +37,8 @@ class Packer {
 /// The most that a packed member adds to a wheel, with its zip records and its lines in RECORD, the manifest
 /// and the bill of materials.
 std::uint64_t room_for(const archive::Member& member);
+/// The part of that which is for a path of this length.
+std::uint64_t room_for_path(std::size_t length);
 
 /// The most that a wheel of a set takes before it holds any file.
 inline constexpr std::uint64_t kRoomForEmptyWheel = 5 * io::kKiB;
@@ -55,11 +57,16 @@ struct Item {
 /// Without an owner.
 Item item_for(const archive::Member& member);
 
-/// The indices of each part's items. Each item must fit `capacity` alone. The first part, which is always
-/// there, has `taken` bytes of it in use already. Files are kept apart if together they would deflate so well
-/// that PyPI refuses their wheel.
-std::vector<std::vector<std::size_t>> divide(const std::vector<Item>& items, std::uint64_t capacity,
-                                             std::uint64_t taken = 0);
+/// The indices of each part's items. Files are kept apart if together they would deflate so well that PyPI
+/// refuses their wheel.
+std::vector<std::vector<std::size_t>> divide(const std::vector<Item>& items, std::uint64_t capacity);
+
+/// The items that are left when a wheel takes the smallest that it can. `taken` bytes of it are in use
+/// already.
+std::vector<Item> list_overflow(std::vector<Item> items, std::uint64_t capacity, std::uint64_t taken);
+
+/// All that a packed member puts into a wheel, for a digest.
+std::string describe_packed(const archive::Member& member);
 
 /// Refuses the items that fit no wheel of `limit` bytes, all at once.
 void refuse_too_large(std::vector<Item> items, std::uint64_t limit);

@@ -1,5 +1,7 @@
 #include "placement.hpp"
 
+#include <numeric>
+
 #include "device_files.hpp"
 #include "folder_wheels.hpp"
 #include "main_wheel.hpp"
@@ -19,7 +21,7 @@ std::vector<plan::Placement> place_install(const PreparedSet& set, const Layout&
     if (!layout.devices.empty()) {
       folders.device = layout.devices[device].libs_folder();
       folders.gpus = layout.devices[device].device.gpus;
-      folders.device_files = find_device_files(input.graph, input.files);
+      folders.device_files = find_device_files(input.graph);
       for (const WheelFolder& other : layout.devices) folders.all_devices.push_back(other.libs_folder());
     }
     placements.push_back(plan::place(input.planning(device), std::move(folders)));
@@ -27,79 +29,82 @@ std::vector<plan::Placement> place_install(const PreparedSet& set, const Layout&
   return placements;
 }
 
-WheelFiles draft_files(const PreparedSet& set, const Layout& layout, const WheelFolder& folder,
-                       std::size_t device) {
-  return gather_files(set, folder, pool_files(set, folder, device, place_install(set, layout, device)));
+/// One version for all the wheels of a folder, from their drafts. Nothing else gives them other bytes.
+std::string choose_version(const PreparedSet& set, const io::Version& release,
+                           const std::vector<SetWheel>& drafts) {
+  std::string digests = std::to_string(set.packer->level());
+  for (const SetWheel& draft : drafts) digests += draft.digest();
+  return make_version(release, io::sha256(digests));
 }
 
-std::string choose_version(const PreparedSet& set, const std::vector<WheelFiles>& drafts) {
-  io::Digest digest;
-  const auto add = [&](const archive::Member& member) {
-    digest.update(fmt::format("{} {} {} {}\n", member.path, member.mode, room_for(member),
-                              io::hex(member.content->sha256())));
+Division divide_folder(const PreparedSet& set, const WheelFolder& folder, const std::vector<Item>& items) {
+  std::vector<std::size_t> all(items.size());
+  std::iota(all.begin(), all.end(), 0);
+  Division parts;
+  for (const auto& indices : set.max_size ? divide(items, capacity_of(*set.max_size))
+                                          : std::vector<std::vector<std::size_t>>{all}) {
+    parts.emplace_back();
+    for (const std::size_t index : indices)
+      parts.back().insert(io::relative_path(folder.name, items[index].path));
+  }
+  return parts;
+}
+
+void note_what_looks_beside_itself(const SharedFiles& shared, WheelFolder& folder) {
+  const auto is_beside = [](const scan::Edge& edge) {
+    return edge.target && edge.need.link == scan::Link::companion;
   };
-  digest.update(
-      fmt::format("{} {} {}\n", io::join(set.platforms, "."), set.max_size.value_or(0), set.packer->level()));
-  for (std::size_t i = 0; i < drafts.size(); ++i) {
-    digest.update(set.layout.folders()[i]->project + bundle::format_manifest(drafts[i].manifest));
-    std::ranges::for_each(drafts[i].files, add);
-    for (const auto& [name, licence] : drafts[i].licences) add(licence);
+  for (const plan::Binary& binary : shared.plan.binaries) {
+    const scan::Node& node = shared.graph.nodes[binary.node];
+    const std::string path = io::relative_path(folder.name, binary.path);
+    if (node.binary->is_program || std::ranges::any_of(node.edges, is_beside))
+      folder.programs.push_back(path);
+    if (!node.data.empty()) folder.data_owners.push_back(path);
   }
-  constexpr std::size_t kHexDigits = 10;
-  const std::uint64_t number =
-      io::parse_number(io::hex(digest.finish()).substr(0, kHexDigits), 16).value_or(0);
-  io::Version fields = drafts[0].shared->graph.release;
-  fields.resize(3);
-  return fmt::format("{}.{}", io::format_version(fields), number);
 }
 
-WheelFolder settle(const PreparedSet& set, WheelFolder folder, const WheelFiles& draft, std::string version) {
-  const auto inside = [&](const std::string& path) { return io::relative_path(folder.name, path); };
+/// `folder` with its parts, version and final name. Its files are added to `all_items`.
+WheelFolder place_folder(const PreparedSet& set, const Layout& layout, WheelFolder folder, std::size_t device,
+                         std::vector<Item>& all_items) {
+  // No file's content depends on the name of its own folder, so a draft has the final sizes.
+  const WheelFiles draft =
+      gather_files(set, folder, pool_files(set, folder, device, place_install(set, layout, device)));
   const std::vector<Item> items = list_items(draft);
-  if (set.max_size) {
-    for (const std::vector<std::size_t>& indices : divide(items, capacity_of(*set.max_size))) {
-      folder.parts.emplace_back();
-      for (const std::size_t index : indices) folder.parts.back().insert(inside(items[index].path));
-    }
-  } else {
-    folder.parts.emplace_back();
-    for (const Item& item : items) folder.parts.back().insert(inside(item.path));
-  }
-  for (const plan::Binary& binary : draft.shared->plan.binaries) {
-    const scan::Node& node = draft.shared->graph.nodes[binary.node];
-    const auto is_beside = [](const scan::Edge& edge) {
-      return edge.target && edge.need.link == scan::Link::companion;
-    };
-    if (node.binary->is_program || std::ranges::any_of(node.edges, is_beside))
-      folder.programs.push_back(inside(binary.path));
-    if (!node.data.empty()) folder.data_owners.push_back(inside(binary.path));
-  }
-  folder.version = std::move(version);
+  if (items.empty()) return folder;
+  append(all_items, items);
+  folder.parts = divide_folder(set, folder, items);
+  note_what_looks_beside_itself(*draft.shared, folder);
+  folder.version =
+      choose_version(set, draft.shared->graph.release, make_folder_wheels(set, layout, folder, draft));
+  folder.name = name_by_version(folder, folder.version);
   return folder;
 }
 
-Layout settle_layout(const PreparedSet& set) {
+/// The runtime wheel's folder comes first, since the device wheels' libraries name it in their search paths.
+Layout place_folders(const PreparedSet& set) {
   Layout layout = set.layout;
-  if (!layout.is_split() || std::ranges::none_of(set.inputs, &InputFiles::vendors_anything)) return layout;
-  std::vector<WheelFiles> drafts = {draft_files(set, layout, layout.runtime, 0)};
-  for (std::size_t i = 0; i < layout.devices.size(); ++i)
-    drafts.push_back(draft_files(set, layout, layout.devices[i], i));
+  if (!layout.is_split()) return layout;
   std::vector<Item> items;
-  for (const WheelFiles& draft : drafts) append(items, list_items(draft));
-  if (set.max_size) refuse_too_large(std::move(items), *set.max_size);
-  const std::string version = choose_version(set, drafts);
-  layout.runtime = settle(set, layout.runtime, drafts[0], version);
+  layout.runtime = place_folder(set, layout, layout.runtime, 0, items);
   for (std::size_t i = 0; i < layout.devices.size(); ++i)
-    layout.devices[i] = settle(set, layout.devices[i], drafts[i + 1], version);
+    layout.devices[i] = place_folder(set, layout, layout.devices[i], i, items);
+  if (set.max_size) refuse_too_large(std::move(items), *set.max_size);
   return layout;
 }
 
 std::vector<OwnPart> divide_main_wheel(const PreparedSet& set, const SetPlacement& placement,
                                        std::size_t input) {
   if (!set.layout.is_split() || !set.max_size) return {};
-  const MainWheel draft =
-      plan_main_wheel(set, set.inputs[input], placement.layout, placement.installs[0][input], {}, nullptr);
-  return divide_own_files(*draft.plan.wheel, draft.contents.members, *set.max_size);
+  const auto divide_draft = [&](const std::vector<OwnPart>& parts) {
+    const MainWheel draft =
+        plan_main_wheel(set, set.inputs[input], placement.layout, placement.installs[0][input], parts);
+    return divide_own_files(set, *draft.plan.wheel, draft.contents.members);
+  };
+  std::vector<OwnPart> parts = divide_draft({});
+  if (parts.empty()) return parts;
+  // To have parts takes room too, for their pins and for the code that checks them at import.
+  for (OwnPart& part : parts) part.paths.clear();
+  return divide_draft(parts);
 }
 
 }  // namespace
@@ -107,7 +112,7 @@ std::vector<OwnPart> divide_main_wheel(const PreparedSet& set, const SetPlacemen
 SetPlacement place(const PreparedSet& set) {
   // Whatever a draft has to say is said again when the wheel is planned.
   const io::LogRedirection quiet([](io::LogLevel, const std::string&) {});
-  SetPlacement placement{.layout = settle_layout(set)};
+  SetPlacement placement{.layout = place_folders(set)};
   for (std::size_t device = 0; device < set.layout.count_installs(); ++device)
     placement.installs.push_back(place_install(set, placement.layout, device));
   for (std::size_t input = 0; input < set.inputs.size(); ++input)

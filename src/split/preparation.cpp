@@ -25,17 +25,18 @@ class FileList {
   std::map<std::string, scan::NodeId> on_host_;
 };
 
-/// A library has one name in all device wheels, since the main wheel links that name.
-void name_alike(PreparedByDevice& files) {
+/// The main wheel links one name, whichever device wheel is installed, and no other GPU of the set may change
+/// it. Another runtime wheel's copy may be pruned in another way, and must not be taken for this one.
+void name_alike(const Layout& layout, const std::set<scan::NodeId>& named, unsigned jobs,
+                PreparedByDevice& files) {
   for (auto& [id, file] : files[0]) {
-    std::set<std::string> seeds;
     for (const plan::Prepared& device : files) {
-      seeds.insert(device.at(id).fingerprint);
       if (file.obstacle.empty()) file.obstacle = device.at(id).obstacle;
     }
-    if (seeds.size() == 1) continue;
-    for (plan::Prepared& device : files)
-      device.at(id).shared_seed = io::hex(io::sha256(io::join({seeds.begin(), seeds.end()}, "")));
+    if (layout.devices.empty() || file.host_code.empty() || !named.contains(id)) continue;
+    std::string seed = layout.runtime.project;
+    for (const io::SourcePtr& code : file.host_code) seed += io::fingerprint(*code, jobs);
+    for (plan::Prepared& device : files) device.at(id).shared_seed = io::hex(io::sha256(seed));
   }
 }
 
@@ -59,7 +60,8 @@ std::vector<PreparedByDevice> prepare_all(const std::vector<const scan::Graph*>&
 
   std::vector<PreparedByDevice> results(graphs.size(), PreparedByDevice(choices.size()));
   for (std::size_t i = 0; i < graphs.size(); ++i) {
-    for (const scan::NodeId id : plan::list_named_by_content(*graphs[i])) {
+    const std::set<scan::NodeId> named = plan::list_named_by_content(*graphs[i]);
+    for (const scan::NodeId id : named) {
       if (!graphs[i]->nodes[id].is_own()) continue;
       plan::PreparedFile& file = own_files.at(listed_as[i].at(id));
       file.name_seed = file.fingerprint = io::fingerprint(*file.content, settings.jobs);
@@ -69,8 +71,8 @@ std::vector<PreparedByDevice> prepare_all(const std::vector<const scan::Graph*>&
         results[i][device][id] =
             (graphs[i]->nodes[id].is_own() ? own_files : vendored_files[device]).at(listed);
     }
+    name_alike(layout, named, settings.jobs, results[i]);
   }
-  std::ranges::for_each(results, name_alike);
   return results;
 }
 

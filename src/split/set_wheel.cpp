@@ -1,7 +1,9 @@
 #include "set_wheel.hpp"
 
 #include "bundle/metadata.hpp"
+#include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/path.hpp"
+#include "rocwheel/report/repair.hpp"
 
 namespace rocwheel::split {
 namespace {
@@ -32,8 +34,27 @@ archive::Wheel SetWheel::identity() const {
   return {name, fmt::format("{}-{}.dist-info", name.distribution, name.version)};
 }
 
-archive::Contents list_contents(const SetWheel& wheel,
-                                std::function<std::string(const archive::Ledger&)> make_sbom) {
+plan::Plan SetWheel::whole_plan() const {
+  plan::Plan whole = plan;
+  whole.wheel = identity();
+  whole.requirements = requirements;
+  return whole;
+}
+
+std::string SetWheel::make_sbom(const archive::Ledger& written) const {
+  const archive::Artifact artifact{.kind = archive::Kind::wheel, .wheel = identity()};
+  return report::make_sbom(artifact, shared->graph, whole_plan(), shared->provenances, written,
+                           manifest.rocwheel);
+}
+
+std::string SetWheel::digest() const {
+  io::Digest all;
+  for (const archive::Member& member : list_contents(*this).members) all.update(describe_packed(member));
+  all.update(make_sbom({}));
+  return all.finish();
+}
+
+archive::Contents list_contents(const SetWheel& wheel) {
   const archive::Wheel identity = wheel.identity();
   archive::Contents contents{.members = wheel.files};
   const auto add_text = [&](std::string_view name, std::string text) {
@@ -47,7 +68,8 @@ archive::Contents list_contents(const SetWheel& wheel,
   bundle::Manifest manifest = wheel.manifest;
   manifest.set.is_companion = true;
   add_text(bundle::kManifestName, bundle::format_manifest(manifest));
-  contents.late.push_back({io::join_path(identity.dist_info, bundle::kSbomName), std::move(make_sbom)});
+  contents.late.push_back(
+      {io::join_path(identity.dist_info, bundle::kSbomName), std::bind_front(&SetWheel::make_sbom, wheel)});
   contents.late.push_back(bundle::make_record(identity));
   return contents;
 }

@@ -22,10 +22,12 @@ struct SetWheel {
   archive::Ledger ledger = {};  ///< Of those files.
 
   [[nodiscard]] archive::Wheel identity() const;
+  [[nodiscard]] plan::Plan whole_plan() const;  ///< With its identity and requirements.
+  [[nodiscard]] std::string make_sbom(const archive::Ledger& written) const;
+  /// Of all that goes into it.
+  [[nodiscard]] std::string digest() const;
 };
 
-/// `make_sbom` gives its bill of materials.
-archive::Contents list_contents(const SetWheel& wheel,
-                                std::function<std::string(const archive::Ledger&)> make_sbom);
+archive::Contents list_contents(const SetWheel& wheel);
 
 }  // namespace rocwheel::split

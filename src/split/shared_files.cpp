@@ -1,5 +1,7 @@
 #include "shared_files.hpp"
 
+#include <numeric>
+
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/path.hpp"
 
@@ -104,7 +106,12 @@ class Pool {
 SharedFiles pool_files(const PreparedSet& set, const WheelFolder& folder, std::size_t device,
                        const std::vector<plan::Placement>& placements) {
   Pool pool;
-  for (std::size_t i = 0; i < set.inputs.size(); ++i) {
+  // What is recorded of a file comes from the first input that has it, whatever order they were named in.
+  std::vector<std::size_t> order(set.inputs.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {},
+                           [&](std::size_t i) { return io::file_name(set.inputs[i].artifact.path); });
+  for (const std::size_t i : order) {
     const InputFiles& input = set.inputs[i];
     if (!input.vendors_anything()) continue;
     const plan::Plan install = plan::plan_output(input.planning(device), placements[i]);

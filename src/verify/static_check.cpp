@@ -1,16 +1,8 @@
+#include "audit/pypi.hpp"
 #include "audit/viewpoint.hpp"
 #include "checks.hpp"
 
 namespace rocwheel::verify {
-namespace {
-
-bool looks_like_zip_bomb(const archive::Artifact& wheel) {
-  std::uint64_t unpacked = 0;
-  for (const archive::Member& member : wheel.members) unpacked += member.content->size();
-  return unpacked > 64 * io::kMiB && unpacked / 50 > wheel.stored_size;
-}
-
-}  // namespace
 
 Check check_static(const Subject& subject) {
   const archive::Artifact& artifact = subject.artifact;
@@ -34,8 +26,10 @@ Check check_static(const Subject& subject) {
   if (!artifact.wheel) return passed(Kind::static_check, detail);
   detail += "; RECORD, tags and zip records are right";
   // It installs and works, so this is said and not held against it.
-  if (std::ranges::any_of(subject.parts, looks_like_zip_bomb))
-    detail += "; but PyPI refuses a wheel that unpacks to over 50 times its size";
+  for (const archive::Artifact& part : subject.parts) {
+    if (const std::string reason = audit::explain_refused_ratio(part); !reason.empty())
+      detail += "; but " + reason;
+  }
   return passed(Kind::static_check, detail);
 }
 

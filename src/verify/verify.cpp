@@ -83,7 +83,8 @@ Check merge(const std::vector<Check>& parts) {
 
 class Verification {
  public:
-  explicit Verification(const Subject& subject) : subject_(subject), options_(subject.options) {
+  Verification(const Installation& installation, const Subject& subject)
+      : installation_(installation), subject_(subject), options_(subject.options) {
     if (!options_.emulate.empty()) emulator_.emplace(options_);
   }
 
@@ -164,9 +165,24 @@ class Verification {
   Check load() {
     const LoadResult result = check_load(subject_, *room_);
     is_usable_ = result.is_usable;
-    return result.check;
+    const bool loads_again =
+        result.check.status == Status::passed && !options_.variables_for_second_load.empty();
+    return loads_again ? load_again(result.check) : result.check;
   }
 
+  [[nodiscard]] Check load_again(const Check& first) const {
+    Options options = options_;
+    options.variables = options.variables_for_second_load;
+    const Subject subject = installation_.subject(subject_.graph, subject_.policy, options);
+    Check second = check_load(subject, CleanRoom(subject, host_.python)).check;
+    if (second.status == Status::passed) return first;
+    Strings settings;
+    for (const auto& [name, value] : options.variables) settings.push_back(name + "=" + value);
+    second.detail = fmt::format("with {}: {}", io::join(settings, " "), second.detail);
+    return second;
+  }
+
+  const Installation& installation_;
   const Subject& subject_;
   const Options& options_;
   std::optional<Emulator> emulator_;
@@ -218,7 +234,7 @@ Result verify(const archive::Artifact& artifact, const policy::Policy& policy, c
       scan::Scanner(installation.whole(), audit::search_as(audit::Viewpoint::user, options.scan))
           .scan(policy);
   const Subject subject = installation.subject(graph, policy, options);
-  return gather(Verification(subject).run(), options);
+  return gather(Verification(installation, subject).run(), options);
 }
 
 }  // namespace rocwheel::verify

@@ -4,7 +4,10 @@ import sys
 
 import pytest
 from support import gpu
+from support.sets import split
+from support.stand_in_rocm import build_stand_in_rocm
 from support.tools import ROOT, repair, run
+from support.wheels import package
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -63,6 +66,31 @@ def auditwheels_small(once, small):
         return next(folder.glob("*.whl"))
 
     return once("auditwheel", make)
+
+
+@pytest.fixture(scope="session")
+def stand_in_rocm(once):
+    return once("stand-in-rocm", build_stand_in_rocm)
+
+
+@pytest.fixture(scope="session")
+def stand_in_wheel(once, stand_in_rocm):
+    """`p`, whose module tells which files of the stand-in ROCm it finds."""
+    ext = next(stand_in_rocm.parent.glob("ext.*"))
+    metadata = "Requires-Dist: gone; extra == 'x'\n"
+    return once("stand-in-wheel", lambda folder: package(folder, "p", ext, metadata=metadata))
+
+
+@pytest.fixture(scope="session")
+def divided(once, stand_in_wheel, stand_in_rocm):
+    """The folder of that wheel's set for three GPUs, in parts."""
+
+    def make(folder):
+        flags = ["--gfx", "gfx90a;gfx942;rdna3", "--max-size", "80kB", "--verify", "none"]
+        split(stand_in_wheel, "--rocm-path", stand_in_rocm, *flags, to=folder)
+        return folder
+
+    return once("stand-in-set", make)
 
 
 @pytest.fixture(scope="session")

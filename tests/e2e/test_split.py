@@ -1,6 +1,5 @@
 """repair --split, judged by pip, uv and the real loader. The ROCm here is a stand-in, but for `small`'s."""
 
-import email
 import json
 import shutil
 import sys
@@ -19,8 +18,18 @@ from support.build import (
     returning,
     windows_program,
 )
-from support.sets import check_as_pypi_does, installed, installer_command, resolve, split, stand_in_machine
-from support.stand_in_rocm import CALL, GPUS, RESULTS, build_stand_in_rocm, noise
+from support.sets import (
+    check_as_pypi_does,
+    installed,
+    installer_command,
+    payload,
+    requirements,
+    resolve,
+    split,
+    stand_in_machine,
+    wheel_of,
+)
+from support.stand_in_rocm import CALL, GPUS, RESULTS, noise
 from support.tools import (
     PROGRAM,
     WINDOWS_PYTHON,
@@ -52,8 +61,8 @@ UNCHECKED = ["--verify", "none"]
 
 
 @pytest.fixture(scope="session")
-def rocm(once):
-    return once("split-rocm", build_stand_in_rocm)
+def rocm(stand_in_rocm):
+    return stand_in_rocm
 
 
 @pytest.fixture(scope="session")
@@ -62,11 +71,8 @@ def ext(rocm):
 
 
 @pytest.fixture(scope="session")
-def built(once, ext):
-    return once(
-        "split-input",
-        lambda folder: package(folder, "p", ext, metadata="Requires-Dist: gone; extra == 'x'\n"),
-    )
+def built(stand_in_wheel):
+    return stand_in_wheel
 
 
 def split_once(once, name, built, rocm, *flags):
@@ -83,11 +89,6 @@ def house(once, built, rocm):
 
 
 @pytest.fixture(scope="session")
-def divided(once, built, rocm):
-    return split_once(once, "split-divided", built, rocm, *ALL, "--max-size", "80kB")
-
-
-@pytest.fixture(scope="session")
 def sites(once, house):
     """sites("gfx90a", "rdna3") is a folder in which p is installed with those extras."""
 
@@ -98,19 +99,6 @@ def sites(once, house):
     return get
 
 
-def wheel_of(folder, project):
-    (wheel,) = folder.glob(project.replace("-", "_") + "-*.whl")
-    return wheel
-
-
-def requirements(wheel):
-    return email.message_from_string(metadata_file(wheel, "METADATA")).get_all("Requires-Dist", [])
-
-
-def payload(wheel):
-    return [name for name in names(wheel) if ".dist-info/" not in name]
-
-
 def test_each_file_is_in_the_wheel_of_those_who_need_it(house, built):
     main, runtime, device = (wheel_of(house, name) for name in ("p", "p-rocm", "p-rocm-gfx942"))
     assert len(list(house.iterdir())) == 6 and main.name.split("-")[2:4] == built.name.split("-")[2:4]
@@ -119,8 +107,15 @@ def test_each_file_is_in_the_wheel_of_those_who_need_it(house, built):
     def stems(wheel):
         return {name.split("/")[2].split(".")[0].split("-")[0] for name in payload(wheel) if "/lib/" in name}
 
-    assert stems(runtime) == {"libamdhip64", "libamd_comgr", "libhipblas"}
-    assert stems(device) == {"librocrand", "librocblas", "rocblas", "librocfft", "rocfft_rtc_helper"}
+    assert stems(runtime) == {"libamdhip64", "libamd_comgr"}
+    assert stems(device) == {
+        "librocrand",
+        "libhipblas",
+        "librocblas",
+        "rocblas",
+        "librocfft",
+        "rocfft_rtc_helper",
+    }
     assert not [name for name in names(device) if "gfx90a" in name or "gfx1100" in name]
     everything = [name for wheel in house.iterdir() for name in names(wheel)]
     assert len(everything) == len(set(everything))
@@ -128,6 +123,7 @@ def test_each_file_is_in_the_wheel_of_those_who_need_it(house, built):
     version = runtime.name.split("-")[1]
     assert version.startswith("6.3.3.") and f"p-rocm=={version}" in requirements(main)
     assert requirements(device) == [f"p-rocm=={version}"]
+    version = wheel_of(house, "p-rocm-gfx90a-gfx942").name.split("-")[1]
     assert f'p-rocm-gfx90a-gfx942=={version}; extra == "device-gfx90a-gfx942"' in requirements(main)
     assert sum('"device-all"' in line for line in requirements(main)) == 4
     by_name = [line for line in requirements(main) if '"device-gfx1100"' in line or '"device-gfx942"' in line]
@@ -221,30 +217,6 @@ def test_import_notices_a_wheel_that_is_absent_or_of_another_version(tmp_path, h
     assert "pip install 'p[device-gfx90a]'" in python(site, CALL, exits=1)
 
 
-@pytest.mark.parametrize("cache", ["writable", "unwritable"])
-def test_each_wheel_may_be_in_a_site_folder_of_its_own(tmp_path, divided, cache):
-    folders = [unzip(wheel, tmp_path / f"site é {n}") for n, wheel in enumerate(sorted(divided.iterdir()))]
-    for folder in folders:
-        for helper in folder.glob("*/lib/rocfft_rtc_helper"):
-            helper.chmod(0o755)
-    (tmp_path / "unwritable").write_text("")
-    (tmp_path / "tmp").mkdir()
-    variables = {"XDG_CACHE_HOME": str(tmp_path / cache), "TMPDIR": str(tmp_path / "tmp")}
-    # The stand-in rocFFT hands its helper's path to a shell, and that path is in the cache.
-    for name in ("gfx942", "gfx1100", "gfx942"):
-        machine = stand_in_machine(tmp_path / name, name)
-        assert python(folders, CALL, wrapper=machine, env=variables) == RESULTS[name]
-    assert len(list(tmp_path.glob("writable/*/*"))) == (2 if cache == "writable" else 0)
-    assert not list((tmp_path / "tmp").iterdir())
-
-
-def test_a_runtime_in_another_site_folder_needs_no_cache(tmp_path, house):
-    shared = resolve(house, tmp_path / "shared", "p-rocm-gfx942")
-    own = install(wheel_of(house, "p"), tmp_path / "own")
-    assert python([own, shared], CALL, env={"XDG_CACHE_HOME": str(tmp_path / "cache")}) == RESULTS["gfx942"]
-    assert not (tmp_path / "cache").exists()
-
-
 def test_a_file_that_fits_no_wheel_is_named_with_the_limit_that_takes_it(tmp_path, built, rocm):
     flags = ["--rocm-path", rocm, *ALL, *UNCHECKED]
     wheel = shutil.copy(built, tmp_path)
@@ -283,8 +255,9 @@ def test_the_main_wheel_is_divided_too_by_the_policys_limit(tmp_path, ext, rocm)
     assert python(site, CALL) == RESULTS["gfx1100"]
     whole = repair(outputs["p"]["path"], *UNCHECKED, to=tmp_path / "whole")
     assert stored.items() <= members(whole).items() and not requirements(whole)
-    (site / payload(outputs["p-part2"]["path"])[0].removeprefix("p_part2-1.0.data/platlib/")).unlink()
-    assert "p needs p-part2==1.0 in its own site folder" in python(site, CALL, exits=1)
+    for name in tables:
+        (site / name).unlink()
+    assert "--force-reinstall --no-deps 'p==1.0' 'p-part2==1.0.0." in python(site, CALL, exits=1)
 
 
 def test_other_pythons_versions_and_runs_share_the_same_bytes(tmp_path, divided, ext, rocm):
@@ -304,7 +277,8 @@ def test_other_pythons_versions_and_runs_share_the_same_bytes(tmp_path, divided,
     # Whatever changes the bytes changes the version, since an index takes each file name once.
     (moved / "lib/rocblas/library/TensileManifest.txt").write_bytes(noise(25_000, "other"))
     split(wheels[0], *flags, to=tmp_path / "changed")
-    assert not shared(tmp_path / "changed").keys() & shared(divided).keys()
+    (kept,) = shared(tmp_path / "changed").keys() & shared(divided).keys()
+    assert kept.startswith("p_rocm-") and shared(tmp_path / "changed")[kept] == shared(divided)[kept]
 
 
 def test_projects_share_one_runtime_in_one_process(tmp_path, rocm):
@@ -487,7 +461,8 @@ def test_added_files_and_variables_follow_the_libraries(tmp_path, built, rocm):
         for place in ("{libs}/bin/tool", "{libs}/lib/rocblas/library/t", "p/t")
     ]
     outputs = split(built, *flags, to=tmp_path / "out")
-    assert "p/t" in names(outputs["p"]["path"]) and "p_rocm.libs/bin/tool" in names(outputs["p-rocm"]["path"])
+    assert "p/t" in names(outputs["p"]["path"])
+    assert [name for name in names(outputs["p-rocm"]["path"]) if name.endswith(".libs/bin/tool")]
     sites = [install(output["path"], tmp_path / f"site-{name}") for name, output in outputs.items()]
     code = (
         CALL
@@ -584,7 +559,7 @@ def test_real_rocm_is_split_and_loaded_with_the_hosts_hidden(tmp_path, small):
     machine = [*hiding(host_rocm()), *stand_in_machine(tmp_path / "sys", "gfx1030")]
     mapped = python(site, "import small; print(open('/proc/self/maps').read())", wrapper=machine).split()
     (library,) = {path for path in mapped if "librocrand" in path}
-    assert "small_rocm_gfx1030.libs" in library
+    assert "/small_rocm_gfx1030-" in library
     with open(library, "rb") as file:
         content = file.read()
     assert b"amdhsa--gfx1030" in content and b"amdhsa--gfx90a" not in content

@@ -4,8 +4,9 @@ import re
 
 import pytest
 from support import cupy, rocm7
-from support.sets import check_as_pypi_does, installed, outputs_of
+from support.sets import check_as_pypi_does, installed, outputs_of, payload
 from support.tools import FIXTURES, tool
+from support.wheels import make_wheel, members
 
 FOR_PYPI = ["--split", "--max-size", "100MiB"]
 ALL = ["--gfx", ";".join(rocm7.TARGETS)]
@@ -75,13 +76,46 @@ def test_one_gpus_user_fetches_little_more_than_a_whole_wheel(tmp_path, once, st
 def test_stack_finds_its_device_wheel_and_computes(tmp_path, emulator, site_with_all, gpu):
     code = rocm7.RIGHT_VALUES["stack"] + "; print(open('/proc/self/maps').read())"
     mapped = emulate(emulator, gpu, tmp_path, [site_with_all], code)
-    assert set(re.findall(r"/stack_rocm_(gfx\w+)\.libs/", mapped)) == {gpu}
+    assert set(re.findall(r"/stack_rocm_(gfx\w+)-\d+\.libs/", mapped)) == {gpu}
 
 
 def test_stack_computes_with_each_wheel_in_a_site_folder_of_its_own(tmp_path, emulator, house):
     wheels = [wheel for wheel in house.iterdir() if "gfx9" not in wheel.name]
     sites = [install(house, tmp_path / f"site{n}", "--no-deps", wheel) for n, wheel in enumerate(wheels)]
     emulate(emulator, "gfx1100", tmp_path, sites, rocm7.RIGHT_VALUES["stack"])
+
+
+def test_stack_computes_after_pip_upgrades_it_to_other_parts(tmp_path, emulator, stack, house):
+    """The next release has MIOpen too, and another limit, so that most files are in another part."""
+    later = make_wheel(
+        tmp_path,
+        "stack",
+        {name: data for name, data in members(stack).items() if ".dist-info/" not in name},
+        tag=stack.stem.split("-", 2)[2],
+        version="2.0",
+    )
+    flags = ["--split", "--max-size", "90MB", "--gfx", "gfx942", "--include", "libMIOpen.so.1", *UNCHECKED]
+    split(later, *flags, to=tmp_path / "later")
+    rocm7.run("python3", "-m", "venv", "--without-pip", tmp_path / "venv")
+    pip = ["python3", "-m", "pip", "--python", tmp_path / "venv/bin/python", "install", "--no-index", "-U"]
+    for index in (house, tmp_path / "later"):
+        rocm7.run(*pip, "--find-links", index, "stack[device-gfx942]")
+    (site,) = tmp_path.glob("venv/lib/*/site-packages")
+    lost = [
+        path
+        for wheel in (tmp_path / "later").iterdir()
+        for path in payload(wheel)
+        if not (site / path).exists()
+    ]
+    assert not lost and list(site.glob("*/lib/libMIOpen*"))
+    emulate(emulator, "gfx942", tmp_path, [site], rocm7.RIGHT_VALUES["stack"])
+
+
+def test_stack_computes_when_uv_installs_it_as_links(tmp_path, emulator, house):
+    flags = ["--python", "/usr/bin/python3", "--offline", "--no-index", "--link-mode", "symlink"]
+    flags += ["--cache-dir", tmp_path / "uv", "--find-links", house, "--target", tmp_path / "site"]
+    rocm7.run(tool("uv"), "pip", "install", *flags, "stack[device-gfx942]")
+    emulate(emulator, "gfx942", tmp_path, [tmp_path / "site"], rocm7.RIGHT_VALUES["stack"])
 
 
 def test_verify_runs_a_set_under_the_emulator(emulator, house):

@@ -1,7 +1,10 @@
 """Splitting wheels, installing the sets as users do, and machines with stand-in GPUs."""
 
 import csv
+import email
 import json
+import re
+import shlex
 import sys
 import zipfile
 from pathlib import Path
@@ -10,6 +13,7 @@ from packaging.metadata import Metadata
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from support.tools import hiding, rocwheel, run
+from support.wheels import metadata_file, names
 
 TOPOLOGY = "devices/virtual/kfd/kfd/topology/nodes"
 
@@ -26,6 +30,51 @@ def outputs_of(result):
 def split(wheels, *flags, to, **options):
     wheels = wheels if isinstance(wheels, list) else [wheels]
     return outputs_of(rocwheel("repair", *wheels, "--split", "-w", to, "--json", *flags, **options))
+
+
+def wheel_of(folder, project):
+    (wheel,) = folder.glob(project.replace("-", "_") + "-*.whl")
+    return wheel
+
+
+def requirements(wheel):
+    return email.message_from_string(metadata_file(wheel, "METADATA")).get_all("Requires-Dist", [])
+
+
+def payload(wheel):
+    return [name for name in names(wheel) if ".dist-info/" not in name]
+
+
+class Environment:
+    """A virtual environment that pip or uv looks after."""
+
+    def __init__(self, folder, installer):
+        run(sys.executable, "-m", "venv", "--without-pip", folder)
+        self.python, self.installer = folder / "bin/python", installer
+        (self.site,) = folder.glob("lib/*/site-packages")
+
+    def manage(self, verb, *arguments):
+        if self.installer == "uv":
+            return run("uv", "pip", verb, "--python", self.python, "--no-cache", "--offline", *arguments)
+        flags = ["--yes"] if verb == "uninstall" else ["--no-compile"]
+        return run(sys.executable, "-m", "pip", "--python", self.python, verb, *flags, *arguments)
+
+    def install(self, index, *arguments):
+        self.manage("install", "--no-index", "--find-links", index, *arguments)
+
+    def call(self, source, **options):
+        return run(self.python, "-Bc", source, **options)
+
+    def follow_advice(self, index, source):
+        """Runs the pip command that the import prints, if it prints one. Returns whether it did."""
+        commands = re.findall(r"Run: pip install (.*)", self.call(source, code=None).stderr)
+        if commands:
+            self.install(index, *shlex.split(commands[-1]))
+        return bool(commands)
+
+    def files(self):
+        found = (path for path in self.site.rglob("*") if path.is_file() and ".dist-info/" not in str(path))
+        return {str(path.relative_to(self.site)): path.read_bytes() for path in found}
 
 
 def installer_command(installer, python=sys.executable):

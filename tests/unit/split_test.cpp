@@ -51,7 +51,14 @@ TEST(Division, AnOwnersLicencesCountOnceInEachPart) {
   const std::vector<Item> items(3, {.size = 40, .owner = "a", .owner_size = 20});
   EXPECT_EQ(divide(items, 100).size(), 2U);
   EXPECT_EQ(divide(items, 99).size(), 3U);
-  EXPECT_TRUE(divide(items, 100, 50)[0].empty());
+}
+
+TEST(Division, TheLargestOwnFilesLeaveAndOnlyIfTheyMust) {
+  const std::vector<Item> items = {{"small", 10}, {"large", 60}, {"middling", 30}};
+  EXPECT_TRUE(list_overflow(items, 105, 5).empty());
+  const std::vector<Item> overflow = list_overflow(items, 104, 5);
+  ASSERT_EQ(overflow.size(), 1U);
+  EXPECT_EQ(overflow[0].path, "large");
 }
 
 TEST(Division, EveryItemIsInOnePartAndEveryPartFits) {

@@ -25,5 +25,7 @@ std::string make_loader(const plan::Loader& loader, const std::string& distribut
 /// The __init__.py of a package that stands in front of a lone extension module of the same name.
 std::string make_shim(const std::string& loader_module);
 std::string make_launcher(const std::string& program);
+/// One that imports this module first, unless it is "".
+std::string make_launcher(const std::string& program, const std::string& loader_module);
 
 }  // namespace rocwheel::bundle

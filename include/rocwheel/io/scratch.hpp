@@ -37,12 +37,12 @@ class StagedOutput {
   [[nodiscard]] std::string path() const { return folder_ / "partial"; }
   /// Replaces whatever is at the destination.
   void commit();
-  /// Commits all of them or, if one cannot be committed, puts back what the others replaced.
+  /// Commits all of them, in order, or, if one cannot be committed, puts back what the others replaced.
   static void commit_together(const std::vector<StagedOutput*>& outputs);
 
  private:
   void move_into_place();
-  void set_destination_aside();
+  void keep_destination();
   void restore_destination() noexcept;
 
   std::string destination_;

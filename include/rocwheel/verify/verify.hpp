@@ -52,6 +52,8 @@ struct Options {
   std::vector<const archive::Artifact*> companions = {};
   std::map<std::string, std::string> variables = {};  ///< Set in each child process.
   Strings pruned_for = {};  ///< The --gfx that a repair pruned the artifact with, for advice.
+  /// If there are any, the load check must pass a second time, with these in place of `variables`.
+  std::map<std::string, std::string> variables_for_second_load = {};
 };
 
 struct Result {

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     Wheel = dict[str, Any]
 
 SETTINGS: dict[str, Any] = NotImplemented
-SITE = os.path.dirname(os.path.abspath(__file__))
+SITE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 TOPOLOGIES = ["/sys/devices/virtual/kfd/kfd/topology/nodes", "/sys/class/kfd/kfd/topology/nodes"]
 
 
@@ -78,9 +78,9 @@ def _visible_gpus(present: list[tuple[str, str]]) -> list[tuple[str, str]]:
     return _select(_select(present, os.environ.get("ROCR_VISIBLE_DEVICES")), for_hip)
 
 
-def _pip_install(requirement: str) -> str:
+def _pip_install(*requirements: str, flags: str = "") -> str:
     quote = '"' if sys.platform == "win32" else "'"
-    return f"pip install {quote}{requirement}{quote}"
+    return f"pip install {flags}" + " ".join(quote + requirement + quote for requirement in requirements)
 
 
 def _line_for(label: str) -> str:
@@ -178,101 +178,60 @@ def _for_device(path: str, device: Wheel | None) -> str:
     return path.replace(SETTINGS["devices"][0]["folder"] + "/", device["folder"] + "/") if device else path
 
 
-def _link(source: str, destination: str, must_be_real: bool) -> None:
-    import shutil
-
-    try:
-        if must_be_real or sys.platform == "win32":
-            os.link(os.path.realpath(source), destination)
-        else:
-            os.symlink(source, destination)
-    except OSError:
-        shutil.copy(source, destination)
-
-
-def _fill_view(view: str, sites: dict[str, list[str]], device: Wheel | None) -> None:
-    # These look beside the file that a symbolic link leads to, so they get a hard link or a copy.
-    real = {_for_device(path, device) for path in SETTINGS["programs"]}
-    owners = {_for_device(path, device) for path in SETTINGS["data_owners"]}
-    for top, holders in sites.items():
-        for site in holders:
-            for folder, _, names in os.walk(os.path.join(site, top), followlinks=True):
-                inside = os.path.relpath(folder, site).replace(os.sep, "/")
-                os.makedirs(os.path.join(view, inside), exist_ok=True)
-                for path in (f"{inside}/{name}" for name in names):
-                    must_be_real = path in real or (path in owners and len(holders) > 1)
-                    if not os.path.lexists(os.path.join(view, path)):
-                        _link(os.path.join(site, path), os.path.join(view, path), must_be_real)
-
-
-def _keep_view(view: str, sites: dict[str, list[str]], device: Wheel | None) -> None:
-    import shutil
-    import tempfile
-
-    os.makedirs(os.path.dirname(view), exist_ok=True)
-    draft = tempfile.mkdtemp(dir=os.path.dirname(view))
-    try:
-        _fill_view(draft, sites, device)
-        os.rename(draft, view)
-    except OSError:
-        shutil.rmtree(draft, ignore_errors=True)
-        if not os.path.isdir(view):  # Else another process was first.
-            raise
-
-
-def _passing_view(sites: dict[str, list[str]], device: Wheel | None) -> str:
-    import atexit
-    import shutil
-    import tempfile
-
-    view, owner = tempfile.mkdtemp(prefix="rocwheel-set-"), os.getpid()
-
-    @atexit.register
-    def remove() -> None:
-        if os.getpid() == owner:  # A forked child must leave it to its parent.
-            shutil.rmtree(view, ignore_errors=True)
-
-    _fill_view(view, sites, device)
-    return view
-
-
-def _view(sites: dict[str, list[str]], device: Wheel | None) -> str:
-    """One folder of links to the files of several site folders.
-
-    The libraries find each other and their data by relative paths, which hold only within one folder.
-    """
-    import hashlib
-
-    home = (
-        os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
-    )
-    key = hashlib.sha256(ascii([SETTINGS["runtime"]["pin"], sites]).encode()).hexdigest()[:20]
-    view = os.path.join(home, "rocwheel-sets", key)
-    if not os.path.isabs(view):
-        return _passing_view(sites, device)
-    try:
-        if not os.path.isdir(view):
-            _keep_view(view, sites, device)
-    except OSError:
-        return _passing_view(sites, device)
-    return view
+def _is_linked(path: str) -> bool:
+    """As uv's symlink mode installs it. The file itself is then in a folder that holds just one wheel."""
+    return os.path.dirname(os.path.realpath(path)) != os.path.realpath(os.path.dirname(path))
 
 
 def _locate(device: Wheel | None) -> str:
     """The folder that holds the runtime wheel's folder and the device wheel's."""
-    wheels = [SETTINGS["runtime"], *([device] if device else [])]
-    sites = {wheel["folder"]: list(dict.fromkeys(map(_site_with, wheel["markers"]))) for wheel in wheels}
-    distinct = {site for holders in sites.values() for site in holders}
-    return distinct.pop() if len(distinct) == 1 else _view(sites, device)
+    sites: dict[str, list[str]] = {}
+    real: list[str] = []  # These look beside their real path, and would miss something there.
+    for wheel in (wheel for wheel in [SETTINGS["runtime"], device] if wheel and wheel["markers"]):
+        holders = [_site_with(marker) for marker in wheel["markers"]]
+        markers = [os.path.join(*pair) for pair in zip(holders, wheel["markers"])]
+        sites[wheel["folder"]] = list(dict.fromkeys(holders))
+        is_apart = len({os.path.dirname(os.path.realpath(marker)) for marker in markers}) > 1
+        paths = wheel["programs"] + (wheel["data_owners"] if is_apart else [])
+        real += [f"{wheel['folder']}/{path}" for path in paths]
+    distinct = {site for holders in sites.values() for site in holders} or {SITE}
+    site = min(distinct)
+    if len(distinct) == 1 and not any(_is_linked(os.path.join(site, path)) for path in real):
+        return site
+    from . import links
+
+    try:
+        return links.make_folder(sites, set(real))
+    except OSError as error:
+        raise ImportError(
+            f"{SETTINGS['distribution']} needs a folder of links, since its wheels are installed apart, but "
+            f"{error}. Set XDG_CACHE_HOME to a folder of your own from which programs may run"
+        ) from None
+
+
+def _find_losses(files: dict[str, list[str]]) -> str:
+    """pip deletes the files of an old wheel even if a new one has just installed them."""
+    lost = {
+        pin: path for pin, paths in files.items() for path in paths if not os.path.exists(f"{SITE}/{path}")
+    }
+    if not lost or hasattr(sys, "frozen"):  # A frozen program has only the files that it needs.
+        return ""
+    command = _pip_install(*lost, flags="--force-reinstall --no-deps ")
+    pin, path = next(iter(lost.items()))
+    return f"{SETTINGS['distribution']} needs {pin} in its own site folder, {SITE}, which lacks {path}. Run: {command}"
 
 
 def _check_installed() -> None:
-    name, runtime = SETTINGS["distribution"], SETTINGS["runtime"]
+    name, runtime, own = SETTINGS["distribution"], SETTINGS["runtime"], SETTINGS["own_files"]
     if not _is_installed(runtime):
         raise ImportError(f"{name} needs its runtime wheel. Run: {_pip_install(runtime['pin'])}")
-    for pin, member in SETTINGS["own_parts"].items():
-        if not os.path.exists(os.path.join(SITE, member)):
-            raise ImportError(f"{name} needs {pin} in its own site folder, {SITE}. Run: {_pip_install(pin)}")
+    if _find_losses(own["parts"]):
+        raise ImportError(_find_losses({**own["main"], **own["parts"]}))
+    loss = _find_losses(own["main"])
+    if loss:  # Somebody may have removed it on purpose.
+        import warnings
+
+        warnings.warn(loss, RuntimeWarning, stacklevel=1)
 
 
 def _choose_once() -> Wheel | None:
@@ -280,20 +239,16 @@ def _choose_once() -> Wheel | None:
     if not SETTINGS["devices"]:
         return None
     labels = sys.__dict__.setdefault("_rocwheel_devices", {})
-    pin = SETTINGS["runtime"]["pin"]
-    if pin not in labels:
-        labels[pin] = _choose()["label"]
-    devices: list[Wheel] = SETTINGS["devices"]
-    return next(wheel for wheel in devices if wheel["label"] == labels[pin])
+    agreed = labels.get(SETTINGS["runtime"]["folder"])
+    wheel = next((wheel for wheel in SETTINGS["devices"] if wheel["label"] == agreed), None) or _choose()
+    labels.setdefault(SETTINGS["runtime"]["folder"], wheel["label"])
+    return wheel
 
 
-def _needs_preloading(root: str, device: Wheel | None) -> bool:
-    """The search paths lead to this site folder, and to the first device wheel that is in it."""
-    # rocwheel verify sets the variable, and so tries the preloading too.
-    if root != SITE or os.environ.get(SETTINGS["variable"]):
-        return True
+def _search_paths_suffice(root: str, device: Wheel | None) -> bool:
+    """They lead to this site folder, and to the first device wheel that is in it."""
     here = (wheel for wheel in SETTINGS["devices"] if os.path.isdir(os.path.join(SITE, wheel["folder"])))
-    return next(here, None) is not device
+    return root == SITE and not _is_linked(__file__) and next(here, None) is device
 
 
 def amend(loader: dict[str, Any]) -> None:
@@ -306,10 +261,24 @@ def amend(loader: dict[str, Any]) -> None:
     def place(path: str) -> str:
         return os.path.join(root, _for_device(path, device)) if (path + "/").startswith(folders) else path
 
-    first = SETTINGS["crossings"] if _needs_preloading(root, device) else []
+    needs_help = not _search_paths_suffice(root, device)
+    # rocwheel verify sets the variable, to try the preloading too.
+    first = SETTINGS["crossings"] if needs_help or os.environ.get(SETTINGS["variable"]) else []
     loader["preloads"] = [place(path) for path in [*first, *loader["preloads"]]]
     loader["folders"] = [place(path) for path in loader["folders"]]
     for variable in loader["variables"]:
         if place(variable["marker"]) != variable["marker"]:
             variable["value"] = _for_device(variable["value"], device)
             variable["site"] = root
+    if SETTINGS["has_programs"] and (root != SITE or _is_linked(__file__)):  # A child gets nothing preloaded.
+        loader["variables"] += [
+            dict(
+                name="LD_LIBRARY_PATH",
+                value=f"{{site}}/{wheel['folder']}/lib",
+                site=root,
+                appends=1,
+                is_path_list=1,
+            )
+            for wheel in (SETTINGS["runtime"], device)
+            if wheel and wheel["markers"]
+        ]

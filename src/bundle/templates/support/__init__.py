@@ -1,0 +1,1 @@
+"""Added by rocwheel: what the loader module needs only in some cases."""
