@@ -70,6 +70,8 @@ struct RepairRequest {
   std::optional<std::uint64_t> max_size = {};  ///< Of each output. It takes the place of the policy's.
   std::string runtime_name = {};               ///< For a runtime wheel that several projects share.
   bool one_folder = false;                     ///< Several policies get no subfolders.
+  /// With `split`: adds the extra "device-auto", and the source package that it requires.
+  bool auto_extra = false;
 };
 
 struct RepairResult {

@@ -75,6 +75,7 @@ class RepairOptions(_CheckOptions, total=False):
     split: bool | None
     max_size: int | str | None
     runtime_name: str | None
+    auto_extra: bool | None
     one_folder: bool | None
     tag_version: bool | None
     no_python_loader: bool | None

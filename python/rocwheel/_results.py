@@ -100,7 +100,7 @@ class Output:
     external: tuple[ExternalLibrary, ...]
     plan: tuple[str, ...] = field(repr=False)
     checks: tuple[Check, ...]
-    role: Literal["whole", "main", "runtime", "device", "part"]
+    role: Literal["whole", "main", "runtime", "device", "part", "selector"]
     downloads: tuple[Download, ...]
     projects: tuple[str, ...]
 

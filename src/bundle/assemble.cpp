@@ -5,7 +5,6 @@
 #include "assembly.hpp"
 #include "edits.hpp"
 #include "metadata.hpp"
-#include "plan/module_names.hpp"
 #include "rocwheel/bundle/python.hpp"
 #include "rocwheel/elf/edit.hpp"
 #include "rocwheel/io/log.hpp"
@@ -52,7 +51,8 @@ class Assembly {
           0755);
     }
     for (const plan::Launcher& launcher : plan.launchers)
-      put_text(launcher.path, make_launcher(launcher.program, job_.support.empty() ? "" : plan.loader.module),
+      put_text(launcher.path,
+               make_launcher(launcher.program, job_.support.contains("chooser.py") ? plan.loader.module : ""),
                0755);
     if (!plan.loader.module.empty()) add_loader();
   }
@@ -128,12 +128,31 @@ class Assembly {
       manifest_.vendored[vendored_.at(data.owner)].data[data.path] = data.file->path;
   }
 
+  /// PyInstaller asks each installed distribution for its hooks, through an entry point.
+  void offer_freezing_hook() {
+    constexpr std::string_view kSection = "[pyinstaller40]";
+    const std::string path = io::join_path(metadata_, "entry_points.txt");
+    std::string text = members_.contains(path) ? members_.at(path).content->text() : "";
+    const std::size_t section = text.find(kSection);
+    if (section != std::string::npos &&
+        io::contains(text.substr(section, text.find("\n[", section) - section), "hook-dirs")) {
+      io::log_note(
+          fmt::format("{} has hooks of its own for PyInstaller. Add {}.list_hook_folders() to their folders",
+                      job_.artifact.name(), job_.plan.loader.support));
+      return;
+    }
+    const std::string entry = fmt::format("\nhook-dirs = {}:list_hook_folders", job_.plan.loader.support);
+    const std::string added = section == std::string::npos ? fmt::format("\n{}{}\n", kSection, entry) : entry;
+    if (members_.contains(path)) manifest_.insertions.push_back({final_path(path), added});
+    put_text(path,
+             text.insert(section == std::string::npos ? text.size() : section + kSection.size(), added));
+  }
+
   void add_loader() {
     const plan::Loader& loader = job_.plan.loader;
     put_text(loader.module + ".py", make_loader(loader, job_.artifact.name(), job_.graph.release));
-    const std::string support = plan::support_package(job_.artifact.name());
-    if (!job_.support.empty()) put_text(support + "/__init__.py", read_template("__init__.py"));
-    for (const auto& [name, text] : job_.support) put_text(io::join_path(support, name), text);
+    for (const auto& [name, text] : job_.support) put_text(io::join_path(loader.support, name), text);
+    if (!job_.support.empty() && (!loader.packages.empty() || !loader.shims.empty())) offer_freezing_hook();
     for (const std::string& path : loader.packages) {
       std::string source = members_.at(path).content->text();
       const Insertion insertion = plan_import(source, loader.module);
@@ -274,13 +293,15 @@ archive::Contents assemble(const Job& job, Manifest manifest) {
     file.name_seed = job.contents.name_seed(binary.node);
   }
   EditedFiles edited;
+  const Modules support = make_support({job.artifact, job.graph, job.plan}, manifest.gpus);
   return assemble_output({.artifact = job.artifact,
                           .graph = job.graph,
                           .plan = job.plan,
                           .provenances = job.provenances,
                           .files = files,
                           .edited = edited,
-                          .make_sbom = job.make_sbom},
+                          .make_sbom = job.make_sbom,
+                          .support = support},
                          std::move(manifest));
 }
 

@@ -107,7 +107,8 @@ nlohmann::json describe_providers(const std::map<std::string, plan::Loader::Borr
       libraries.push_back({{"name", library.name},
                            {"package", library.package},
                            {"required", library.required ? 1 : 0},
-                           {"modules", library.modules}});
+                           {"modules", library.modules},
+                           {"files", library.files}});
     }
     const policy::Provider& provider = borrowed.provider;
     const std::string& wanted = provider.requirement.empty() ? name : provider.requirement;
@@ -177,6 +178,10 @@ std::string make_loader(const plan::Loader& loader, const std::string& distribut
   const nlohmann::json settings = {{"distribution", distribution},
                                    {"release", io::format_version(release, 2)},
                                    {"has_modules", loader.has_modules ? 1 : 0},
+                                   {"is_needed", loader.is_needed ? 1 : 0},
+                                   {"support", loader.support},
+                                   {"libraries", loader.libraries},
+                                   {"runtimes", loader.runtimes},
                                    {"folders", loader.folders},
                                    {"preloads", loader.preloads},
                                    {"first_imports", loader.first_imports},
@@ -187,7 +192,7 @@ std::string make_loader(const plan::Loader& loader, const std::string& distribut
 }
 
 std::string make_shim(const std::string& loader_module) {
-  return fill_template("shim.py", "\"@LOADER@\"", literal(loader_module));
+  return fill_template("shim.py", "LOADER", loader_module);
 }
 
 std::string make_launcher(const std::string& program) { return make_launcher(program, ""); }

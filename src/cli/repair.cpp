@@ -29,6 +29,8 @@ void declare_output(RepairFlags& flags, Command& command) {
                   "Refuse an output above this size, such as 100MiB. With --split, divide it into parts");
   command.setting("--runtime-name", flags.request.runtime_name, "NAME",
                   "With --split, the runtime wheel's name (default: PROJECT-rocm)");
+  command.toggle("--auto-extra", flags.request.auto_extra,
+                 "With --split, add the extra device-auto, which finds the user's GPU");
   command.flag("--dry-run", flags.request.dry_run, "Print the plan and write nothing");
 }
 

@@ -61,8 +61,8 @@ std::uint64_t measure_size(const Output& output) {
   // An estimate could give the wrong verdict on a limit, and these wheels' files are deflated already.
   if (subject.policy->max_size || output.summary.is_companion()) {
     const io::ScratchFolder scratch;
-    bundle::write_as(input.kind, scratch / "output", io::file_name(output.summary.output), *output.contents,
-                     write_options(output, nullptr));
+    bundle::write_as(output.kind(), scratch / "output", io::file_name(output.summary.output),
+                     *output.contents, write_options(output, nullptr));
     const archive::Artifact written =
         archive::open_artifact(output.summary.output, search.limits, scratch / "output");
     warn_of_ratio(written, subject);
@@ -82,8 +82,8 @@ WrittenOutput write_one(const Output& output, const archive::Cache* cache,
   }
   archive::WriteOptions options = write_options(output, cache);
   if (diagnostics.progress) options.progress = std::bind_front(diagnostics.progress, input.name());
-  written.ledger = bundle::write_as(input.kind, written.staged->path(), io::file_name(output.summary.output),
-                                    *output.contents, options);
+  written.ledger = bundle::write_as(output.kind(), written.staged->path(),
+                                    io::file_name(output.summary.output), *output.contents, options);
   return written;
 }
 

@@ -48,9 +48,15 @@ Outputs plan_main_outputs(const Subject& subject, const split::PreparedSet& prep
   report::Repair summary = start_summary(subject, main.plan.output_name, subject.manifest.gpus);
   report::describe(subject.graph, main.plan, {}, summary);
   summary.projects = list_projects(main.set);
+  if (main.selector) summary.projects.push_back(main.selector->project);
   if (!summary.projects.empty()) summary.role = report::Role::main;
   Outputs outputs = {{&subject, std::move(summary), main.contents, main.plan.wheel, main.set}};
   for (const split::SetWheel& part : main.own_parts) outputs.push_back(plan_set_wheel(subject, part));
+  if (main.selector) {
+    outputs.push_back(
+        {&subject, start_summary(subject, main.selector->file_name(), {}), main.selector->contents});
+    outputs.back().summary.role = report::Role::selector;
+  }
   return outputs;
 }
 
@@ -89,7 +95,12 @@ Outputs plan_outputs(const Subjects& set, const split::PreparedSet& prepared,
   for (std::size_t i = 0; i < set.size(); ++i) {
     const Outputs own = plan_main_outputs(*set[i], prepared, placement, i);
     require_members(*set[i], own, shared);
-    append(outputs, own);
+    // The wheels of one project for several Pythons have one selector, whose name stands for its content.
+    std::ranges::copy_if(own, std::back_inserter(outputs), [&](const Output& output) {
+      return output.summary.role != report::Role::selector ||
+             std::ranges::none_of(
+                 outputs, [&](const Output& other) { return other.summary.output == output.summary.output; });
+    });
   }
   append(outputs, shared);
   return outputs;

@@ -14,6 +14,10 @@ struct Output {
   std::optional<archive::Contents> contents = {};
   std::optional<archive::Wheel> wheel = {};
   bundle::Manifest::Set set = {};  ///< For a main wheel.
+
+  [[nodiscard]] archive::Kind kind() const {
+    return summary.role == report::Role::selector ? archive::Kind::tar : subject->artifact().kind;
+  }
 };
 
 using Outputs = std::vector<Output>;

@@ -83,6 +83,8 @@ std::vector<policy::Policy> load_policies(const api::RepairRequest& request) {
 api::RepairRequest interpret(api::RepairRequest request) {
   validate(request.checks);
   validate_runtime_name(request);
+  if (request.auto_extra && !request.split)
+    refuse("--auto-extra chooses among wheels that only --split makes. Add --split, or drop it");
   if (request.plan.platform == "auto") request.plan.platform.clear();
   // The tag says which libraries are the system's.
   const policy::PlatformTag tag = policy::parse_platform_tag(request.plan.platform);

@@ -164,6 +164,7 @@ split::PreparedSet prepare(const Subjects& set, const archive::Cache* cache,
       .layout = layout,
       .platforms = choose_shared_platforms(first, shared),
       .max_size = first.policy->max_size,
+      .offers_selector = first.request.auto_extra,
       .edited = std::make_unique<bundle::EditedFiles>(),
       .packer = make_packer(first.request, layout.runtime.project, cache, diagnostics)};
   std::vector<split::PreparedByDevice> files = prepare_files(set, layout, cache);

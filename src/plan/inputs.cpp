@@ -16,6 +16,14 @@ std::set<scan::NodeId> list_named_by_content(const scan::Graph& graph) {
   return files;
 }
 
+bool holds_rocm_work(const scan::Graph& graph) {
+  const auto is_rocm = [](const scan::Edge& edge) { return edge.decision.is_rocm(); };
+  return std::ranges::any_of(graph.included, is_rocm) ||
+         std::ranges::any_of(graph.nodes, [&](const scan::Node& node) {
+           return node.shipped && (node.binary->device.section || std::ranges::any_of(node.edges, is_rocm));
+         });
+}
+
 Declarations read_declarations(const archive::Artifact& artifact,
                                const std::function<bool(const archive::Member&)>& declares_namespace) {
   Declarations declarations;
@@ -43,7 +51,7 @@ Plan make_plan(const Inputs& inputs) {
                           .compatibility = inputs.compatibility,
                           .options = inputs.options,
                           .files = files};
-  return plan_output(planning, place(planning));
+  return plan_output(planning, place(planning), {.is_pruned = !inputs.options.gpus.empty()});
 }
 
 }  // namespace rocwheel::plan

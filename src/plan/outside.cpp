@@ -84,22 +84,61 @@ void plan_back_ends(const Planning& inputs, Loader& loader) {
   }
 }
 
-void list_dependants(const Planning& inputs, Loader& loader) {
-  const scan::Graph& graph = inputs.graph;
-  for (scan::NodeId root = 0; root < graph.nodes.size(); ++root) {
-    if (graph.nodes[root].module.empty()) continue;
-    loader.has_modules = true;
-    for (const scan::NodeId id :
-         graph.closure(root, [&](const Edge& edge) { return edge.required && graph.ships(edge); })) {
-      for (const Edge& edge : graph.nodes[id].edges) {
-        const auto borrowed = loader.borrowed.find(edge.decision.provider);
-        if (!edge.required || graph.ships(edge) || borrowed == loader.borrowed.end()) continue;
-        for (Loader::Library& library : borrowed->second.libraries) {
-          if (library.name == edge.need.name) add_once(library.modules, graph.nodes[root].module);
-        }
+/// Notes in each borrowed library that `root` needs it.
+void note_dependant(const scan::Graph& graph, scan::NodeId root, const std::string& name,
+                    Strings Loader::Library::* list, Loader& loader) {
+  for (const scan::NodeId id :
+       graph.closure(root, [&](const Edge& edge) { return edge.required && graph.ships(edge); })) {
+    for (const Edge& edge : graph.nodes[id].edges) {
+      const auto borrowed = loader.borrowed.find(edge.decision.provider);
+      if (!edge.required || graph.ships(edge) || borrowed == loader.borrowed.end()) continue;
+      for (Loader::Library& library : borrowed->second.libraries) {
+        if (library.name == edge.need.name) add_once(library.*list, name);
       }
     }
   }
+}
+
+void list_dependants(const Planning& inputs, Plan& plan) {
+  Loader& loader = plan.loader;
+  const auto note_file = [&](scan::NodeId id, const std::string& path) {
+    if (has(loader.libraries, path) || has(loader.preloads, path))
+      note_dependant(inputs.graph, id, path, &Loader::Library::files, loader);
+  };
+  for (const Binary& binary : plan.binaries) {
+    const Node& node = inputs.graph.nodes[binary.node];
+    const std::string path = inputs.artifact.installed_path(binary.path);
+    if (!node.module.empty()) {
+      loader.has_modules = true;
+      note_dependant(inputs.graph, binary.node, node.module, &Loader::Library::modules, loader);
+    } else if (is_loaded_by_python(node)) {
+      loader.libraries.push_back(path);
+    }
+    note_file(binary.node, path);
+  }
+  for (const Forwarder& forwarder : plan.forwarders)
+    note_file(forwarder.node, inputs.artifact.installed_path(forwarder.path));
+}
+
+Strings list_runtimes(const Planning& inputs, const Plan& plan) {
+  const auto is_runtime = [](const policy::Decision& decision) {
+    return decision.library != nullptr && decision.library->role == policy::role::kHipRuntime;
+  };
+  Strings runtimes;
+  for (const Binary& binary : plan.binaries) {
+    const Node& node = inputs.graph.nodes[binary.node];
+    if (is_runtime(node.decision) && !node.is_forwarder())
+      runtimes.push_back(inputs.artifact.installed_path(binary.path));
+  }
+  for (const External& library : plan.externals) {
+    if (is_runtime(library.decision)) runtimes.push_back(library.name);
+  }
+  return runtimes;
+}
+
+bool is_for_rocm(const policy::Policy& policy) {
+  const policy::Rule* rule = policy.rule_for_group(policy::group::kRocm);
+  return policy.use_catalogue && (rule == nullptr || rule->action != policy::Action::forbidden);
 }
 
 /// The __init__.py members that other distributions install too.
@@ -138,6 +177,33 @@ void place_hooks(const Planning& inputs, Plan& plan) {
   for (const auto& [folder, member] : packages.all()) hook(packages.outermost(folder));
 }
 
+void plan_loader(const Planning& inputs, const SetLinks& links, Plan& plan) {
+  Loader& loader = plan.loader;
+  const scan::Graph& graph = inputs.graph;
+  if (links.has_chooser || is_for_rocm(inputs.policy))
+    loader.support = support_package(inputs.artifact.name());
+  loader.first_imports = inputs.options.first_imports;
+  if (links.has_chooser) loader.first_imports.push_back(loader.support + ".chooser");
+  const bool borrows = !loader.borrowed.empty() && std::ranges::any_of(graph.nodes, is_loaded_by_python);
+  loader.is_needed = borrows || !loader.folders.empty() || !loader.preloads.empty() ||
+                     !loader.first_imports.empty() || !loader.variables.empty();
+  if (!loader.is_needed && loader.support.empty()) return;
+  loader.module = loader_module(inputs.artifact.name());
+  loader.runtimes = list_runtimes(inputs, plan);
+  list_dependants(inputs, plan);
+
+  // The import also warns of a GPU that was pruned away, and leads PyInstaller to the bundled files.
+  const bool has_gpu_work = !loader.support.empty() && holds_rocm_work(graph);
+  if (has_gpu_work && links.is_pruned) loader.first_imports.push_back(loader.support + ".gpus");
+  const bool vendors = std::ranges::any_of(graph.nodes, &Node::is_vendored);
+  if (loader.is_needed || (has_gpu_work && (links.is_pruned || vendors))) place_hooks(inputs, plan);
+  if (loader.is_needed && loader.packages.empty() && loader.shims.empty()) {
+    plan.warnings.push_back(fmt::format(
+        "it has no Python package from which to find its libraries. Run \"import {}\" before loading them",
+        loader.module));
+  }
+}
+
 }  // namespace
 
 void plan_outside(const Planning& inputs, const SetLinks& links, Plan& plan) {
@@ -149,21 +215,7 @@ void plan_outside(const Planning& inputs, const SetLinks& links, Plan& plan) {
   plan_requirements(inputs, plan);
   append(plan.requirements, links.requirements);
   for (const auto& [extra, lines] : links.extras) append(plan.extras[extra], lines);
-  const bool borrows =
-      !loader.borrowed.empty() && std::ranges::any_of(inputs.graph.nodes, is_loaded_by_python);
-  loader.first_imports = inputs.options.first_imports;
-  if (!links.chooser.empty()) loader.first_imports.push_back(links.chooser);
-  const bool has_work = borrows || !loader.folders.empty() || !loader.preloads.empty() ||
-                        !loader.first_imports.empty() || !loader.variables.empty();
-  if (!inputs.policy.python_loader || !has_work) return;
-  list_dependants(inputs, loader);
-  place_hooks(inputs, plan);
-  loader.module = loader_module(inputs.artifact.name());
-  if (loader.packages.empty() && loader.shims.empty()) {
-    plan.warnings.push_back(fmt::format(
-        "it has no Python package from which to find its libraries. Run \"import {}\" before loading them",
-        loader.module));
-  }
+  if (inputs.policy.python_loader) plan_loader(inputs, links, plan);
 }
 
 }  // namespace rocwheel::plan

@@ -32,6 +32,9 @@ std::string explain_obstacle(const scan::Node& node, const PreparedFile& file);
 /// The files whose content goes into some vendored library's name: those libraries and all that they need.
 std::set<scan::NodeId> list_named_by_content(const scan::Graph& graph);
 
+/// Whether a shipped file has device code, or needs one of ROCm's libraries.
+bool holds_rocm_work(const scan::Graph& graph);
+
 /// What a wheel's own text files say.
 struct Declarations {
   Strings requirements;                   ///< Its Requires-Dist lines.
@@ -77,11 +80,12 @@ struct Placement {
 
 Placement place(const Planning& inputs, SetFolders set = {});
 
-/// How a main wheel asks for the other wheels of its set, and finds them.
+/// How a main wheel asks for the other wheels of its set, and what its import does about the GPU.
 struct SetLinks {
   Strings requirements = {};
   std::map<std::string, Strings> extras = {};
-  std::string chooser = {};  ///< The module that the loader calls first.
+  bool has_chooser = false;
+  bool is_pruned = false;  ///< By this repair, or by an earlier one.
 };
 
 Plan plan_output(const Planning& inputs, const Placement& placement, const SetLinks& links = {});

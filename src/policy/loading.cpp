@@ -9,7 +9,7 @@ namespace rocwheel::policy {
 namespace {
 
 const Strings& fact_names() {
-  static const Strings names = {"catalogue", "platforms", "processors", "releases", "windows"};
+  static const Strings names = {"catalogue", "platforms", "processors", "releases", "runtime", "windows"};
   return names;
 }
 

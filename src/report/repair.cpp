@@ -79,12 +79,15 @@ Json checks_to_json(const std::vector<Check>& checks) {
 }
 
 std::string_view name_of(Role role) {
-  constexpr std::array<std::string_view, 5> kNames = {"whole", "main", "runtime", "device", "part"};
+  constexpr std::array<std::string_view, 6> kNames = {"whole",  "main", "runtime",
+                                                      "device", "part", "selector"};
   return kNames.at(static_cast<std::size_t>(role));
 }
 
 /// What a runtime wheel, a device wheel or a part holds, in a few words.
 std::string describe_companion(const Repair& repair) {
+  if (repair.role == Role::selector)
+    return "one more name to register, and a file to upload that *.whl does not match";
   std::vector<Repair::Vendored> largest = repair.vendored;
   std::ranges::stable_sort(largest, std::greater{}, &Repair::Vendored::size);
   Strings names, phrases;

@@ -116,6 +116,30 @@ nlohmann::json list_files_at_risk(const Chooser& chooser) {
   return {{"parts", files}, {"main", {{pin, paths}}}};
 }
 
+/// The modules that can be imported, and the files that are opened or preloaded, which need one of `files`.
+nlohmann::json list_dependants(const Chooser& chooser, const std::set<scan::NodeId>& files) {
+  const scan::Graph& graph = chooser.graph;
+  const auto depends = [&](scan::NodeId root) {
+    // What the code opens by name, it may be able to do without.
+    const auto is_needed = [&](const scan::Edge& edge) {
+      return graph.ships(edge) && edge.need.link == scan::Link::needed;
+    };
+    return std::ranges::any_of(graph.closure(root, is_needed),
+                               [&](scan::NodeId id) { return files.contains(id); });
+  };
+  Strings modules, paths;
+  for (const plan::Binary& binary : chooser.plan.binaries) {
+    const std::string& module = graph.nodes[binary.node].module;
+    if (!depends(binary.node)) continue;
+    paths.push_back(chooser.artifact.installed_path(binary.path));
+    if (!module.empty()) modules.push_back(module);
+  }
+  for (const plan::Forwarder& forwarder : chooser.plan.forwarders) {
+    if (depends(forwarder.node)) paths.push_back(chooser.artifact.installed_path(forwarder.path));
+  }
+  return {{"modules", modules}, {"files", paths}};
+}
+
 /// Whether one of the project's own programs needs a library of another wheel.
 bool has_dependent_program(const scan::Graph& graph) {
   for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
@@ -147,20 +171,25 @@ Strings list_served(const Device& device, const scan::Graph& graph) {
 bundle::Modules make_chooser(const Chooser& chooser) {
   const Layout& layout = chooser.layout;
   const scan::Graph& graph = chooser.graph;
-  const bool needs_device = !find_device_files(graph).empty();
-  const bool vendors_anything = std::ranges::any_of(graph.nodes, &scan::Node::is_vendored);
+  const std::set<scan::NodeId> device_files = find_device_files(graph);
+  std::set<scan::NodeId> vendored;
+  for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
+    if (graph.nodes[id].is_vendored()) vendored.insert(id);
+  }
   nlohmann::json devices = nlohmann::json::array();
-  for (std::size_t i = 0; needs_device && i < layout.devices.size(); ++i)
+  for (std::size_t i = 0; !device_files.empty() && i < layout.devices.size(); ++i)
     devices.push_back(describe_folder(layout.devices[i], graph));
   const nlohmann::json settings = {
       {"distribution", io::project_name(chooser.artifact.name())},
-      {"variable", kDeviceVariable},
-      {"runtime", describe_folder(vendors_anything ? layout.runtime : WheelFolder{}, graph)},
+      {"runtime", describe_folder(vendored.empty() ? WheelFolder{} : layout.runtime, graph)},
       {"devices", devices},
+      {"dependants",
+       {{"runtime", list_dependants(chooser, vendored)}, {"device", list_dependants(chooser, device_files)}}},
       {"own_files", list_files_at_risk(chooser)},
       {"has_programs", !graph.is_windows() && has_dependent_program(graph) ? 1 : 0},
       {"crossings", graph.is_windows() ? Strings{} : CrossWheelLinks(chooser).in_load_order()}};
   return {{"chooser.py", bundle::fill_settings("chooser.py", settings)},
+          {"choice.py", bundle::read_template("choice.py")},
           {"links.py", bundle::read_template("links.py")}};
 }
 

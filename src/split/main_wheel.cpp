@@ -3,7 +3,6 @@
 #include "bundle/assembly.hpp"
 #include "chooser.hpp"
 #include "device_files.hpp"
-#include "plan/module_names.hpp"
 #include "rocwheel/report/repair.hpp"
 
 namespace rocwheel::split {
@@ -47,10 +46,11 @@ std::map<std::string, Strings> list_extras(const Layout& layout, std::vector<Set
 
 plan::SetLinks link_to_set(const InputFiles& input, const Layout& layout, const SetRecord& record,
                            const std::vector<OwnPart>& own_parts) {
-  plan::SetLinks links{.extras = list_extras(layout, record.devices)};
+  plan::SetLinks links{.extras = list_extras(layout, record.devices),
+                       .has_chooser = !record.wheels.empty(),
+                       .is_pruned = !input.manifest.gpus.empty()};
   if (input.vendors_anything() && !layout.runtime.parts.empty())
     links.requirements.push_back(layout.runtime.pin());
-  if (!record.wheels.empty()) links.chooser = plan::support_package(input.artifact.name()) + ".chooser";
   for (const OwnPart& part : own_parts) links.requirements.push_back(part.pin());
   return links;
 }
@@ -71,11 +71,14 @@ MainWheel plan_main_wheel(const PreparedSet& set, const InputFiles& input, const
                           const plan::Placement& placement, const std::vector<OwnPart>& own_parts) {
   bundle::Manifest manifest = input.manifest;
   manifest.set = record_set(set, input, layout, own_parts);
-  const plan::SetLinks links = link_to_set(input, layout, manifest.set, own_parts);
+  const std::optional<Selector> selector = set.offers_selector ? make_selector(input, layout) : std::nullopt;
+  plan::SetLinks links = link_to_set(input, layout, manifest.set, own_parts);
+  if (set.offers_selector) links.extras[extra_of("auto")] = selector ? Strings{selector->pin()} : Strings{};
   const plan::Plan install = plan::plan_output(input.planning(0), placement, links);
   MainWheel main{
       .plan = plan::select_paths(install, [&](const std::string& path) { return !layout.holds(path); }),
-      .set = manifest.set};
+      .set = manifest.set,
+      .selector = selector};
   append(main.plan.warnings, check_programs(layout, input.graph, install));
 
   if (!own_parts.empty()) main.plan.warnings.push_back(warn_of_own_parts(own_parts));
@@ -85,9 +88,14 @@ MainWheel plan_main_wheel(const PreparedSet& set, const InputFiles& input, const
                           version = manifest.rocwheel](const archive::Ledger& written) {
     return report::make_sbom(artifact, graph, plan, provenances, written, version);
   };
-  const bundle::Modules support =
-      links.chooser.empty() ? bundle::Modules{}
-                            : make_chooser({input.artifact, input.graph, install, layout, own_parts});
+  Strings folders;
+  for (const WheelFolder* folder : layout.folders()) {
+    if (!folder->parts.empty()) folders.push_back(folder->name);
+  }
+  bundle::Modules support =
+      bundle::make_support({input.artifact, input.graph, install}, manifest.gpus, folders);
+  if (links.has_chooser)
+    support.merge(make_chooser({input.artifact, input.graph, install, layout, own_parts}));
   main.contents = bundle::assemble_output({.artifact = input.artifact,
                                            .graph = input.graph,
                                            .plan = main.plan,

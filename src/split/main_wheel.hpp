@@ -3,6 +3,7 @@
 // What an input becomes: a whole artifact, or the main wheel of a set and its own parts.
 
 #include "own_parts.hpp"
+#include "selector.hpp"
 
 namespace rocwheel::split {
 
@@ -11,6 +12,7 @@ struct MainWheel {
   archive::Contents contents = {};
   bundle::Manifest::Set set = {};
   std::vector<SetWheel> own_parts = {};
+  std::optional<Selector> selector = {};
 };
 
 /// `placement` is that of the first install. The result refers to the input's artifact and graph.

@@ -38,6 +38,7 @@ struct PreparedSet {
   std::vector<InputFiles> inputs;
   Strings platforms;  ///< The tags of the runtime and device wheels.
   std::optional<std::uint64_t> max_size;
+  bool offers_selector = false;
   /// These remember work that placing does and writing needs again. They change no result.
   std::unique_ptr<bundle::EditedFiles> edited;
   std::unique_ptr<Packer> packer;

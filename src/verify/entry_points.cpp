@@ -87,7 +87,9 @@ std::vector<const scan::Node*> list_roots(const Subject& subject) {
 Strings loader_modules(const archive::Artifact& artifact) {
   Strings modules;
   for (const archive::Member& member : artifact.members) {
-    if (io::matches_glob("_rocwheel_*.py", member.path))
+    // One that only warns and diagnoses plays no part in finding the libraries.
+    if (io::matches_glob("_rocwheel_*.py", member.path) &&
+        !io::contains(member.content->text(), "\"is_needed\": 0"))
       modules.push_back(member.path.substr(0, member.path.size() - 3));
   }
   return modules;

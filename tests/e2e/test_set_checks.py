@@ -10,7 +10,7 @@ from support.build import calling, compile_library, module, returning
 from support.sets import installed, payload, requirements, resolve, split, wheel_of
 from support.stand_in_rocm import CALL, RESULTS
 from support.tools import audit, python, rocwheel, verify
-from support.wheels import make_wheel, manifest, metadata_file, package, rebuild
+from support.wheels import make_wheel, manifest, metadata_file, names, package, rebuild
 
 UNCHECKED = ["--verify", "none"]
 
@@ -69,10 +69,8 @@ def test_a_set_is_not_joined_unless_every_file_is_accounted_for(tmp_path, copy, 
         "has lost": lambda files: files.pop(table),
         "has gained": lambda files: files.update({table + ".new": "?"}),
     }
-    without_manifest = lambda files: files.pop(
-        next(name for name in files if name.endswith("/rocwheel.json"))
-    )  # noqa: E731
-    rebuild(part, copy, changes.get(fault, without_manifest))
+    record = next(name for name in names(part) if name.endswith("/rocwheel.json"))
+    rebuild(part, copy, changes.get(fault, lambda files: files.pop(record)))
     flags = [wheel_of(copy, "p"), "--gfx", "gfx942"]
     assert f"{part.name} {fault}" in rocwheel("repair", *flags, "-w", tmp_path / "whole", code=1).stderr
     verify(*flags, "--verify", "static", code=0 if fault == "has gained" else 1)

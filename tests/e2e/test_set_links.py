@@ -6,7 +6,8 @@ import sys
 
 import pytest
 from support.build import calling, compile_library, compile_program
-from support.sets import resolve, split, stand_in_machine, wheel_of
+from support.machines import stand_in_machine
+from support.sets import resolve, split, wheel_of
 from support.stand_in_rocm import CALL, RESULTS
 from support.tools import hiding, python, run
 from support.wheels import install, package, unzip

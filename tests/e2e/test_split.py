@@ -18,6 +18,7 @@ from support.build import (
     returning,
     windows_program,
 )
+from support.machines import stand_in_machine
 from support.sets import (
     check_as_pypi_does,
     installed,
@@ -26,7 +27,6 @@ from support.sets import (
     requirements,
     resolve,
     split,
-    stand_in_machine,
     wheel_of,
 )
 from support.stand_in_rocm import CALL, GPUS, RESULTS, noise
@@ -195,10 +195,14 @@ def test_import_chooses_by_the_gpus_present(tmp_path, sites, gpus, variables, ch
 @pytest.mark.parametrize(
     ("gpus", "variables", "message"),
     [
-        ("gfx1100", {}, "this machine's gfx1100. Run: pip install 'p[device-rdna3]'"),
+        (
+            "gfx1100",
+            {},
+            "gfx1100 (for a diagnosis: python -m _rocwheel_p). Run: pip install 'p[device-rdna3]'",
+        ),
         ("gfx1201", {}, "no device wheel for this machine's gfx1201. It was built for gfx90a, gfx942, rdna3"),
         ("gfx1103", {}, "no device wheel for this machine's gfx1103"),
-        ("", {"ROCWHEEL_DEVICE": "gfx90a"}, "not installed. Run: pip install 'p[device-gfx90a]'"),
+        ("", {"ROCWHEEL_DEVICE": "gfx90a"}, "Run: pip install 'p[device-gfx90a]'"),
         ("", {"ROCWHEEL_DEVICE": "big"}, "ROCWHEEL_DEVICE is 'big', but p has only these: gfx90a"),
         ("gfx942 gfx90a", {"PYTHONWARNINGS": "error"}, "Run: pip install 'p[device-gfx90a-gfx942]'"),
     ],
@@ -210,7 +214,7 @@ def test_import_says_what_to_install(tmp_path, sites, gpus, variables, message):
 
 def test_import_notices_a_wheel_that_is_absent_or_of_another_version(tmp_path, house, divided):
     site = unzip(wheel_of(house, "p"), tmp_path)
-    assert "needs its runtime wheel. Run: pip install 'p-rocm==6.3.3." in python(site, CALL, exits=1)
+    assert "Run: pip install 'p-rocm==6.3.3." in python(site, CALL, exits=1)
     unzip(wheel_of(house, "p-rocm"), site)
     for other in divided.glob("p_rocm_gfx90a*"):
         unzip(other, site)

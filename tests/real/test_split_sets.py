@@ -4,6 +4,7 @@ import re
 
 import pytest
 from support import cupy, rocm7
+from support.rocm7 import emulate
 from support.sets import check_as_pypi_does, installed, outputs_of, payload
 from support.tools import FIXTURES, tool
 from support.wheels import make_wheel, members
@@ -24,21 +25,6 @@ def install(folder, site, *requirements, installer="uv"):
     }
     rocm7.run(*command[installer], "--no-index", "--find-links", folder, "--target", site, *requirements)
     return site
-
-
-def emulate(prefix, gpu, folder, sites, code):
-    """Runs code as its user would: with none of rocwheel's checks, and nothing but the driver to name the GPU."""
-    number = int(gpu[3:-2]) * 10000 + int(gpu[-2], 16) * 100 + int(gpu[-1], 16)
-    configurations = sorted(
-        prefix.glob("share/rocjitsu/configs/*.json"), key=lambda path: "kmd" not in path.name
-    )
-    chosen = next(path for path in configurations if re.search(rf'_version": *{number}\b', path.read_text()))
-    (folder / gpu).mkdir(exist_ok=True)
-    (folder / gpu / "config_path").write_text(f"{chosen}\n")
-    variables = [f"LD_PRELOAD={prefix}/lib/librocjitsu.so", f"ROCJITSU_RUNTIME_DIR={folder / gpu}"]
-    variables += ["HSA_NO_SCRATCH_RECLAIM=1", "HSA_ENABLE_SDMA=1", "ROCPROFILER_REGISTER_ENABLED=0"]
-    variables += ["PYTHONPATH=" + ":".join(map(str, sites))]
-    return rocm7.run("env", *variables, "python3", "-Bc", code, hidden=True).stdout
 
 
 @pytest.fixture(scope="module")

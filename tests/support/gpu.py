@@ -1,6 +1,7 @@
 """HIP extensions from the real compiler, and stand-ins for what cannot be installed."""
 
 import hashlib
+import json
 import random
 import struct
 import subprocess
@@ -134,3 +135,14 @@ code = ctypes.create_string_buffer(size.value)
 hip.hiprtcGetCode(program, code)
 print(code.raw[1:4].decode(), hex(code.raw[48]))
 """
+
+
+def compare_gpus(rocwheel, wheel, folder, *, machines):
+    """Holds a bundled wheel's view of the GPUs to its runtime's, on random machines made of the virtual GPU."""
+    processors = ["gfx1030", "gfx1036", "gfx1100", "gfx1201"] * 2 + ["gfx1154"]
+    arguments = (wheel.name.split("-")[0], machines, str(folder / "trials.json"), *processors)
+    code = f"import runpy; runpy.run_path({str(FIXTURES / 'compare_gpus.py')!r})['main'](*{arguments!r})"
+    rocwheel("trace", wheel, "--gfx", "gfx1100", "--timeout", "1800", "--run", code)
+    trials = json.loads((folder / "trials.json").read_text())
+    assert [trial for trial in trials if trial["expected"] != trial["seen"]] == []
+    assert {0, 1, 2, 3} <= {len(trial["seen"]) for trial in trials}

@@ -5,12 +5,14 @@ import functools
 import hashlib
 import json
 import os
+import re
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from support import tools
+from support.machines import driver_number
 from support.tools import FIXTURES, PROGRAM, ROOT
 from support.wheels import make_wheel
 
@@ -86,6 +88,26 @@ def verify(artifact, *flags, **options):
     """Returns the checks by name."""
     report = json.loads(rocwheel("verify", artifact, "--json", *flags, **options).stdout)
     return {check["name"]: check for check in report["checks"]}
+
+
+def emulating(prefix, gpu, folder):
+    """A command prefix for the emulator, with none of rocwheel's checks, and nothing but the driver to name the GPU."""
+    number = driver_number(gpu)
+    configurations = sorted(
+        prefix.glob("share/rocjitsu/configs/*.json"), key=lambda path: "kmd" not in path.name
+    )
+    chosen = next(path for path in configurations if re.search(rf'_version": *{number}\b', path.read_text()))
+    (folder / gpu).mkdir(exist_ok=True)
+    (folder / gpu / "config_path").write_text(f"{chosen}\n")
+    variables = [f"LD_PRELOAD={prefix}/lib/librocjitsu.so", f"ROCJITSU_RUNTIME_DIR={folder / gpu}"]
+    variables += ["HSA_NO_SCRATCH_RECLAIM=1", "HSA_ENABLE_SDMA=1", "ROCPROFILER_REGISTER_ENABLED=0"]
+    return ["env", *variables]
+
+
+def emulate(prefix, gpu, folder, sites, code):
+    """Runs code as its user would, with ROCm hidden."""
+    path = "PYTHONPATH=" + ":".join(map(str, sites))
+    return run(*emulating(prefix, gpu, folder), path, "python3", "-Bc", code, hidden=True).stdout
 
 
 @functools.cache

@@ -12,10 +12,8 @@ from pathlib import Path
 from packaging.metadata import Metadata
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from support.tools import hiding, rocwheel, run
+from support.tools import rocwheel, run
 from support.wheels import metadata_file, names
-
-TOPOLOGY = "devices/virtual/kfd/kfd/topology/nodes"
 
 
 def outputs_of(result):
@@ -91,19 +89,6 @@ def resolve(folder, site, *requirements, installer="uv", flags=()):
 
 def installed(site):
     return sorted(path.name.split("-")[0].replace("_", "-") for path in Path(site).glob("*.dist-info"))
-
-
-def stand_in_machine(folder, *gpus):
-    """A command prefix under which the driver's topology has a CPU and these GPUs. Their UUIDs end in a1, a2..."""
-    hiding([])  # Says so if there is no mount namespace to be had.
-    versions = [0, *(int(gpu[3:-2]) * 10000 + int(gpu[-2], 16) * 100 + int(gpu[-1], 16) for gpu in gpus)]
-    for index, version in enumerate(versions):
-        node = Path(folder) / TOPOLOGY / str(index)
-        node.mkdir(parents=True, exist_ok=True)
-        (node / "properties").write_text(
-            f"gfx_target_version {version}\ndrm_render_minor {900 + index}\nunique_id {0xA0 + index}\n"
-        )
-    return ["unshare", "-rm", "sh", "-c", 'mount --bind "$0" /sys && exec "$@"', folder]
 
 
 def check_as_pypi_does(*wheels):

@@ -82,6 +82,7 @@ struct Loader {
     std::string name, package;
     bool required;
     Strings modules = {};  ///< The extension modules that do not load without it.
+    Strings files = {};    ///< Those of `libraries` and `preloads` that do not.
   };
   struct Borrowed {
     policy::Provider provider;
@@ -90,7 +91,7 @@ struct Loader {
 
   std::string module;         ///< "" if nothing is needed.
   Strings folders, preloads;  ///< From site-packages. Only Windows has folders.
-  bool has_modules = false;   ///< If not, a library that is absent fails the import of the package.
+  bool has_modules = false;   ///< If not, an import fails if none of `libraries` can be opened.
   std::map<std::string, Borrowed> borrowed;
   Strings packages;  ///< The __init__.py members that are to import it.
   Strings shims;     ///< The extension modules that have no package to do so.
@@ -115,6 +116,11 @@ struct Loader {
     bool at_import = false;  ///< It has no rival, so its libraries are loaded at once if they are there.
   };
   std::vector<BackEnd> back_ends = {};
+
+  Strings libraries = {};    ///< The wheel's own that are no modules, and that nothing links.
+  Strings runtimes = {};     ///< HIP's: the path of one that is shipped, and else the name.
+  std::string support = {};  ///< The package beside it that has the diagnosis; "" if there is none.
+  bool is_needed = true;     ///< If not, the libraries load without it, and it only warns and diagnoses.
 };
 
 struct Plan {

@@ -32,7 +32,8 @@ enum class Role : std::uint8_t {
   main,
   runtime,
   device,
-  part,  ///< What did not fit in one of those three.
+  part,      ///< What did not fit in one of those three.
+  selector,  ///< The source package that chooses device wheels when it is installed.
 };
 
 struct Repair {

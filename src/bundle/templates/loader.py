@@ -1,7 +1,8 @@
 """Added by rocwheel: loads the libraries that this distribution's extension modules need.
 
 A library that is already loaded is found by its name, wherever its file lies. ctypes, glob and re
-are imported only where they are used, since they take longer than all the rest.
+are imported only where they are used, since they take longer than all the rest. Where there is a
+support package, running this module with python -m diagnoses the install.
 """
 
 from __future__ import annotations
@@ -22,6 +23,24 @@ UNMET: list[tuple[dict[str, Any], str]] = []  # Each library that was not found,
 _handles: list[object] = []
 
 
+def _list_sites() -> list[str]:
+    """sys.path may hold anything, and a relative entry leads nowhere once the working folder is deleted."""
+    sites = [SITE]
+    for entry in sys.path:
+        try:
+            sites += [os.path.abspath(entry)] if isinstance(entry, str) and "\0" not in entry else []
+        except OSError:
+            continue
+    return list(dict.fromkeys(sites))
+
+
+def _naming_diagnosis(message: str) -> str:
+    """A command that mends it stays at the end, from where it is copied."""
+    cause, run, command = message.partition(". Run: ")
+    hint = f" (for a diagnosis: python -m {__name__})" if SETTINGS["support"] else ""
+    return f"{cause}{hint}{run}{command}"
+
+
 def _add_folder(folder: str) -> None:
     if sys.platform == "win32":
         _handles.append(os.add_dll_directory(folder))
@@ -33,9 +52,10 @@ def _open(path: str) -> None:
     _handles.append(ctypes.CDLL(path))
 
 
-def _is_loaded(name: str) -> bool:
+def is_loaded(path: str) -> bool:
     import ctypes
 
+    name = os.path.basename(path)
     if sys.platform == "win32":
         return bool(ctypes.WinDLL("kernel32").GetModuleHandleW(name))
     try:
@@ -55,12 +75,14 @@ def _expand(patterns: list[str]) -> list[str]:
         if pattern == SYSTEM_SEARCH:
             folders.append(pattern)
             continue
-        roots = [SITE, *sys.path]
+        roots = _list_sites()
         if pattern.startswith("$"):
             variable, _, pattern = pattern[1:].partition("/")
-            roots = [os.environ[variable]] if os.environ.get(variable) else []
+            roots = (
+                [os.path.abspath(os.environ[variable])] if os.path.isdir(os.environ.get(variable, "")) else []
+            )
         for root in roots:
-            matches = glob.glob(os.path.join(glob.escape(os.path.abspath(root)), pattern))
+            matches = glob.glob(os.path.join(glob.escape(root), pattern))
             folders += sorted(matches, key=lambda path: [-int(n) for n in re.findall(r"[0-9]+", path)])
     return list(dict.fromkeys(folders))
 
@@ -86,7 +108,7 @@ def _load_from(folder: str, libraries: list[dict[str, Any]], errors: dict[str, s
     files = {
         library["name"]: _file_in(folder, library["name"])
         for library in libraries
-        if (library["required"] or folder != SYSTEM_SEARCH) and not _is_loaded(library["name"])
+        if (library["required"] or folder != SYSTEM_SEARCH) and not is_loaded(library["name"])
     }
     if not any(library["required"] and files.get(library["name"]) for library in libraries):
         return
@@ -126,23 +148,48 @@ def _explain(provider: dict[str, Any], library: dict[str, Any], folders: list[st
     return f"{needs}, but {cause}. {provider['advice']}.{index}"
 
 
-def _unmet(message: str, kind: type[Exception] = ImportError) -> Exception:
-    error = kind(message)
-    error.__dict__["rocwheel_unmet"] = True  # Tells rocwheel verify that this machine is what falls short.
+def _error(message: str, kind: type[Exception] = ImportError) -> Exception:
+    error = kind(_naming_diagnosis(message))
+    error.__dict__["rocwheel_cause"] = message
+    if all(message != lack["message"] for lack in SETTINGS["lacks"]):
+        error.__dict__["rocwheel_unmet"] = (
+            True  # Tells rocwheel verify that this machine is what falls short.
+        )
     return error
 
 
-def _obstacle(module: str) -> str:
-    messages = [
-        text for library, text in UNMET if module in library["modules"] and not _is_loaded(library["name"])
-    ]
-    back_ends = [back_end for back_end in SETTINGS["back_ends"] if module in back_end["modules"]]
-    return next(filter(None, [*messages, *map(_prepare, back_ends)]), "")
+def _lacked_wheel(kind: str, name: str) -> str:
+    """What to say of one of the "modules" or "files" that needs another wheel of the set, and lacks it."""
+    return next((lack["message"] for lack in SETTINGS["lacks"] if name in lack[kind]), "")
+
+
+def _lacked_library(kind: str, name: str) -> str:
+    """The same for a provider's library, which may have been loaded since."""
+    return next(
+        (text for library, text in UNMET if name in library[kind] and not is_loaded(library["name"])), ""
+    )
+
+
+def _lack_of(kind: str, name: str) -> str:
+    back_ends = (back_end for back_end in SETTINGS["back_ends"] if name in back_end[kind])
+    return (
+        _lacked_wheel(kind, name)
+        or _lacked_library(kind, name)
+        or next(filter(None, map(_prepare, back_ends)), "")
+    )
 
 
 def check(module: str) -> None:
-    if _obstacle(module):
-        raise _unmet(_obstacle(module))
+    if _lack_of("modules", module):
+        raise _error(_lack_of("modules", module))
+
+
+def list_troubles() -> list[str]:
+    """For the diagnosis. One back end that has its libraries is enough, and only that one is loaded."""
+    troubles = [lack["message"] for lack in SETTINGS["lacks"]] + [message for _, message in UNMET]
+    if SETTINGS["back_ends"] and all(map(_prepare, SETTINGS["back_ends"])):
+        troubles.append(_prepare(SETTINGS["back_ends"][-1]))
+    return troubles + list(SETTINGS["warnings"])
 
 
 class _Guard:
@@ -150,10 +197,10 @@ class _Guard:
 
     def find_spec(self, name: str, *_: object) -> Any:
         loader: Any = self
-        return importlib.machinery.ModuleSpec(name, loader) if _obstacle(name) else None
+        return importlib.machinery.ModuleSpec(name, loader) if _lack_of("modules", name) else None
 
     def create_module(self, spec: Any) -> None:
-        raise _unmet(_obstacle(spec.name))
+        check(spec.name)
 
     def exec_module(self, module: object) -> None:
         """Never reached, but Python asks that a loader have it."""
@@ -173,7 +220,7 @@ def _borrow(provider: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
     while waiting:  # One library may need another that comes later, or from a later folder.
         for folder in folders:
             _load_from(folder, provider["libraries"], errors)
-        still = [library for library in waiting if not _is_loaded(library["name"])]
+        still = [library for library in waiting if not is_loaded(library["name"])]
         if len(still) == len(waiting):
             break
         waiting = still
@@ -189,34 +236,41 @@ def _prepare(back_end: dict[str, Any]) -> str:
     return messages[0] if messages else ""
 
 
-def _prepare_when_opened() -> None:
-    """Only the package knows which back end it will open, and a process can hold only one ROCm."""
+def _watch_ctypes() -> None:
+    """Only the package knows which of its libraries it will open, and a process can hold only one ROCm."""
     import ctypes
 
-    by_path = {
-        os.path.realpath(os.path.join(_site_of(file), file)): back_end
-        for back_end in SETTINGS["back_ends"]
-        for file in back_end["files"]
-    }
+    watched = [*SETTINGS["back_ends"], *SETTINGS["lacks"], *(library for library, _ in UNMET)]
+    files = {file for entry in watched for file in entry["files"]}
+    by_path = {os.path.realpath(locate(file)): file for file in files}
+    by_name = {os.path.basename(file): file for file in files & set(SETTINGS["included"])}
     open_library = ctypes.CDLL.__init__
 
     def prepare_and_open(self: ctypes.CDLL, name: Any, *args: Any, **kwargs: Any) -> None:
-        back_end = by_path.get(os.path.realpath(os.fsdecode(name))) if name else None
-        lack = _prepare(back_end) if back_end else ""
+        path = os.fsdecode(name or "")
+        file = by_path.get(os.path.realpath(path), "") if os.path.isfile(path) else by_name.get(path, "")
+        if _lacked_wheel("files", file):  # It might open with another GPU's libraries, and crash later.
+            raise _error(_lacked_wheel("files", file), OSError)
+        lack = _lack_of("files", file)
         try:
             open_library(self, name, *args, **kwargs)
         except OSError as error:
             if not lack:
                 raise
-            raise _unmet(lack, OSError) from error
+            raise _error(lack, OSError) from error
 
     ctypes.CDLL.__init__ = prepare_and_open  # type: ignore[method-assign]
 
 
 def _site_of(path: str) -> str:
     """The site folder that holds an installed file, which may be in another wheel of a set."""
-    sites = (os.path.abspath(site) for site in [SITE, *sys.path])
-    return next((site for site in sites if os.path.exists(os.path.join(site, path))), SITE)
+    return next((site for site in SETTINGS["sites"] if os.path.exists(os.path.join(site, path))), SITE)
+
+
+def locate(path: str) -> str:
+    """The name of a library that is not installed stays as it is, for the system's loader to find."""
+    whole = os.path.normpath(os.path.join(_site_of(path), path))
+    return whole if "/" in path or os.path.exists(whole) else path
 
 
 def _without_spaces(folder: str) -> str:
@@ -226,20 +280,54 @@ def _without_spaces(folder: str) -> str:
     return f"/proc/self/fd/{os.open(folder, os.O_RDONLY)}"
 
 
+def _users_value(name: str) -> str:
+    """Without what an import in a parent process put there, which may be for another GPU or install."""
+    value, record = os.environ.get(name, ""), f"_ROCWHEEL_SET_{name}"
+    seen = sys.__dict__.setdefault("_rocwheel_variables", set())
+    if name in seen:
+        return value
+    seen.add(name)
+    for added in filter(None, reversed(os.environ.pop(record, "").split("\t"))):
+        for gap in (os.pathsep, " "):
+            value = (gap + value + gap).replace(gap + added + gap, gap, 1)[1:-1]
+    return value
+
+
 def _set_variable(variable: dict[str, Any]) -> None:
-    site = variable.get("site") or _site_of(variable["marker"])
+    name, site = variable["name"], variable.get("site") or _site_of(variable["marker"])
     is_options = variable["appends"] and not variable["is_path_list"]
     value = variable["value"].replace("{site}", _without_spaces(site) if is_options else site)
-    own = os.environ.get(variable["name"], "")
-    if not own:
-        os.environ[variable["name"]] = value
-    elif variable["appends"] and value not in own:
-        os.environ[variable["name"]] = f"{own} {value}" if is_options else value + os.pathsep + own
+    own = _users_value(name)
+    if own and (not variable["appends"] or value in own):
+        os.environ[name] = own
+        return
+    os.environ[name] = value if not own else f"{own} {value}" if is_options else value + os.pathsep + own
+    record = f"_ROCWHEEL_SET_{name}"
+    os.environ[record] = "\t".join(filter(None, [os.environ.get(record), value]))
+
+
+def _ask_support() -> None:
+    """Each module may make the paths absolute, add to them, and say what is lacking."""
+    SETTINGS.update(sites=_list_sites(), lacks=[], warnings=[], included=list(SETTINGS["preloads"]))
+    for module in SETTINGS["first_imports"]:
+        try:
+            importlib.import_module(module).amend(SETTINGS)
+        except ImportError as error:
+            SETTINGS["lacks"].append({"message": str(error)})
+            raise _error(str(error)) from None
+
+
+def _stop_if_nothing_works() -> None:
+    """Otherwise each lack waits until something that depends on it is imported or opened."""
+    lacks = [lack["message"] for lack in SETTINGS["lacks"]] + [message for _, message in UNMET]
+    if not lacks or SETTINGS["has_modules"]:
+        return
+    if all(_lacked_wheel("files", file) or _lacked_library("files", file) for file in SETTINGS["libraries"]):
+        raise _error(lacks[0])
 
 
 def _load() -> None:
-    for module in SETTINGS["first_imports"]:
-        importlib.import_module(module).amend(SETTINGS)  # It may make the paths absolute, and add to them.
+    _ask_support()
     for variable in SETTINGS["variables"]:
         _set_variable(variable)
     for folder in SETTINGS["folders"]:
@@ -249,16 +337,27 @@ def _load() -> None:
     for back_end in SETTINGS["back_ends"]:
         if back_end["at_import"]:
             _prepare(back_end)
-    if SETTINGS["back_ends"]:
-        _prepare_when_opened()
-    if UNMET and not SETTINGS["has_modules"]:
-        raise _unmet(UNMET[0][1])
-    if UNMET or any(back_end["modules"] for back_end in SETTINGS["back_ends"]):
+    _stop_if_nothing_works()
+    if UNMET or SETTINGS["lacks"] or SETTINGS["back_ends"]:
+        _watch_ctypes()
+    if UNMET or SETTINGS["lacks"] or any(back_end["modules"] for back_end in SETTINGS["back_ends"]):
         sys.meta_path.insert(0, _Guard())
     for path in SETTINGS["preloads"]:
-        # A process must not get a second runtime, and what is preloaded may need what is unmet.
-        if not UNMET and not _is_loaded(os.path.basename(path)):
-            _open(os.path.normpath(os.path.join(_site_of(path), path)))
+        # A process must not get a second runtime.
+        if not any(
+            path.endswith(file) for library, _ in UNMET for file in library["files"]
+        ) and not is_loaded(path):
+            _open(locate(path))
+    for message in SETTINGS["warnings"]:
+        import warnings
+
+        warnings.warn(_naming_diagnosis(message), RuntimeWarning, stacklevel=1)
 
 
-_load()
+if __name__ != "__main__":
+    _load()
+elif SETTINGS["support"]:
+    SETTINGS["sites"] = _list_sites()
+    sys.exit(importlib.import_module(SETTINGS["support"] + ".diagnosis").main(SETTINGS))
+else:
+    sys.exit(f"{SETTINGS['distribution']} has no diagnosis, since it was not repaired for ROCm")

@@ -10,7 +10,9 @@ import sys
 
 
 def _load() -> None:
-    importlib.import_module("@LOADER@").check(__name__)
+    import LOADER  # type: ignore[import-not-found]
+
+    LOADER.check(__name__)
     stem = os.path.dirname(os.path.abspath(__file__))
     for suffix in importlib.machinery.EXTENSION_SUFFIXES:
         spec = importlib.util.spec_from_file_location(__name__, stem + suffix)

@@ -1,0 +1,111 @@
+"""The part of the diagnosis that runs code. It uses a child process, since the runtime may crash."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import importlib
+import json
+import subprocess
+import sys
+import warnings
+from typing import Any
+
+from . import gpus
+from .checks import Check
+
+PREFIX = "rocwheel-trial:"
+TIMEOUT = 300
+MORE_DETAIL = "AMD_LOG_LEVEL=3 python -m {}  # shows the runtime's own log, for a bug report"
+
+
+def _say(name: str, status: str, detail: str) -> None:
+    """A step is announced as "running", so that a crash can be laid at its door."""
+    print(f"\n{PREFIX}{json.dumps([name, status, detail])}", flush=True)
+
+
+def _import(module: str) -> Any:
+    _say("import", "running", f"import {module}")
+    warnings.simplefilter("ignore")
+    try:
+        loader = importlib.import_module(module)
+        troubles = loader.list_troubles()
+    except (ImportError, OSError) as error:
+        loader, troubles = None, [getattr(error, "rocwheel_cause", str(error))]
+    _say(
+        "import", "failed" if troubles else "passed", troubles[0] if troubles else "its libraries were found"
+    )
+    return loader
+
+
+def _open_runtime(loader: Any) -> ctypes.CDLL:
+    *others, last = sorted(loader.SETTINGS["runtimes"], key=lambda path: not loader.is_loaded(path))
+    for path in others:
+        with contextlib.suppress(OSError):
+            return ctypes.CDLL(loader.locate(path))
+    return ctypes.CDLL(loader.locate(last))
+
+
+def _is_virtual(gpu: gpus.Gpu) -> bool:
+    with contextlib.suppress(OSError), open(f"{gpu.folder}/name", "rb") as file:
+        return file.read() == b"virtual GPU\n"
+    return False
+
+
+def _use_gpu(hip: ctypes.CDLL) -> str:
+    hip.hipGetErrorName.restype = ctypes.c_char_p
+
+    def call(function: str, *arguments: object) -> None:
+        _say("runtime", "running", function)
+        status = getattr(hip, function)(*arguments)
+        if status != 0:
+            raise OSError(f"{function} gave {hip.hipGetErrorName(status).decode()} ({status})")
+
+    count, memory, values = ctypes.c_int(), ctypes.c_void_p(), (ctypes.c_uint * 256)()
+    size, pattern, to_host = ctypes.c_size_t(ctypes.sizeof(values)), 0x5EED, 2
+    call("hipGetDeviceCount", ctypes.byref(count))
+    call("hipMalloc", ctypes.byref(memory), size)
+    call("hipMemsetD32", memory, pattern, ctypes.c_size_t(len(values)))
+    call("hipMemcpy", values, memory, size, to_host)
+    started = f"HIP sees {count.value} GPU{'' if count.value == 1 else 's'}"
+    if any(map(_is_virtual, gpus.survey()[1][:1])):
+        return f"{started}; the values were skipped, since a virtual GPU executes nothing"
+    if set(values) != {pattern}:
+        raise OSError("the first GPU filled its memory with wrong values")
+    return f"{started}, and the first filled its memory rightly"
+
+
+def _in_child(module: str) -> None:
+    loader = _import(module)
+    if not loader or not loader.SETTINGS["runtimes"]:
+        return
+    _say("runtime", "running", "loading HIP")
+    try:
+        _say("runtime", "passed", _use_gpu(_open_runtime(loader)))
+    except (OSError, AttributeError) as error:
+        _say("runtime", "failed", str(error))
+
+
+def run(module: str, *, has_runtime: bool) -> tuple[Check, Check]:
+    """The outcomes of importing the loader module, and of starting the runtime."""
+    paths = [path for path in sys.path if isinstance(path, str)]
+    code = f"import sys; sys.path[:] = {paths!a}; import {__name__}; {__name__}._in_child({module!r})"
+    try:
+        child = subprocess.run([sys.executable, "-c", code], stdout=subprocess.PIPE, timeout=TIMEOUT)
+        output, ending = child.stdout, f"the process ended with status {child.returncode}"
+    except subprocess.TimeoutExpired as error:
+        output, ending = error.stdout or b"", f"nothing happened for {TIMEOUT} s"
+    reason = "its libraries were not found" if has_runtime else "it does not use HIP"
+    steps = {"import": ["running", "starting Python"], "runtime": ["skipped", reason]}
+    for line in output.decode(errors="replace").splitlines():
+        if line.startswith(PREFIX):
+            name, *steps[name] = json.loads(line[len(PREFIX) :])
+
+    def conclude(name: str) -> Check:
+        status, detail = steps[name]
+        if status == "running":
+            status, detail = "failed", f"{ending} in {detail}"
+        cause, _, command = detail.partition(". Run: ")
+        return Check(name, status, cause, command or MORE_DETAIL.format(module) if status == "failed" else "")
+
+    return conclude("import"), conclude("runtime")
