@@ -10,6 +10,9 @@ if(ROCWHEEL_TESTS)
   # Their time is spent in the layers, so optimising the tests themselves would only slow the build.
   target_compile_options(unit_tests PRIVATE -O0)
   target_compile_options(writer_tests PRIVATE -O0)
+  # Runs a fuzz target on files, with any compiler.
+  add_executable(replay EXCLUDE_FROM_ALL fuzz/fuzzer.cpp fuzz/replay.cpp)
+  target_link_libraries(replay PRIVATE rocwheel::pipeline)
   add_test(NAME unit COMMAND unit_tests)
   add_test(NAME writer COMMAND writer_tests)
 endif()

@@ -43,6 +43,7 @@ class _RunOptions(TypedDict, total=False):
 class _CheckOptions(_CommonOptions, _RunOptions, total=False):
     run: str | None
     require_gpu: bool | None
+    install_requirements: bool | None
 
 
 class TraceOptions(_SearchOptions, _RunOptions, total=False):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any, Dict, List, Mapping, Optional, Union
@@ -24,14 +25,38 @@ TRUE_WORDS = ("true", "on", "yes", "1")
 FALSE_WORDS = ("false", "off", "no", "0")
 
 
-def read_table() -> Settings:
-    """[tool.rocwheel]. A front end calls each hook in the project's folder."""
+def _read_project(*keys: str) -> Settings:
+    """A table of pyproject.toml. A front end calls each hook in the project's folder."""
     try:
         document = tomllib.loads(Path("pyproject.toml").read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise Error(f"pyproject.toml: this is not valid TOML in UTF-8: {error}", 2) from error
-    table: Settings = document.get("tool", {}).get("rocwheel", {})
-    return table
+    except OSError as error:
+        raise Error(f"pyproject.toml: it cannot be read: {error.strerror}", 2) from error
+    table: Any = document
+    for depth, key in enumerate(keys, 1):
+        table = table.get(key, {})
+        if not isinstance(table, dict):
+            raise Error(f"pyproject.toml: write [{'.'.join(keys[:depth])}] as a table", 2)
+    return dict(table)
+
+
+def read_table() -> Settings:
+    return _read_project("tool", "rocwheel")
+
+
+def find_required_rocm() -> str | None:
+    """The site folder of AMD's packages, if the project is built with them.
+
+    pip's isolated environment is a folder on sys.path, and no variable names it.
+    """
+    lines = _read_project("build-system").get("requires", [])
+    is_named = any(re.match(r"(?i)\s*rocm([-_.]sdk|[^\w.-]|$)", str(line)) for line in lines)
+    for site in map(os.path.abspath, sys.path):
+        is_isolated = "pip-build-env-" in site
+        if (is_named or is_isolated) and any(Path(site).glob("_rocm_sdk_core*")):
+            return site
+    return None
 
 
 def for_backend(config_settings: ConfigSettings) -> ConfigSettings:
@@ -68,8 +93,15 @@ def look_up(name: str, settings: Settings) -> Any:
     return os.environ.get("ROCWHEEL_" + name.upper().replace("-", "_")) or read_table().get(name)
 
 
+def as_list(value: object) -> list[str]:
+    """The words of a setting that takes several. The program judges them."""
+    return (
+        [str(item) for item in value] if isinstance(value, list) else str(value).split(",") if value else []
+    )
+
+
 def as_bool(name: str, value: object) -> bool:
-    word = str(value[-1] if isinstance(value, list) else value).lower()
+    word = str(value[-1] if value and isinstance(value, list) else value).lower()
     if word not in TRUE_WORDS + FALSE_WORDS:
         raise Error(f'the setting "{name}" is "{value}". Write true or false', 2)
     return word in TRUE_WORDS

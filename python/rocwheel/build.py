@@ -18,6 +18,7 @@ import json
 import os
 import shutil
 import sys
+import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
@@ -35,7 +36,6 @@ _PASSED_THROUGH = {
     "get_requires_for_build_sdist": 0,
     "get_requires_for_build_editable": 0,
     "prepare_metadata_for_build_editable": 1,
-    "build_sdist": 1,
     "build_editable": 1,
 }
 
@@ -59,11 +59,20 @@ def __getattr__(name: str) -> Callable[..., Any]:
     return pass_through
 
 
+def build_sdist(sdist_directory: str, config_settings: ConfigSettings = None) -> str:
+    with _reporting_errors():
+        name: str = _backend_hook("build_sdist")(sdist_directory, _project.for_backend(config_settings))
+        _require_policies_inside(Path(sdist_directory, name))
+    return name
+
+
 def prepare_metadata_for_build_wheel(metadata_directory: str, config_settings: ConfigSettings = None) -> str:
     """A repair changes tags, and may add requirements or a local version. So the metadata is known only
     once the wheel is built. That wheel is kept beside the metadata, and build_wheel hands it over."""
     with _reporting_errors():
-        wheel = _make_wheel(_kept_folder(Path(metadata_directory), config_settings), config_settings)
+        folder = _kept_folder(Path(metadata_directory), config_settings)
+        # Only an installer asks an sdist for the metadata first.
+        wheel = _make_wheel(folder, config_settings, installs_sdist=Path("PKG-INFO").is_file())
     with zipfile.ZipFile(wheel) as archive:
         dist_info = _dist_info(archive)
         members = [name for name in archive.namelist() if name.startswith(f"{dist_info}/")]
@@ -103,11 +112,40 @@ def _load_backend() -> Any:
     module, _, attributes = name.partition(":")
     try:
         return functools.reduce(getattr, filter(None, attributes.split(".")), importlib.import_module(module))
-    except (ImportError, AttributeError) as error:
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
         raise Error(
             f'pyproject.toml: the back end "{name}" cannot be loaded: {error}. '
             "Check its name, and list its package in the requires of [build-system]"
         ) from error
+
+
+def _backend_hook(name: str) -> Any:
+    hook = getattr(_load_backend(), name, None)
+    if hook is None:
+        raise Error(f"pyproject.toml: the back end in [tool.rocwheel] has no {name}. Check its name", 2)
+    return hook
+
+
+def _require_policies_inside(sdist: Path) -> None:
+    """Without a file that its settings name, no installer could build from it."""
+    with tarfile.open(sdist) as archive:
+        held = {name.partition("/")[2] for name in archive.getnames()}
+    for policy in _project.as_list(_project.read_table().get("policy")):
+        if os.path.isfile(policy) and not os.path.isabs(policy) and os.path.normpath(policy) not in held:
+            sdist.unlink()
+            raise Error(f"{sdist.name} lacks the policy {policy}. Add that to the files of the sdist")
+
+
+def _for_one_install(settings: Settings) -> Settings:
+    """An installer takes one wheel, and refuses it unless its version is the sdist's to the letter."""
+    changes: Settings = {}
+    if _project.as_bool("tag-version", _project.look_up("tag-version", settings) or False):
+        print("rocwheel: the version gets no label, since it must stay that of the sdist", flush=True)
+        changes["tag-version"] = False
+    if _lasting_folder(settings) is None and _asks_for_several_wheels(settings):
+        policies = _project.as_list(_project.look_up("policy", settings))
+        changes.update({"split": False, "policy": policies[:1] or None, "max-size": "1000GB"})
+    return changes
 
 
 def _kept_folder(metadata_directory: Path, config_settings: ConfigSettings) -> Path:
@@ -116,16 +154,20 @@ def _kept_folder(metadata_directory: Path, config_settings: ConfigSettings) -> P
     return metadata_directory / f"rocwheel-{digest[:16]}"
 
 
-def _make_wheel(folder: Path, config_settings: ConfigSettings) -> Path:
+def _make_wheel(folder: Path, config_settings: ConfigSettings, *, installs_sdist: bool = False) -> Path:
     """Builds and repairs the project's wheel, and leaves it in `folder`."""
     settings = _project.for_repair(config_settings)
     repairs = _project.as_bool("rocwheel.repair", settings.pop("repair", True))
+    if installs_sdist:
+        settings.update(_for_one_install(settings))
+    if not _project.look_up("rocm-path", settings):
+        settings["rocm-path"] = _project.find_required_rocm()
     lasting_folder = _lasting_folder(settings)
     if repairs and lasting_folder is None and _asks_for_several_wheels(settings):
         raise _several_wheels_error()
 
     with tempfile.TemporaryDirectory(prefix="rocwheel-") as scratch:
-        wheel = Path(scratch, _load_backend().build_wheel(scratch, _project.for_backend(config_settings)))
+        wheel = Path(scratch, _backend_hook("build_wheel")(scratch, _project.for_backend(config_settings)))
         if not repairs:
             return _deliver(wheel, folder)
         flags = as_flags({**settings, "wheel-dir": lasting_folder or Path(scratch, "repaired")})
@@ -146,8 +188,7 @@ def _lasting_folder(settings: Settings) -> Path | None:
 
 def _asks_for_several_wheels(settings: Settings) -> bool:
     """Asked before the build, which may take an hour."""
-    policies = _project.look_up("policy", settings) or []
-    several_policies = len(policies.split(",") if isinstance(policies, str) else policies) > 1
+    several_policies = len(_project.as_list(_project.look_up("policy", settings))) > 1
     return several_policies or _project.as_bool("split", _project.look_up("split", settings) or False)
 
 

@@ -20,6 +20,8 @@ bool uses_rocm(const Examination& subject);
 void check_borrowing(const Examination& subject, Findings& findings);
 /// The tags and records of each of `subject.packages`.
 void check_packages(const Examination& subject, Findings& findings);
+/// Whether what the user asked for is shipped.
+void check_requests(const Examination& subject, Findings& findings);
 /// The artifact's own files.
 void check_files(const Examination& subject, Findings& findings);
 

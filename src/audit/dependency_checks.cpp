@@ -1,8 +1,8 @@
 #include <map>
-#include <set>
 
 #include "checks.hpp"
 #include "policy/lending.hpp"
+#include "rocwheel/io/path.hpp"
 #include "rocwheel/policy/releases.hpp"
 
 namespace rocwheel::audit {
@@ -71,34 +71,66 @@ void report_missing(const Examination& subject, const std::string& name, const D
   }
 }
 
-/// The files that the loader brings in for an extension module or a program, with no code run before it.
-std::set<const Node*> list_linked_by_entry_points(const scan::Graph& graph) {
-  std::set<const Node*> files;
-  for (scan::NodeId root = 0; root < graph.nodes.size(); ++root) {
-    const Node& node = graph.nodes[root];
-    if (!node.is_own() || (node.module.empty() && !node.binary->is_program)) continue;
-    for (const scan::NodeId id :
-         graph.closure(root, [](const Edge& edge) { return edge.need.link == scan::Link::needed; }))
-      files.insert(&graph.nodes[id]);
-  }
-  return files;
+/// Whether none of the artifact's code can run before a user has the loader open this file.
+bool is_opened_with_no_code_before(const archive::Artifact& artifact, const Node& entry) {
+  if (entry.module.empty()) return entry.binary->is_program;
+  const std::string name = io::split(entry.module, ".").back();
+  const auto is_code = [](const std::string& line) {
+    return !io::trim(line).empty() && !io::trim(line).starts_with('#');
+  };
+  return std::ranges::none_of(artifact.members, [&](const archive::Member& member) {
+    if (!io::matches_any({"*.py", "*.pth"}, member.path)) return false;
+    const std::string source = member.content->text();
+    const bool is_above = io::file_name(member.path) == "__init__.py" &&
+                          io::is_within(io::parent_of(member.path), entry.member);
+    if (is_above || member.path.ends_with(".pth"))
+      return std::ranges::any_of(io::words(source, "\r\n"), is_code);
+    return io::contains(source, name);  // It may be the module that users import in its place.
+  });
 }
 
-/// Whether the artifact's own code could load this library ahead of the file that links it.
-bool may_be_loaded_first(const Examination& subject, const Node& asker, const Edge& edge) {
-  if (!list_linked_by_entry_points(subject.graph).contains(&asker)) return true;
-  const std::string stem = policy::stem_of(edge.need.name);
-  return std::ranges::any_of(subject.artifact.members, [&](const archive::Member& member) {
-    if (!member.path.ends_with(".py")) return false;
-    const std::string source = io::lower(member.content->text());
-    return io::contains(source, stem) &&
-           (io::contains(source, "cdll") || io::contains(source, "load_library"));
-  });
+/// Whether it is certain that nothing loads a library ahead of `asker`. Short of that, only a run can tell.
+bool is_linked_at_once(const Examination& subject, const Node& asker) {
+  const scan::Graph& graph = subject.graph;
+  const auto is_linked = [](const Edge& edge) { return edge.need.link == scan::Link::needed; };
+  for (scan::NodeId root = 0; root < graph.nodes.size(); ++root) {
+    const Node& entry = graph.nodes[root];
+    if (!entry.is_own() || (entry.module.empty() && !entry.binary->is_program)) continue;
+    const bool brings_it =
+        has(graph.closure(root, is_linked), static_cast<scan::NodeId>(&asker - graph.nodes.data()));
+    if (brings_it && is_opened_with_no_code_before(subject.artifact, entry)) return true;
+  }
+  return false;
+}
+
+void report_assumptions(const Examination& subject, const Demands& unreachable, const Demands& assumed,
+                        Findings& findings) {
+  const bool is_assumed = subject.question == Question::finished;
+  for (const auto& [name, demand] : unreachable) {
+    findings.push_back(
+        {code::kUnreachableLibrary, name,
+         fmt::format("{} is in the artifact, but no search path leads to it from {}{}", name,
+                     io::abridge(demand.askers, 3),
+                     is_assumed ? ". It is assumed that the artifact's code loads it first" : ""),
+         is_assumed ? "rocwheel verify tries that, and loaded_first in a policy states it. rocwheel repair "
+                      "writes the search path"
+                    : "rocwheel repair writes the search path"});
+  }
+  for (const auto& [name, demand] : assumed) {
+    const std::string& requirement = demand.edge->decision.assumed_from;
+    findings.push_back({code::kAssumedProvider, name,
+                        fmt::format("{} is not in the artifact; needed by {}. It is assumed to come with the "
+                                    "requirement {}, going by names alone",
+                                    name, io::abridge(demand.askers, 3), requirement),
+                        fmt::format("rocwheel verify --install-requirements tries that. --from {}, --exclude "
+                                    "or a provider in a policy states it",
+                                    requirement)});
+  }
 }
 
 void check_edges(const Examination& subject, Findings& findings) {
   const scan::Graph& graph = subject.graph;
-  Demands missing, forbidden, unreachable;
+  Demands missing, forbidden, unreachable, assumed;
   graph.for_each_shipped_edge([&](const Node& node, const Edge& edge) {
     const std::string& name = edge.need.name;
     const Node* target = graph.target_of(edge);
@@ -108,10 +140,13 @@ void check_edges(const Examination& subject, Findings& findings) {
       findings.push_back({code::kLinksLibpython, node.label(),
                           fmt::format("{} links {}, which not every Python has", node.label(), name),
                           "Do not link it. rocwheel repair drops the entry"});
+    } else if (!edge.decision.assumed_from.empty() && edge.required && !graph.ships(edge)) {
+      add(assumed, node, edge);
     } else if (target == nullptr && edge.required) {
       add(missing, node, edge);
-    } else if (edge.out_of_reach && target != nullptr && edge.required) {
-      const bool fails = subject.policy.trusts_load_order && !may_be_loaded_first(subject, node, edge);
+    } else if (edge.out_of_reach && target != nullptr && edge.required &&
+               !subject.policy.is_loaded_first(name)) {
+      const bool fails = subject.policy.trusts_load_order && is_linked_at_once(subject, node);
       add(fails ? missing : unreachable, node, edge);
     }
     if (!edge.rival.empty() && target != nullptr && graph.ships(edge)) {
@@ -137,12 +172,7 @@ void check_edges(const Examination& subject, Findings& findings) {
          cuda ? "Take that file from the ROCm build. For HIP built for NVIDIA, use --policy hip-nvidia"
               : "Build without it, or change the policy"});
   }
-  for (const auto& [name, demand] : unreachable) {
-    findings.push_back({code::kUnreachableLibrary, name,
-                        fmt::format("{} is in the artifact, but no search path leads to it from {}", name,
-                                    io::abridge(demand.askers, 3)),
-                        "rocwheel repair writes the search path"});
-  }
+  report_assumptions(subject, unreachable, assumed, findings);
 }
 
 void check_mentions(const Examination& subject, Findings& findings) {
@@ -181,34 +211,6 @@ void check_symbols(const Examination& subject, Findings& findings) {
   }
 }
 
-void check_patterns(const Examination& subject, Findings& findings) {
-  for (const policy::Rule& rule : subject.policy.rules) {
-    const bool from_user = rule.from_flag || has(subject.policy.include, rule.pattern);
-    if (!from_user || rule.pattern == "*" || subject.question == Question::finished) continue;
-    bool used = false;
-    Strings names;
-    for (const Node& node : subject.graph.nodes) {
-      used = used || subject.policy.covers(rule.pattern, {node.name, node.location.path});
-      for (const Edge& edge : node.edges) {
-        used = used || subject.policy.covers(rule.pattern, {edge.need.name});
-        names.push_back(io::contains(rule.pattern, ".") ? edge.need.name : policy::stem_of(edge.need.name));
-      }
-    }
-    // To exclude a library also allows it to be opened at run time.
-    for (const Node& node : subject.graph.nodes) {
-      if (used || !node.shipped || rule.action != Action::external) continue;
-      used = std::ranges::any_of(node.binary->library_names(), [&](const std::string& name) {
-        return subject.policy.covers(rule.pattern, {name});
-      });
-    }
-    if (used) continue;
-    findings.push_back({code::kUnusedPattern, rule.pattern,
-                        fmt::format("{} {} matches no library{}", rule.from_flag ? rule.origin : "include",
-                                    rule.pattern, io::did_you_mean(rule.pattern, names)),
-                        "Give a stem, a file name or a glob. rocwheel audit lists the libraries"});
-  }
-}
-
 }  // namespace
 
 std::string advise_install(const policy::Policy& policy, const std::string& name) {
@@ -229,7 +231,6 @@ void check_dependencies(const Examination& subject, Findings& findings) {
   check_edges(subject, findings);
   check_mentions(subject, findings);
   check_symbols(subject, findings);
-  check_patterns(subject, findings);
 }
 
 }  // namespace rocwheel::audit

@@ -41,6 +41,7 @@ std::string Finding::text() const {
 Findings examine(const Examination& subject) {
   Findings findings;
   check_dependencies(subject, findings);
+  check_requests(subject, findings);
   check_targets(subject, findings);
   check_rocm(subject, findings);
   check_coexistence(subject, findings);

@@ -62,6 +62,10 @@ class Lister {
     }
     library.is_own = node.is_own();
     library.module = node.module;
+    if (!node.module.empty()) {  // Whatever library it is named after.
+      library.is_rocm = false;
+      library.package = library.pip = "";
+    }
     if (node.is_own()) {
       library.action = "own";
       library.rule = "in the artifact";
@@ -186,6 +190,7 @@ Report make_report(const Examination& subject, scan::Compatibility compatibility
       uses_rocm(subject) || std::ranges::any_of(report.libraries, &Library::is_rocm) ||
       std::ranges::any_of(graph.nodes, [](const scan::Node& node) { return !node.mentions.empty(); });
   if (graph.built_for.release == graph.release) report.release_evidence = graph.built_for.evidence;
+  report.compiled_by = graph.compiled_by;
   if (report.uses_rocm && subject.question == Question::finished) report.source = find_source(subject.policy);
   report.back_ends = list_back_ends(graph, report.coverage);
   report.cuda_targets = common_cuda_targets(graph, scan::list_core(graph));

@@ -201,7 +201,8 @@ void check_ignored_needs(const Examination& subject, Findings& findings) {
 bool uses_rocm(const Examination& subject) {
   const auto links_rocm = [&](const Edge& edge) { return subject.policy.is_rocm(edge.need.name); };
   return std::ranges::any_of(subject.graph.nodes, [&](const Node& node) {
-    return node.shipped && (node.binary->device.section || std::ranges::any_of(node.edges, links_rocm));
+    return node.shipped && (node.binary->device.section || !node.embedded_code.empty() ||
+                            std::ranges::any_of(node.edges, links_rocm));
   });
 }
 

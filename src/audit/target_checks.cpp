@@ -1,17 +1,36 @@
 #include "checks.hpp"
+#include "loose_code.hpp"
 #include "rocwheel/audit/targets.hpp"
 
 namespace rocwheel::audit {
 namespace {
 
+std::string advise_on_target(const Coverage& part, bool lacks_setting) {
+  if (lacks_setting)
+    return "Its code is for a setting of xnack or sramecc that GPUs do not usually have. Build it without "
+           "the setting, or name that in --gfx";
+  return std::string("Take the target out of --gfx, or use a build that has it") +
+         (part.form == Coverage::Form::code_objects
+              ? ". If the GPU does without this code, list it under optional_kernels in a policy"
+              : "");
+}
+
+/// A GPU that is named without a setting of XNACK or SRAM ECC is the one that users have.
+bool is_served(const gpu::Choice& choice, const gpu::Targets& code) {
+  return std::ranges::any_of(
+      choice.gpus, [&](const gpu::Target& gpu) { return gpu::any_serves(code, gpu::as_usually_set(gpu)); });
+}
+
 void check_part(const Coverage& part, const gpu::Choices& gpus, const gpu::Targets& served_by_any,
                 Findings& findings) {
   Strings lacking;
+  bool lacks_setting = false;
   bool another_serves = part.back_end.has_value();
   for (const gpu::Choice& choice : gpus) {
-    if (choice.served_by(part.targets())) continue;
+    if (is_served(choice, part.targets())) continue;
+    lacks_setting = lacks_setting || choice.served_by(part.targets());
     lacking.push_back(choice.name);
-    another_serves = another_serves && choice.served_by(served_by_any);
+    another_serves = another_serves && is_served(choice, served_by_any);
   }
   if (lacking.empty()) return;
   const std::string message =
@@ -21,13 +40,49 @@ void check_part(const Coverage& part, const gpu::Choices& gpus, const gpu::Targe
     findings.push_back(
         {policy::code::kUnservedTarget, part.owner, message, "That GPU needs another of the back ends"});
   } else if (part.binding) {
-    findings.push_back({policy::code::kMissingTarget, part.owner, message,
-                        "Take the target out of --gfx, or use a build that has it"});
+    findings.push_back(
+        {policy::code::kMissingTarget, part.owner, message, advise_on_target(part, lacks_setting)});
   } else if (part.form == Coverage::Form::data) {
     findings.push_back({policy::code::kUntunedTarget, part.owner, message,
                         part.dispensable ? "The library that links it uses its own kernels there"
                                          : "The library tunes itself on first use there"});
   }
+}
+
+/// Without --gfx, nothing says that the user meant this.
+void report_unusual(const gpu::Targets& served, Findings& findings) {
+  gpu::Targets unusual = served;
+  std::erase_if(unusual, [&](const gpu::Target& gpu) {
+    return gpu::any_serves(served, gpu::as_usually_set({gpu.processor}));
+  });
+  if (unusual.empty()) return;
+  findings.push_back({policy::code::kUnusualTarget, unusual[0].processor,
+                      fmt::format("the code for {} does not load on that GPU as it is usually set",
+                                  io::join(gpu::ids_of(unusual), ", ")),
+                      "Build it without the setting, or name the setting in --gfx"});
+}
+
+void report_assumed_optional(const scan::Graph& graph, const gpu::Choices& gpus, const gpu::Targets& served,
+                             Findings& findings) {
+  gpu::Choices claimed = gpus;
+  std::erase_if(claimed,
+                [&](const gpu::Choice& choice) { return !served.empty() && !is_served(choice, served); });
+  for (const gpu::Target& gpu : gpus.empty() ? served : gpu::Targets{}) claimed.push_back({gpu.id(), {gpu}});
+  Strings names, lacking;
+  for (const auto& [name, targets] : list_assumed_optional(graph)) {
+    for (const gpu::Choice& choice : claimed) {
+      if (is_served(choice, targets)) continue;
+      if (names.empty() || names.back() != name) names.push_back(name);
+      add_once(lacking, choice.name);
+    }
+  }
+  if (names.empty()) return;
+  findings.push_back(
+      {policy::code::kAssumedOptionalCode, names[0],
+       fmt::format("not all device code that the artifact loads by itself is there for {}: {}. It is assumed "
+                   "to do without on those GPUs",
+                   io::abridge(lacking, 8), io::abridge(names, 3)),
+       "Build it for them too. Or list it under optional_kernels or required_kernels in a policy"});
 }
 
 /// Where --gfx auto went by the libraries: the GPUs that some of them have code for, and others lack.
@@ -60,9 +115,10 @@ void report_unserved(const std::vector<Coverage>& parts, const gpu::Choices& gpu
 
 void check_targets(const Examination& subject, Findings& findings) {
   const std::vector<Coverage> parts = list_coverage(subject.graph);
-  const gpu::Targets served =
-      subject.gpus.empty() ? gpu::Targets{} : common_gpus(parts).value_or(gpu::Targets{});
+  const gpu::Targets served = common_gpus(parts).value_or(gpu::Targets{});
   for (const Coverage& part : parts) check_part(part, subject.gpus, served, findings);
+  if (subject.gpus.empty() || subject.gpus_are_automatic) report_unusual(served, findings);
+  report_assumed_optional(subject.graph, subject.gpus, served, findings);
   if (subject.gpus_are_automatic) report_unserved(parts, subject.gpus, findings);
   const bool asks_for_gpus = !subject.gpus.empty() || subject.gpus_are_automatic;
   if (asks_for_gpus && parts.empty() && !uses_rocm(subject)) {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "loose_code.hpp"
 #include "rocwheel/io/path.hpp"
 #include "viewpoint.hpp"
 
@@ -14,8 +15,7 @@ Coverage cover_binary(const scan::Node& node) {
                 .own = node.is_own(),
                 .owner = node.label(),
                 .back_end = node.back_end};
-  const bool is_one_per_gpu = !gpu::targets_in_path(io::file_name(node.label())).empty();
-  part.binding = !is_one_per_gpu && !node.dispensable;
+  part.binding = !is_one_per_gpu(node) && !node.dispensable;
   for (const gpu::Bundle& bundle : node.binary->device.listing.bundles) {
     ++part.bundles;
     part.compressed = part.compressed || bundle.compression_version != 0;
@@ -78,11 +78,10 @@ gpu::Targets Coverage::targets() const {
 
 std::vector<Coverage> list_coverage(const scan::Graph& graph) {
   std::vector<Coverage> parts;
-  std::map<std::string, const scan::DeviceFile*> loose;
-  for (const scan::DeviceFile& file : graph.device_files) loose[file.member] = &file;
   for (const scan::Node& node : graph.nodes) {
     if (!node.shipped) continue;
     parts.push_back(cover_binary(node));
+    parts.push_back(cover_embedded_code(node));
     for (const scan::DataSet& set : node.data) {
       Coverage& part =
           parts.emplace_back(Coverage{.name = fmt::format("{} of {}", set.name, io::file_name(node.label())),
@@ -93,24 +92,10 @@ std::vector<Coverage> list_coverage(const scan::Graph& graph) {
                                       .owner = io::file_name(node.label()),
                                       .dispensable = node.dispensable,
                                       .back_end = node.back_end});
-      for (const scan::DataFile& file : set.files) {
-        add_file(file.targets, file.content->size(), part);
-        loose.erase(file.member);
-      }
+      for (const scan::DataFile& file : set.files) add_file(file.targets, file.content->size(), part);
     }
   }
-  // Nothing says when these are loaded, so they are listed, by folder, and do not bind.
-  std::map<std::string, Coverage> folders;
-  for (const auto& [member, file] : loose) {
-    const std::string folder = io::parent_of(member) + "/";
-    const Coverage empty{.name = folder,
-                         .kind = "code objects",
-                         .own = true,
-                         .binding = false,
-                         .form = Coverage::Form::code_objects};
-    add_file(file->targets, file->size, folders.try_emplace(folder, empty).first->second);
-  }
-  for (auto& [folder, part] : folders) parts.push_back(std::move(part));
+  append(parts, cover_kernel_files(graph));
   std::erase_if(parts, [](const Coverage& part) { return part.bytes.empty(); });
   return parts;
 }

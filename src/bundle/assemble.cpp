@@ -4,6 +4,7 @@
 
 #include "assembly.hpp"
 #include "edits.hpp"
+#include "gpu/loose_code.hpp"
 #include "metadata.hpp"
 #include "rocwheel/bundle/python.hpp"
 #include "rocwheel/elf/edit.hpp"
@@ -43,6 +44,11 @@ class Assembly {
     for (const std::string& path : plan.dropped_members) members_.erase(path);
     for (const plan::Binary& binary : plan.binaries) add_binary(binary);
     for (const plan::Data& data : plan.data) add_data(data);
+    io::Spool spool;
+    for (const auto& [file, gpus] : plan.pruned_files) {
+      Member& member = members_.at(file->member);
+      member.replace(gpu::prune_code_file(member.content, file->plain, gpus, spool));
+    }
     for (const plan::Forwarder& forwarder : plan.forwarders) {
       const elf::Identity& like = job_.graph.nodes[forwarder.node].binary->identity;
       put_text(

@@ -66,6 +66,7 @@ void Command::fill_from_settings(const std::map<std::string, SettingKind>& known
     if (words.empty() && project.contains(key)) words = project.at(key);
     if (words.empty()) continue;
     if (key == "gfx" || key == "emulate") words = {io::join(words, ",")};
+    if (key == "ldpaths") words = {io::join(words, ":")};
     try {
       entry.option->add_result(words)->run_callback();
     } catch (const CLI::Error& error) {

@@ -34,6 +34,8 @@ int run_verify(const VerifyFlags& flags, const Command& command) {
 
 void CheckFlags::declare(Command& command) {
   declare_running(command);
+  command.toggle("--install-requirements", options.install_requirements,
+                 "Check in a new environment, with the wheel's requirements installed by pip or uv");
   command.toggle("--require-gpu", require_gpu, "Exit with 3 if no kernel could be launched on a real GPU");
 }
 

@@ -218,6 +218,15 @@ Listing list_bundles(const io::SourcePtr& section, unsigned jobs) {
   return listing;
 }
 
+std::optional<Bundle> read_first_bundle(const io::SourcePtr& bytes) {
+  Found found;
+  found.attempt([&] {
+    found.bundle = locate_bundle(bytes, 0);
+    if (found.bundle.compression_version != 0) read_entries(bytes, found.bundle);
+  });
+  return found.fault.empty() ? std::optional(found.bundle) : std::nullopt;
+}
+
 std::string read_plain_start(const io::SourcePtr& section, const Bundle& bundle, std::uint64_t length) {
   if (bundle.compression_version == 0)
     return section->peek(bundle.range.offset, std::min(length, bundle.range.size));

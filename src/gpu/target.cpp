@@ -90,6 +90,8 @@ std::optional<Target> target_of_flags(std::uint32_t flags, unsigned code_object_
     constexpr std::array<char, 4> settings = {0, 0, '-', '+'};
     target.xnack = settings.at(flags >> 8U & 3U);
     target.sramecc = settings.at(flags >> 10U & 3U);
+  } else if ((flags & 0x100U) != 0) {  // One bit, for on.
+    target.xnack = '+';
   }
   return target;
 }
@@ -115,6 +117,13 @@ Targets gpus_of(const Target& target) {
     if (processor.generic == target.processor) gpus.push_back({processor.name, target.sramecc, target.xnack});
   }
   return gpus.empty() ? Targets{target} : gpus;
+}
+
+Target as_usually_set(Target gpu) {
+  const std::optional<Processor> known = find_processor(gpu.processor);
+  if (gpu.sramecc == 0 && known && known->has_ecc) gpu.sramecc = '+';
+  if (gpu.xnack == 0) gpu.xnack = '-';
+  return gpu;
 }
 
 void tidy(Targets& targets) {

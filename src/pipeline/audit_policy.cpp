@@ -132,7 +132,10 @@ policy::Policy infer_policy(scan::Scanner& scanner, const api::PolicyChoice& cho
       return;
     const std::string lender = find_required_lender(evidence, node, edge.need.name);
     if (!lender.empty())
-      policy.rules.push_back({edge.need.name, "its requirement " + lender, policy::Action::external});
+      policy.rules.push_back({.pattern = edge.need.name,
+                              .origin = "assumed of its requirement " + lender,
+                              .action = policy::Action::external,
+                              .assumed_from = lender});
   });
   return policy;
 }

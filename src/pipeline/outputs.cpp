@@ -76,7 +76,8 @@ Outputs plan_shared_outputs(const Subject& first, const split::PreparedSet& prep
   return outputs;
 }
 
-void require_members(const Subject& subject, const Outputs& own, const Outputs& shared) {
+void require_members(const Subject& subject, const plan::Placement& placement, const Outputs& own,
+                     const Outputs& shared) {
   std::vector<archive::Member> members;
   for (const Outputs* outputs : {&own, &shared}) {
     for (const Output& output : *outputs) {
@@ -84,6 +85,11 @@ void require_members(const Subject& subject, const Outputs& own, const Outputs& 
     }
   }
   stop_on_errors(subject.artifact().path, audit::find_missing_members(*subject.policy, members));
+  Strings installed;
+  for (const archive::Member& member : members)
+    append(installed, {member.path, subject.artifact().installed_path(member.path)});
+  stop_on_errors(subject.artifact().path,
+                 audit::find_missing_paths(*subject.policy, placement.variables, installed));
 }
 
 }  // namespace
@@ -94,7 +100,7 @@ Outputs plan_outputs(const Subjects& set, const split::PreparedSet& prepared,
   Outputs outputs;
   for (std::size_t i = 0; i < set.size(); ++i) {
     const Outputs own = plan_main_outputs(*set[i], prepared, placement, i);
-    require_members(*set[i], own, shared);
+    require_members(*set[i], placement.installs[0][i], own, shared);
     // The wheels of one project for several Pythons have one selector, whose name stands for its content.
     std::ranges::copy_if(own, std::back_inserter(outputs), [&](const Output& output) {
       return output.summary.role != report::Role::selector ||

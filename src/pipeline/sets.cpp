@@ -88,7 +88,10 @@ void warn_of_missing_licences(const Subject& subject, const scan::Provenances& p
     const scan::Node& node = subject.graph.nodes[id];
     const bool is_covered =
         !provenance.licence_texts.empty() || !node.companion_path.empty();  // As its library is.
-    if (!is_covered && !subject.policy->silences(code.name, node.name)) names.push_back(node.name);
+    if (subject.policy->silences(code.name, node.name)) continue;
+    if (!is_covered) names.push_back(node.name);
+    for (const std::string& text : provenance.absent_texts)
+      names.push_back(fmt::format("{} ({})", node.name, text));
   }
   if (names.empty()) return;
   io::log_warning(audit::Finding{

@@ -3,6 +3,7 @@
 
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/policy/releases.hpp"
+#include "scan/openers.hpp"
 #include "steps.hpp"
 
 namespace rocwheel::plan {
@@ -42,12 +43,44 @@ class Linker {
     std::string path = paths_.at(target);
     if (name != io::file_name(path)) {
       path = io::join_path(folder_for_forwarder(target), name);
-      add_forwarder(path, target, "it was included under this name");
+      add_forwarder(path, target, "it is opened under this name");
     }
     add_once(plan_.loader.preloads, inputs_.artifact.installed_path(path));
   }
 
+  /// ctypes has no search path, so a library that Python code names is loaded under its usual names at
+  /// import.
+  void preload_usual_names(scan::NodeId target) {
+    for (const std::string& name : list_free_names(target)) preload(target, name);
+  }
+
  private:
+  /// Its usual names, less any that another file in its folder has or answers to.
+  [[nodiscard]] Strings list_free_names(scan::NodeId target) const {
+    Strings names = scan::list_usual_names(inputs_.graph, target);
+    std::erase_if(names, [&](const std::string& name) {
+      const std::string path = io::join_path(folder_for_forwarder(target), name);
+      const auto has_it = [&](const auto& other) { return other.first != target && other.second == path; };
+      const auto forwarder = std::ranges::find(plan_.forwarders, path, &Forwarder::path);
+      return std::ranges::any_of(paths_, has_it) || inputs_.artifact.find(path) != nullptr ||
+             (forwarder != plan_.forwarders.end() && forwarder->node != target);
+    });
+    return names;
+  }
+
+  /// Lets a file in the folder `here` open the vendored libraries under their usual names.
+  void reach_usual_names(const std::string& here, Strings& wanted) {
+    for (const auto& [target, path] : paths_) {
+      for (const std::string& name : list_free_names(target)) {
+        if (name != io::file_name(path))
+          add_forwarder(io::join_path(folder_for_forwarder(target), name), target,
+                        "it may be opened under this name");
+        for (const std::string& entry : entries_for(here, folder_for_forwarder(target)))
+          add_once(wanted, entry);
+      }
+    }
+  }
+
   Binary edit(scan::NodeId id) {
     const Node& node = inputs_.graph.nodes[id];
     Binary binary{id, paths_.at(id)};
@@ -62,6 +95,7 @@ class Linker {
       for (const std::string& entry : entries_for(here, reach(node, edge, *edge.target, binary.change)))
         add_once(wanted, entry);
     }
+    if (node.calls_dlopen && io::is_within("", here)) reach_usual_names(here, wanted);
     const bool borrows = add_borrowed(node, here, wanted);
     set_search_path(node, binary, wanted, needs_vendored || (borrows && !node.binary->runpath));
     if (!node.is_own() && node.companion_path.empty() && node.binary->soname != io::file_name(binary.path)) {
@@ -188,6 +222,9 @@ void link_for_linux(const Planning& inputs, const Placement& placement, Plan& pl
   for (const Edge& edge : inputs.graph.included) {
     if (edge.target && (edge.required || pinned.contains(*edge.target)) && paths.contains(*edge.target))
       linker.preload(*edge.target, io::file_name(edge.need.name));
+  }
+  for (const auto& [id, path] : paths) {
+    if (inputs.graph.nodes[id].is_named_in_python) linker.preload_usual_names(id);
   }
 }
 

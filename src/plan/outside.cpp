@@ -20,7 +20,9 @@ using Borrowings = std::map<std::string, Loader::Borrowed>;
 
 void borrow(const Planning& inputs, const Edge& edge, bool required, Borrowings& borrowings) {
   Loader::Borrowed& borrowed = borrowings[edge.decision.provider];
-  borrowed.provider = inputs.policy.providers.at(edge.decision.provider);
+  policy::Provider& provider = borrowed.provider = inputs.policy.providers.at(edge.decision.provider);
+  if (!provider.later_index.empty() && inputs.graph.release >= provider.later_index_since)
+    provider.index = provider.later_index;
   auto known = std::ranges::find(borrowed.libraries, edge.need.name, &Loader::Library::name);
   if (known != borrowed.libraries.end()) {
     known->required = known->required || required;

@@ -1,6 +1,7 @@
 // The place stage for one install: the path of each shipped file.
 
 #include "rocwheel/io/path.hpp"
+#include "scan/loose_code.hpp"
 #include "steps.hpp"
 
 namespace rocwheel::plan {
@@ -19,6 +20,19 @@ void place_data(const Planning& inputs, Placement& placement) {
           placement.data.push_back({place, id, &file});  // Several libraries may share one kpack archive.
         }
       }
+    }
+  }
+}
+
+void place_kernel_files(const Planning& inputs, Placement& placement) {
+  const gpu::Choices& gpus = inputs.options.gpus;
+  for (const scan::DeviceFile* file : scan::list_kernel_files(inputs.graph)) {
+    const auto is_kept = [&](const gpu::Target& target) { return is_wanted({target}, gpus); };
+    if (!file->is_loadable || std::ranges::all_of(file->targets, is_kept)) continue;
+    if (is_wanted(file->targets, gpus)) {
+      placement.pruned_files.push_back({file, gpus});
+    } else {
+      placement.dropped_members.push_back(file->member);
     }
   }
 }
@@ -68,6 +82,7 @@ Placement place(const Planning& inputs, SetFolders set) {
   Placement placement{.set = std::move(set)};
   place_binaries(inputs, placement);
   place_data(inputs, placement);
+  place_kernel_files(inputs, placement);
   place_additions(inputs, placement);
   return placement;
 }

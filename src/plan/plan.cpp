@@ -68,7 +68,8 @@ Plan plan_output(const Planning& inputs, const Placement& placement, const SetLi
             .data = placement.data,
             .dropped_members = placement.dropped_members,
             .launchers = placement.launchers,
-            .warnings = placement.warnings};
+            .warnings = placement.warnings,
+            .pruned_files = placement.pruned_files};
   plan_name(inputs, plan);
   (inputs.graph.is_windows() ? link_for_windows : link_for_linux)(inputs, placement, plan);
   note_preparation(inputs, plan);
@@ -91,6 +92,7 @@ Plan select_paths(Plan plan, const std::function<bool(const std::string&)>& keep
   }
   plan.binaries = std::move(binaries);
   std::erase_if(plan.forwarders, [&](const Forwarder& forwarder) { return !keep(forwarder.path); });
+  std::erase_if(plan.pruned_files, [&](const PrunedFile& pruned) { return !keep(pruned.file->member); });
   std::erase_if(plan.data, [&](const Data& data) { return !keep(data.path); });
   return plan;
 }

@@ -76,6 +76,7 @@ struct Placement {
   std::map<std::string, std::string> variables = {};  ///< What each of the policy's [environment] names.
   Strings dropped_members = {};
   Strings warnings = {};
+  std::vector<PrunedFile> pruned_files = {};
 };
 
 Placement place(const Planning& inputs, SetFolders set = {});

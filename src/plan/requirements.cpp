@@ -60,6 +60,16 @@ Strings list_processors(const Planning& inputs) {
 
 void offer_devices(const Planning& inputs, const policy::Provider& provider, Plan& plan) {
   Strings names = list_processors(inputs);
+  const auto has_package = [&](const std::string& name) {
+    return provider.device_gpus.empty() || io::matches_any(provider.device_gpus, name);
+  };
+  const Strings lacking(std::ranges::stable_partition(names, has_package).begin(), names.end());
+  names.resize(names.size() - lacking.size());
+  if (!lacking.empty()) {
+    plan.warnings.push_back(fmt::format(
+        "{} have no kernels for {}, so the wheel gets no extra for that. Bundle ROCm for such a GPU",
+        provider.description, io::join(lacking, ", ")));
+  }
   names.emplace_back("all");
   for (const std::string& name : names) {
     const std::string extra = "device-" + name;

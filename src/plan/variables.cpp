@@ -41,6 +41,8 @@ void plan_variables(const Planning& inputs, const Placement& placement, Plan& pl
                                      .appends = is_list,
                                      .is_path_list = is_list});
   }
+  for (const auto& [name, value] : inputs.policy.plain_environment)
+    plan.loader.variables.push_back({.name = name, .value = value});
   if (inputs.artifact.wheel && inputs.policy.python_loader) return;
   for (const Loader::Variable& variable : plan.loader.variables) {
     plan.warnings.push_back(

@@ -114,6 +114,11 @@ void read_provider(Table& table, Provider& provider) {
   table.get("import", provider.import);
   table.get_version("since", provider.since);
   table.get("index", provider.index);
+  if (table.contains("index")) provider.later_index.clear();
+  table.with_table("later", [&](Table& later) {
+    later.get("index", provider.later_index);
+    later.get_version("since", provider.later_index_since);
+  });
   table.get("openmp", provider.openmp);
   table.with_table("early", [&](Table& early) {
     early.get("pin", provider.early_pin);
@@ -121,6 +126,8 @@ void read_provider(Table& table, Provider& provider) {
   });
   table.with_table("devices", [&](Table& devices) {
     devices.get("requires", provider.device_requirement);
+    devices.get("gpus", provider.device_gpus);
+    for (std::string& gpu : provider.device_gpus) gpu = io::lower(gpu);
     devices.get_version("since", provider.device_since);
   });
   table.for_each_item("holds", [&](Table& item) {
@@ -158,6 +165,31 @@ void read_rules(Table& root, std::string_view key, const Policy& policy, std::ve
   });
 }
 
+void read_variable(Table& variables, const std::string& name, Policy& policy) {
+  bool is_valid =
+      !name.empty() && std::ranges::all_of(name, [](char c) { return c == '_' || io::is_alphanumeric(c); });
+  policy.environment.erase(name);
+  policy.plain_environment.erase(name);
+  if (variables.holds_table(name)) {
+    variables.with_table(name, [&](Table& table) {
+      std::string& value = policy.plain_environment[name];
+      table.get("value", value);
+      is_valid = is_valid && table.contains("value") && !has(value, '\0');
+    });
+  } else {
+    std::string& path = policy.environment[name];
+    variables.get(name, path);
+    path = io::normal_path(path);
+    is_valid = is_valid && io::is_within("", path);
+  }
+  if (!is_valid) {
+    variables.fault(
+        name,
+        R"(a variable is set to a path inside the wheel, as in ROCM_HOME = "{libs}" or DB = "mypkg/db", )"
+        R"(or to a plain value, as in THREADS = { value = "4" })");
+  }
+}
+
 /// What a policy ships or sets besides libraries.
 void read_additions(Table& root, const std::string& folder, Policy& policy) {
   root.get("headers", policy.headers);
@@ -177,15 +209,24 @@ void read_additions(Table& root, const std::string& folder, Policy& policy) {
     }
   }
   root.for_each_key("environment", [&](Table& variables, const std::string& name) {
-    std::string& path = policy.environment[name];
-    variables.get(name, path);
-    path = io::normal_path(path);
-    const bool is_name =
-        !name.empty() && std::ranges::all_of(name, [](char c) { return c == '_' || io::is_alphanumeric(c); });
-    if (!is_name || !io::is_within("", path))
-      variables.fault(
-          name,
-          R"(a variable is set to a path inside the wheel, as in ROCM_HOME = "{libs}" or DB = "mypkg/db")");
+    read_variable(variables, name, policy);
+  });
+}
+
+/// What only the artifact's maker can know.
+void read_statements(Table& root, Policy& policy) {
+  add_list(root, "loaded_first", policy.loaded_first);
+  add_list(root, "required_kernels", policy.required_kernels);
+  add_list(root, "optional_kernels", policy.optional_kernels);
+  root.for_each_key("imported_by", [&](Table& modules, const std::string& module) {
+    std::string& importer = policy.imported_by[module];
+    if (!modules.holds_table(module)) modules.get(module, importer);
+    const auto is_module = [](const std::string& name) {
+      return !name.empty() && io::printable(name) == name && name.find_first_of(" /-*") == std::string::npos;
+    };
+    if (!is_module(module) || !is_module(importer))
+      modules.fault(module,
+                    R"(write the module and the one that imports it, as in "mypkg._core" = "mypkg.api")");
   });
 }
 
@@ -213,6 +254,7 @@ void check_names(Table& root, const Policy& policy) {
 void read_policy(Table& root, const std::string& folder, Policy& policy) {
   learn_processors(root);
   read_additions(root, folder, policy);
+  read_statements(root, policy);
   root.get("name", policy.name);
   root.get("description", policy.description);
   root.get("local_version", policy.local_version);

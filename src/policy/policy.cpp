@@ -15,6 +15,7 @@ void apply(const Rule& rule, std::string_view what, Decision& decision) {
   if (!rule.action) return;
   decision.action = *rule.action;
   decision.provider = rule.provider;
+  decision.assumed_from = rule.assumed_from;
   decision.cause = Cause::rule;
   decision.rule = rule.from_flag ? fmt::format("{} {}", rule.origin, rule.pattern)
                                  : fmt::format("{}: {}.{}", rule.origin, what, rule.pattern);
@@ -74,6 +75,11 @@ const Library* Policy::find_library(const std::string& library) const {
 bool Policy::is_rocm(const std::string& library) const {
   const Library* known = find_library(library);
   return known != nullptr && known->is_rocm();
+}
+
+bool Policy::is_loaded_first(const std::string& library) const {
+  return std::ranges::any_of(loaded_first,
+                             [&](const std::string& pattern) { return pattern_covers(pattern, library); });
 }
 
 bool Policy::covers(const std::string& pattern, const Subject& subject) const {

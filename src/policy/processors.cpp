@@ -18,6 +18,7 @@ void read_processors(Table& root, Processors& all) {
     entries.with_table(key, [&](Table& table) {
       table.get("machine", processor.machine);
       table.get("generic", processor.generic);
+      table.get("sramecc", processor.has_ecc);
       table.get("family", processor.family);
     });
     processor.generic = io::lower(processor.generic);

@@ -14,6 +14,7 @@ struct Processor {
   unsigned machine = 0;      ///< In a code object's e_flags; 0 if it is not known.
   std::string generic = {};  ///< The generic target that also runs on it.
   std::string family = {};
+  bool has_ecc = false;  ///< Its cards come with SRAM ECC on.
 };
 
 using Processors = std::vector<Processor>;

@@ -10,17 +10,7 @@ namespace {
 
 Strings read_setting(Table& table, const std::string& key, SettingKind kind, const std::string& folder) {
   Strings words;
-  bool flag = false;
-  unsigned number = 0;
-  if (kind == SettingKind::flag) {
-    table.get(key, flag);
-    return {flag ? "true" : "false"};
-  }
-  if (kind == SettingKind::number) {
-    table.get(key, number);
-    return {std::to_string(number)};
-  }
-  table.get(key, words);
+  table.get_words(key, kind == SettingKind::flag, words);
   for (std::string& word : words) {
     const bool is_path =
         kind == SettingKind::path || (kind == SettingKind::policy && !has(builtin_names(), io::lower(word)));

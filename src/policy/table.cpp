@@ -94,6 +94,27 @@ void Table::get(std::string_view key, std::vector<unsigned>& out) {
   for (const toml::node& item : *node->as_array()) out.push_back(item.value_or(0U));
 }
 
+void Table::get_words(std::string_view key, bool is_switch, Strings& out) {
+  const toml::node* node = take(key);
+  if (node == nullptr) return;
+  const auto add = [&](const toml::node& item) {
+    if (item.is_string()) {
+      out.push_back(item.value_or(std::string()));
+    } else if (item.is_boolean() && is_switch) {
+      out.emplace_back(item.value_or(false) ? "true" : "false");
+    } else if (item.is_integer()) {
+      out.push_back(std::to_string(item.value_or(std::int64_t{})));
+    } else if (item.is_floating_point()) {
+      out.push_back(fmt::format("{}", item.value_or(0.0)));
+    } else {
+      fault(key, fmt::format("\"{}\" must be what its flag takes, or a list of such values", key));
+    }
+  };
+  out.clear();
+  if (!node->is_array()) add(*node);
+  if (node->is_array()) std::for_each(node->as_array()->begin(), node->as_array()->end(), add);
+}
+
 void Table::get_version(std::string_view key, io::Version& out) {
   const auto text = typed<std::string>(key, "a release in quotes, such as \"6.2\"");
   if (!text) return;

@@ -52,6 +52,8 @@ class Table {
   /// One string counts as a list of one.
   void get(std::string_view key, Strings& out);
   void get(std::string_view key, std::vector<unsigned>& out);
+  /// A string, a number or, for a switch, true or false; or a list of them. Each as on a command line.
+  void get_words(std::string_view key, bool is_switch, Strings& out);
   void get_version(std::string_view key, io::Version& out);
   /// A string such as "100MB", or a number of bytes.
   void get_size(std::string_view key, std::optional<std::uint64_t>& out);
@@ -67,6 +69,7 @@ class Table {
   void check_format();
 
   [[nodiscard]] bool contains(std::string_view key) const { return table_.contains(key); }
+  [[nodiscard]] bool holds_table(std::string_view key) const { return table_[key].is_table(); }
   [[nodiscard]] Strings keys() const;
   /// A fault at `key`, or at the table if it has no such key.
   void fault(std::string_view key, const std::string& message);

@@ -22,9 +22,27 @@ std::string path_of(const audit::Report& report) {
   return path.empty() ? report.artifact : path;
 }
 
+/// Code scanning knows an alert by its path and subject. With a version in either, each release would close
+/// every alert and open it anew.
+std::string without_version(const audit::Report& report, const std::string& text) {
+  const std::string& name = report.artifact;
+  for (std::size_t at = name.find_first_of("-_"); at != std::string::npos;
+       at = name.find_first_of("-_", at + 1)) {
+    const std::string rest = name.substr(at + 1);
+    if (name.ends_with(".whl") && name[at] == '-')
+      return io::replace_all(text, name.substr(0, name.find('-', at + 1)), name.substr(0, at));
+    const std::size_t start = rest.starts_with('v') ? 1 : 0;
+    const std::size_t end = rest.find_last_not_of('.', rest.find_first_not_of("0123456789.", start) - 1) + 1;
+    if (!name.ends_with(".whl") && io::parse_version(rest.substr(start)).size() >= 2)
+      return io::replace_all(text, name.substr(0, at + 1 + end), name.substr(0, at));
+  }
+  return text;
+}
+
 std::string uri_of(const audit::Report& report) {
-  const std::string uri = percent_escaped(
-      path_of(report), [](char c) { return !io::is_alphanumeric(c) && !io::contains("/-._~", {&c, 1}); });
+  const std::string uri = percent_escaped(without_version(report, path_of(report)), [](char c) {
+    return !io::is_alphanumeric(c) && !io::contains("/-._~", {&c, 1});
+  });
   return uri.starts_with('/') ? "file://" + uri : uri;
 }
 
@@ -55,7 +73,8 @@ Json sarif_result(const audit::Report& report, const audit::Finding& finding) {
                     {{"artifactLocation", {{"uri", uri_of(report)}}}, {"region", {{"startLine", 1}}}}}};
   location["logicalLocations"].push_back({{"name", io::printable(finding.subject)}, {"kind", "module"}});
   // It would otherwise tell findings apart by that line's content, which is the same for all.
-  const std::string identity = fmt::format("{} {}", finding.code.name, finding.subject);
+  const std::string identity =
+      fmt::format("{} {}", finding.code.name, without_version(report, finding.subject));
   return {
       {"ruleId", finding.code.name},
       {"level", to_string(finding.code.severity)},

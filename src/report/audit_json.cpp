@@ -87,6 +87,7 @@ Json report_as_json(const audit::Report& report) {
           {"ok", report.count(policy::Severity::error) == 0},
           {"rocm",
            {{"release", or_null(io::format_version(report.release))},
+            {"compiler_release", or_null(io::format_version(report.compiled_by.release))},
             {"driver", driver},
             {"source", source_as_json(report.source)}}},
           {"gpus", report.gpus ? Json(gpu::ids_of(*report.gpus)) : Json()},

@@ -13,7 +13,10 @@ std::string describe_rocm(const audit::Report& report) {
   if (report.release.empty() && !report.back_ends.empty()) return "each back end has its own";
   if (report.release.size() == 1 && !report.release_evidence.empty())
     return fmt::format("{}.x, since {}", report.release[0], report.release_evidence);
-  return describe_release(report.release);
+  const scan::ReleaseClaim& hint = report.compiled_by;
+  if (report.release.size() >= 2 || hint.release.empty()) return describe_release(report.release);
+  return fmt::format("{}; perhaps {}, by {}", describe_release(report.release),
+                     io::format_version(hint.release), hint.evidence);
 }
 
 std::string describe_source(const audit::RocmSource& source) {

@@ -6,6 +6,25 @@
 namespace rocwheel::report {
 namespace {
 
+/// Each entry of --gfx as it was typed if the code serves all that it stands for, and else the part that it
+/// does.
+Strings list_served(const scan::Graph& graph, const Strings& entries) {
+  const std::optional<gpu::Targets> common = audit::common_gpus(audit::list_coverage(graph));
+  Strings names;
+  for (const gpu::Choice& choice : common ? gpu::parse_choices(io::join(entries, ",")) : gpu::Choices{}) {
+    gpu::Targets served;
+    for (const gpu::Target& gpu : choice.gpus) {
+      for (const gpu::Target& code : *common) {
+        if (!gpu::serves(code, gpu)) continue;
+        add_once(served, gpu::Target{gpu.processor, gpu.sramecc != 0 ? gpu.sramecc : code.sramecc,
+                                     gpu.xnack != 0 ? gpu.xnack : code.xnack});
+      }
+    }
+    append(names, served == choice.gpus ? Strings{choice.name} : gpu::ids_of(served));
+  }
+  return names;
+}
+
 void describe_change(const plan::Change& change, Strings& steps) {
   if (!change.soname.empty()) steps.push_back("    SONAME " + change.soname);
   for (const auto& [from, to] : change.renamed)
@@ -135,7 +154,8 @@ Rows summarise(const Repair& repair) {
   for (const std::string& runtime : runtimes) rows.push_back({"Runtime", runtime});
   if (!repair.requirements.empty()) rows.push_back({"Requires", io::join(repair.requirements, ", ")});
   if (!repair.release.empty()) rows.push_back({"ROCm", describe_release(repair.release)});
-  if (!repair.gpus.empty()) rows.push_back({"GPUs", io::join(repair.gpus, " ")});
+  if (!repair.gpus.empty())
+    rows.push_back({"GPUs", io::join(repair.served.empty() ? repair.gpus : repair.served, " ")});
   if (repair.pruned.binaries != 0) {
     rows.push_back(
         {"Pruned",
@@ -155,6 +175,7 @@ Rows summarise(const Repair& repair) {
 void describe(const scan::Graph& graph, const plan::Plan& plan, const archive::Ledger& ledger,
               Repair& repair) {
   repair.release = graph.release;
+  repair.served = list_served(graph, repair.gpus);
   repair.externals = plan.externals;
   repair.requirements = plan.requirements;
   repair.steps = describe_steps(graph, plan);

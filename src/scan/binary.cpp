@@ -8,6 +8,7 @@
 
 #include "architecture.hpp"
 #include "gpu/cuda.hpp"
+#include "gpu/loose_code.hpp"
 #include "rocwheel/elf/faults.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/pe/file.hpp"
@@ -125,6 +126,25 @@ io::Range constant_data(const Binary& binary) {
   return section.value_or(io::Range{0, binary.source->size()});
 }
 
+/// Where an array can lie, be it constant or not.
+std::vector<io::Range> list_data_sections(const Binary& binary) {
+  std::vector<io::Range> ranges;
+  if (binary.format == Format::pe) {
+    const pe::File file(binary.source);
+    for (const char* name : {".rdata", ".data"})
+      ranges.push_back(file.find_section(name).value_or(io::Range{}));
+    return ranges;
+  }
+  const elf::File file(binary.source);
+  for (const elf::Section& section : file.sections()) {
+    const bool is_data =
+        section.type == SHT_PROGBITS && (section.flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC;
+    if (is_data && !io::matches_any({".hip_fatbin", ".nv*", ".eh_frame*", ".gcc_except_table"}, section.name))
+      ranges.push_back({section.offset, section.size});
+  }
+  return ranges;
+}
+
 /// The words that hold `part`. A word is made of letters, digits and `punctuation`.
 Strings find_words(const Binary& binary, const std::string& part, std::string_view punctuation) {
   constexpr std::uint64_t kMargin = 256;  // Longer than any file name.
@@ -166,6 +186,27 @@ Strings Binary::search_path() const {
 const Strings& Binary::library_names() const {
   if (!read_library_names) read_library_names = find_strings(*this, format == Format::pe ? ".dll" : ".so");
   return *read_library_names;
+}
+
+const std::map<gpu::Target, std::uint64_t>& Binary::embedded_code() const {
+  if (read_embedded_code) return *read_embedded_code;
+  std::map<gpu::Target, std::uint64_t> all;
+  std::uint64_t room = source->size();  // Sections that overlap are not read over and over.
+  for (const io::Range& range : list_data_sections(*this)) {
+    if (!io::fits(range.offset, range.size, source->size()) || range.size > room) continue;
+    room -= range.size;
+    for (const auto& [target, bytes] : gpu::find_embedded_code(io::slice(source, range)))
+      all[target] += bytes;
+  }
+  return read_embedded_code.emplace(std::move(all));
+}
+
+Strings read_compiler_notes(const Binary& binary) {
+  if (binary.format != Format::elf) return {};
+  const io::Range notes = sections_of(elf::File(binary.source))(".comment").value_or(io::Range{});
+  if (!io::fits(notes.offset, notes.size, binary.source->size())) return {};
+  return io::words(binary.source->peek(notes.offset, std::min(notes.size, 64 * io::kKiB)),
+                   std::string_view("\0", 1));
 }
 
 std::optional<Binary> read_binary(const io::SourcePtr& source) { return read_binary(source, 1); }

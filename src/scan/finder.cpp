@@ -93,7 +93,8 @@ std::optional<Found> Finder::find(const Loaded& requester, Edge& edge) const {
       edge.out_of_reach = !reached;
       edge.shadowed.clear();
       edge.set_found_by(SearchRule::in_artifact);
-      if (reached || takes_unreachable_copies()) found = std::move(own);
+      if (reached || takes_unreachable_copies() || context_.policy.is_loaded_first(name))
+        found = std::move(own);
     }
   }
   if (found) edge.searched.clear();

@@ -20,6 +20,7 @@ struct Found {
 
 /// What stays the same for the whole of one scan.
 struct ScanContext {
+  const archive::Artifact& artifact;
   Tree& tree;
   const Inventory& inventory;
   const Loader& loader;

@@ -19,7 +19,7 @@ void GraphBuilder::add_own_binaries() {
     Node& added = node(node_for({own.location, own.location, own.binary}, io::file_name(own.location.path)));
     added.module = own.module;
     // A binding is often named after the library that it wraps.
-    if (!own.module.empty()) added.decision.library = nullptr;
+    if (!own.module.empty()) added.decision = {.group = std::string(policy::group::kThirdParty)};
   }
   for (const OwnBinary& own : context_.inventory.binaries) {
     if (!is_merged(own)) continue;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "architecture.hpp"
+#include "gpu/loose_code.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/interrupt.hpp"
 #include "rocwheel/io/parallel.hpp"
@@ -75,17 +76,34 @@ void look_at_binary(const archive::Member& member, const Location& location, Tre
   seen.platform = architecture_by_header(*member.content);
 }
 
-Seen look_at(const archive::Member& member, const Location& location, Tree& tree) {
+DeviceFile describe_device_file(const archive::Member& member, const io::SourcePtr& plain) {
+  DeviceFile file{.member = member.path,
+                  .size = member.content->size(),
+                  .plain = plain,
+                  .is_loadable = gpu::is_loadable(plain)};
+  if (const auto object = gpu::identify_code_object(plain->peek(0, 64))) {
+    file.version = object->version;
+    if (object->target) file.targets = {*object->target};
+  } else {
+    file.targets = gpu::list_bundles(plain).targets();
+  }
+  return file;
+}
+
+Seen look_at(const archive::Member& member, const Location& location, Tree& tree, const io::Limits& limits,
+             io::Spool& spool) {
   constexpr std::uint16_t kCudaMachine = 190;
   Seen seen;
   std::string head;
-  seen.unpack_failure = content_fault_of([&] { head = member.content->peek(0, 64); });
+  io::SourcePtr code;
+  seen.unpack_failure = content_fault_of([&] {
+    head = member.content->peek(0, 64);
+    const bool is_code = gpu::identify_code_object(head) || gpu::has_bundle_magic(head);
+    code = is_code ? member.content : gpu::unpack_code_file(member.content, limits, spool);
+  });
   if (!seen.unpack_failure.empty()) return seen;
-  if (const auto object = gpu::identify_code_object(head)) {
-    seen.device_file = {member.path, member.content->size(), {}, object->version};
-    if (object->target) seen.device_file->targets = {*object->target};
-  } else if (gpu::has_bundle_magic(head)) {
-    seen.device_file = {member.path, member.content->size(), gpu::list_bundles(member.content).targets()};
+  if (code) {
+    seen.device_file = describe_device_file(member, code);
   } else if (const auto id = elf::identify(head); id && id->machine == kCudaMachine) {
     seen.cuda = true;
   } else if (elf::has_magic(head) || head.starts_with("MZ")) {
@@ -179,10 +197,11 @@ Inventory take_inventory(const archive::Artifact& artifact, const Options& optio
     return Location{Space::artifact, artifact.installed_path(artifact.members[i].path)};
   };
   std::vector<Seen> members(artifact.members.size());
+  io::Spool spool;
   io::parallel_for(members.size(), options.jobs, [&](std::size_t i) {
     const archive::Member& member = artifact.members[i];
     if (member.type == archive::Member::Type::file && !member.path.ends_with(".py"))
-      members[i] = look_at(member, location_of(i), tree);
+      members[i] = look_at(member, location_of(i), tree, options.limits, spool);
   });
 
   Inventory inventory;

@@ -49,6 +49,35 @@ void follow_fixed_path(const Tree& tree, const Node& node, const policy::Neighbo
   set.value = io::join_path("{}", is_one_file ? io::parent_of(set.name) : set.name);
 }
 
+/// The marker comes from the file, and so must not be able to name anything but an archive close by. A
+/// vendored library's folder has one above it, and a plug-in keeps its place below that folder.
+bool is_within_reach(const Node& node, const std::string& marker) {
+  if (marker.starts_with('/') || io::is_glob(marker) || !marker.ends_with(".kpack")) return false;
+  const std::string place =
+      node.is_own() ? node.location.path
+                    : io::join_path("lib", node.companion_path.empty() ? node.name : node.companion_path);
+  return io::is_within("", io::normal_path(io::join_path(io::parent_of(place), marker)));
+}
+
+/// The kpack archives that hold the file's kernels.
+std::vector<DataSet> find_archives(const Tree& tree, const Node& node) {
+  const Strings& markers = node.binary->device.kpack;
+  std::vector<DataSet> sets;
+  for (const std::string& marker : markers) {
+    if (!is_within_reach(node, marker)) continue;
+    const std::string pattern = io::normal_path(io::replace_all(marker, "@GFXARCH@", "*"));
+    DataSet set =
+        find_set(tree, folder_of(node.location), {.from = {pattern}, .required = true, .per_target = true});
+    std::erase_if(set.files, [](const DataFile& file) { return file.content->peek(0, 4) != "KPAK"; });
+    sets.push_back(std::move(set));
+  }
+  if (sets.empty() && !markers.empty())
+    sets.push_back({.name = markers[0],
+                    .required = true,
+                    .searched = {"nowhere: it is no archive that could be shipped with the library"}});
+  return sets;
+}
+
 void add_host_files(const Host& host, const std::string& source, const std::string& destination,
                     Strings above, DataSet& set) {
   if (host.is_file(source)) {
@@ -90,15 +119,7 @@ std::vector<DataSet> find_data(const Tree& tree, const Node& node, const io::Ver
     // Pruning leaves nothing of a set that had files only for other GPUs.
     if (node.location.space != Space::host && (node.dispensable || wanted.fallback)) set.may_be_absent = true;
   }
-  for (const std::string& marker : node.binary->device.kpack) {
-    // The marker comes from the file, and so must not be able to name anything but an archive close by.
-    const std::string pattern = io::normal_path(io::replace_all(marker, "@GFXARCH@", "*"));
-    const bool close = !pattern.starts_with('/') && !pattern.starts_with("../..") && !io::is_glob(marker);
-    if (!close || !pattern.ends_with(".kpack")) continue;
-    DataSet set = find_set(tree, folder, {.from = {pattern}, .required = true, .per_target = true});
-    std::erase_if(set.files, [](const DataFile& file) { return file.content->peek(0, 4) != "KPAK"; });
-    sets.push_back(std::move(set));
-  }
+  append(sets, find_archives(tree, node));
   return sets;
 }
 

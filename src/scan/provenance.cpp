@@ -7,11 +7,33 @@
 namespace rocwheel::scan {
 namespace {
 
+/// Debian's copyright files leave the text of a common licence to a folder that every Debian system has.
+void add_texts_pointed_at(std::string_view text, Provenance& provenance) {
+  constexpr std::string_view kFolder = "/usr/share/common-licenses/";
+  const auto is_in_name = [](char c) { return io::is_alphanumeric(c) || c == '-' || c == '.'; };
+  for (std::size_t at = text.find(kFolder); at != std::string_view::npos; at = text.find(kFolder, at + 1)) {
+    const std::string_view rest = text.substr(at + kFolder.size());
+    std::string name(rest.begin(), std::ranges::find_if_not(rest, is_in_name));
+    name.erase(name.find_last_not_of('.') + 1);
+    if (name.empty()) continue;
+    const std::string path = std::string(kFolder) + name;
+    if (!io::is_file(path)) {
+      add_once(provenance.absent_texts, path);
+      continue;
+    }
+    provenance.licence_texts["common-licenses/" + name] = io::open_file(path);
+    // The third LGPL is written as a list of changes to the GPL.
+    if (io::file_name(io::real_path(path)) == "LGPL-3")
+      add_texts_pointed_at(std::string(kFolder) + "GPL-3", provenance);
+  }
+}
+
 void add_texts(const std::string& owner, const Strings& files, Provenance& provenance) {
   if (!io::is_plain_name(owner)) return;
   for (const std::string& file : files) {
-    if (io::is_plain_name(io::file_name(file)))
-      provenance.licence_texts[io::join_path(owner, io::file_name(file))] = io::open_file(file);
+    if (!io::is_plain_name(io::file_name(file))) continue;
+    provenance.licence_texts[io::join_path(owner, io::file_name(file))] = io::open_file(file);
+    add_texts_pointed_at(io::read_if_present(file), provenance);
   }
 }
 

@@ -100,6 +100,8 @@ void settle_release(const ScanContext& context, Graph& graph) {
   }
   const ReleaseClaim claim = find_claim(context.inventory, graph, own);
   if (fits_names(claim.release)) graph.built_for = claim;
+  if (const ReleaseClaim note = find_compiler_note(graph, own); fits_names(note.release))
+    graph.compiled_by = note;
 
   std::vector<io::Version> candidates = {graph.built_for.release, evidence.of_install,
                                          context.options.earlier_release};

@@ -23,6 +23,20 @@ ReleaseClaim claim_of_requirements(const Strings& lines) {
 
 }  // namespace
 
+ReleaseClaim find_compiler_note(const Graph& graph, const std::vector<NodeId>& binaries) {
+  constexpr std::string_view kBranch =
+      " roc-";  // As in "AMD clang version 17.0.0 (URL roc-6.0.2 24012 HASH)".
+  for (const NodeId id : binaries) {
+    for (const std::string& note : read_compiler_notes(*graph.nodes[id].binary)) {
+      const std::size_t at = note.find(kBranch);
+      const io::Version release =
+          at == std::string::npos ? io::Version{} : io::parse_version(note.substr(at + kBranch.size()));
+      if (release.size() >= 2) return {release, "the compiler's note in " + graph.nodes[id].member};
+    }
+  }
+  return {};
+}
+
 ReleaseClaim find_claim(const Inventory& inventory, const Graph& graph, const std::vector<NodeId>& binaries) {
   for (const NodeId id : binaries) {
     const io::Version release = policy::releases().release_in_runtime_name(graph.nodes[id].name);

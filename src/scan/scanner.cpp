@@ -6,8 +6,9 @@
 namespace rocwheel::scan {
 
 struct Scanner::State {
-  State(const archive::Artifact& artifact, Options settings, const archive::Artifact* stash)
-      : options(std::move(settings)),
+  State(const archive::Artifact& scanned, Options settings, const archive::Artifact* stash)
+      : artifact(scanned),
+        options(std::move(settings)),
         tree(options.host ? *options.host : this_machine(), artifact, stash, !options.sealed, options.jobs),
         inventory(take_inventory(artifact, options, tree)) {
     const Host& host = tree.host();
@@ -36,6 +37,7 @@ struct Scanner::State {
     return places;
   }
 
+  const archive::Artifact& artifact;
   Options options;
   Tree tree;
   Inventory inventory;
@@ -50,7 +52,8 @@ Scanner::Scanner(const archive::Artifact& artifact, Options options, const archi
 Scanner::~Scanner() = default;
 
 Graph Scanner::survey(const policy::Policy& policy) {
-  ScanContext context{.tree = state_->tree,
+  ScanContext context{.artifact = state_->artifact,
+                      .tree = state_->tree,
                       .inventory = state_->inventory,
                       .loader = *state_->loader,
                       .options = state_->options,

@@ -2,7 +2,9 @@
 
 #include "back_ends.hpp"
 #include "headers.hpp"
+#include "loose_code.hpp"
 #include "neighbours.hpp"
+#include "openers.hpp"
 #include "release.hpp"
 #include "rocwheel/policy/platforms.hpp"
 
@@ -33,13 +35,15 @@ void load_own_binaries(Survey& survey) {
   const std::vector<Node>& nodes = survey.builder.graph().nodes;
   std::set<std::string> needed;
   for (const Node& node : nodes) {
+    if (node.is_forwarder()) continue;  // It is only another name for the library that it needs.
     for (const Need& need : node.binary->needs) needed.insert(loader.fold(need.name));
   }
   std::vector<NodeId> entry_points, needed_by_nothing, all;
   for (NodeId id = 0; id < nodes.size(); ++id) {
     const Node& node = nodes[id];
     if (!node.module.empty() || node.binary->is_program) entry_points.push_back(id);
-    if (!needed.contains(loader.fold(node.name)) && !needed.contains(node.binary->soname))
+    if (!node.is_forwarder() && !needed.contains(loader.fold(node.name)) &&
+        !needed.contains(node.binary->soname))
       needed_by_nothing.push_back(id);
     all.push_back(id);
   }
@@ -71,7 +75,7 @@ void mark_dispensable(Graph& graph) {
   std::set<NodeId> spared, needed;
   for (const Node& node : graph.nodes) {
     for (const Edge& edge : node.edges) {
-      if (edge.target)
+      if (edge.target && !node.is_forwarder())
         (can_do_without(node, graph.nodes[*edge.target]) ? spared : needed).insert(*edge.target);
     }
   }
@@ -83,7 +87,7 @@ void mark_dispensable(Graph& graph) {
 
 void find_all_data(const ScanContext& context, Graph& graph) {
   for (Node& node : graph.nodes) {
-    if (node.is_own() || node.decision.action == policy::Action::vendor)
+    if (!node.is_forwarder() && (node.is_own() || node.decision.action == policy::Action::vendor))
       node.data = find_data(context.tree, node, release_of(context.options, graph, node));
   }
 }
@@ -113,6 +117,8 @@ Graph walk(const ScanContext& context, const Finder& finder) {
   Graph graph = std::move(survey.builder.graph());
   settle_release(context, graph);
   mark_dispensable(graph);
+  find_loose_code(context, graph);
+  find_openers(context, graph);
   if (context.policy.use_catalogue) {
     find_all_data(context, graph);
     find_headers(context, graph);

@@ -15,6 +15,17 @@ Vendor vendor_of_library(const policy::Policy& policy, const std::string& name) 
   return library->group == policy::group::kCuda ? Vendor::nvidia : Vendor::none;
 }
 
+/// A project's own code is often named after the library that it wraps or takes the place of.
+Vendor vendor_of_file(const policy::Policy& policy, const scan::Node& node) {
+  const bool is_elf = node.binary->format == scan::Format::elf;
+  if (!node.module.empty() || node.binary->is_program || (is_elf && !node.name.starts_with("lib")))
+    return Vendor::none;
+  const Vendor by_name = vendor_of_library(policy, node.name);
+  const auto is_rocm = [&](const scan::Need& need) { return policy.is_rocm(need.name); };
+  return by_name == Vendor::nvidia && std::ranges::any_of(node.binary->needs, is_rocm) ? Vendor::none
+                                                                                       : by_name;
+}
+
 Check make_check(Kind kind, Status status, std::string detail) {
   return {.name = std::string(to_string(kind)), .status = status, .detail = std::move(detail), .kind = kind};
 }
@@ -69,17 +80,24 @@ std::string Subject::path_of(const scan::Node& node) const {
 }
 
 bool Subject::is_vendors(const scan::Node& node) const {
-  return vendor_of_library(policy, node.name) != Vendor::none;
+  return vendor_of_file(policy, node) != Vendor::none;
 }
 
 Vendor vendor_of(const Subject& subject) {
   std::vector<Vendor> vendors;
-  for (const scan::Node& node : subject.nodes())
-    add_once(vendors, vendor_of_library(subject.policy, node.name));
+  for (const scan::Node& node : subject.nodes()) {
+    add_once(vendors, vendor_of_file(subject.policy, node));
+    // It opens the runtime by name, and gives it these files.
+    if (!node.mentions.empty() && !subject.graph.device_files.empty()) add_once(vendors, Vendor::amd);
+  }
   subject.for_each_edge(
       [&](const scan::Edge& edge) { add_once(vendors, vendor_of_library(subject.policy, edge.need.name)); });
   if (has(vendors, Vendor::amd)) return Vendor::amd;
   return has(vendors, Vendor::nvidia) ? Vendor::nvidia : Vendor::none;
+}
+
+bool is_assumed(const Subject& subject, const scan::Edge& edge) {
+  return !edge.decision.assumed_from.empty() && !subject.graph.ships(edge);
 }
 
 Strings absent_externals(const Subject& subject) {
@@ -87,7 +105,9 @@ Strings absent_externals(const Subject& subject) {
   subject.for_each_edge([&](const scan::Edge& edge) {
     const bool outside = edge.decision.action == policy::Action::external ||
                          (edge.decision.action == policy::Action::system && !subject.graph.is_windows());
-    if (outside && edge.required && !edge.target) add_once(names, edge.need.name);
+    // This machine's copy does not stand for a requirement's.
+    const bool is_absent = !edge.target || is_assumed(subject, edge);
+    if (outside && edge.required && is_absent) add_once(names, edge.need.name);
   });
   return names;
 }

@@ -40,6 +40,9 @@ std::string_view to_string(Vendor vendor);
 Vendor vendor_of(const Subject& subject);
 inline constexpr const char* kNotHip = "the artifact does not use HIP";
 
+/// Whether the library is only taken to come with one of the wheel's requirements.
+bool is_assumed(const Subject& subject, const scan::Edge& edge);
+
 /// The libraries that may stay outside, and that this machine does not have.
 Strings absent_externals(const Subject& subject);
 

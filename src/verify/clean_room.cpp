@@ -19,7 +19,7 @@ const policy::VerificationFacts& verification_facts() {
 struct CleanRoom::Child {
   io::Command command;
   Strings preloads;  ///< Paths, or the names of the probe's own libraries.
-  probe::Pairs file_rules;
+  Pairs<Rule> file_rules;
 };
 
 CleanRoom::CleanRoom(const Subject& subject, std::string python, Mode mode)
@@ -29,14 +29,14 @@ CleanRoom::CleanRoom(const Subject& subject, std::string python, Mode mode)
   if (mode == Mode::guard) {
     library_rules_ = rules_for_libraries(subject);
     file_rules_ = rules_for_files(subject);
-    file_rules_.add("private", escape_glob(scratch_.path()) + "/*");
+    file_rules_.add(Rule::never_hide, escape_glob(scratch_.path()) + "/*");
     return;
   }
-  library_rules_.add("trace", "");
-  file_rules_.add("trace", "");
+  library_rules_.add(Rule::trace);
+  file_rules_.add(Rule::trace);
   // These open files for whoever calls them.
   for (const char* glob : {"rocwheel-files.so", "libc.so*", "libstdc++*", "libc++*", "libsqlite3*", "libz.*"})
-    file_rules_.add("plumbing", glob);
+    file_rules_.add(Rule::plumbing, glob);
 }
 
 std::string CleanRoom::make_folder() const {
@@ -77,43 +77,44 @@ void CleanRoom::give_gpu(const Gpu& gpu, Child& child) const {
   for (const std::string& setting : gpu.variables)
     variables[setting.substr(0, setting.find('='))] = setting.substr(setting.find('=') + 1);
   child.preloads.push_back(gpu.preload);
-  child.file_rules = probe::Pairs(gpu.file_rules.bytes() + child.file_rules.bytes());
+  child.file_rules = Pairs<Rule>(gpu.file_rules.bytes() + child.file_rules.bytes());
   for (const std::string& glob : verification_facts().gpu_notes) {
-    io::make_folders(gpu.file_rules.last("virtual-root") + io::parent_of(glob));
-    child.file_rules.add("virtual", glob);
+    io::make_folders(gpu.file_rules.last(Rule::virtual_root) + io::parent_of(glob));
+    child.file_rules.add(Rule::virtual_path, glob);
   }
 }
 
-std::pair<probe::Pairs, io::Outcome> CleanRoom::start(Child child, const probe::Pairs& job) const {
+std::pair<Pairs<Event>, io::Outcome> CleanRoom::start(Child child, const Pairs<Job>& job) const {
   io::Environment& variables = child.command.environment;
-  probe::Pairs library_rules = library_rules_;
+  Pairs<Rule> library_rules = library_rules_;
   Strings names;
   for (const std::string& preload : child.preloads) {
-    library_rules.add("preload", preload.starts_with('/') ? preload : scratch_ / preload);
+    library_rules.add(Rule::preload, preload.starts_with('/') ? preload : scratch_ / preload);
     names.push_back(io::file_name(preload));
   }
   if (!names.empty()) variables["LD_PRELOAD"] = io::join(names, ":");
   const std::string folder = make_folder();
-  const auto hand_over = [&](const char* variable, const probe::Pairs& content) {
-    io::write_file(variables[variable] = io::join_path(folder, variable), content.bytes());
+  const auto hand_over = [&](const char* variable, const std::string& content) {
+    io::write_file(variables[variable] = io::join_path(folder, variable), content);
   };
-  hand_over(probe::kJobVariable, job);
-  hand_over(probe::kLibraryRulesVariable, library_rules);
-  hand_over(probe::kFileRulesVariable, child.file_rules);
-  hand_over(probe::kEventsVariable, {});
+  hand_over(probe::kJobVariable, job.bytes());
+  hand_over(probe::kLibraryRulesVariable, library_rules.bytes());
+  hand_over(probe::kFileRulesVariable, child.file_rules.bytes());
+  hand_over(probe::kEventsVariable, "");
   variables[probe::kOthersVariable] = make_folder();
   io::Outcome outcome = io::run(child.command);
-  return {probe::Pairs(io::read_if_present(variables[probe::kEventsVariable])), std::move(outcome)};
+  return {Pairs<Event>(io::read_if_present(variables[probe::kEventsVariable])), std::move(outcome)};
 }
 
-ProbeRun CleanRoom::run(const probe::Pairs& job, const Gpu& gpu) const {
+ProbeRun CleanRoom::run(const Pairs<Job>& job, const Gpu& gpu) const {
   Strings arguments =
       has_python() ? Strings{python_, scratch_ / "driver.py"} : Strings{scratch_ / "rocwheel-probe-host"};
   arguments.push_back(scratch_ / "rocwheel-probe.so");
-  Child child = prepare(arguments, has_python() && job.contains("borrows"));
+  Child child = prepare(arguments, has_python() && job.contains(Job::loader));
   child.preloads = {"rocwheel-files.so"};
-  if (job.contains("kernels-of")) child.preloads.emplace_back("rocwheel-kernels.so");
-  if (job.contains("call")) child.file_rules.add("report-absent", "");
+  if (mode_ == Mode::watch) child.preloads.emplace_back("rocwheel-dlopens.so");
+  if (job.contains(Job::kernels_of)) child.preloads.emplace_back("rocwheel-kernels.so");
+  if (job.contains(Job::call)) child.file_rules.add(Rule::report_absent);
   give_gpu(gpu, child);
   auto [events, outcome] = start(std::move(child), job);
   return judge_probe(subject_, std::move(events), outcome);

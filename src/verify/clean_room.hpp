@@ -21,7 +21,7 @@ class CleanRoom {
   /// Without a `python`, a small program carries the probe.
   CleanRoom(const Subject& subject, std::string python, Mode mode = Mode::guard);
 
-  [[nodiscard]] ProbeRun run(const probe::Pairs& job, const Gpu& gpu = {}) const;
+  [[nodiscard]] ProbeRun run(const Pairs<Job>& job, const Gpu& gpu = {}) const;
   /// Has the loader resolve and bind a program without running it.
   [[nodiscard]] ProbeRun link(const scan::Node& program) const;
 
@@ -35,13 +35,13 @@ class CleanRoom {
 
   [[nodiscard]] Child prepare(Strings arguments, bool has_loader) const;
   void give_gpu(const Gpu& gpu, Child& child) const;
-  [[nodiscard]] std::pair<probe::Pairs, io::Outcome> start(Child child, const probe::Pairs& job) const;
+  [[nodiscard]] std::pair<Pairs<Event>, io::Outcome> start(Child child, const Pairs<Job>& job) const;
 
   const Subject& subject_;
   std::string python_;
   Mode mode_;
   io::ScratchFolder scratch_;
-  probe::Pairs library_rules_, file_rules_;
+  Pairs<Rule> library_rules_, file_rules_;
   mutable std::atomic<unsigned> folders_ = 0;
 };
 

@@ -10,7 +10,7 @@ namespace rocwheel::verify {
 namespace {
 
 /// Writes the start of each bundle where the probe can show it to comgr. Returns how many there are.
-std::size_t add_bundles(const Subject& subject, const std::string& file, probe::Pairs& job) {
+std::size_t add_bundles(const Subject& subject, const std::string& file, Pairs<Job>& job) {
   constexpr std::uint64_t kTable = 4096;
   std::string tables;
   for (const scan::Node& node : subject.nodes()) {
@@ -22,12 +22,12 @@ std::size_t add_bundles(const Subject& subject, const std::string& file, probe::
         if (entry.target && entry.target->processor != gpu::kSpirv && entry.range.size != 0)
           lines.push_back(entry.target->id());
       }
-      job.add("bundle", io::join(lines, "\n"));
+      job.add(Job::bundle, io::join(lines, "\n"));
       tables += gpu::read_plain_start(device.section, bundle, kTable);
       tables.resize(io::align_up(tables.size(), kTable));
     }
   }
-  job.add("tables-file", file);
+  job.add(Job::tables_file, file);
   io::write_file(file, tables);
   return tables.size() / kTable;
 }
@@ -68,16 +68,14 @@ Check check_compile(const Subject& subject, const CleanRoom& room) {
   const Vendor vendor = vendor_of(subject);
   const std::string target = vendor == Vendor::nvidia ? "sm_80" : choose_compile_target(subject).id();
   const std::string folder = room.make_folder();
-  probe::Pairs job = job_as_user(subject);
-  job.add("check", "compile");
-  job.add("platform", to_string(vendor));
+  Pairs<Job> job = job_as_user(subject);
+  job.add(Job::compile, fmt::format("{}\n{}/code", target, folder));
+  job.add(Job::platform, to_string(vendor));
   const bool headers = ships_headers(subject);
-  if (headers) job.add("headers", "");
-  job.add("target", target);
-  job.add("code-file", folder + "/code");
+  if (headers) job.add(Job::headers);
   const std::size_t bundles = add_bundles(subject, folder + "/tables", job);
   ProbeRun run = run_with_gpu_if_demanded(subject, room, job);
-  const std::string compiler = run.events.last("compiler");
+  const std::string compiler = run.events.last(Event::compiler);
   if (!compiler.empty()) {
     const std::string wrong = judge_code(io::open_file(folder + "/code"), target);
     if (!wrong.empty())
@@ -85,7 +83,7 @@ Check check_compile(const Subject& subject, const CleanRoom& room) {
   }
   std::string detail = fmt::format("{} built a code object for {}", io::file_name(compiler), target);
   if (headers) detail += " from a kernel that includes HIP's headers";
-  if (const std::string found = run.events.last("looked-up"); !found.empty()) {
+  if (const std::string found = run.events.last(Event::looked_up); !found.empty()) {
     detail += fmt::format("; comgr found {} in {}",
                           found == "1" ? "the code object" : "all " + found + " code objects",
                           io::count_of(bundles, "bundle"));

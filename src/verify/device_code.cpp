@@ -1,10 +1,9 @@
 #include "device_code.hpp"
 
-#include <set>
-
 #include "gpu/cuda.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
+#include "scan/loose_code.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -82,22 +81,22 @@ std::string advise(const Subject& subject, const gpu::Target& gpu) {
 /// Copies device code that no loaded binary registers to where the probe can read it.
 class Images {
  public:
-  Images(std::string folder, probe::Pairs& job) : folder_(std::move(folder)), job_(job) {}
+  Images(std::string folder, Pairs<Job>& job) : folder_(std::move(folder)), job_(job) {}
 
   void add(const io::Source& image, const std::string& origin) {
     const std::string copy = fmt::format("{}/image-{}", folder_, ++count_);
     io::write_file(copy, image);
-    job_.add("image", copy + "\n" + origin);
+    job_.add(Job::image, copy + "\n" + origin);
   }
 
  private:
   std::string folder_;
-  probe::Pairs& job_;
+  Pairs<Job>& job_;
   unsigned count_ = 0;
 };
 
 void add_hip_binary(const Subject& subject, const scan::Node& node, const gpu::Target& gpu, Images& images,
-                    probe::Pairs& job) {
+                    Pairs<Job>& job) {
   const scan::DeviceCode& device = node.binary->device;
   const std::string path = subject.path_of(node);
   if (node.binary->is_program) {
@@ -108,44 +107,33 @@ void add_hip_binary(const Subject& subject, const scan::Node& node, const gpu::T
   const gpu::Targets in_name = gpu::targets_in_path(io::file_name(node.member));
   const bool is_for_another = !in_name.empty() && !gpu::any_serves(in_name, gpu);
   if (is_for_another || (!device.section && device.kpack.empty())) return;
-  job.add("open", path);
-  job.add("kernels-of", path);
+  job.add(Job::open, path);
+  job.add(Job::kernels_of, path);
 }
 
 /// The code objects and bundles that lie in files of their own, other than the data of ROCm's libraries.
-void add_code_files(const Subject& subject, const gpu::Target& gpu, probe::Pairs& job) {
-  std::set<std::string> data;
-  for (const scan::Node& node : subject.nodes()) {
-    for (const scan::DataSet& set : node.data) {
-      for (const scan::DataFile& file : set.files) data.insert(file.member);
-    }
-  }
-  for (const scan::DeviceFile& file : subject.graph.device_files) {
-    if (data.contains(file.member) || !gpu::any_serves(file.targets, gpu)) continue;
-    const std::string path =
-        io::normal_path(io::join_path(subject.root, subject.artifact.installed_path(file.member)));
-    // An object that is yet to be linked is the compiler's input, and not the runtime's.
-    constexpr std::uint64_t kSharedObject = 3, kTypeAt = 16;
-    const std::string head = io::open_file(path)->peek(0, 64);
-    if (gpu::identify_code_object(head) && io::load(head, kTypeAt, 2) == kSharedObject)
-      job.add("image", path + "\n" + path);
+void add_code_files(const Subject& subject, const gpu::Target& gpu, Images& images) {
+  for (const scan::DeviceFile* file : scan::list_kernel_files(subject.graph)) {
+    if (!file->is_loadable || !gpu::any_serves(file->targets, gpu::as_usually_set(gpu))) continue;
+    images.add(*file->plain,
+               io::normal_path(io::join_path(subject.root, subject.artifact.installed_path(file->member))));
   }
 }
 
 /// The ROCm libraries that the artifact's own code links, or that it holds for Python code to open. One that
 /// is only another's helper is left to that one, which knows on which GPUs to do without it.
-void add_library_calls(const Subject& subject, probe::Pairs& job) {
+void add_library_calls(const Subject& subject, Pairs<Job>& job) {
   Strings keys;
   const auto add = [&](const std::string& name) {
     if (subject.policy.is_rocm(name)) add_once(keys, subject.policy.find_library(name)->key);
   };
   for (const scan::Node& node : subject.nodes()) {
-    if (node.is_own() && node.is_root) add(node.name);
+    if (node.is_own() && node.is_root && subject.is_vendors(node) && !node.is_forwarder()) add(node.name);
   }
   for (const scan::Node* node : list_own_code(subject)) {
     for (const scan::Edge& edge : node->edges) add(edge.need.name);
   }
-  for (const std::string& key : keys) job.add("call", key);
+  for (const std::string& key : keys) job.add(Job::call, key);
 }
 
 }  // namespace
@@ -182,7 +170,7 @@ Strings list_partial_code(const Subject& subject, const gpu::Target& gpu) {
 }
 
 void add_device_code(const Subject& subject, const std::string& gpu, const std::string& folder,
-                     probe::Pairs& job) {
+                     Pairs<Job>& job) {
   Images images(folder, job);
   if (const std::optional<unsigned> capability = cuda_capability(gpu)) {
     for (const scan::Node* node : list_own_code(subject)) {
@@ -194,7 +182,7 @@ void add_device_code(const Subject& subject, const std::string& gpu, const std::
   }
   const gpu::Target target = gpu::parse_target(gpu).value_or(gpu::Target{});
   for (const scan::Node* node : list_own_code(subject)) add_hip_binary(subject, *node, target, images, job);
-  add_code_files(subject, target, job);
+  add_code_files(subject, target, images);
   add_library_calls(subject, job);
 }
 

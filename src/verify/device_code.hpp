@@ -16,6 +16,6 @@ Strings list_partial_code(const Subject& subject, const gpu::Target& gpu);
 
 /// Adds the artifact's own device code, and the libraries that it links. Copies go into `folder`.
 void add_device_code(const Subject& subject, const std::string& gpu, const std::string& folder,
-                     probe::Pairs& job);
+                     Pairs<Job>& job);
 
 }  // namespace rocwheel::verify

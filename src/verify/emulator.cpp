@@ -100,9 +100,9 @@ Gpu Emulator::make_gpu(const gpu::Target& target, const std::string& folder) con
   // Programs look for these before they start the runtime, and the emulator has neither.
   io::write_file(folder + "/sys/module/amdgpu/initstate", "live\n");
   io::write_file(folder + "/dev/kfd", "");
-  gpu.file_rules.add("virtual-root", folder);
-  gpu.file_rules.add("virtual", "/sys/module/amdgpu/initstate");
-  gpu.file_rules.add("virtual-to-look-at", "/dev/kfd");
+  gpu.file_rules.add(Rule::virtual_root, folder);
+  gpu.file_rules.add(Rule::virtual_path, "/sys/module/amdgpu/initstate");
+  gpu.file_rules.add(Rule::virtual_to_look_at, "/dev/kfd");
   if (target.xnack == '+') gpu.variables.emplace_back("HSA_XNACK=1");
   return gpu;
 }

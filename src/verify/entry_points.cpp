@@ -1,5 +1,6 @@
 #include "entry_points.hpp"
 
+#include "policy/requirement.hpp"
 #include "rocwheel/io/path.hpp"
 #include "scan/python_packages.hpp"
 
@@ -38,7 +39,7 @@ Strings list_imports(const Subject& subject) {
 }
 
 /// Each wheel that is to lend libraries: its description, its folders, and those libraries.
-void add_providers(const Subject& subject, probe::Pairs& job) {
+void add_providers(const Subject& subject, Pairs<Job>& job) {
   std::map<std::string, Strings> lent;
   subject.for_each_edge([&](const scan::Edge& edge) {
     if (edge.required && !edge.decision.provider.empty() && !subject.graph.ships(edge))
@@ -48,21 +49,109 @@ void add_providers(const Subject& subject, probe::Pairs& job) {
     const policy::Provider& provider = subject.policy.providers.at(name);
     const auto is_variable = [](const std::string& folder) { return folder.starts_with('$'); };
     if (provider.uses_host() || std::ranges::any_of(provider.folders, is_variable)) continue;
-    if (!provider.import.empty()) job.add("provider-module", provider.import);
-    job.add("provider", fmt::format("{}\n{}\n{}", provider.description.empty() ? name : provider.description,
-                                    io::join(provider.folders, ":"), io::join(libraries, "\n")));
+    if (!provider.import.empty()) job.add(Job::provider_module, provider.import);
+    job.add(Job::provider,
+            fmt::format("{}\n{}\n{}", provider.description.empty() ? name : provider.description,
+                        io::join(provider.folders, ":"), io::join(libraries, "\n")));
   }
 }
 
-probe::Pairs start_job(const Subject& subject) {
-  probe::Pairs job;
-  job.add("site", subject.root);
-  for (const std::string& loader : loader_modules(subject.artifact)) job.add("borrows", loader);
-  for (const std::string& name : absent_externals(subject)) job.add("unfound", name);
+/// The folders, from the site folder, that the artifact's search paths name.
+Strings list_searched_folders(const Subject& subject) {
+  Strings folders;
+  for (const scan::Node& node : subject.nodes()) {
+    for (const std::string& entry : node.is_own() ? node.binary->search_path() : Strings{}) {
+      const std::string text = io::replace_all(entry, "${ORIGIN}", "$ORIGIN");
+      if (io::is_within("$ORIGIN", text))
+        add_once(folders,
+                 io::normal_path(io::replace_all(text, "$ORIGIN", "./" + io::parent_of(node.location.path))));
+    }
+  }
+  return folders;
+}
+
+/// What is to come from outside, and is not known to be on this machine.
+void add_outside_needs(const Subject& subject, Pairs<Job>& job) {
+  std::map<std::string, std::string> assumed;
+  subject.for_each_edge([&](const scan::Edge& edge) {
+    if (edge.required && is_assumed(subject, edge)) assumed[edge.need.name] = edge.decision.assumed_from;
+  });
+  for (const auto& [name, requirement] : assumed)
+    job.add(Job::assumed, io::join({name, requirement, io::join(list_searched_folders(subject), ":")}, "\n"));
+  for (const std::string& name : absent_externals(subject)) {
+    if (!assumed.contains(name)) job.add(Job::unfound, name);
+  }
+  // Once an installer has been at them, one that is absent does not apply here.
+  for (const std::string& line :
+       subject.options.install_requirements ? Strings{} : subject.graph.requirements) {
+    const std::optional<policy::Requirement> requirement = policy::parse_requirement(line);
+    if (requirement && !requirement->is_optional())
+      job.add(Job::requirement, requirement->name + "\n" + requirement->marker);
+  }
+}
+
+/// What the policy states of the order of loading.
+void add_load_order(const Subject& subject, Pairs<Job>& job) {
+  for (const auto& [module, importer] : subject.policy.imported_by)
+    job.add(Job::imported_by, io::join({module, importer}, "\n"));
+  for (const scan::Node& node : subject.nodes()) {
+    if (is_own_library(node) && subject.policy.is_loaded_first(node.name))
+      job.add(Job::loaded_first, subject.path_of(node));
+  }
+}
+
+/// The names under which the artifact's own code may open a HIP runtime that the host is to supply.
+void add_named_runtimes(const Subject& subject, Pairs<Job>& job) {
+  for (const scan::Node& node : subject.nodes()) {
+    for (const std::string& name : node.mentions) {
+      const policy::Decision decision = subject.policy.decide({name});
+      const bool is_runtime =
+          decision.library != nullptr && decision.library->role == policy::role::kHipRuntime;
+      const bool is_hosts =
+          decision.provider.empty() || subject.policy.providers.at(decision.provider).uses_host();
+      if (is_runtime && is_hosts && decision.action == policy::Action::external) job.add(Job::runtime, name);
+    }
+  }
+}
+
+/// The file, and all that the loader brings in with it.
+std::vector<const scan::Node*> list_linked(const Subject& subject, const scan::Node& file) {
+  const std::vector<scan::Node>& nodes = subject.graph.nodes;
+  const auto is_linked = [](const scan::Edge& edge) { return edge.need.link == scan::Link::needed; };
+  std::vector<const scan::Node*> files;
+  for (const scan::NodeId id :
+       subject.graph.closure(static_cast<scan::NodeId>(&file - nodes.data()), is_linked))
+    files.push_back(&nodes[id]);
+  return files;
+}
+
+bool links_what_is_out_of_reach(const Subject& subject, const scan::Node& file) {
+  return std::ranges::any_of(list_linked(subject, file), [](const scan::Node* node) {
+    return std::ranges::any_of(node->edges, &scan::Edge::out_of_reach);
+  });
+}
+
+void add_program_libraries(const Subject& subject, Pairs<Job>& job) {
+  Strings paths;
+  for (const scan::Node& node : subject.nodes()) {
+    if (!node.is_own() || !node.binary->is_program) continue;
+    for (const scan::Node* linked : list_linked(subject, node)) {
+      if (is_own_library(*linked)) add_once(paths, subject.path_of(*linked));
+    }
+  }
+  for (const std::string& path : paths) job.add(Job::program_library, path);
+}
+
+Pairs<Job> start_job(const Subject& subject) {
+  Pairs<Job> job;
+  job.add(Job::site, subject.root);
+  for (const std::string& loader : loader_modules(subject.artifact)) job.add(Job::loader, loader);
+  add_outside_needs(subject, job);
+  add_load_order(subject, job);
   add_providers(subject, job);
   if (subject.back_end == nullptr) return job;
   for (const scan::NodeId root : subject.back_end->roots)
-    job.add("back-end", subject.path_of(subject.graph.nodes[root]));
+    job.add(Job::back_end, subject.path_of(subject.graph.nodes[root]));
   return job;
 }
 
@@ -105,54 +194,62 @@ Strings packages_around_libraries(const Subject& subject) {
   return names;
 }
 
-probe::Pairs job_as_user(const Subject& subject) {
-  probe::Pairs job = start_job(subject);
-  for (const std::string& name : list_imports(subject)) job.add("import", name);
+Pairs<Job> job_as_user(const Subject& subject) {
+  Pairs<Job> job = start_job(subject);
+  add_named_runtimes(subject, job);
+  for (const std::string& name : list_imports(subject)) job.add(Job::entry, name);
   for (const scan::Node* root : list_roots(subject)) {
     // A plug-in of a ROCm library is for that library to open.
-    if (root->companion_path.empty()) job.add("open", subject.path_of(*root));
+    if (root->companion_path.empty() && !root->is_forwarder()) job.add(Job::open, subject.path_of(*root));
   }
   for (const scan::Node& node : subject.nodes()) {
     if (is_own_library(node) && has_role(node, policy::role::kCudaCompiler))
-      job.add("open", subject.path_of(node));
+      job.add(Job::open, subject.path_of(node));
   }
   return job;
 }
 
-probe::Pairs job_for_everything(const Subject& subject) {
-  probe::Pairs job = start_job(subject);
-  for (const std::string& name : list_imports(subject)) job.add("import", name);
+Pairs<Job> job_for_everything(const Subject& subject) {
+  Pairs<Job> job = start_job(subject);
+  for (const std::string& name : list_imports(subject)) job.add(Job::entry, name);
+  add_program_libraries(subject, job);
   // The roots come first, as they would for a user. A library that is opened ahead of the file which links it
   // is initialised and bound in another order, and that can hide a crash.
   const std::vector<const scan::Node*> roots = list_roots(subject);
   for (const scan::Node* root : roots) {
-    if (!root->module.empty() && subject.back_end == nullptr) job.add("module", root->module);
-    if (root->module.empty() && root != roots[0]) job.add("open-alone", subject.path_of(*root));
-    job.add("open", subject.path_of(*root));
+    if (root->module.empty() || subject.back_end != nullptr) {
+      // A forwarder has no code, and what it leads to is opened with the file that links that.
+      if (!root->is_forwarder()) job.add(Job::open_alone, subject.path_of(*root));
+    } else {
+      job.add(links_what_is_out_of_reach(subject, *root) ? Job::extension_alone : Job::extension,
+              root->module);
+    }
+    job.add(Job::open, subject.path_of(*root));
   }
   for (const scan::Node& node : subject.nodes()) {
-    if (is_own_library(node) && !has(roots, &node)) job.add("open", subject.path_of(node));
+    if (is_own_library(node) && !has(roots, &node)) job.add(Job::open, subject.path_of(node));
   }
   return job;
 }
 
-probe::Pairs job_for_runtime_alone(const Subject& subject) {
-  probe::Pairs job = start_job(subject);
-  const bool has_loader = job.contains("borrows");
+Pairs<Job> job_for_runtime_alone(const Subject& subject) {
+  Pairs<Job> job = start_job(subject);
+  add_named_runtimes(subject, job);
+  const bool has_loader = job.contains(Job::loader);
   for (const scan::Node& node : subject.nodes()) {
     // An old runtime does not start if any loaded library lacks the GPU, and the host's are not the
     // artifact's fault. A loader opens those itself.
     const bool is_hosts =
         !node.is_own() && !has_loader && subject.is_vendors(node) && !node.binary->is_program;
     if (is_hosts || (node.is_own() && has_role(node, policy::role::kHipRuntime)))
-      job.add("open", subject.path_of(node));
+      job.add(Job::open, subject.path_of(node));
   }
   return job;
 }
 
-probe::Pairs job_for_code(const Subject& subject) {
-  probe::Pairs job = start_job(subject);
-  job.add("code", subject.options.code);
+Pairs<Job> job_for_code(const Subject& subject) {
+  Pairs<Job> job = start_job(subject);
+  job.add(Job::code, subject.options.code);
   return job;
 }
 

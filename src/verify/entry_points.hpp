@@ -14,15 +14,15 @@ Strings loader_modules(const archive::Artifact& artifact);
 Strings packages_around_libraries(const Subject& subject);
 
 /// Imports the packages that a user would, and opens the binaries that nothing links.
-probe::Pairs job_as_user(const Subject& subject);
+Pairs<Job> job_as_user(const Subject& subject);
 
 /// As `job_as_user`, and then imports every module and opens every library.
-probe::Pairs job_for_everything(const Subject& subject);
+Pairs<Job> job_for_everything(const Subject& subject);
 
 /// Opens the GPU runtime that the artifact would get, and none of the code that uses it.
-probe::Pairs job_for_runtime_alone(const Subject& subject);
+Pairs<Job> job_for_runtime_alone(const Subject& subject);
 
 /// Runs the user's code, and nothing before it.
-probe::Pairs job_for_code(const Subject& subject);
+Pairs<Job> job_for_code(const Subject& subject);
 
 }  // namespace rocwheel::verify

@@ -5,21 +5,22 @@
 #include "device_code.hpp"
 #include "entry_points.hpp"
 #include "gpu_choice.hpp"
+#include "machine_limits.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
 
 namespace rocwheel::verify {
 namespace {
 
-probe::Pairs as_launch(probe::Pairs job, const Subject& subject, GpuKind kind) {
-  job.add("check", "launch");
-  job.add("platform", to_string(vendor_of(subject)));
-  if (kind != GpuKind::virtual_gpu) job.add("executes", "");
-  job.add(kind == GpuKind::real ? "real" : "leave-at-once", "");
+Pairs<Job> as_launch(Pairs<Job> job, const Subject& subject, GpuKind kind) {
+  job.add(Job::launch);
+  job.add(Job::platform, to_string(vendor_of(subject)));
+  if (kind != GpuKind::virtual_gpu) job.add(Job::executes);
+  job.add(kind == GpuKind::real ? Job::real : Job::leave_at_once);
   return job;
 }
 
-std::size_t sum_of(const ProbeRun& run, std::string_view key) {
+std::size_t sum_of(const ProbeRun& run, Event key) {
   std::size_t sum = 0;
   for (const std::string& number : run.events.all(key)) sum += io::parse_number(number).value_or(0);
   return sum;
@@ -27,30 +28,32 @@ std::size_t sum_of(const ProbeRun& run, std::string_view key) {
 
 /// What was done with the artifact's own code and its libraries.
 std::string describe_proof(const ProbeRun& run, GpuKind kind) {
-  std::string text = "loaded " + io::count_of(sum_of(run, "code-objects"), "code object");
-  if (const std::size_t kernels = sum_of(run, "kernels"); kernels != 0)
+  std::string text = "loaded " + io::count_of(sum_of(run, Event::code_objects), "code object");
+  if (const std::size_t kernels = sum_of(run, Event::kernels); kernels != 0)
     text += " with " + io::count_of(kernels, "kernel");
-  const std::string called = io::join(run.events.all("called"), ", ");
+  const std::string called = io::join(run.events.all(Event::called), ", ");
   if (called.empty()) return text;
   return text + (kind == GpuKind::virtual_gpu ? "; called " : "; right values from ") + called;
 }
 
 /// Why the runtime cannot be tried on this GPU whatever the artifact holds; "" if it can.
 std::string try_runtime_alone(const Subject& subject, const CleanRoom& room, const Gpu& gpu) {
-  probe::Pairs job = as_launch(job_for_runtime_alone(subject), subject, gpu.kind);
-  job.add("test-kernels", "");
+  Pairs<Job> job = as_launch(job_for_runtime_alone(subject), subject, gpu.kind);
+  job.add(Job::test_kernels);
   const ProbeRun run = room.run(job, gpu);
-  if (run.problems.empty()) return "";
+  if (run.problems.empty()) return run.is_limited ? run.obstacle : "";
+  if (const std::string limit = describe_memory_limit(); !limit.empty())
+    return "the runtime does not start under this process's limits: " + limit;
   return "this ROCm does not start on it: " + run.describe_trouble();
 }
 
 /// Whether the runtime took the GPU that it was given, and not one that it reached by some other way.
 bool reports_gpu(const ProbeRun& run, const Gpu& gpu) {
-  const Strings targets = run.events.all("target");
+  const Strings targets = run.events.all(Event::target);
   const auto is_it = [&](const std::string& id) {
     return driver_number_of(id.substr(0, id.find(':'))) == driver_number_of(gpu.target.processor);
   };
-  return (gpu.kind != GpuKind::virtual_gpu || run.events.contains("virtual-gpu")) &&
+  return (gpu.kind != GpuKind::virtual_gpu || run.events.contains(Event::virtual_gpu)) &&
          std::ranges::all_of(targets, is_it);
 }
 
@@ -60,20 +63,20 @@ std::string excuse_call(const Subject& subject, const ProbeRun& run, const Probl
   if (!io::is_within(subject.top(), io::real_path(problem.file)))
     return "it is this machine's, and it failed: " + problem.text;
   const std::string instruction = Emulator::missing_instruction(run.output);
-  const bool was_last = problem.file == probe::cut_field(run.events.last("step")).first;
+  const bool was_last = problem.file == probe::cut_field(run.events.last(Event::step)).first;
   return was_last && !instruction.empty() ? "the emulator lacks the instruction " + instruction : "";
 }
 
 /// Runs the job, and again without each library whose failure is not the artifact's.
-ProbeRun run_with_excuses(const Subject& subject, const CleanRoom& room, const Gpu& gpu, probe::Pairs job) {
+ProbeRun run_with_excuses(const Subject& subject, const CleanRoom& room, const Gpu& gpu, Pairs<Job> job) {
   Strings notes;
   while (true) {
     ProbeRun run = room.run(job, gpu);
     const std::size_t earlier = notes.size();
     for (const Problem& problem : run.problems) {
       const std::string excuse = excuse_call(subject, run, problem);
-      if (excuse.empty() || has(job.all("omit"), problem.file)) continue;
-      job.add("omit", problem.file);
+      if (excuse.empty() || has(job.all(Job::omit), problem.file)) continue;
+      job.add(Job::omit, problem.file);
       notes.push_back(fmt::format("{} was not checked: {}", io::file_name(problem.file), excuse));
     }
     if (notes.size() != earlier) continue;
@@ -92,57 +95,58 @@ Check labelled(Check check, const Gpu& gpu) {
 
 Check check_simulated_gpu(const Subject& subject, const CleanRoom& room, const Gpu& gpu) {
   const Kind kind = gpu.kind == GpuKind::emulated ? Kind::launch : Kind::device;
-  probe::Pairs job = as_launch(job_as_user(subject), subject, gpu.kind);
-  job.add("test-kernels", "");
-  job.add("prove-on", "0");
+  Pairs<Job> job = as_launch(job_as_user(subject), subject, gpu.kind);
+  job.add(Job::test_kernels);
+  job.add(Job::prove_on, "0");
   add_device_code(subject, gpu.target.id(), room.make_folder(), job);
   ProbeRun run = run_with_excuses(subject, room, gpu, job);
 
   // The known-good kernel comes first. If the probe did not get past it, the artifact is at fault only if the
   // runtime does better without it.
   std::string obstacle;
-  if (!run.problems.empty() && !run.events.contains("ready"))
+  if (!run.problems.empty() && !run.events.contains(Event::ready))
     obstacle = try_runtime_alone(subject, room, gpu);
-  if (run.events.contains("ready") && !reports_gpu(run, gpu))
+  if (run.events.contains(Event::ready) && !reports_gpu(run, gpu))
     obstacle = "the runtime did not take it for its GPU";
   if (!obstacle.empty()) run = {.obstacle = obstacle, .root = run.root};
 
   if (!run.problems.empty()) append(run.notes, list_partial_code(subject, gpu.target));
-  const std::string reported = run.events.last("target");
+  const std::string reported = run.events.last(Event::target);
   const Strings missing = list_missing_code(subject, reported.empty() ? gpu.target.id() : reported);
   for (const std::string& line : std::views::reverse(missing))
     run.problems.insert(run.problems.begin(), {line});
   const std::string tested = gpu.kind == GpuKind::emulated ? "the test kernel's values are right; " : "";
-  const Check check = run.conclude(kind, fmt::format("{} started; {}{}", run.events.last("runtime"), tested,
-                                                     describe_proof(run, gpu.kind)));
+  const Check check = run.conclude(kind, fmt::format("{} started; {}{}", run.events.last(Event::ready),
+                                                     tested, describe_proof(run, gpu.kind)));
   // What the machine lacks is the same for every GPU, and is said once.
   return check.status == Status::skipped && obstacle.empty() ? check : labelled(check, gpu);
 }
 
-ProbeRun run_with_gpu_if_demanded(const Subject& subject, const CleanRoom& room, const probe::Pairs& job) {
+ProbeRun run_with_gpu_if_demanded(const Subject& subject, const CleanRoom& room, const Pairs<Job>& job) {
   ProbeRun run = room.run(job);
-  if (!run.events.contains("import-error") || vendor_of(subject) != Vendor::amd) return run;
+  if (!run.events.contains(Event::import_raised) || vendor_of(subject) != Vendor::amd) return run;
   const Gpu gpu = make_virtual_gpu(choose_virtual_gpus(subject)[0], room.make_folder());
   ProbeRun again = room.run(job, gpu);
-  if (again.events.contains("import-error") || !again.events.contains("done")) return run;
+  if (again.events.contains(Event::import_raised) || !again.events.contains(Event::done)) return run;
   again.notes.push_back("it can be imported only where there is a GPU, so it was given a " + gpu.name());
   return again;
 }
 
 Check check_real_gpus(const Subject& subject, const CleanRoom& room) {
-  const probe::Pairs launch = as_launch(job_as_user(subject), subject, GpuKind::real);
+  const Pairs<Job> launch = as_launch(job_as_user(subject), subject, GpuKind::real);
   // A set has other wheels for other GPUs.
   const auto is_meant = [&](const std::string& target) {
     const Options& options = subject.options;
     return options.companions.empty() || options.gpus.empty() ||
            gpu::wanted(gpu::parse_target(target).value_or(gpu::Target{}), options.gpus);
   };
-  probe::Pairs first = launch;
-  first.add("test-kernels", "");
+  Pairs<Job> first = launch;
+  first.add(Job::test_kernels);
   ProbeRun tested = room.run(first);
   // An import may have failed for lack of the same GPU. The load check tells.
-  if (tested.events.contains("skip") && tested.events.contains("import-error")) tested.problems.clear();
-  const Strings targets = tested.events.all("target");
+  if (tested.events.contains(Event::obstacle) && tested.events.contains(Event::import_raised))
+    tested.problems.clear();
+  const Strings targets = tested.events.all(Event::target);
   if (!targets.empty() && std::ranges::none_of(targets, is_meant))
     return skipped(Kind::launch,
                    "these wheels of the set are not for this machine's " + io::join(targets, ", "));
@@ -153,12 +157,12 @@ Check check_real_gpus(const Subject& subject, const CleanRoom& room) {
 
   // Only now is it known what the GPUs are. Those of one kind would all do the same.
   Strings proven;
-  Strings lines = tested.events.all("device");
+  Strings lines = tested.events.all(Event::device);
   for (std::size_t index = 0; index < targets.size(); ++index) {
     if (!is_meant(targets[index]) || has(proven, targets[index])) continue;
     proven.push_back(targets[index]);
-    probe::Pairs job = launch;
-    job.add("prove-on", std::to_string(index));
+    Pairs<Job> job = launch;
+    job.add(Job::prove_on, std::to_string(index));
     add_device_code(subject, targets[index], room.make_folder(), job);
     const ProbeRun run = room.run(job);
     if (!run.problems.empty() || !run.obstacle.empty()) return run.conclude(Kind::launch, "");

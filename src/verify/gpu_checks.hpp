@@ -10,7 +10,7 @@ namespace rocwheel::verify {
 Check check_simulated_gpu(const Subject& subject, const CleanRoom& room, const Gpu& gpu);
 
 /// For a job that needs no GPU. A package may refuse to be imported without one, and then gets a virtual one.
-ProbeRun run_with_gpu_if_demanded(const Subject& subject, const CleanRoom& room, const probe::Pairs& job);
+ProbeRun run_with_gpu_if_demanded(const Subject& subject, const CleanRoom& room, const Pairs<Job>& job);
 
 /// The launch check.
 Check check_real_gpus(const Subject& subject, const CleanRoom& room);

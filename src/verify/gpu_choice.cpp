@@ -17,9 +17,8 @@ gpu::Target pick(const gpu::Targets& gpus, const gpu::Targets& common) {
       if (served.processor == gpu.processor && gpu::serves(served, gpu)) fitting.push_back(served);
     }
     if (fitting.empty()) continue;
-    // Most machines run with XNACK off.
-    const gpu::Target& usual =
-        *std::ranges::min_element(fitting, {}, [](const gpu::Target& one) { return one.xnack == '+'; });
+    const gpu::Target& usual = *std::ranges::max_element(
+        fitting, {}, [&](const gpu::Target& one) { return gpu::serves(one, gpu::as_usually_set(gpu)); });
     return {gpu.processor, gpu.sramecc != 0 ? gpu.sramecc : usual.sramecc,
             gpu.xnack != 0 ? gpu.xnack : usual.xnack};
   }
@@ -33,6 +32,9 @@ gpu::Targets list_own_targets(const Subject& subject) {
   gpu::Targets own;
   for (const scan::Node& node : subject.nodes()) {
     if (node.is_own() && !subject.is_vendors(node)) append(own, node.binary->device.listing.targets());
+  }
+  for (const audit::Coverage& part : subject.coverage()) {
+    if (part.binding && part.form == audit::Coverage::Form::code_objects && own.empty()) own = part.targets();
   }
   std::erase_if(own, [](const gpu::Target& target) { return target.processor == gpu::kSpirv; });
   gpu::tidy(own);

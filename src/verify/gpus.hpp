@@ -21,7 +21,7 @@ struct Gpu {
   /// The library that plays the driver: a path, or the name of one of the probe's.
   std::string preload = {};
   Strings variables = {};  ///< As NAME=VALUE.
-  probe::Pairs file_rules = {};
+  Pairs<Rule> file_rules = {};
 
   /// "virtual gfx942", "emulated gfx942" or "this machine".
   [[nodiscard]] std::string name() const {

@@ -1,8 +1,11 @@
 // The load check: every module imports, every library opens, and every program links.
 
+#include <set>
+
 #include "back_ends.hpp"
 #include "entry_points.hpp"
 #include "gpu_checks.hpp"
+#include "outcomes.hpp"
 #include "rocwheel/io/path.hpp"
 
 namespace rocwheel::verify {
@@ -34,8 +37,28 @@ std::size_t count_libraries(const Subject& subject) {
 std::size_t count_imported(const Subject& subject, const ProbeRun& run) {
   Strings counted = packages_around_libraries(subject);
   for (const scan::Node& node : subject.nodes()) counted.push_back(node.module);
-  return static_cast<std::size_t>(std::ranges::count_if(
-      run.events.all("imported"), [&](const std::string& name) { return has(counted, name); }));
+  const Strings imported = run.events.all(Event::imported);
+  return static_cast<std::size_t>(
+      std::ranges::count_if(std::set(imported.begin(), imported.end()),
+                            [&](const std::string& name) { return has(counted, name); }));
+}
+
+/// A package may swallow the error of a module that is not installed, and raise its own later. If it raises
+/// the same with a stand-in for that module, the absence was not the cause.
+bool fails_for_lack_of_requirement(const CleanRoom& room, Pairs<Job> job, const ProbeRun& run) {
+  if (!run.events.contains(Event::missed) || !run.events.contains(Event::requirement_absent)) return false;
+  for (const std::string& module : run.events.all(Event::missed)) job.add(Job::stand_in, module);
+  const Strings errors = run.events.all(Event::import_raised);
+  const Strings again = room.run(job).events.all(Event::import_raised);
+  return std::ranges::find_first_of(errors, again) == errors.end();
+}
+
+/// Takes back the problems that raising made. Those of the loader stand.
+void blame_requirements(ProbeRun& run) {
+  std::erase_if(run.problems, [](const Problem& problem) { return problem.event == Event::import_raised; });
+  const auto [module, error] = probe::cut_field(run.events.last(Event::import_raised));
+  run.obstacle = fmt::format("import {}: {}\nIt asked for {}, which is not installed. {}", module, error,
+                             io::abridge(run.events.all(Event::missed), 3), kInstallAdvice);
 }
 
 /// One that needs what this machine lacks is no fault, and does not make the check a skip.
@@ -47,6 +70,7 @@ void load_back_ends(const Subject& whole, const CleanRoom& room, ProbeRun& run) 
       run.add_problem(own.describe_trouble());
       continue;
     }
+    if (own.is_limited) run.obstacle = own.obstacle;
     (own.obstacle.empty() ? opened : untried).push_back(io::file_name(name_of_back_end(part)));
   }
   for (const scan::BackEnd& back_end : whole.graph.back_ends) {
@@ -65,7 +89,10 @@ void load_back_ends(const Subject& whole, const CleanRoom& room, ProbeRun& run) 
 
 LoadResult check_load(const Subject& whole, const CleanRoom& room) {
   const Subject subject = common_part(whole);
-  ProbeRun run = run_with_gpu_if_demanded(subject, room, job_for_everything(subject));
+  const Pairs<Job> job = job_for_everything(subject);
+  ProbeRun run = run_with_gpu_if_demanded(subject, room, job);
+  const bool lacks_requirement = fails_for_lack_of_requirement(room, job, run);
+  if (lacks_requirement) blame_requirements(run);
   const Strings packages = packages_around_libraries(subject);
   if (!room.has_python() && !packages.empty() && run.obstacle.empty()) {
     run.obstacle = fmt::format(
@@ -78,9 +105,10 @@ LoadResult check_load(const Subject& whole, const CleanRoom& room) {
     done.push_back("linked " + io::count_of(programs, "program"));
   load_back_ends(whole, room, run);
   // Another check may show what a refused library was needed for.
+  const bool only_leaks = run.events.contains(Event::leak) && !run.events.contains(Event::unbound);
   return {
       run.conclude(Kind::load, io::join(done, ", ") + ", with all symbols bound and no leak from the host"),
-      run.problems.empty() || (run.events.contains("leak") && !run.events.contains("unbound"))};
+      !lacks_requirement && (run.problems.empty() || only_leaks)};
 }
 
 }  // namespace rocwheel::verify

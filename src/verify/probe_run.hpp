@@ -10,16 +10,19 @@ namespace rocwheel::verify {
 
 struct Problem {
   std::string text;
-  std::string file = {};  ///< The binary that was being tried, if there was one.
+  std::string file = {};            ///< The binary that was being tried, if there was one.
+  std::optional<Event> event = {};  ///< The outcome that it stands for.
+  bool ended_the_run = false;
 };
 
 struct ProbeRun {
-  probe::Pairs events;
+  Pairs<Event> events;
   std::vector<Problem> problems;
   std::string obstacle;  ///< Why the check could not be made, or not in full.
   Strings notes;         ///< Worth saying, and no fault.
   std::string output;
-  std::string root;  ///< Where the artifact is installed, which no message mentions.
+  std::string root;         ///< Where the artifact is installed, which no message mentions.
+  bool is_limited = false;  ///< The obstacle is a limit of this machine.
 
   void add_problem(std::string text) { problems.push_back({std::move(text)}); }
   /// The problems and the end of the output, or else the obstacle.
@@ -28,9 +31,9 @@ struct ProbeRun {
   [[nodiscard]] Check conclude(Kind kind, const std::string& detail) const;
 };
 
-ProbeRun judge_probe(const Subject& subject, probe::Pairs events, const io::Outcome& outcome);
+ProbeRun judge_probe(const Subject& subject, Pairs<Event> events, const io::Outcome& outcome);
 
 /// For the loader's listing of what a program links.
-ProbeRun judge_listing(const Subject& subject, probe::Pairs events, const io::Outcome& outcome);
+ProbeRun judge_listing(const Subject& subject, Pairs<Event> events, const io::Outcome& outcome);
 
 }  // namespace rocwheel::verify

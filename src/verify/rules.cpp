@@ -35,13 +35,13 @@ void point_at_rocm(const std::string& rocm_path, bool has_loader, io::Environmen
 }
 
 /// Hides the paths that match `glob` from the artifact's files whose names match `askers`.
-void hide(const std::string& glob, const std::string& askers, probe::Pairs& rules) {
-  rules.add("hide", glob);
-  rules.add("from", askers);
+void hide(const std::string& glob, const std::string& askers, Pairs<Rule>& rules) {
+  rules.add(Rule::hide, glob);
+  rules.add(Rule::from, askers);
 }
 
 /// Whatever folder the host's copy of a library lies in, its files end as the catalogue's paths do.
-void hide_neighbours(const policy::Library& library, const std::string& stem, probe::Pairs& rules) {
+void hide_neighbours(const policy::Library& library, const std::string& stem, Pairs<Rule>& rules) {
   std::vector<policy::Neighbour> neighbours = library.data;
   append(neighbours, library.companions);
   for (const policy::Neighbour& neighbour : neighbours) {
@@ -65,19 +65,20 @@ std::string escape_glob(const std::string& text) {
   return escaped;
 }
 
-probe::Pairs rules_for_libraries(const Subject& subject) {
+Pairs<Rule> rules_for_libraries(const Subject& subject) {
   const policy::Policy& policy = subject.policy;
-  probe::Pairs rules;
-  rules.add("inside", inside_glob(subject));
-  for (const std::string& name : absent_externals(subject)) rules.add("unfound", escape_glob(name));
-  for (const char* agent : {"", "_ctypes*", "_cffi*", "libffi*", "libpython*"}) rules.add("agent", agent);
-  for (const std::string& pattern : policy::platforms().loaders) rules.add("allow", pattern);
+  Pairs<Rule> rules;
+  rules.add(Rule::inside, inside_glob(subject));
+  for (const std::string& name : absent_externals(subject)) rules.add(Rule::unfound, escape_glob(name));
+  for (const char* agent : {"", "_ctypes*", "_cffi*", "libffi*", "libpython*"}) rules.add(Rule::agent, agent);
+  for (const std::string& pattern : policy::platforms().loaders) rules.add(Rule::allow, pattern);
   const auto rule_for = [&](const std::string& glob, const policy::Decision& decision) {
     const bool vendored =
         decision.action == policy::Action::vendor || decision.action == policy::Action::forbidden;
     const bool from_wheel = !decision.provider.empty() && !policy.providers.at(decision.provider).uses_host();
-    if (!vendored && !from_wheel) rules.add("allow", glob);
-    if (vendored && (decision.is_rocm() || decision.group == policy::group::kCuda)) rules.add("deny", glob);
+    if (!vendored && !from_wheel && decision.assumed_from.empty()) rules.add(Rule::allow, glob);
+    if (vendored && (decision.is_rocm() || decision.group == policy::group::kCuda))
+      rules.add(Rule::deny, glob);
   };
   for (const auto& [name, tag] : policy::platforms().libraries)
     rule_for(escape_glob(name), policy.decide({.name = name, .system = true}));
@@ -88,25 +89,26 @@ probe::Pairs rules_for_libraries(const Subject& subject) {
     rule_for(escape_glob(edge.need.name), edge.decision);
   });
   for (const policy::Rule& rule : policy.rules) {
-    if (rule.action != policy::Action::external || !rule.provider.empty()) continue;
-    rules.add("allow", rule.pattern);
-    rules.add("allow", "lib" + policy::stem_of(rule.pattern) + ".so*");
+    if (rule.action != policy::Action::external || !rule.provider.empty() || !rule.assumed_from.empty())
+      continue;
+    rules.add(Rule::allow, rule.pattern);
+    rules.add(Rule::allow, "lib" + policy::stem_of(rule.pattern) + ".so*");
   }
   for (const auto& [name, provider] : policy.providers) {
-    for (const std::string& folder : provider.folders) rules.add("allow-path", "*/" + folder + "/*");
+    for (const std::string& folder : provider.folders) rules.add(Rule::allow_path, "*/" + folder + "/*");
   }
   return rules;
 }
 
-probe::Pairs rules_for_files(const Subject& subject) {
-  probe::Pairs rules;
-  rules.add("inside", inside_glob(subject));
-  rules.add("private", inside_glob(subject));
+Pairs<Rule> rules_for_files(const Subject& subject) {
+  Pairs<Rule> rules;
+  rules.add(Rule::inside, inside_glob(subject));
+  rules.add(Rule::never_hide, inside_glob(subject));
   if (!subject.policy.use_catalogue) return rules;
   Strings compiler_files = verification_facts().headers;
   append(compiler_files, verification_facts().toolchain);
   append(compiler_files, verification_facts().optional);
-  for (const std::string& glob : verification_facts().optional) rules.add("optional", glob);
+  for (const std::string& glob : verification_facts().optional) rules.add(Rule::optional, glob);
   for (const auto& [key, library] : subject.policy.catalogue) {
     for (const std::string& stem : library.stems) {
       if (decide_stem(subject.policy, stem).action != policy::Action::vendor) continue;

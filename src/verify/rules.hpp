@@ -10,8 +10,8 @@ namespace rocwheel::verify {
 
 std::string escape_glob(const std::string& text);
 
-probe::Pairs rules_for_libraries(const Subject& subject);
-probe::Pairs rules_for_files(const Subject& subject);
+Pairs<Rule> rules_for_libraries(const Subject& subject);
+Pairs<Rule> rules_for_files(const Subject& subject);
 
 /// Ours, less all that would lead ROCm, LLVM or Python to what the user's machine does not have.
 /// `has_loader` says that a Python loader will look for the host's ROCm, if the policy takes it from there.

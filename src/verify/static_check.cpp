@@ -13,9 +13,11 @@ Check check_static(const Subject& subject) {
   examination.jobs = subject.options.scan.jobs;
   for (const archive::Artifact& part : subject.parts) examination.packages.push_back(&part);
   Strings problems;
+  std::string assumptions;
   for (const audit::Finding& finding : audit::examine(examination)) {
-    if (finding.is_error())
-      problems.push_back(fmt::format("{} [{}]", io::printable(finding.message), finding.code.name));
+    const std::string line = fmt::format("{} [{}]", io::printable(finding.message), finding.code.name);
+    if (finding.is_error()) problems.push_back(line);
+    if (has(policy::code::kAssumptions, finding.code)) assumptions += "\n" + line;
   }
   if (!problems.empty()) return failed(Kind::static_check, io::join(problems, "\n"));
 
@@ -23,14 +25,14 @@ Check check_static(const Subject& subject) {
       static_cast<std::size_t>(std::ranges::count(subject.graph.nodes, true, &scan::Node::shipped));
   std::string detail = fmt::format("every need of {} is met inside or allowed outside",
                                    io::count_of(binaries, "binary", "binaries"));
-  if (!artifact.wheel) return passed(Kind::static_check, detail);
+  if (!artifact.wheel) return passed(Kind::static_check, detail + assumptions);
   detail += "; RECORD, tags and zip records are right";
   // It installs and works, so this is said and not held against it.
   for (const archive::Artifact& part : subject.parts) {
     if (const std::string reason = audit::explain_refused_ratio(part); !reason.empty())
       detail += "; but " + reason;
   }
-  return passed(Kind::static_check, detail);
+  return passed(Kind::static_check, detail + assumptions);
 }
 
 }  // namespace rocwheel::verify

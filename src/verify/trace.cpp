@@ -9,6 +9,7 @@
 #include "gpu_choice.hpp"
 #include "host.hpp"
 #include "installation.hpp"
+#include "machine_limits.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/policy/platforms.hpp"
@@ -51,24 +52,27 @@ class Comparison {
     }
   }
 
-  void add(const probe::Pairs& events) {
-    for (const std::string& event : events.all("loaded")) add_library(probe::cut_field(event));
-    for (const std::string& event : events.all("opened")) add_file(probe::cut_field(event), Miss::Kind::data);
-    for (const std::string& event : events.all("ran")) add_file(probe::cut_field(event), Miss::Kind::program);
+  void add(const Pairs<Event>& events) {
+    for (const std::string& event : events.all(Event::loaded)) add_library(probe::cut_field(event));
+    for (const std::string& event : events.all(Event::dlopened)) add_name(probe::cut_field(event));
+    for (const std::string& event : events.all(Event::opened))
+      add_file(probe::cut_field(event), Miss::Kind::data);
+    for (const std::string& event : events.all(Event::ran))
+      add_file(probe::cut_field(event), Miss::Kind::program);
   }
 
   [[nodiscard]] const std::vector<Miss>& misses() const { return misses_; }
 
  private:
-  using Event = std::pair<std::string, std::string>;  ///< A path, and who asked for it.
+  using Request = std::pair<std::string, std::string>;  ///< A path, and who asked for it.
 
   [[nodiscard]] bool is_inside(const std::string& real) const {
     return io::is_within(subject_.top(), real) || room_.holds(real);
   }
 
-  [[nodiscard]] std::string asker_of(const Event& event) const {
-    const std::string real = io::real_path(event.second);
-    return is_inside(real) || !shipped_.contains(real) ? "" : event.second;
+  [[nodiscard]] std::string asker_of(const Request& request) const {
+    const std::string real = io::real_path(request.second);
+    return is_inside(real) || !shipped_.contains(real) ? "" : request.second;
   }
 
   [[nodiscard]] bool is_written_by_the_run(const std::string& path) const {
@@ -81,11 +85,38 @@ class Comparison {
     return binary && std::ranges::find(binary->needs, name, &scan::Need::name) != binary->needs.end();
   }
 
-  void add_library(const Event& event) {
-    const auto& [path, asker] = event;
+  static bool is_ctypes(const std::string& asker) {
+    return io::matches_any({"_ctypes*", "_cffi*", "libffi*"}, io::file_name(asker));
+  }
+
+  /// A library that is vendored anyway may be opened under a name that it will no longer have.
+  void add_name(const Request& request) {
+    const auto& [name, asker] = request;
+    const scan::Graph& graph = subject_.graph;
+    if (!is_ctypes(asker) && (asker.empty() || !shipped_.contains(io::real_path(asker)))) return;
+    const auto library = std::ranges::find_if(graph.nodes, [&, &asked = name](const scan::Node& node) {
+      return node.is_vendored() && (node.name == asked || node.binary->soname == asked);
+    });
+    if (library == graph.nodes.end() || library->decision.naming == policy::Naming::keep) return;
+    const auto id = static_cast<scan::NodeId>(library - graph.nodes.begin());
+    bool stays_open = library->decision.is_rocm() && !is_ctypes(asker);
+    bool is_linked = false;
+    graph.for_each_shipped_edge([&, &asked = name](const scan::Node&, const scan::Edge& edge) {
+      is_linked = is_linked || edge.target == id;
+      stays_open = stays_open || (edge.need.link == scan::Link::dlopen && edge.need.name == asked);
+    });
+    for (const scan::Edge& edge : graph.included)
+      stays_open =
+          stays_open || (edge.target == id && (!is_linked || (edge.required && edge.need.name == name)));
+    if (!stays_open && known_.insert(name).second)
+      misses_.push_back({Miss::Kind::library, name, asker_of(request)});
+  }
+
+  void add_library(const Request& request) {
+    const auto& [path, asker] = request;
     const std::string name = io::file_name(path);
     const std::string real = io::real_path(path);
-    const bool by_ctypes = io::matches_any({"_ctypes*", "_cffi*", "libffi*"}, io::file_name(asker));
+    const bool by_ctypes = is_ctypes(asker);
     const bool by_artifact = !asker.empty() && shipped_.contains(io::real_path(asker));
     if ((!by_ctypes && !by_artifact) || is_inside(real) || known_.contains(real)) return;
     // ctypes serves the other installed packages too, whose libraries lie among them.
@@ -100,25 +131,26 @@ class Comparison {
     known_.insert(real);
     shipped_.insert(real);
     // What a missed library links comes along with it.
-    if (!by_artifact || !links(asker, name)) misses_.push_back({Miss::Kind::library, path, asker_of(event)});
+    if (!by_artifact || !links(asker, name))
+      misses_.push_back({Miss::Kind::library, path, asker_of(request)});
   }
 
-  void add_file(const Event& event, Miss::Kind kind) {
+  void add_file(const Request& request, Miss::Kind kind) {
     const policy::VerificationFacts& facts = verification_facts();
-    const std::string path = io::normal_path(event.first);
-    const std::string real = io::real_path(event.first);
-    if (event.second.empty() || !shipped_.contains(io::real_path(event.second))) return;
+    const std::string path = io::normal_path(request.first);
+    const std::string real = io::real_path(request.first);
+    if (request.second.empty() || !shipped_.contains(io::real_path(request.second))) return;
     if (!path.starts_with('/') || !io::is_file(real) || is_inside(real) ||
         io::matches_any(facts.system_files, path) || io::matches_any(facts.optional, path))
       return;
     if (is_written_by_the_run(real) || !known_.insert(real).second) return;
     misses_.push_back(
-        {io::matches_any(facts.headers, path) ? Miss::Kind::header : kind, real, asker_of(event)});
+        {io::matches_any(facts.headers, path) ? Miss::Kind::header : kind, real, asker_of(request)});
   }
 
   const Subject& subject_;
   const CleanRoom& room_;
-  std::set<std::string> known_, shipped_;  ///< Real paths.
+  std::set<std::string> known_, shipped_;  ///< Real paths, and the names that were missed.
   std::vector<Miss> misses_;
   std::filesystem::file_time_type start_ = std::filesystem::file_time_type::clock::now();
 };
@@ -129,7 +161,8 @@ Trace trace(const archive::Artifact& artifact, const policy::Policy& policy, con
   const Installation installation(artifact, options);
   const scan::Graph graph = scan::Scanner(installation.whole(), options.scan).scan(policy);
   const Subject subject = installation.subject(graph, policy, options);
-  const Host host = graph.is_windows() ? Host{.obstacle = "it is for Windows"} : inspect_host(subject);
+  Host host = graph.is_windows() ? Host{.obstacle = "it is for Windows"} : inspect_host(subject);
+  if (host.obstacle.empty()) host.obstacle = find_noexec_mount(subject);
   if (!host.obstacle.empty())
     throw Error(Failure::unavailable, fmt::format("{} cannot be run here: {}", artifact.path, host.obstacle));
 

@@ -8,6 +8,8 @@
 #include "gpu_choice.hpp"
 #include "host.hpp"
 #include "installation.hpp"
+#include "machine_limits.hpp"
+#include "requirements.hpp"
 #include "rocwheel/io/parallel.hpp"
 
 namespace rocwheel::verify {
@@ -92,7 +94,8 @@ class Verification {
   std::vector<Check> run() {
     const bool runs_here = options_.level >= Level::load && !subject_.graph.is_windows();
     if (runs_here) host_ = inspect_host(subject_);
-    if (runs_here && host_.obstacle.empty()) room_.emplace(subject_, host_.python);
+    if (options_.level >= Level::load && host_.obstacle.empty()) host_.obstacle = find_noexec_mount(subject_);
+    if (runs_here && host_.obstacle.empty()) open_clean_room();
     // The slowest come first. The user's code may do anything, so it waits for the others.
     run_together({Kind::launch, Kind::device, Kind::compile, Kind::load, Kind::static_check});
     if (!is_usable_) std::ranges::for_each(outcomes_, skip_for_load);
@@ -104,6 +107,12 @@ class Verification {
   static void skip_for_load(Check& check) {
     if (check.kind != Kind::static_check && check.kind != Kind::load && check.status != Status::passed)
       check = skipped(check.kind, kDidNotLoad);
+  }
+
+  void open_clean_room() {
+    if (options_.install_requirements && !host_.python.empty())
+      host_.python = install_requirements(subject_, host_.python, environment_.emplace().path());
+    room_.emplace(subject_, host_.python);
   }
 
   void run_together(const std::vector<Kind>& kinds) {
@@ -187,6 +196,7 @@ class Verification {
   const Options& options_;
   std::optional<Emulator> emulator_;
   Host host_;
+  std::optional<io::ScratchFolder> environment_;
   std::optional<CleanRoom> room_;
   bool is_usable_ = true;
   std::vector<Check> outcomes_;

@@ -135,13 +135,13 @@ Gpu make_virtual_gpu(const gpu::Target& target, const std::string& folder) {
           .preload = "rocwheel-virtual-gpu.so",
           .variables = verification_facts().virtual_gpu.variables};
   gpu.variables.emplace_back(target.xnack == '+' ? "HSA_XNACK=1" : "HSA_XNACK=0");
-  probe::Pairs& rules = gpu.file_rules;
-  rules.add("virtual-root", folder);
+  Pairs<Rule>& rules = gpu.file_rules;
+  rules.add(Rule::virtual_root, folder);
   // Everything by which a real GPU could be reached leads into the folder, even where that has nothing.
   for (const char* path :
        {"/dev/kfd", "/dev/dxg", "/dev/dri*", "/dev/accel*", "/sys/devices/virtual/kfd*", "/sys/class/kfd*",
         "/sys/class/drm*", "/sys/dev/char/226:*", "/sys/module/amdgpu*"})
-    rules.add("virtual", path);
+    rules.add(Rule::virtual_path, path);
   for (const char* driver : {"/sys/devices/virtual/kfd/kfd", "/sys/class/kfd/kfd"})
     write_topology(folder + driver + "/topology", target);
   write_card(folder);
@@ -149,12 +149,12 @@ Gpu make_virtual_gpu(const gpu::Target& target, const std::string& folder) {
   for (const std::string& device :
        {folder + "/dev/kfd", fmt::format("{}/dev/dri/renderD{}", folder, kRenderMinor)}) {
     io::write_file(device, "");
-    rules.add("gpu-device", device);
+    rules.add(Rule::gpu_device, device);
   }
-  rules.add("gpu-id", std::to_string(kVirtualGpuId));
-  rules.add("gpu-family", std::to_string(value_for(verification_facts().virtual_gpu.family, target)));
-  rules.add("gpu-memory", std::to_string(kVirtualMemory));
-  rules.add("gpu-xnack", target.xnack == '+' ? "1" : "0");
+  rules.add(Rule::gpu_id, std::to_string(kVirtualGpuId));
+  rules.add(Rule::gpu_family, std::to_string(value_for(verification_facts().virtual_gpu.family, target)));
+  rules.add(Rule::gpu_memory, std::to_string(kVirtualMemory));
+  rules.add(Rule::gpu_xnack, target.xnack == '+' ? "1" : "0");
   return gpu;
 }
 

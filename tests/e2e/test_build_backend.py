@@ -2,12 +2,14 @@
 
 import shutil
 import subprocess
+import sys
 import tarfile
 
 import pytest
 from pyproject_hooks import BuildBackendHookCaller, HookMissing
+from support.build import compile_library, returning
 from support.projects import setuptools_project, stage_python_package
-from support.tools import python
+from support.tools import python, run
 from support.wheels import install, members, metadata_file, names, vendored
 
 BORROWING_POLICY = """
@@ -127,6 +129,10 @@ def test_front_end_gets_the_main_wheel_of_a_split_set(tmp_path, capfd):
     [
         ("", {}, "must name the back end"),
         ("backend = setuptools", {}, "not valid TOML in UTF-8: Invalid value (at line 2"),
+        ('backend = ".relative"', {}, "cannot be loaded"),
+        ('backend = "json"', {}, "has no build_wheel"),
+        ('backend = "json"\npolicy = 3\nsplit = []\ntag-version = {}', {}, "has no build_wheel"),
+        ("[[tool.rocwheel.backend]]", {}, "must name the back end"),
         ('backend = "rocwheel.build"', {}, "must name the back end"),
         ('backend = "absent.build"', {}, "list its package in the requires"),
         ('backend = "setuptools.build_meta"', {"rocwheel.gxf": "auto"}, 'Did you mean "rocwheel.gfx"?'),
@@ -137,3 +143,43 @@ def test_front_end_gets_the_main_wheel_of_a_split_set(tmp_path, capfd):
 def test_bad_settings_are_refused_before_the_build(tmp_path, capfd, table, settings, advice):
     (tmp_path / "pyproject.toml").write_text(f"[tool.rocwheel]\n{table}\n")
     assert advice in failure_of(capfd, hooks_of(tmp_path).build_wheel, tmp_path / "dist", settings)
+
+
+@pytest.mark.parametrize("text", ["tool = 1", "[tool]\nrocwheel = true", "[[tool.rocwheel]]"])
+def test_a_table_that_is_none_is_refused(tmp_path, capfd, text):
+    (tmp_path / "pyproject.toml").write_text(text)
+    assert "as a table" in failure_of(capfd, hooks_of(tmp_path).build_wheel, tmp_path / "dist")
+
+
+@pytest.mark.parametrize(
+    "settings", ['tag-version = true\npolicy = "hip-nvidia"', 'split = true\nmax-size = "1kB"']
+)
+def test_pip_installs_from_the_sdist(tmp_path, settings):
+    hooks_of(setuptools_project(tmp_path, settings)).build_sdist(tmp_path / "dist")
+    flags = ["--no-index", "--no-build-isolation", "--no-cache-dir", "--find-links", tmp_path / "dist"]
+    run(sys.executable, "-m", "pip", "install", *flags, "--target", tmp_path / "installed", "seven")
+    shutil.rmtree(tmp_path / "outside")
+    assert python(tmp_path / "installed", "import seven; print(seven.f())") == "7"
+
+
+def test_an_sdist_that_lacks_its_policy_is_refused(tmp_path, capfd):
+    project = setuptools_project(tmp_path, 'policy = "mine.toml"')
+    (project / "mine.toml").write_text('extends = "bundled"')
+    assert "lacks the policy mine.toml" in failure_of(capfd, hooks_of(project).build_sdist, tmp_path / "dist")
+    assert list((tmp_path / "dist").iterdir()) == []
+    (project / "MANIFEST.in").write_text("include mine.toml")
+    hooks_of(project).build_sdist(tmp_path / "dist")
+
+
+def test_a_rocm_that_is_a_build_requirement_is_found_on_sys_path(tmp_path):
+    project = setuptools_project(tmp_path, 'verify = "static"')
+    lib = compile_library(tmp_path / "site/_rocm_sdk_core/lib/librocm-core.so", returning(7)).parent
+    (project / "setup.py").write_text(
+        "from setuptools import Extension, setup\n"
+        f"setup(packages=['seven'], ext_modules=[Extension('seven.ext', ['ext.c'], libraries=['rocm-core'], library_dirs=[{str(lib)!r}])])"
+    )
+    settings = project / "pyproject.toml"
+    settings.write_text(settings.read_text().replace('"setuptools"]', '"setuptools", "rocm[devel]"]'))
+    assert vendored(tmp_path / "dist" / hooks_of(project).build_wheel(tmp_path / "dist")) == [
+        "librocm-core.so"
+    ]

@@ -28,14 +28,6 @@ def test_a_private_module_that_binds_but_cannot_be_imported_alone_is_a_remark(tm
     assert "import p: ZeroDivisionError" in verify(wheel, code=1)["load"]["detail"]
 
 
-def test_a_package_that_only_another_may_import_is_a_remark(tmp_path):
-    init = "import sys\nif 'front' not in sys.modules:\n raise ImportError('import front first')"
-    ext = module(tmp_path, returning(0, "f"))
-    load = verify(package(tmp_path, "p", ext, extra={"p/__init__.py": init}))["load"]
-    assert load["status"] == "passed" and "import front first" in load["detail"]
-    verify(package(tmp_path, "p", ext, extra={"p/__init__.py": "raise ImportError('no library')"}), code=1)
-
-
 @pytest.mark.parametrize("others", [0, 1])
 def test_a_crash_that_another_order_of_loading_hides_is_found(tmp_path, others):
     # Opened alone, libinner binds `value` to its own. Opened through libouter, it gets that one's.
@@ -141,6 +133,9 @@ def test_another_tools_wheel_may_try_a_library_and_do_without(tmp_path):
     ext = module(tmp_path, returning(0, "f") + AT_LOAD.format(f'dlopen("{v}", 2)'))
     load = verify(package(tmp_path, "p", ext, tag=f"{PYTHON}-manylinux_2_34_{os.uname().machine}"))["load"]
     assert load["status"] == "passed" and "asked for the host's libv.so, and did without it" in load["detail"]
+    needy = module(tmp_path, returning(0, "f") + AT_LOAD.format(f'if (!dlopen("{v}", 2)) abort()'))
+    wheel = package(tmp_path, "p", needy, tag=f"{PYTHON}-manylinux_2_34_{os.uname().machine}")
+    assert "which only the host has" in verify(wheel, code=1)["load"]["detail"]
 
 
 @pytest.mark.parametrize(
@@ -174,6 +169,8 @@ def test_a_header_of_the_host_is_no_leak_if_the_wheel_has_its_own(tmp_path):
     ext = module(tmp_path, returning(0, "f") + AT_LOAD.format(f'if (open("{header}", 0) >= 0) abort()'))
     wheel = package(tmp_path, "p", ext, extra={"p/include/hip/hip_runtime.h": ""})
     assert verify(wheel)["load"]["status"] == "passed"
+    namesake = package(tmp_path, "p", ext, extra={"p/include/mine/hip_runtime.h": ""})
+    assert "which only the host has" in verify(namesake, code=1)["load"]["detail"]
 
 
 def test_no_variable_that_steers_rocm_gets_in_and_its_caches_are_private(tmp_path):

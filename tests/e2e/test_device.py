@@ -7,7 +7,7 @@ import sysconfig
 import pytest
 from support import damage
 from support.build import SUFFIX, compile_library, module, returning
-from support.tools import CONDA_ROCM, FIXTURES, lacking, refusal, rocwheel, run, statuses, verify
+from support.tools import CONDA_ROCM, FIXTURES, ROOT, audit, lacking, refusal, rocwheel, run, statuses, verify
 from support.wheels import make_wheel, package, rebuild
 
 FROM_HOST = ["--policy", "lightweight"]
@@ -89,6 +89,60 @@ def test_a_package_that_demands_a_gpu_at_import_gets_the_virtual_one(tmp_path):
     checks = verify(package(tmp_path, "p", ext, extra={"p/__init__.py": init}), *FROM_HOST)
     assert statuses(checks) == "passed passed passed skipped skipped passed"
     assert "only where there is a GPU" in checks["load"]["detail"]
+    always = package(tmp_path, "p", ext, extra={"p/__init__.py": init.replace("not f()", "True")})
+    assert "RuntimeError: no GPU" in verify(always, *FROM_HOST, code=1)["load"]["detail"]
+
+
+def stand_in_library(folder, name, status, *functions):
+    code = "".join(returning(status, function) for function in functions)
+    return compile_library(folder / name, code, needs=["-lamdhip64"])
+
+
+def test_a_failed_call_is_excused_in_the_machines_library_and_not_in_the_wheels(tmp_path):
+    calls = ["rocrand_create_generator", "rocrand_generate_uniform"]
+    library = stand_in_library(tmp_path / "host", "librocrand.so.9", 7, *calls)
+    ext = module(tmp_path, returning(0, "f"), needs=[library], runpath=f"$ORIGIN:{library.parent}")
+    device = verify(package(tmp_path, "p", ext), *FROM_HOST)["device"]
+    assert device["status"] == "passed" and "librocrand.so.9 was not checked" in device["detail"]
+    device = verify(package(tmp_path, "p", ext, library), *FROM_HOST, code=1)["device"]
+    assert "rocrand_create_generator returned status 7" in device["detail"]
+
+
+@pytest.mark.parametrize(("status", "code"), [(2, 0), (4, 1)])
+def test_rccl_is_excused_only_for_what_it_says_of_the_machine(tmp_path, status, code):
+    library = stand_in_library(tmp_path, "librccl.so.9", status, "ncclCommInitAll", "ncclAllReduce")
+    ext = module(tmp_path, returning(0, "f"), needs=[library], runpath="$ORIGIN")
+    detail = verify(package(tmp_path, "p", ext, library), *FROM_HOST, code=code)["device"]["detail"]
+    assert ("RCCL was not checked" in detail) == (code == 0)
+
+
+@pytest.mark.parametrize("name", ["curand", "rocrand"])
+def test_a_module_that_is_named_after_a_library_is_the_projects_own(tmp_path, name):
+    ext = module(tmp_path, returning(0, "f"), name=name, needs=["-lrocrand"])
+    wheel = package(tmp_path, "p", ext)
+    assert "called rocRAND" in verify(wheel, *FROM_HOST)["device"]["detail"]
+    assert [
+        entry["name"] for entry in audit(wheel)["libraries"] if entry["name"] == ext.name and entry["rocm"]
+    ] == []
+
+
+def test_a_library_that_was_not_called_is_named(tmp_path):
+    library = stand_in_library(tmp_path, "librocsparse.so.9", 0, "unrelated")
+    ext = module(tmp_path, returning(0, "f"), needs=[library], runpath="$ORIGIN")
+    device = verify(package(tmp_path, "p", ext, library), *FROM_HOST)["device"]
+    assert "rocSPARSE was not checked" in device["detail"]
+
+
+def test_the_virtual_drivers_records_match_the_kernels_headers():
+    probe = ROOT / "src/verify/probe"
+    run(
+        "g++",
+        "-std=c++20",
+        "-fsyntax-only",
+        f"-I{probe}",
+        "-I/usr/include/libdrm",
+        FIXTURES / "driver_abi_check.cpp",
+    )
 
 
 def test_a_runtime_that_does_not_know_the_gpu_is_a_skip(tmp_path):
@@ -136,3 +190,5 @@ def test_the_emulator_is_found_and_an_instruction_that_it_lacks_is_not_the_wheel
     assert ran["status"] == "passed" and ran["emulated"] and ran["detail"].startswith("emulated gfx1100")
     stopped = outcome("import os; print('Unimplemented instruction: v_new'); os.abort()")
     assert stopped["status"] == "skipped" and "v_new, which the emulator lacks" in stopped["detail"]
+    crashed = verify(wheel, "--emulate", "gfx1100", "--run", "import os; os.abort()", env=env, code=1)["run"]
+    assert "SIGABRT" in crashed["detail"]

@@ -205,3 +205,69 @@ def test_a_wheel_that_compiles_kernels_is_told_of_headers_and_can_ship_them(tmp_
     site = install(repaired)
     options = python(site, "import os, p; print(os.environ['HIPRTC_COMPILE_OPTIONS_APPEND'])").split()
     assert f"-isystem{site}/p.libs/include" in options
+
+
+@pytest.mark.parametrize(("release", "index"), [("7.14.0", "whl-multi-arch"), ("10.0.0", "whl-next")])
+def test_rocm_sdk_names_the_releases_index_and_only_the_extras_that_amd_has(tmp_path, release, index):
+    wheel = package(tmp_path, "p", rocm_with(tmp_path, release, "libhipblas.so.3"))
+    flags = ["--policy", "rocm-sdk", "--gfx", "gfx940,gfx942", "--verify", "static"]
+    said = rocwheel("repair", wheel, *flags, "-w", tmp_path / "out").stderr
+    repaired = next(tmp_path.glob("out/*"))
+    assert index in said and index in python(install(repaired), "import p.ext", exits=1)
+    assert "no kernels for gfx940" in said and "p[device-gfx942]" in said
+    assert "gfx940" not in metadata_file(repaired, "METADATA")
+
+
+@pytest.mark.parametrize(
+    ("release", "library", "is_held"),
+    [
+        ("7.2.0", "librocprofiler-sdk.so.1", True),
+        ("7.2.0", "libhsa-amd-aqlprofile64.so.1", True),
+        ("7.2.0", "librocprofiler-sdk-roctx.so.1", False),
+        ("6.4.0", "librocprofiler-sdk.so.1", False),
+        ("7.2.0", "librocm_smi64.so.1", True),
+        ("7.13.0", "librocm_smi64.so.1", False),
+    ],
+)
+def test_what_torch_holds_depends_on_the_release(tmp_path, release, library, is_held):
+    wheel = package(tmp_path, "p", rocm_with(tmp_path, release, library))
+    assert (vendored(repair(wheel, "--policy", "torch", "--verify", "static")) == []) == is_held
+
+
+def test_the_libraries_that_amds_own_wheels_link_are_rocms(tmp_path):
+    stems = ["rocprofiler-sdk-attach", "rocprofiler-sdk-rocpd", "hipsolver_fortran", "hipblas_fortran"]
+    needs = [compile_library(tmp_path / f"gone/lib{stem}.so.1", "") for stem in stems]
+    wheel = package(
+        tmp_path, "p", module(tmp_path, returning(0, "f"), needs=needs), tag="py3-none-manylinux_2_36_x86_64"
+    )
+    assert audit(wheel, "--check")["rocm"]["source"]["kind"] == "install"
+
+
+@pytest.mark.parametrize(("named", "hint"), [("6.2.4", "6.2.4"), ("5.7.1", None)])
+def test_the_compilers_note_is_a_hint_if_it_fits_the_names(tmp_path, named, hint):
+    runtime = compile_library(tmp_path / "gone/libamdhip64.so.6", "")
+    note = f'__asm__(".ident \\"AMD clang version 18.0.0git (llvm-project roc-{named} 24392 1e2c9479)\\"");'
+    wheel = package(tmp_path, "p", module(tmp_path, note + returning(0, "f"), needs=[runtime]))
+    rocm = audit(wheel)["rocm"]
+    assert (rocm["release"], rocm["compiler_release"]) == ("6", hint)
+    assert (f"perhaps {named}" in rocwheel("audit", wheel).stdout) == bool(hint)
+
+
+@pytest.mark.parametrize("climbs", [3, 4])
+def test_a_plug_ins_kpack_archive_is_shipped_where_it_looks(tmp_path, climbs):
+    ext = rocm_with(tmp_path, "7.2.0", "libhipdnn_backend.so")
+    marker = "../" * climbs + ".kpack/engine_@GFXARCH@.kpack"
+    (tmp_path / "marker").write_bytes(gpu.kpack_marker(marker))
+    engines = tmp_path / "rocm/lib/hipdnn_plugins/engines"
+    compile_library(engines / "libengine.so", gpu.embedded(".rocm_kpack_ref", "marker", tmp_path / "marker"))
+    for target in ("gfx942", "gfx1100"):
+        archive = (engines / marker.replace("@GFXARCH@", target)).resolve()
+        archive.parent.mkdir(exist_ok=True)
+        archive.write_bytes(b"KPAK")
+    wheel = package(tmp_path, "p", ext)
+    if climbs == 4:  # That is outside the install, and would be outside the wheel's own folder.
+        assert "[missing-data]" in refusal(wheel, "--gfx", "gfx942")
+        return
+    site = install(repair(wheel, "--gfx", "gfx942"))
+    (archive,) = site.rglob("*.kpack")
+    assert archive.samefile(next(site.rglob("libengine.so")).parent / marker.replace("@GFXARCH@", "gfx942"))

@@ -128,7 +128,7 @@ def test_sarif(tmp_path):
     assert [(result["ruleId"], result["level"]) for result in results] == expected and len(expected) == 2
     assert [rule["id"] for rule in scan["tool"]["driver"]["rules"]] == [code for code, _ in expected]
     uri = results[0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
-    assert unquote(uri) == path and re.fullmatch(r"[!-~]+", uri)
+    assert unquote(uri) == path.replace("-1.0-", "-") and re.fullmatch(r"[!-~]+", uri)
     assert "lib{{0}}[a] (b)" in results[0]["message"]["text"]
     assert results[0]["partialFingerprints"] != results[1]["partialFingerprints"]
 
@@ -210,3 +210,24 @@ def test_diff_check_of_growth_and_errors(tmp_path):
     mended = package(tmp_path, "p", module(tmp_path, returning(0, "f")))
     assert "[missing-library]" in rocwheel("audit", "--diff", mended, broken, "--check", code=1).stdout
     rocwheel("audit", "--diff", broken, mended, "--check")
+
+
+def test_sarif_alerts_outlive_a_version(tmp_path):
+    ext = module(tmp_path, returning(0, "f"), rpath="/build")
+
+    def identities(artifact):
+        log = json.loads(rocwheel("audit", artifact.name, "--format", "sarif", cwd=tmp_path).stdout)
+        results = log["runs"][0]["results"]
+        return [
+            (result["locations"][0]["physicalLocation"], result["partialFingerprints"]) for result in results
+        ]
+
+    wheels = [
+        package(tmp_path, "p", ext, version=version, record=str.upper)
+        for version in ("1.0", "2.0rc1+rocm7.2")
+    ]
+    assert len(identities(wheels[0])) == 2 and identities(wheels[0]) == identities(wheels[1])
+    tarballs = [tmp_path / f"app-{version}-linux.tar.gz" for version in ("1.2", "1.10.3")]
+    for tarball in tarballs:
+        run("tar", "-czf", tarball, ext.name, cwd=tmp_path)
+    assert identities(tarballs[0]) == identities(tarballs[1]) != []

@@ -1,5 +1,9 @@
-"""run.py BUILD_FOLDER [SECONDS] [TARGET...]: seeds each target's corpus from source, and fuzzes it."""
+"""run.py BUILD_FOLDER [SECONDS] [TARGET...]: seeds each target's corpus from source, and fuzzes it.
 
+With "seeds" in place of SECONDS, each target gets its seeds once, whole and cut short. That needs no libFuzzer.
+"""
+
+import gzip
 import json
 import os
 import re
@@ -69,6 +73,8 @@ def bundle_seeds(_):
     for version in (1, 2, 3):
         for method in ("zlib", "zstd"):
             yield gpu.compress(plain, version, method)
+    yield gzip.compress(plain)
+    yield b"text" + gpu.code_object() + gpu.bundle({"gfx90a": gpu.code_object()}, alignment=8)
     yield gpu.kpack_marker("../.kpack/a_@GFXARCH@.kpack")
 
 
@@ -144,7 +150,22 @@ SEEDS = {
 }
 
 
+def replay(build, target):
+    with tempfile.TemporaryDirectory() as scratch:
+        seeds = list(SEEDS[target](Path(scratch)))
+        inputs = [seed[: len(seed) * quarters // 4] for seed in seeds for quarters in (1, 2, 3, 4)]
+        files = [Path(scratch, f"input-{index}") for index in range(len(inputs))]
+        for file, data in zip(files, inputs, strict=True):
+            file.write_bytes(data)
+        result = run(build / "bin/replay", *files, env={"FUZZ_TARGET": target, "PATH": scratch}, code=None)
+    verdict = "nothing found" if result.returncode == 0 else f"FOUND:\n{result.stderr[:4000]}"
+    print(f"{target}: {len(inputs)} inputs, {verdict}", flush=True)
+    return result.returncode == 0
+
+
 def fuzz(build, target, seconds):
+    if seconds == "seeds":
+        return replay(build, target)
     corpus = build / "corpus" / target
     corpus.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:

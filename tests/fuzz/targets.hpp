@@ -7,6 +7,7 @@
 #include <string>
 
 #include "gpu/cuda.hpp"
+#include "gpu/loose_code.hpp"
 #include "rocwheel/bundle/python.hpp"
 #include "rocwheel/bundle/undo.hpp"
 #include "rocwheel/elf/edit.hpp"
@@ -73,12 +74,15 @@ inline void device_code(const std::string& bytes) {
   gpu::read_kpack_marker(*section);
   gpu::cuda_target_ids(gpu::list_fat_binaries(*section));
   gpu::targets_in_path(bytes.substr(0, 200));
+  gpu::find_embedded_code(section);
+  io::Spool spool;
+  if (const io::SourcePtr plain = gpu::unpack_code_file(section, {.size = io::kMiB}, spool))
+    gpu::is_loadable(plain);
   const gpu::Listing listing = gpu::list_bundles(section);
   for (const gpu::Bundle& bundle : listing.bundles) {
     if (bundle.plain_size > io::kMiB) return;  // Slow, and no different.
     gpu::code_object_version(section, bundle);
   }
-  io::Spool spool;
   const gpu::Pruned pruned =
       gpu::prune(section, listing, gpu::parse_choices("gfx90a"), gpu::Packing::compact, spool);
   if (pruned.content && gpu::drops_any(gpu::list_bundles(pruned.content), gpu::parse_choices("gfx90a")))

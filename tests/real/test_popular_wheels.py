@@ -55,7 +55,15 @@ def test_popular_wheel(tmp_path, interpreter, requirement):
     entry = LIST["wheels"][requirement]
     python = interpreter(entry.get("python"))
     wheel = fetch(requirement, python)
-    if "lacks" in entry:
+    policy = "manylinux"
+    if "imported_by" in entry:
+        assert errors(wheel) == []
+        assert "[imported_by]" in verify(wheel, "--python", python, code=1)["load"]["detail"]
+        policy = tmp_path / "stated.toml"
+        lines = [f'{module} = "{importer}"' for module, importer in entry["imported_by"].items()]
+        policy.write_text("\n".join(['extends = "manylinux"', "[imported_by]", *lines]))
+        assert verify(wheel, "--python", python, "--policy", policy)["load"]["status"] == "passed"
+    elif "lacks" in entry:
         assert entry["lacks"] in verify(wheel, "--python", python, code=1)["static"]["detail"]
         before = use(wheel, python, entry["works"], tmp_path / "before", entry["lacks"], code=1)
         assert entry["lacks"] in before.stderr
@@ -66,6 +74,6 @@ def test_popular_wheel(tmp_path, interpreter, requirement):
     else:
         assert errors(wheel) == []
         assert verify(wheel, "--python", python)["load"]["status"] == "passed"
-    repaired = repair(wheel, "--policy", "manylinux", "--python", python, to=tmp_path / "out")
+    repaired = repair(wheel, "--policy", policy, "--python", python, to=tmp_path / "out")
     assert errors(repaired) == []
     use(repaired, python, entry["works"], tmp_path / "after", entry.get("lacks"))

@@ -122,3 +122,9 @@ def test_the_virtual_gpu_can_be_any_that_the_runtime_knows(tmp_path):
     detail = rocm7.verify(wheel, "--policy", "lightweight", "--gfx", ",".join(gpus))["device"]["detail"]
     started = re.findall(r"(?m)^virtual (\S+): HIP 7.2 started", detail)
     assert started == gpus[:-1] and "virtual gfx1310: this ROCm does not start on it" in detail, detail
+
+
+def test_the_virtual_gpu_has_a_memory_pool(tiny):
+    code = "import ctypes as c, tiny; hip = c.CDLL(tiny._ext.__file__); at = c.c_void_p()"
+    code += "; assert hip.hipMallocAsync(c.byref(at), c.c_size_t(1 << 20), None) == 0 and at"
+    assert "virtual gfx942" in rocm7.rocwheel("trace", tiny, "--gfx", GPU, "--run", code).stdout

@@ -61,5 +61,8 @@ Findings examine(const Examination& subject);
 
 /// The part of `examine` that can be asked of an output which is not yet written.
 Findings find_missing_members(const policy::Policy& policy, const std::vector<archive::Member>& members);
+/// The same for `variables`, each with the path that it is set to, and the paths that the output installs.
+Findings find_missing_paths(const policy::Policy& policy, const std::map<std::string, std::string>& variables,
+                            const Strings& installed);
 
 }  // namespace rocwheel::audit

@@ -90,6 +90,7 @@ struct Report {
   std::vector<BackEnd> back_ends = {};
   Strings cuda_targets = {};          ///< Those that every binary with CUDA code has, outside the back ends.
   std::optional<HostView> host = {};  ///< Set if the artifact was judged by itself.
+  scan::ReleaseClaim compiled_by = {};  ///< As the graph's.
 
   [[nodiscard]] std::size_t count(policy::Severity severity) const;
   [[nodiscard]] std::map<gpu::Target, std::uint64_t> bytes_by_target() const;

@@ -50,6 +50,9 @@ Listing list_bundles(const io::SourcePtr& section);
 /// The same, with the tables of compressed bundles unpacked on several threads.
 Listing list_bundles(const io::SourcePtr& section, unsigned jobs);
 
+/// The bundle that `bytes` start with, whatever follows it; nothing if there is none.
+std::optional<Bundle> read_first_bundle(const io::SourcePtr& bytes);
+
 /// The start of a bundle's plain form.
 std::string read_plain_start(const io::SourcePtr& section, const Bundle& bundle, std::uint64_t length);
 

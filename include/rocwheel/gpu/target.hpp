@@ -39,6 +39,9 @@ bool any_serves(const Targets& code, const Target& gpu);
 /// The real GPUs that a target stands for: itself, or a generic target's members.
 Targets gpus_of(const Target& target);
 
+/// The GPU with each feature that it leaves open set as on most machines. One that varies stays open.
+Target as_usually_set(Target gpu);
+
 /// Sorts by generation and drops repeats.
 void tidy(Targets& targets);
 Strings ids_of(const Targets& targets);

@@ -66,6 +66,12 @@ struct Data {
   std::string reason = {};  ///< For a file that was asked for, and is not the data of `owner`.
 };
 
+/// A bundle in a file of its own, which keeps its code for these GPUs only.
+struct PrunedFile {
+  const scan::DeviceFile* file;
+  gpu::Choices gpus;
+};
+
 /// A Python script that takes the place of a program which had to move next to its libraries.
 struct Launcher {
   std::string path, program;
@@ -139,6 +145,7 @@ struct Plan {
   Strings already_declared = {};               ///< Those of `requirements` that METADATA needs no line for.
   std::map<std::string, Strings> extras = {};  ///< The requirements of each extra that is added.
   Strings notes = {};
+  std::vector<PrunedFile> pruned_files = {};
 };
 
 struct Inputs {

@@ -59,19 +59,29 @@ inline constexpr Code kMissingLibrary{"missing-library", Severity::error},
     kTwoOpenMpRuntimes{"two-openmp-runtimes", Severity::warning}, kAbsentData{"absent-data", Severity::note},
     kRunTimeHeaders{"run-time-headers", Severity::note}, kFalseTag{"false-tag", Severity::error},
     kBadRecords{"bad-records", Severity::error}, kOwnedElsewhere{"owned-elsewhere", Severity::warning},
-    kBorrowedLibrary{"borrowed-library", Severity::note};
+    kBorrowedLibrary{"borrowed-library", Severity::note},
+    kAssumedProvider{"assumed-provider", Severity::warning},
+    kAssumedOptionalCode{"assumed-optional-code", Severity::warning},
+    kUnusualTarget{"unusual-target", Severity::warning}, kNotShipped{"not-shipped", Severity::warning},
+    kMissingPath{"missing-path", Severity::warning};
+
+/// Those that stand where an error would, if what the audit has assumed is not so.
+inline constexpr std::array kAssumptions = {kUnreachableLibrary, kAssumedProvider, kAssumedOptionalCode};
 
 inline constexpr std::array kAll = {
-    kMissingLibrary,     kForbiddenLibrary, kMissingData,        kMissingMember,    kMissingVersion,
-    kUndefinedSymbol,    kAmbiguousLibrary, kDamagedBinary,      kCudaInRocm,       kMissingTarget,
-    kCodeTooNew,         kTwoRuntimes,      kMixedReleases,      kBuildPath,        kExecutableStack,
-    kDuplicateCopy,      kTooLargeForPypi,  kUnreachableLibrary, kShadowedLibrary,  kRenamedSingleton,
-    kUnknownRocmLibrary, kUnknownRelease,   kRestrictedLicence,  kUnusedPattern,    kUnreadDeviceCode,
-    kUntunedTarget,      kUnbundledDlopen,  kHiddenNeedsIgnored, kLinksLibpython,   kUnnormalisedName,
-    kNotInstalled,       kForeignBinary,    kUnreadable,         kUnloadableBinary, kHostDriverLibrary,
-    kOldCxxRuntime,      kNoDeviceCode,     kUnservedTarget,     kMissingLicence,   kTwoOpenMpRuntimes,
-    kAbsentData,         kRunTimeHeaders,   kFalseTag,           kBadRecords,       kOwnedElsewhere,
-    kBorrowedLibrary};
+    kMissingLibrary,     kForbiddenLibrary,   kMissingData,       kMissingMember,
+    kMissingVersion,     kUndefinedSymbol,    kAmbiguousLibrary,  kDamagedBinary,
+    kCudaInRocm,         kMissingTarget,      kCodeTooNew,        kTwoRuntimes,
+    kMixedReleases,      kBuildPath,          kExecutableStack,   kDuplicateCopy,
+    kTooLargeForPypi,    kUnreachableLibrary, kShadowedLibrary,   kRenamedSingleton,
+    kUnknownRocmLibrary, kUnknownRelease,     kRestrictedLicence, kUnusedPattern,
+    kUnreadDeviceCode,   kUntunedTarget,      kUnbundledDlopen,   kHiddenNeedsIgnored,
+    kLinksLibpython,     kUnnormalisedName,   kNotInstalled,      kForeignBinary,
+    kUnreadable,         kUnloadableBinary,   kHostDriverLibrary, kOldCxxRuntime,
+    kNoDeviceCode,       kUnservedTarget,     kMissingLicence,    kTwoOpenMpRuntimes,
+    kAbsentData,         kRunTimeHeaders,     kFalseTag,          kBadRecords,
+    kOwnedElsewhere,     kBorrowedLibrary,    kAssumedProvider,   kAssumedOptionalCode,
+    kUnusualTarget,      kNotShipped,         kMissingPath};
 }  // namespace code
 
 }  // namespace rocwheel::policy

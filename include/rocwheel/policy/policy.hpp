@@ -44,6 +44,9 @@ struct Provider {
   std::string index = {};     ///< Where pip finds the requirement, if not in its default index.
   std::string openmp = {};    ///< The stem of the OpenMP runtime that it loads.
   Strings installed_at = {};  ///< Its folders on this machine, where they are known. They are not recorded.
+  std::string later_index = {};  ///< In place of `index`, from the release `later_index_since` on.
+  io::Version later_index_since = {};
+  Strings device_gpus = {};  ///< Those that have a `device_requirement`. With none, all are taken to.
 
   /// Whether the libraries may come from the host's own folders, and not only from another wheel.
   [[nodiscard]] bool uses_host() const { return has(folders, kLoader); }
@@ -57,6 +60,8 @@ struct Rule {
   std::optional<bool> clear_execstack = {};
   std::string provider = {};
   bool from_flag = false;
+  /// The requirement that the library is taken to come with, on a guess. No policy file has this key.
+  std::string assumed_from = {};
 };
 
 /// What settled a library's action.
@@ -80,6 +85,7 @@ struct Decision {
   std::string group;
   const Library* library = nullptr;
   Cause cause = Cause::no_rule;
+  std::string assumed_from = {};  ///< As the rule's.
 
   /// By the catalogue, or by lying under a ROCm root. Never under a policy that ignores the catalogue.
   [[nodiscard]] bool is_rocm() const { return group == group::kRocm; }
@@ -129,7 +135,14 @@ struct Policy {
   /// For an artifact that others finished: its code may load a library before the files that link it. No
   /// policy file has this key.
   bool trusts_load_order = false;
+  std::map<std::string, std::string> plain_environment = {};  ///< Set at import, each as it is written.
+  Strings loaded_first =
+      {};  ///< The artifact's libraries that its code loads ahead of the files that need them.
+  std::map<std::string, std::string> imported_by = {};  ///< For a module that users do not import: who does.
+  /// Globs for the members whose device code, which no binary registers, every GPU needs, or none does.
+  Strings required_kernels = {}, optional_kernels = {};
 
+  [[nodiscard]] bool is_loaded_first(const std::string& library) const;
   /// The catalogue's entry, whether or not this policy uses the catalogue.
   [[nodiscard]] const Library* find_library(const std::string& library) const;
   /// Whether the catalogue has it as one of ROCm's, whether or not this policy uses the catalogue.

@@ -65,6 +65,8 @@ struct Repair {
   /// These two are for a main wheel. The projects are those of the set's other wheels.
   std::vector<audit::Download> downloads = {};
   Strings projects = {};
+  /// `gpus`, with the settings or members named wherever the code does not serve them all.
+  Strings served = {};
 
   [[nodiscard]] bool is_companion() const { return role != Role::whole && role != Role::main; }
 };

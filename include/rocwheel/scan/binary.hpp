@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -71,6 +72,10 @@ struct Binary {
   io::Version linker_version = {};  ///< Of a PE file.
   Strings load_faults = {};         ///< Why the loader would refuse it.
   bool is_for_other_system = false;
+
+  /// The bytes of the code objects in its data, for each target. They are read once, by one thread.
+  [[nodiscard]] const std::map<gpu::Target, std::uint64_t>& embedded_code() const;
+  mutable std::optional<std::map<gpu::Target, std::uint64_t>> read_embedded_code = {};
 };
 
 /// Nothing if the file is neither a program nor a shared library. Fails if it is a damaged one.
@@ -82,6 +87,9 @@ using Symbol = elf::Symbol;
 
 /// Visits imports and exports.
 void for_each_symbol(const Binary& binary, const std::function<void(const Symbol&)>& visit);
+
+/// What the compilers that built it say of themselves, in an ELF file's .comment.
+Strings read_compiler_notes(const Binary& binary);
 
 /// The symbol versions that a library defines.
 Strings defined_versions(const Binary& binary);

@@ -96,6 +96,9 @@ struct DataSet {
   std::string variable = {}, value = {};
 };
 
+/// What the policy says of device code that no binary registers.
+enum class Necessity : std::uint8_t { unstated, required, optional };
+
 struct Node {
   Location location;   ///< With links resolved.
   std::string member;  ///< Its path in the archive, if the artifact or the stash holds it.
@@ -113,6 +116,12 @@ struct Node {
   bool shipped = false;      ///< It is in the artifact, or is to be vendored.
   bool dispensable = false;  ///< All that need it can do without it on a GPU that it has no code for.
   std::optional<std::size_t> back_end = {};  ///< Among the graph's, if it is loaded only as part of one.
+  std::map<gpu::Target, std::uint64_t> embedded_code = {};  ///< As its binary's, if it is the project's own.
+  Necessity necessity =
+      Necessity::unstated;  ///< Of that code, or of itself if it is one of a binary for each GPU.
+
+  bool calls_dlopen = false;        ///< And so may ask for a vendored library under one of its usual names.
+  bool is_named_in_python = false;  ///< By a file that uses ctypes or cffi.
 
   [[nodiscard]] bool is_own() const { return location.space == Space::artifact; }
   [[nodiscard]] bool is_vendored() const { return shipped && !is_own(); }
@@ -130,6 +139,9 @@ struct DeviceFile {
   std::uint64_t size = 0;
   gpu::Targets targets;
   unsigned version = 0;
+  io::SourcePtr plain = {};  ///< Its content, unpacked if the file is zstd or gzip.
+  bool is_loadable = false;  ///< By the runtime, as opposed to the compiler.
+  Necessity necessity = Necessity::unstated;
 };
 
 /// One of several builds of the same interface, of which the artifact opens one at run time.
@@ -174,6 +186,7 @@ struct Graph {
       std::vector<std::shared_ptr<const Binary>>{};
   std::vector<DataSet> added_data = {};  ///< What the user added. Each file's path is its destination.
   std::vector<BackEnd> back_ends = {};
+  ReleaseClaim compiled_by = {};  ///< A hint for people. The compiler need not be from the runtime's release.
 
   [[nodiscard]] const Node* target_of(const Edge& edge) const {
     return edge.target ? &nodes[*edge.target] : nullptr;

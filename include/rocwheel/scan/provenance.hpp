@@ -15,6 +15,7 @@ struct Provenance {
   std::string package;                                 ///< Its package URL, if a package manager owns it.
   std::string licence;                                 ///< An SPDX expression where the catalogue gives one.
   std::map<std::string, io::SourcePtr> licence_texts;  ///< By "package/file".
+  Strings absent_texts = {};  ///< Those that its texts point at, and this machine lacks.
 };
 
 using Provenances = std::map<NodeId, Provenance>;

@@ -54,6 +54,8 @@ struct Options {
   Strings pruned_for = {};  ///< The --gfx that a repair pruned the artifact with, for advice.
   /// If there are any, the load check must pass a second time, with these in place of `variables`.
   std::map<std::string, std::string> variables_for_second_load = {};
+  /// Run the checks in a new environment, into which pip or uv has installed what the wheel requires.
+  bool install_requirements = false;
 };
 
 struct Result {

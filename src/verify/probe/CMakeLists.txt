@@ -3,12 +3,15 @@
 
 add_library(rocwheel-guard MODULE guard.cpp)
 add_library(rocwheel-files MODULE file_guard.cpp)
+add_library(rocwheel-dlopens MODULE dlopen_watch.cpp)
+# Its hook must jump to dlopen, and not call it.
+target_compile_options(rocwheel-dlopens PRIVATE -O2)
 add_library(rocwheel-kernels MODULE kernel_registry.cpp)
 add_library(rocwheel-virtual-gpu MODULE virtual_driver.cpp virtual_queues.cpp)
 add_library(rocwheel-probe MODULE probe.cpp compiler.cpp launch.cpp libraries.cpp amd.cpp nvidia.cpp)
 add_executable(rocwheel-probe-host host.cpp)
 
-set(probe_targets rocwheel-guard rocwheel-files rocwheel-kernels rocwheel-virtual-gpu rocwheel-probe rocwheel-probe-host)
+set(probe_targets rocwheel-guard rocwheel-files rocwheel-dlopens rocwheel-kernels rocwheel-virtual-gpu rocwheel-probe rocwheel-probe-host)
 foreach(target ${probe_targets})
   set_target_properties(${target} PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden SKIP_BUILD_RPATH ON UNITY_BUILD OFF
                                              RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
@@ -17,7 +20,7 @@ foreach(target ${probe_targets})
   target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 endforeach()
 # A preloaded library comes first in every look-up, so it must not export the templates that it instantiates.
-foreach(target rocwheel-files rocwheel-kernels rocwheel-virtual-gpu)
+foreach(target rocwheel-files rocwheel-dlopens rocwheel-kernels rocwheel-virtual-gpu)
   target_link_options(${target} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/preload.map)
 endforeach()
 
@@ -25,6 +28,6 @@ endforeach()
 target_link_libraries(rocwheel_verify PRIVATE nlohmann_json::nlohmann_json)
 
 # What the program embeds.
-set(probe_files ${CMAKE_CURRENT_SOURCE_DIR}/driver.py ${PROJECT_SOURCE_DIR}/policies/facts/verify/verification.toml
-    PARENT_SCOPE)
+file(GLOB for_python CONFIGURE_DEPENDS *.py protocol.hpp)
+set(probe_files ${for_python} ${PROJECT_SOURCE_DIR}/policies/facts/verify/verification.toml PARENT_SCOPE)
 set(probe_targets ${probe_targets} PARENT_SCOPE)

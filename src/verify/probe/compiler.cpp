@@ -47,13 +47,13 @@ std::string compile_kernels(const Compiler& compiler, const std::string& target,
               (program != nullptr ? "\n" + fetch("ProgramLog").substr(0, 2000) : ""));
 }
 
-void look_up_bundles(const Pairs& job) {
+void look_up_bundles(const Pairs<Job>& job) {
   constexpr std::size_t kTable = 4096;  // As much as the runtime shows to comgr.
-  const std::vector<std::string> bundles = job.all("bundle");
+  const std::vector<std::string> bundles = job.all(Job::bundle);
   const std::vector<Library> loaded = definers_of("amd_comgr_lookup_code_object");
   if (bundles.empty() || loaded.empty()) return;
   const Library& comgr = loaded.front();
-  std::ifstream tables(job.last("tables-file"), std::ios::binary);
+  std::ifstream tables(job.last(Job::tables_file), std::ios::binary);
   std::string table(kTable, '\0');
   std::size_t found = 0;
   begin_step("look up code objects through comgr");
@@ -75,7 +75,7 @@ void look_up_bundles(const Pairs& job) {
     }
     comgr.get<abi::ReleaseData>("amd_comgr_release_data")(data);
   }
-  report("looked-up", std::to_string(found));
+  report(Event::looked_up, std::to_string(found));
 }
 
 }  // namespace rocwheel::probe

@@ -47,35 +47,35 @@ const char* find_caller(const Predicate& accepts) {
 const char* asker_inside(const char* glob) {
   return find_caller([&](const char* file) {
     return matches(glob, file_name(file)) &&
-           rules().lists_file("inside", file[0] == '\0' ? "/proc/self/exe" : file);
+           rules().lists_file(Rule::inside, file[0] == '\0' ? "/proc/self/exe" : file);
   });
 }
 
 bool is_hidden(const char* path, Use use) {
   const char* asker = nullptr;
-  // Each "hide" is followed by a "from", which names the libraries that it is hidden from.
-  rules().find("hide", [&](const char* glob) {
-    if (matches(glob, path) && exists(path) && !rules().lists_file("private", path))
+  rules().find(Rule::hide, [&](const char* glob) {
+    if (matches(glob, path) && exists(path) && !rules().lists_file(Rule::never_hide, path))
       asker = asker_inside(Rules::next_value(glob));
     return asker != nullptr;
   });
-  if (asker != nullptr && !rules().lists("optional", path))
-    report_pair(use == Use::look ? "hidden" : "file-leak", path, asker);
+  if (asker != nullptr && !rules().lists(Rule::optional, path))
+    report_pair(use == Use::look ? Event::hidden : Event::file_leak, path, asker);
   return asker != nullptr;
 }
 
 /// Tells of a file that a library sought in the artifact in vain, since few libraries name it in their
 /// errors.
 void report_if_absent(const char* path) {
-  if (rules().value("report-absent") == nullptr || !rules().lists("inside", path) || exists(path)) return;
-  if (const char* asker = asker_inside("*")) report_pair("absent", path, asker);
+  if (rules().value(Rule::report_absent) == nullptr || !rules().lists(Rule::inside, path) || exists(path))
+    return;
+  if (const char* asker = asker_inside("*")) report_pair(Event::absent, path, asker);
 }
 
 void report_if_traced(const char* path, Use use) {
-  if (rules().value("trace") == nullptr || use == Use::look || !exists(path)) return;
+  if (rules().value(Rule::trace) == nullptr || use == Use::look || !exists(path)) return;
   const char* asker =
-      find_caller([](const char* file) { return !rules().lists("plumbing", file_name(file)); });
-  report_pair(use == Use::run ? "ran" : "opened", path, asker != nullptr ? asker : "");
+      find_caller([](const char* file) { return !rules().lists(Rule::plumbing, file_name(file)); });
+  report_pair(use == Use::run ? Event::ran : Event::opened, path, asker != nullptr ? asker : "");
 }
 
 /// The file that a program's name stands for. A shell command counts as its first word.
@@ -94,8 +94,9 @@ const char* find_program(const char* command, Path& path) {
 
 /// The path to pass on to libc; null if the file is to seem absent.
 const char* judge(const char* path, Use use, Path& buffer) {
-  if (rules().lists("virtual", path) || (use == Use::look && rules().lists("virtual-to-look-at", path))) {
-    std::snprintf(buffer.data(), buffer.size(), "%s%s", rules().value("virtual-root"), path);
+  if (rules().lists(Rule::virtual_path, path) ||
+      (use == Use::look && rules().lists(Rule::virtual_to_look_at, path))) {
+    std::snprintf(buffer.data(), buffer.size(), "%s%s", rules().value(Rule::virtual_root), path);
     return buffer.data();
   }
   const char* file = use == Use::run ? find_program(path, buffer) : path;

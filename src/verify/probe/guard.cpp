@@ -22,33 +22,33 @@ bool is_for_another_distribution(const char* path) {
 }
 
 bool is_allowed(const char* path, const char* asker) {
-  if (rules.lists("allow", file_name(path)) || rules.lists("allow-path", path)) return true;
-  if (rules.lists_file("inside", asker[0] == '\0' ? "/proc/self/exe" : asker)) return false;
+  if (rules.lists(Rule::allow, file_name(path)) || rules.lists(Rule::allow_path, path)) return true;
+  if (rules.lists_file(Rule::inside, asker[0] == '\0' ? "/proc/self/exe" : asker)) return false;
   // The interpreter and other packages have needs of their own. Python code can ask too, through ctypes.
-  return !rules.lists("agent", file_name(asker)) || !rules.lists("deny", file_name(path)) ||
+  return !rules.lists(Rule::agent, file_name(asker)) || !rules.lists(Rule::deny, file_name(path)) ||
          is_for_another_distribution(path);
 }
 
 /// What the loader is to try in place of `name`; null for nothing.
 const char* judge(const char* name, const char* asker) {
   if (std::strchr(name, '/') == nullptr) {
-    if (rules.lists("unfound", name)) report_pair("sought", name, asker);
+    if (rules.lists(Rule::unfound, name)) report_pair(Event::sought, name, asker);
     // LD_PRELOAD cannot hold a path with a space, so it holds bare names.
     const char* preload =
-        rules.find("preload", [&](const char* path) { return std::strcmp(file_name(path), name) == 0; });
+        rules.find(Rule::preload, [&](const char* path) { return std::strcmp(file_name(path), name) == 0; });
     return preload != nullptr ? preload : name;
   }
   if (!exists(name)) return name;
-  if (rules.value("trace") != nullptr) {
-    report_pair("loaded", name, asker);
+  if (rules.value(Rule::trace) != nullptr) {
+    report_pair(Event::loaded, name, asker);
     return name;
   }
-  if (rules.lists_file("inside", name)) {
-    report_pair("inside", name, asker);
+  if (rules.lists_file(Rule::inside, name)) {
+    report_pair(Event::inside, name, asker);
     return name;
   }
   if (is_allowed(name, asker)) return name;
-  report_pair("leak", name, asker);
+  report_pair(Event::leak, name, asker);
   return nullptr;
 }
 
@@ -57,7 +57,7 @@ const char* judge(const char* name, const char* asker) {
 ROCWHEEL_EXPORT unsigned la_version(unsigned version) {
   rules = Rules(kLibraryRulesVariable);
   if (rules.empty()) return 0;
-  report_pair("guarded", "", "");
+  report_pair(Event::guarded, "", "");
   return version < LAV_CURRENT ? version : LAV_CURRENT;
 }
 

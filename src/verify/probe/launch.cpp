@@ -109,7 +109,7 @@ Device select(const Runtime& runtime, int index) {
 
 void try_test_kernels(const Platform& platform, const Runtime& runtime, int index, bool executes) {
   const Device device = select(runtime, index);
-  report("target", device.target);
+  report(Event::target, device.target);
   TestKernels kernels(runtime, device, index);
   if (const std::optional<Compiler> compiler = platform.find_compiler()) {
     kernels.load(*compiler);
@@ -118,7 +118,7 @@ void try_test_kernels(const Platform& platform, const Runtime& runtime, int inde
     kernels.fill(executes);
   }
   const std::string outcome = executes ? ": " + std::to_string(kValues) + " values right" : "";
-  report("device", device.name + " (" + device.target + "), " + runtime.version() + outcome);
+  report(Event::device, device.name + " (" + device.target + "), " + runtime.version() + outcome);
 }
 
 std::vector<RegisteredKernel> kernels_of(const std::string& path) {
@@ -147,8 +147,8 @@ void resolve_kernels(const Runtime& runtime, const std::string& path) {
     runtime.check(std::string("the kernel ") + kernel.name,
                   runtime.get_attributes(attributes.data(), kernel.handle));
   }
-  report("code-objects", std::to_string(wrappers.size()));
-  report("kernels", std::to_string(kernels.size()));
+  report(Event::code_objects, std::to_string(wrappers.size()));
+  report(Event::kernels, std::to_string(kernels.size()));
 }
 
 /// For device code that no loaded binary registers: a program's, a file's, or CUDA's.
@@ -161,16 +161,16 @@ void load_image(const Runtime& runtime, const std::string& copy) {
   void* module = nullptr;
   runtime.check("the runtime refuses it",
                 runtime.load_module(&module, images.emplace_back(bytes.str()).data()));
-  report("code-objects", "1");
+  report(Event::code_objects, "1");
 }
 
-void prove_artifact(const Runtime& runtime, const Pairs& job) {
+void prove_artifact(const Runtime& runtime, const Pairs<Job>& job) {
   std::set<std::string> faulty;
-  for (const std::string& path : job.all("kernels-of")) {
+  for (const std::string& path : job.all(Job::kernels_of)) {
     if (runtime.get_attributes == nullptr) break;
     attempt("load the device code of " + path, path, [&] { resolve_kernels(runtime, path); });
   }
-  for (const std::string& image : job.all("image")) {
+  for (const std::string& image : job.all(Job::image)) {
     const std::pair<std::string, std::string> fields = cut_field(image);  // The copy, and where it came from.
     const std::string& path = fields.second;
     if (faulty.contains(path)) continue;
@@ -186,18 +186,17 @@ void Runtime::check(const std::string& call, int error) const {
   if (error != 0) throw Fault(call + ": " + error_name(error));
 }
 
-void launch(const Platform& platform, const Pairs& job) {
+void launch(const Platform& platform, const Pairs<Job>& job) {
   begin_step("start the runtime");
   const Runtime runtime = platform.bind_runtime();
-  const int count = start(runtime, job.contains("real"));
-  if (job.contains("test-kernels")) {
+  const int count = start(runtime, job.contains(Job::real));
+  if (job.contains(Job::test_kernels)) {
     for (int index = 0; index < count; ++index)
-      try_test_kernels(platform, runtime, index, job.contains("executes"));
+      try_test_kernels(platform, runtime, index, job.contains(Job::executes));
   }
-  report("runtime", runtime.version());
-  report("ready", "");
-  if (!job.contains("prove-on")) return;
-  select(runtime, std::stoi(job.last("prove-on")));
+  report(Event::ready, runtime.version());
+  if (!job.contains(Job::prove_on)) return;
+  select(runtime, std::stoi(job.last(Job::prove_on)));
   prove_artifact(runtime, job);
 }
 

@@ -216,19 +216,24 @@ constexpr auto kLibraryCalls = std::to_array<LibraryCall>({
 
 }  // namespace
 
-void call_libraries(const Runtime& runtime, const Pairs& job) {
-  const std::vector<std::string> linked = job.all("call");
-  const std::vector<std::string> omitted = job.all("omit");
+void call_libraries(const Runtime& runtime, const Pairs<Job>& job) {
+  const std::vector<std::string> linked = job.all(Job::call);
+  const std::vector<std::string> omitted = job.all(Job::omit);
   for (const LibraryCall& entry : kLibraryCalls) {
     if (std::ranges::find_first_of(linked, entry.keys) == linked.end()) continue;
-    for (const Library& library : definers_of(entry.symbol)) {
+    const std::vector<Library> loaded = definers_of(entry.symbol);
+    if (loaded.empty()) {
+      report(Event::remark,
+             std::string(entry.name) + " was not checked: nothing that is loaded has " + entry.symbol);
+    }
+    for (const Library& library : loaded) {
       if (std::ranges::find(omitted, library.path) != omitted.end()) continue;
-      const Calls calls(runtime, library, job.contains("executes"));
+      const Calls calls(runtime, library, job.contains(Job::executes));
       const std::string step = std::string("call ") + entry.name + " (" + library.path + ")";
       try {
-        if (attempt(step, library.path, [&] { entry.call(calls); })) report("called", entry.name);
+        if (attempt(step, library.path, [&] { entry.call(calls); })) report(Event::called, entry.name);
       } catch (const Obstacle& obstacle) {
-        report("note", std::string(entry.name) + " was not checked: " + obstacle.what());
+        report(Event::remark, std::string(entry.name) + " was not checked: " + obstacle.what());
       }
     }
   }

@@ -12,16 +12,25 @@
 namespace rocwheel::probe {
 namespace {
 
-Pairs read_pairs(const char* variable) {
-  const char* path = std::getenv(variable);
+Pairs<Job> read_job() {
+  const char* path = std::getenv(kJobVariable);
   const std::ifstream file(path != nullptr ? path : "", std::ios::binary);
   std::ostringstream bytes;
   bytes << file.rdbuf();
-  return Pairs(bytes.str());
+  return Pairs<Job>(bytes.str());
 }
 
-/// A plug-in may take symbols from its host without linking it, so a failure gets a second try with all
-/// the artifact's other libraries in the global scope.
+/// Puts these libraries into the global scope, in whatever order lets the most of them in.
+void open_globally(std::vector<std::string> paths) {
+  const auto opens = [](const std::string& path) {
+    return dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL) != nullptr;
+  };
+  for (bool progressed = true; progressed;) progressed = std::erase_if(paths, opens) != 0;
+}
+
+/// Gets the libraries into the process by any means, for what comes after. A file that is refused gets a
+/// second try with all the others in the global scope. Whether a user gets it that far is for `open_alone` to
+/// show.
 void open_libraries(const std::vector<std::string>& paths) {
   std::vector<std::string> left;
   for (const std::string& path : paths) {
@@ -32,55 +41,71 @@ void open_libraries(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
   for (const std::string& path : left) {
     begin_step("dlopen " + path, path);
-    if (dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL) == nullptr) report("unbound", path + "\n" + dlerror());
+    if (dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL) == nullptr)
+      report(Event::unbound, path + "\n" + dlerror());
   }
 }
 
-/// Opens each library in a process that has opened nothing else of ours. The order in which initialisers run
-/// and symbols bind depends on what is loaded already, so one library can hide a crash in another.
-void open_each_alone(const std::vector<std::string>& paths) {
-  for (const std::string& path : paths) {
+void open_or_report(const std::string& path, const Pairs<Job>& job) {
+  open_globally(job.all(Job::loaded_first));
+  if (dlopen(path.c_str(), RTLD_NOW) != nullptr) return;
+  const std::vector<std::string> of_programs = job.all(Job::program_library);
+  open_globally(of_programs);
+  if (dlopen(path.c_str(), RTLD_NOW) == nullptr) {
+    report(Event::refused_alone, path + "\n" + dlerror());
+  } else if (std::ranges::find(of_programs, path) == of_programs.end()) {
+    report(Event::needs_program, path);
+  }
+}
+
+/// Opens each library in a process that has opened no other. What is loaded already decides which names are
+/// found and how symbols bind, so one library can hide a refusal or a crash of another.
+void open_each_alone(const Pairs<Job>& job) {
+  for (const std::string& path : job.all(Job::open_alone)) {
     if (dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr) continue;
     begin_step("dlopen " + path, path);
     const pid_t child = fork();
     if (child == 0) {
-      dlopen(path.c_str(), RTLD_NOW);
+      open_or_report(path, job);
       _exit(0);
     }
     int status = 0;
     if (waitpid(child, &status, 0) == child && WIFSIGNALED(status))
-      report("crashed-alone", path + "\n" + std::to_string(WTERMSIG(status)));
+      report(Event::crashed_alone, path + "\n" + std::to_string(WTERMSIG(status)));
   }
 }
 
 /// The verifier found these nowhere, but Python code may have loaded them from where only it knows.
 void report_lacking(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
-    if (dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD) == nullptr) report("lacking", name);
+    if (dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD) == nullptr) report(Event::lacking, name);
   }
 }
 
-void check_compiler(const Platform& platform, const Pairs& job) {
+void check_compiler(const Platform& platform, const Pairs<Job>& job) {
   const std::optional<Compiler> compiler = platform.find_compiler();
   if (!compiler) throw Obstacle(platform.without_compiler);
-  std::ofstream(job.last("code-file"), std::ios::binary)
-      << compile_kernels(*compiler, job.last("target"), job.contains("headers"));
-  report("compiler", compiler->library.path);
+  const auto [target, file] = cut_field(job.last(Job::compile));
+  std::ofstream(file, std::ios::binary) << compile_kernels(*compiler, target, job.contains(Job::headers));
+  report(Event::compiler, compiler->library.path);
   look_up_bundles(job);
 }
 
-void check(const Pairs& job) {
-  open_each_alone(job.all("open-alone"));
-  open_libraries(job.all("open"));
-  report_lacking(job.all("unfound"));
-  const Platform platform = job.last("platform") == "nvidia" ? nvidia_platform() : amd_platform();
-  if (job.last("check") == "compile") check_compiler(platform, job);
-  if (job.last("check") == "launch") launch(platform, job);
+void check(const Pairs<Job>& job) {
+  open_globally(job.all(Job::loaded_first));
+  open_libraries(job.all(Job::open));
+  for (const std::string& name : job.all(Job::runtime)) {
+    if (definers_of("hipInit").empty()) dlopen(name.c_str(), RTLD_NOW);
+  }
+  report_lacking(job.all(Job::unfound));
+  const Platform platform = job.last(Job::platform) == "nvidia" ? nvidia_platform() : amd_platform();
+  if (job.contains(Job::compile)) check_compiler(platform, job);
+  if (job.contains(Job::launch)) launch(platform, job);
 }
 
 }  // namespace
 
-void begin_step(const std::string& step, const std::string& file) { report("step", file + "\n" + step); }
+void begin_step(const std::string& step, const std::string& file) { report(Event::step, file + "\n" + step); }
 
 bool attempt(const std::string& step, const std::string& file, const std::function<void()>& work) {
   begin_step(step, file);
@@ -88,16 +113,16 @@ bool attempt(const std::string& step, const std::string& file, const std::functi
     work();
     return true;
   } catch (const Fault& fault) {
-    report("fail", file + "\n" + step + ": " + fault.what());
+    report(Event::fault, file + "\n" + step + ": " + fault.what());
     return false;
   }
 }
 
-void report(const std::string& key, const std::string& value) {
-  Pairs event;
-  event.add(key, value);
+void report(Event event, const std::string& value) {
+  Pairs<Event> events;
+  events.add(event, value);
   const char* path = std::getenv(kEventsVariable);
-  std::ofstream(path != nullptr ? path : "", std::ios::binary | std::ios::app) << event.bytes();
+  std::ofstream(path != nullptr ? path : "", std::ios::binary | std::ios::app) << events.bytes();
 }
 
 std::vector<Library> definers_of(const char* symbol) {
@@ -120,23 +145,28 @@ std::vector<Library> definers_of(const char* symbol) {
 
 }  // namespace rocwheel::probe
 
+extern "C" [[gnu::visibility("default")]] void rocwheel_probe_open_alone() {
+  using namespace rocwheel::probe;
+  open_each_alone(read_job());
+}
+
 extern "C" [[gnu::visibility("default")]] void rocwheel_probe_check() {
   using namespace rocwheel::probe;
   try {
-    check(read_pairs(kJobVariable));
+    check(read_job());
   } catch (const Fault& fault) {
-    report("fail", std::string("\n") + fault.what());
+    report(Event::fault, std::string("\n") + fault.what());
   } catch (const Obstacle& obstacle) {
-    report("skip", obstacle.what());
+    report(Event::obstacle, obstacle.what());
   }
 }
 
 extern "C" [[gnu::visibility("default")]] void rocwheel_probe_finish() {
   using namespace rocwheel::probe;
-  for (const Library& runtime : definers_of("hipInit")) report("HIP", runtime.path);
-  for (const Library& runtime : definers_of("hsa_init")) report("HSA", runtime.path);
+  for (const Library& runtime : definers_of("hipInit")) report(Event::hip_runtime, runtime.path);
+  for (const Library& runtime : definers_of("hsa_init")) report(Event::hsa_runtime, runtime.path);
   begin_step("exit");
-  report("done", "done");
+  report(Event::done, "");
   // The libraries' handles and the runtime's queues are still open, and taking them down proves nothing.
-  if (read_pairs(kJobVariable).contains("leave-at-once")) _exit(0);
+  if (read_job().contains(Job::leave_at_once)) _exit(0);
 }

@@ -16,7 +16,7 @@
 
 namespace rocwheel::probe {
 
-void report(const std::string& key, const std::string& value);
+void report(Event event, const std::string& value);
 
 /// Says what is about to be done, and to which file, so that a crash or a hang can be laid at its door.
 void begin_step(const std::string& step, const std::string& file = "");
@@ -98,9 +98,9 @@ Platform nvidia_platform();
 
 /// The code object of the test kernels. With `headers`, their source includes HIP's.
 std::string compile_kernels(const Compiler& compiler, const std::string& target, bool headers = false);
-void look_up_bundles(const Pairs& job);
-void launch(const Platform& platform, const Pairs& job);
+void look_up_bundles(const Pairs<Job>& job);
+void launch(const Platform& platform, const Pairs<Job>& job);
 /// Makes one small call into each ROCm library that the job names.
-void call_libraries(const Runtime& runtime, const Pairs& job);
+void call_libraries(const Runtime& runtime, const Pairs<Job>& job);
 
 }  // namespace rocwheel::probe

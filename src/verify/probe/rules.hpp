@@ -31,14 +31,16 @@ inline bool matches(const char* glob, const char* text) { return fnmatch(glob, t
 inline bool exists(const char* path) { return syscall(SYS_faccessat, AT_FDCWD, path, F_OK) == 0; }
 
 /// Appends an event whose value has two fields.
-inline void report_pair(const char* key, const char* first, const char* second) {
+inline void report_pair(Event event, const char* first, const char* second) {
   const char* events = std::getenv(kEventsVariable);
   const long file = events == nullptr ? -1 : syscall(SYS_openat, AT_FDCWD, events, O_WRONLY | O_APPEND);
   if (file < 0) return;
   const auto piece = [](const char* text, std::size_t terminators) {
     return iovec{const_cast<char*>(text), std::strlen(text) + terminators};
   };
-  const std::array<iovec, 4> pieces = {piece(key, 1), piece(first, 0), piece("\n", 0), piece(second, 1)};
+  const std::array<char, 2> key = {letter_of(event)};
+  const std::array<iovec, 4> pieces = {piece(key.data(), 0), piece(first, 0), piece("\n", 0),
+                                       piece(second, 1)};
   if (writev(static_cast<int>(file), pieces.data(), pieces.size()) < 0) _exit(125);
   syscall(SYS_close, file);
 }
@@ -63,29 +65,27 @@ class Rules {
 
   /// The first value under `key` that `accepts` takes; null if there is none.
   template <class Predicate>
-  const char* find(const char* key, const Predicate& accepts) const {
-    for (const char* at = begin_; at < end_;) {
-      const char* value = skip(at);
-      if (std::strcmp(at, key) == 0 && accepts(value)) return value;
-      at = skip(value);
+  const char* find(Rule key, const Predicate& accepts) const {
+    for (const char* pair = begin_; pair < end_; pair = skip(pair)) {
+      if (pair[0] == letter_of(key) && accepts(pair + 1)) return pair + 1;
     }
     return nullptr;
   }
 
-  [[nodiscard]] const char* value(const char* key) const {
+  [[nodiscard]] const char* value(Rule key) const {
     return find(key, [](const char*) { return true; });
   }
 
   /// The value of the pair that follows `value`.
-  static const char* next_value(const char* value) { return skip(skip(value)); }
+  static const char* next_value(const char* value) { return skip(value) + 1; }
 
   /// Whether `text` matches one of the globs under `key`.
-  [[nodiscard]] bool lists(const char* key, const char* text) const {
+  [[nodiscard]] bool lists(Rule key, const char* text) const {
     return find(key, [&](const char* glob) { return matches(glob, text); }) != nullptr;
   }
 
   /// As `lists`, for an existing path with its links resolved.
-  [[nodiscard]] bool lists_file(const char* key, const char* path) const {
+  [[nodiscard]] bool lists_file(Rule key, const char* path) const {
     std::array<char, PATH_MAX> real = {};
     return realpath(path, real.data()) != nullptr && lists(key, real.data());
   }

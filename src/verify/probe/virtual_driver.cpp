@@ -1,8 +1,7 @@
 // The virtual GPU: a preloaded stand-in for the amdgpu kernel driver, and for nothing above it.
 //
 // The file guard opens two empty files in place of /dev/kfd and the DRM render node. This library answers
-// ioctl and mmap on them. All memory is a range of one sparse file. The records and numbers are those of the
-// kernel's kfd_ioctl.h, drm.h and amdgpu_drm.h; a record is declared as far as it is used.
+// ioctl and mmap on them. All memory is a range of one sparse file.
 
 #include <dlfcn.h>
 #include <linux/ioctl.h>
@@ -12,60 +11,12 @@
 #include <chrono>
 #include <string>
 
+#include "driver_abi.hpp"
 #include "rules.hpp"
 #include "virtual_queues.hpp"
 
 namespace rocwheel::probe {
 namespace {
-
-using U32 = std::uint32_t;
-using U64 = std::uint64_t;
-
-// clang-format off
-struct Version { U32 major, minor; };
-struct CreateQueue { U64 ring, write_index, read_index, doorbell; U32 ring_size, gpu, type, percentage, priority, id; };
-struct Clocks { U64 gpu, cpu, system, frequency; };
-struct CreateEvent { U64 page; U32 trigger, type, auto_reset, node, id, slot; };
-struct WaitEvents { U64 events; U32 count, for_all, milliseconds, result; };
-struct EventData { std::array<U64, 5> details; U32 id, padding; };
-struct List { U64 items; U32 count; };
-struct Apertures { U64 lds, lds_end, scratch, scratch_end, memory, memory_end; U32 gpu, padding; };
-struct Allocate { U64 address, size, handle, offset; };
-struct Map { U64 handle, gpus; U32 count, done; };
-struct DrmVersion { int major, minor, patch; std::array<std::pair<std::size_t, char*>, 3> name_date_and_description; };
-struct DrmQuery { U64 answer; U32 size, query; };
-struct DrmDevice { std::array<U32, 4> chip; U32 family, engines, arrays; U32 counter_khz; std::array<U64, 14> unused; U64 first_address, last_address; U32 alignment; };
-// clang-format on
-
-enum class Kfd : std::uint8_t {
-  get_version = 0x01,
-  create_queue = 0x02,
-  destroy_queue = 0x03,
-  set_memory_policy = 0x04,
-  get_clock_counters = 0x05,
-  update_queue = 0x07,
-  create_event = 0x08,
-  destroy_event = 0x09,
-  set_event = 0x0A,
-  reset_event = 0x0B,
-  wait_events = 0x0C,
-  set_scratch = 0x11,
-  get_tile_config = 0x12,
-  set_trap_handler = 0x13,
-  get_apertures = 0x14,
-  acquire_vm = 0x15,
-  allocate = 0x16,
-  free = 0x17,
-  map = 0x18,
-  unmap = 0x19,
-  set_cu_mask = 0x1A,
-  allocate_gws = 0x1E,
-  set_xnack = 0x21,
-  available_memory = 0x23,
-  enable_runtime = 0x25,
-};
-
-enum class Drm : std::uint8_t { version = 0x00, get_client = 0x05, query = 0x45 };
 
 constexpr U64 kAddressSpace = U64{1} << 47U;
 // Offsets in the file. An old runtime takes the low half of the doorbells' for a place within their page.
@@ -76,7 +27,7 @@ Record& record_at(U64 address) {
   return *reinterpret_cast<Record*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-U64 number_in(const Rules& rules, const char* key) {
+U64 number_in(const Rules& rules, Rule key) {
   const char* text = rules.value(key);
   return text != nullptr ? std::strtoull(text, nullptr, 10) : 0;
 }
@@ -84,12 +35,12 @@ U64 number_in(const Rules& rules, const char* key) {
 class Driver {
  public:
   explicit Driver(const Rules& rules)
-      : gpu_id_(static_cast<U32>(number_in(rules, "gpu-id"))),
-        family_(static_cast<U32>(number_in(rules, "gpu-family"))),
-        memory_size_(number_in(rules, "gpu-memory")),
-        xnack_(number_in(rules, "gpu-xnack") != 0),
+      : gpu_id_(static_cast<U32>(number_in(rules, Rule::gpu_id))),
+        family_(static_cast<U32>(number_in(rules, Rule::gpu_family))),
+        memory_size_(number_in(rules, Rule::gpu_memory)),
+        xnack_(number_in(rules, Rule::gpu_xnack) != 0),
         memory_(memfd_create("virtual-gpu", MFD_CLOEXEC)) {
-    if (ftruncate(memory_, static_cast<off_t>(kAddressSpace)) == 0) report_pair("virtual-gpu", "", "");
+    if (ftruncate(memory_, static_cast<off_t>(kAddressSpace)) == 0) report_pair(Event::virtual_gpu, "", "");
   }
 
   [[nodiscard]] int memory() const { return memory_; }
@@ -229,7 +180,6 @@ int Driver::kfd(Kfd call, U64 argument) {
 }
 
 void answer_query(const DrmQuery& request, U32 family) {
-  constexpr U32 kIsWorking = 0x00, kDevice = 0x16;
   std::memset(&record_at<char>(request.answer), 0, request.size);
   if (request.query == kIsWorking) record_at<U32>(request.answer) = 1;
   if (request.query == kDevice && request.size >= sizeof(DrmDevice)) {
@@ -283,12 +233,12 @@ bool is_device(int file) {
     struct stat device = {};
     return stat(path, &device) == 0 && device.st_ino == opened.st_ino && device.st_dev == opened.st_dev;
   };
-  return rules().find("gpu-device", is_same) != nullptr;
+  return rules().find(Rule::gpu_device, is_same) != nullptr;
 }
 
 /// The management libraries keep a lock for each card in shared memory, and a real card's must not be taken.
 std::string shared_memory_path(const char* name) {
-  return std::string(rules().value("virtual-root")) + "/dev/shm/" + name;
+  return std::string(rules().value(Rule::virtual_root)) + "/dev/shm/" + name;
 }
 
 }  // namespace

@@ -1,0 +1,44 @@
+"""The files through which the driver hears the verifier and answers it, as protocol.hpp defines them."""
+
+from __future__ import annotations
+
+import os
+import re
+import types
+
+with open(os.path.join(os.path.dirname(__file__), "protocol.hpp"), encoding="utf-8") as header:
+    _DEFINITION = header.read()
+
+
+def _read_keys(kind: str) -> types.SimpleNamespace:
+    body = _DEFINITION.partition(f"enum class {kind} ")[2].partition("\n};")[0]
+    names = re.findall(r"(?m)^  (\w+),", body)
+    return types.SimpleNamespace(**{name: chr(ord("A") + index) for index, name in enumerate(names)})
+
+
+Job, Event = _read_keys("Job"), _read_keys("Event")
+# Taken at once, since the artifact's code may change the environment.
+PATHS = {role: os.environ[name] for role, name in re.findall(r'k(\w+)Variable = "(\w+)"', _DEFINITION)}
+
+
+def _values_in(path: str, key: str) -> list[str]:
+    with open(path, "rb") as file:
+        pairs = [os.fsdecode(pair) for pair in file.read().split(b"\0")]
+    return [pair[1:] for pair in pairs if pair.startswith(key)]
+
+
+def asked(key: str) -> list[str]:
+    return _values_in(PATHS["Job"], key)
+
+
+def reported(key: str) -> list[str]:
+    return _values_in(PATHS["Events"], key)
+
+
+def report(key: str, *fields: str) -> None:
+    value = "\n".join(fields).replace("\0", "")
+    with open(PATHS["Events"], "ab") as events:
+        events.write(f"{key}{value}\0".encode(errors="backslashreplace"))
+
+
+SITE = asked(Job.site)[0]
