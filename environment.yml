@@ -26,6 +26,7 @@ dependencies:
   - liblief=0.17
   - libarchive=*=lgpl*
   - libzip
+  - libcapstone=5
   # To link libarchive statically; see cmake/Dependencies.cmake.
   - bzip2
   - liblzma-devel

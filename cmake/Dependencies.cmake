@@ -13,7 +13,7 @@ if(LIEF_FOUND AND LIEF_VERSION VERSION_LESS 0.17)
   list(APPEND rocwheel_missing "LIEF 0.17 or later")
 endif()
 
-foreach(pair libzip=libzip libarchive=libarchive libdeflate=libdeflate zlib_ng=zlib-ng zstd=libzstd)
+foreach(pair libzip=libzip libarchive=libarchive libdeflate=libdeflate zlib_ng=zlib-ng zstd=libzstd capstone=capstone)
   string(REPLACE "=" ";" pair ${pair})
   list(GET pair 0 target)
   list(GET pair 1 module)
@@ -48,4 +48,15 @@ if(ROCWHEEL_STATIC_LIBARCHIVE)
   set_property(TARGET PkgConfig::libarchive PROPERTY INTERFACE_LINK_LIBRARIES
                ${LIBARCHIVE_STATIC_LIBRARY} PkgConfig::libarchive_filters BZip2::BZip2 OpenSSL::Crypto)
   set_property(TARGET PkgConfig::libarchive APPEND PROPERTY INTERFACE_LINK_OPTIONS LINKER:--gc-sections)
+endif()
+
+# Capstone's table names every architecture that it decodes. With those names defined here, the linker takes only x86
+# from the static library, which saves the wheel a megabyte.
+if(ROCWHEEL_STATIC_LIBARCHIVE)
+  find_library(CAPSTONE_STATIC_LIBRARY libcapstone.a HINTS ${capstone_LIBRARY_DIRS} REQUIRED)
+  set_property(TARGET PkgConfig::capstone PROPERTY INTERFACE_LINK_LIBRARIES ${CAPSTONE_STATIC_LIBRARY})
+  foreach(unused AArch64 ARM BPF EVM M680X M68K MOS65XX Mips PPC RISCV SH Sparc SystemZ TMS320C64x TRICORE WASM XCore)
+    set_property(TARGET PkgConfig::capstone APPEND PROPERTY INTERFACE_LINK_OPTIONS
+                 LINKER:--defsym=${unused}_global_init=0 LINKER:--defsym=${unused}_option=0)
+  endforeach()
 endif()

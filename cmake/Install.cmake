@@ -26,7 +26,7 @@ function(rocwheel_install_licences package pattern name)
 endfunction()
 
 # A repair cannot find the licences of libraries that are compiled in.
-foreach(package cli11 libarchive nlohmann_json tomlplusplus xxhash)
+foreach(package cli11 libarchive libcapstone nlohmann_json tomlplusplus xxhash)
   rocwheel_install_licences(${package} info/licenses/* ${package})
 endforeach()
 # Nor those of libstdc++ and libgcc, whose packages have only the exception to the GPL. The linker's has the GPL.

@@ -42,8 +42,10 @@ struct PolicyChoice {
   bool python_loader = true;
   std::optional<bool> runtime_from_driver = {};
   bool headers = false;
-  Strings added_data = {};   ///< Each is "SOURCE:DEST".
-  Strings borrow_from = {};  ///< Installed distributions whose libraries stay theirs.
+  Strings added_data = {};    ///< Each is "SOURCE:DEST".
+  Strings borrow_from = {};   ///< Installed distributions whose libraries stay theirs.
+  bool shake = false;         ///< Drop from the vendored files what the artifact cannot reach.
+  Strings keep_symbols = {};  ///< Globs of the exports that stay all the same.
 };
 
 /// What all three requests have.
@@ -72,6 +74,7 @@ struct RepairRequest {
   bool one_folder = false;                     ///< Several policies get no subfolders.
   /// With `split`: adds the extra "device-auto", and the source package that it requires.
   bool auto_extra = false;
+  std::string debug_folder = {};  ///< Where to keep what is stripped; "" for nowhere.
 };
 
 struct RepairResult {
@@ -101,7 +104,8 @@ struct AuditRequest {
   bool estimate_sizes = true;
   /// What this machine's libraries show of a finished artifact counts for its verdict.
   bool counts_host = false;
-  std::string python = {};  ///< In whose environment other distributions are; "" for the usual interpreter.
+  std::string python = {};    ///< In whose environment other distributions are; "" for the usual interpreter.
+  std::string why_live = {};  ///< With `shake`: a library or symbol, for the chain that keeps it.
 };
 
 struct AuditResult {

@@ -116,7 +116,8 @@ class Assembly {
         .rule = node.decision.rule,
         .fingerprint = job_.files.at(binary.node).name_seed,
         .place = node.companion_path.empty() ? io::file_name(node.location.path) : node.companion_path,
-        .group = node.decision.group});
+        .group = node.decision.group,
+        .shaken = binary.shaken});
     std::set<std::string> aliases = {node.name};
     job_.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
       if (edge.target == binary.node) aliases.insert(io::file_name(edge.need.name));

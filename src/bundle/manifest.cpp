@@ -21,7 +21,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Edit, path, original_p
                                                 runpath, executable_stack, written_search_path)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Vendored, path, name, origin, version, package,
                                                 licence, rule, fingerprint, place, aliases, licence_files,
-                                                group, data)
+                                                group, data, shaken)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::External, name, action, rule, provider)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Insertion, path, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Set::Wheel, file, device, is_own)
@@ -61,6 +61,7 @@ std::optional<Manifest> read_manifest(const archive::Artifact& artifact) {
 }
 
 void apply_rule(const Manifest::Rule& rule, policy::Policy& policy) {
+  if (rule.flag == "--shake" || rule.flag == "--keep-symbol") return;  // PHASE3
   if (rule.flag == "--headers") {
     policy.headers = true;
     return;

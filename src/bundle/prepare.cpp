@@ -1,142 +1,75 @@
 #include "prepare.hpp"
 
-#include "rocwheel/elf/shrink.hpp"
-#include "rocwheel/gpu/prune.hpp"
-#include "rocwheel/io/files.hpp"
+#include "device_code.hpp"
+#include "elf/debug.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/log.hpp"
 #include "rocwheel/io/parallel.hpp"
-#include "rocwheel/io/process.hpp"
-#include "rocwheel/pe/edit.hpp"
+#include "rocwheel/io/path.hpp"
 
 namespace rocwheel::bundle {
 namespace {
 
-elf::Shrunk shrink_elf(const io::SourcePtr& source, const gpu::Pruned& pruned) {
-  const elf::File file(source);
-  elf::Shrink shrink{".hip_fatbin", pruned.content, pruned.moved, {}};
-  if (const elf::Section* wrappers = file.find_section(".hipFatBinSegment")) {
-    for (const std::uint64_t offset :
-         gpu::list_wrappers(*io::slice(source, {wrappers->offset, wrappers->size})).pointers) {
-      shrink.pointers.push_back(wrappers->address + offset);
-    }
-  }
-  return elf::shrink_section(file, shrink);
+elf::Farewell farewell_of(const scan::Binary& binary) {
+  const std::string name = binary.soname.empty() ? io::file_name(binary.source->name()) : binary.soname;
+  return {"error: ",
+          fmt::format(
+              " was called, but rocwheel --shake removed it from {}, since nothing in the package named it. "
+              "The package must be repaired again with --keep-symbol ",
+              name)};
 }
 
-/// Before the edit, because strip lays a file out anew.
-io::SourcePtr strip(const io::SourcePtr& source, io::Spool& spool) {
-  const std::string chosen = io::environment("STRIP");
-  const std::string program = io::find_program(chosen.empty() ? "strip" : chosen);
-  if (program.empty()) fail("--strip needs the strip program. Install binutils, or name one in STRIP");
-  const io::ScratchFolder folder;
-  const std::string path = folder / "library";
-  io::write_file(path, *source);
-  const io::Outcome outcome = io::run({{program, "-s", path}});
-  if (!outcome.ok()) {
-    fail("{}: strip {}: {}. For another architecture, name its strip in STRIP", source->name(),
-         outcome.describe(), io::trim(outcome.output));
-  }
-  const io::SourcePtr stripped = io::open_file(path);
-  return spool.keep(source->name(), stripped->size(), [&](const io::Sink& sink) { stripped->stream(sink); });
-}
-
-/// A binary between stripping and pruning.
-struct Library {
-  scan::Binary binary;
-  bool stripped = false;
-  std::vector<gpu::Repacked> repacked = {};  ///< For each choice of GPUs.
-};
-
-void strip_if_possible(Library& library, io::Spool& spool) {
-  const io::SourcePtr source = library.binary.source;
-  if (library.binary.format != scan::Format::elf) return;
-  if (const io::Range overlay = elf::File(source).overlay(); overlay.size != 0) {
+HostReady prepare_host_code(const scan::Binary& binary, const Preparation& settings, io::Spool& spool) {
+  const auto cut = settings.cuts.find(&binary);
+  HostReady file{.binary = binary, .cut = cut != settings.cuts.end() ? cut->second.get() : nullptr};
+  if (binary.format != scan::Format::elf || (!settings.strip && file.cut == nullptr)) return file;
+  const elf::File original(binary.source);
+  if (const io::Range overlay = original.overlay(); overlay.size != 0) {
     io::log_warning(fmt::format("{} is not stripped, because strip would drop the {} that are appended to it",
-                                source->name(), io::count_of(overlay.size, "byte")));
-    return;
+                                binary.source->name(), io::count_of(overlay.size, "byte")));
+    return file;
   }
-  library.binary = scan::read_binary(strip(source, spool)).value_or(library.binary);
-  library.stripped = true;
-}
-
-/// Fills in each library's `repacked`, from the cache or else all in one run, which keeps every thread busy.
-void repack_all(std::vector<Library>& libraries, const std::vector<gpu::Choices>& choices,
-                const Preparation& settings, io::Spool& spool) {
-  struct Miss {
-    gpu::Repacked* result;
-    std::string key;
-  };
-  std::vector<gpu::Repacking> requests;
-  std::vector<Miss> misses;
-  for (Library& library : libraries) {
-    const scan::DeviceCode& device = library.binary.device;
-    library.repacked.resize(choices.size());
-    std::string fingerprint;
-    for (std::size_t i = 0; i < choices.size(); ++i) {
-      if (choices[i].empty() || !gpu::needs_repacking(device.listing, choices[i])) continue;
-      std::string key;
-      if (settings.cache != nullptr) {
-        if (fingerprint.empty()) fingerprint = io::fingerprint(*device.section, settings.jobs);
-        key = io::hex(io::sha256(fingerprint + gpu::describe_repacking(device.listing, choices[i])));
-        if (const auto hit = settings.cache->find(key, settings.jobs)) {
-          library.repacked[i] = gpu::Repacked::load(hit->deflated, device.listing);
-          continue;
-        }
-      }
-      requests.push_back({device.section, &device.listing, choices[i]});
-      misses.push_back({&library.repacked[i], key});
-    }
-  }
-  std::vector<gpu::Repacked> results = gpu::repack(requests, spool, settings.jobs);
-  io::parallel_for(misses.size(), settings.jobs, [&](std::size_t i) {
-    if (settings.cache != nullptr) settings.cache->keep(misses[i].key, *results[i].save());
-    *misses[i].result = std::move(results[i]);
-  });
-}
-
-elf::Shrunk prune(const scan::Binary& binary, const gpu::Choices& gpus, const gpu::Repacked& repacked) {
-  const bool is_elf = binary.format == scan::Format::elf;
-  const gpu::Pruned pruned = gpu::prune(binary.device.section, binary.device.listing, gpus,
-                                        is_elf ? gpu::Packing::compact : gpu::Packing::in_place, repacked);
-  if (!pruned.content) return {nullptr, pruned.obstacle};
-  if (is_elf) return shrink_elf(binary.source, pruned);
-  const pe::File file(binary.source);
-  return {pe::overwrite(file, file.find_section(".hip_fat").value_or(io::Range{}).offset, pruned.content),
-          ""};
-}
-
-plan::PreparedFile finish(const Library& library, const gpu::Choices& gpus, const gpu::Repacked& repacked) {
-  plan::PreparedFile file{.content = library.binary.source, .stripped = library.stripped};
-  if (const scan::DeviceCode& device = library.binary.device; device.section) {
-    const std::uint64_t end = device.offset + device.section->size();
-    file.host_code = {io::slice(file.content, {0, device.offset}),
-                      io::slice(file.content, {end, file.content->size() - end})};
-  }
-  if (gpus.empty() || !gpu::drops_any(library.binary.device.listing, gpus)) return file;
-  const elf::Shrunk outcome = prune(library.binary, gpus, repacked);
-  file.pruned = outcome.result != nullptr;
-  if (file.pruned) {
-    file.content = outcome.result;
-  } else {
-    file.obstacle = outcome.obstacle;
-  }
+  file.is_stripped = true;
+  io::SourcePtr content = binary.source;
+  if (elf::has_debug_data(original)) content = strip(content, spool, settings.debug);
+  if (file.cut != nullptr) content = elf::erase(elf::File(content), file.cut->erasure, farewell_of(binary));
+  file.binary.source = content;
+  // Its device code is the same bytes as before, but may have moved.
+  const elf::File changed(content);
+  if (const elf::Section* code = changed.find_section(".hip_fatbin"))
+    file.binary.device.offset = code->offset;
   return file;
 }
 
-/// For each library, its file for each choice.
-std::vector<std::vector<plan::PreparedFile>> prepare_files(std::vector<Library> libraries,
+std::vector<io::SourcePtr> around_device_code(const scan::Binary& binary) {
+  if (!binary.device.section) return {};
+  const std::uint64_t end = binary.device.offset + binary.device.section->size();
+  return {io::slice(binary.source, {0, binary.device.offset}),
+          io::slice(binary.source, {end, binary.source->size() - end})};
+}
+
+plan::PreparedFile finish(const HostReady& ready, const gpu::Choices& gpus, const gpu::Repacked& repacked) {
+  const elf::Shrunk outcome = replace_device_code(ready, gpus, repacked);
+  return {.content = outcome.result ? outcome.result : ready.binary.source,
+          .stripped = ready.is_stripped,
+          .pruned = outcome.result && !gpus.empty() && gpu::drops_any(ready.binary.device.listing, gpus),
+          .obstacle = outcome.obstacle,
+          .host_code = around_device_code(ready.binary),
+          .shaken = ready.cut != nullptr && ready.cut->changes_it()};
+}
+
+/// For each binary, its file for each choice.
+std::vector<std::vector<plan::PreparedFile>> prepare_files(const std::vector<const scan::Binary*>& binaries,
                                                            const std::vector<gpu::Choices>& choices,
                                                            const Preparation& settings, io::Spool& spool) {
-  if (settings.strip) {
-    io::parallel_for(libraries.size(), settings.jobs,
-                     [&](std::size_t i) { strip_if_possible(libraries[i], spool); });
-  }
-  repack_all(libraries, choices, settings, spool);
-  std::vector<std::vector<plan::PreparedFile>> files(libraries.size());
-  io::parallel_for(libraries.size(), settings.jobs, [&](std::size_t i) {
+  std::vector<HostReady> ready(binaries.size());
+  io::parallel_for(ready.size(), settings.jobs,
+                   [&](std::size_t i) { ready[i] = prepare_host_code(*binaries[i], settings, spool); });
+  const auto repacked = repack_all(ready, choices, settings, spool);
+  std::vector<std::vector<plan::PreparedFile>> files(ready.size());
+  io::parallel_for(ready.size(), settings.jobs, [&](std::size_t i) {
     for (std::size_t choice = 0; choice < choices.size(); ++choice)
-      files[i].push_back(finish(libraries[i], choices[choice], libraries[i].repacked[choice]));
+      files[i].push_back(finish(ready[i], choices[choice], repacked[i][choice]));
   });
   return files;
 }
@@ -167,20 +100,20 @@ void add_fingerprints(const scan::Graph& graph, const Preparation& settings,
 }  // namespace
 
 plan::PreparedFile prepare_file(const scan::Binary& binary, const Preparation& settings, io::Spool& spool) {
-  return prepare_files({{binary}}, {settings.gpus}, settings, spool)[0][0];
+  return prepare_files({&binary}, {settings.gpus}, settings, spool)[0][0];
 }
 
 std::vector<plan::Prepared> prepare_each(const scan::Graph& graph, const Preparation& settings,
                                          const std::vector<gpu::Choices>& choices) {
   std::vector<scan::NodeId> ids;
-  std::vector<Library> libraries;
+  std::vector<const scan::Binary*> binaries;
   for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
     if (!graph.nodes[id].shipped) continue;
     ids.push_back(id);
-    libraries.push_back({*graph.nodes[id].binary});
+    binaries.push_back(graph.nodes[id].binary.get());
   }
   io::Spool spool;
-  const auto files = prepare_files(std::move(libraries), choices, settings, spool);
+  const auto files = prepare_files(binaries, choices, settings, spool);
   std::vector<plan::Prepared> results(choices.size());
   for (std::size_t choice = 0; choice < choices.size(); ++choice) {
     for (std::size_t i = 0; i < ids.size(); ++i) results[choice][ids[i]] = files[i][choice];

@@ -1,10 +1,12 @@
 #pragma once
 
-// The heavy work of a repair: each shipped binary, stripped and pruned, with its fingerprint.
+// The heavy work of a repair: each shipped binary, stripped, shaken and pruned, with its fingerprint.
 
 #include "plan/planning.hpp"
 #include "rocwheel/archive/cache.hpp"
 #include "rocwheel/io/scratch.hpp"
+#include "shake/shake.hpp"
+#include "stripping.hpp"
 
 namespace rocwheel::bundle {
 
@@ -15,6 +17,8 @@ struct Preparation {
   const archive::Cache* cache = nullptr;
   /// The name seeds of an earlier repair. Each is kept as long as its file does not change again.
   std::map<scan::NodeId, std::string> earlier_seeds = {};
+  shake::Cuts cuts = {};        ///< A file that has one is stripped too.
+  DebugFiles* debug = nullptr;  ///< Null to keep nothing of what is stripped.
 };
 
 plan::Prepared prepare(const scan::Graph& graph, const Preparation& settings);

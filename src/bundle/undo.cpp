@@ -32,6 +32,8 @@ bool is_safe(const std::string& path) { return std::ranges::all_of(io::split(pat
 
 Stash make_stash(const archive::Artifact& artifact, const Index& index, const Manifest& manifest) {
   Stash stash;
+  // The libraries that stayed whole go too, lest they be mixed with those of another install.
+  if (std::ranges::any_of(manifest.vendored, &Manifest::Vendored::shaken)) return stash;
   std::map<std::string, int> claims;
   for (const Manifest::Vendored& library : manifest.vendored) {
     for (const std::string& alias : library.aliases) ++claims[alias];

@@ -31,6 +31,8 @@ void declare_output(RepairFlags& flags, Command& command) {
                   "With --split, the runtime wheel's name (default: PROJECT-rocm)");
   command.toggle("--auto-extra", flags.request.auto_extra,
                  "With --split, add the extra device-auto, which finds the user's GPU");
+  command.setting("--debug-dir", flags.request.debug_folder, "DIR",
+                  "Keep what --strip or --shake strips here, by build ID", SettingKind::path);
   command.flag("--dry-run", flags.request.dry_run, "Print the plan and write nothing");
 }
 
@@ -42,7 +44,8 @@ void declare_auditwheels(RepairFlags& flags, Command& command) {
   command.toggle("--no-update-tags", flags.no_update_tags, "Keep the wheel's tags");
   command.setting("-L,--lib-sdir", flags.request.plan.libs_suffix, "SUFFIX",
                   "The suffix of the folder of bundled libraries (default: .libs)");
-  command.toggle("--strip", flags.request.strip, "Run strip -s on every ELF file first");
+  command.toggle("--strip", flags.request.strip,
+                 "Remove symbol tables and debug data, also the DWARF of device code");
   command
       .setting("-z,--zip-compression-level", flags.request.compression_level, "0-9",
                "The compression level (default: 5)", SettingKind::number)
@@ -53,6 +56,7 @@ void declare(RepairFlags& flags, Command& command) {
   flags.inputs.declare(command, InputFlags::Purpose::repair);
   command.setting("--include,--add-dll", flags.inputs.include, "LIB",
                   "Also bundle this system library, or one that nothing links");
+  flags.inputs.declare_shaking(command, "Drop from the bundled libraries what the artifact cannot reach");
   command.toggle("--no-python-loader", flags.no_python_loader,
                  "Do not add the module that loads libraries at import");
   command.toggle("--clear-execstack", flags.clear_execstack,

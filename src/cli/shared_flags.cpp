@@ -70,6 +70,12 @@ void InputFlags::declare(Command& command, Purpose purpose) {
   }
 }
 
+void InputFlags::declare_shaking(Command& command, const std::string& help) {
+  command.toggle("--shake", shake, help);
+  command.setting("--keep-symbol", keep_symbols, "GLOB",
+                  "With --shake, keep the exports that ctypes or a computed dlsym needs");
+}
+
 api::Inputs InputFlags::read(const Command& command) const {
   api::PolicyChoice choice{.names = policies,
                            .yields_to_record = !command.was_typed("--policy"),
@@ -78,7 +84,9 @@ api::Inputs InputFlags::read(const Command& command) const {
                            .allow_mixed_rocm = allow_mixed_rocm,
                            .headers = headers,
                            .added_data = added_data,
-                           .borrow_from = lenders};
+                           .borrow_from = lenders,
+                           .shake = shake,
+                           .keep_symbols = keep_symbols};
   if (!windows_runtime.empty()) choice.runtime_from_driver = windows_runtime == "driver";
   return {.paths = paths, .policy = choice, .gfx = gfx, .search = search.read()};
 }

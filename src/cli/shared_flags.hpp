@@ -23,7 +23,8 @@ struct SearchFlags {
 /// The artifacts, the policy and the search.
 struct InputFlags {
   Strings paths, policies, include, exclude, added_data, lenders;
-  bool headers = false;
+  Strings keep_symbols;
+  bool headers = false, shake = false;
   std::string gfx, windows_runtime;
   bool allow_mixed_rocm = false;
   bool json = false;
@@ -32,6 +33,7 @@ struct InputFlags {
   enum class Purpose : std::uint8_t { repair, judge };
   /// Leaves out those of `search`, which a command declares after its more common flags.
   void declare(Command& command, Purpose purpose);
+  void declare_shaking(Command& command, const std::string& help);
   [[nodiscard]] api::Inputs read(const Command& command) const;
 };
 

@@ -22,6 +22,7 @@ void for_each_relocation(const File& file, const std::function<void(const Reloca
                 [&](std::uint64_t at, std::string_view record) {
                   Relocation entry{.address = file.load(record, 0, word),
                                    .symbol = file.load(record, word, word) >> (word == 8 ? 32U : 8U)};
+                  entry.type = file.load(record, word, word) & (word == 8 ? UINT32_MAX : UINT8_MAX);
                   if (with_addend) {
                     entry.addend = file.load(record, 2 * word, word);
                     entry.addend_address = at + 2 * word;

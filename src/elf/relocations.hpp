@@ -13,6 +13,7 @@ struct Relocation {
   std::uint64_t addend = 0;
   /// Where the addend lies in memory. None for REL and RELR, whose addend is the word itself.
   std::optional<std::uint64_t> addend_address = {};
+  std::optional<std::uint64_t> type = {};  ///< None for RELR, whose entries are all relative.
 };
 
 /// Visits the dynamic relocations: RELA, REL, the PLT's and the packed RELR.

@@ -7,6 +7,7 @@
 
 #include "records.hpp"
 #include "relocations.hpp"
+#include "symbol_table.hpp"
 
 namespace rocwheel::elf {
 namespace {
@@ -93,13 +94,35 @@ std::uint64_t measure_strings(const File& file) {
   return std::max(stated, last + file.string_at(last).size() + 1);
 }
 
-void for_each_symbol(const File& file, const std::function<void(const Symbol&)>& visit) {
+SymbolTable::SymbolTable(const File& file) {
   const std::uint64_t count = count_symbols(file);
   if (count == 0) return;
   const Identity& id = file.identity();
   const std::uint64_t strings_size = measure_strings(file);
   if (strings_size > kLargestStringTable) file.damaged("its string table is too large");
-  const std::string strings = file.strings()->read(0, strings_size);
+  strings_ = std::make_unique<std::string>(file.strings()->read(0, strings_size));
+
+  // Linkers let names share their ends, but not so that they add up to far more than the table.
+  std::uint64_t budget = 16 * (strings_size + io::kMiB);
+  for_each_symbol_record(file, count, [&](std::uint64_t, std::string_view record) {
+    const auto info = static_cast<unsigned>(symbol::kInfo.get(id, record));
+    const std::uint64_t start = symbol::kName.get(id, record);
+    const std::string_view name = start == 0 ? "" : strings_->c_str() + start;
+    if (name.size() > budget) file.damaged("the names of its symbols have no end");
+    budget -= name.size();
+    entries_.push_back({.name = name,
+                        .value = symbol::kValue.get(id, record),
+                        .size = symbol::kSize.get(id, record),
+                        .type = info & 0xFU,
+                        .binding = info >> 4U,
+                        .defined = symbol::kSection.get(id, record) != SHN_UNDEF});
+  });
+}
+
+void for_each_symbol(const File& file, const std::function<void(const Symbol&)>& visit) {
+  const SymbolTable table(file);
+  const std::uint64_t count = table.entries().size();
+  if (count == 0) return;
   const auto versions_at = file.find_tag(DT_VERSYM);
   const std::string versions = versions_at ? file.read_at_address(*versions_at, count * 2) : "";
   std::map<std::uint64_t, std::pair<std::string_view, std::string_view>> wanted;
@@ -107,24 +130,16 @@ void for_each_symbol(const File& file, const std::function<void(const Symbol&)>&
     for (const auto& version : need.versions) wanted[version.index] = {need.library, version.name};
   }
 
-  // Linkers let names share their ends, but not so that they add up to far more than the table.
-  std::uint64_t budget = 16 * (strings.size() + io::kMiB);
-  for_each_symbol_record(file, count, [&](std::uint64_t index, std::string_view record) {
-    const std::uint64_t binding = symbol::kInfo.get(id, record) >> 4U;
-    const std::uint64_t name = symbol::kName.get(id, record);
-    if (binding == STB_LOCAL || name == 0) return;
-    Symbol entry;
-    entry.name = strings.c_str() + name;
-    if (entry.name.size() > budget) file.damaged("the names of its symbols have no end");
-    budget -= entry.name.size();
-    entry.defined = symbol::kSection.get(id, record) != SHN_UNDEF;
-    entry.weak = binding == STB_WEAK;
+  for (std::uint64_t index = 0; index < count; ++index) {
+    const SymbolTable::Entry& record = table.entries()[index];
+    if (record.binding == STB_LOCAL || record.name.empty()) continue;
+    Symbol entry{.name = record.name, .defined = record.defined, .weak = record.binding == STB_WEAK};
     if (!entry.defined && !versions.empty()) {
       const auto found = wanted.find(file.load(versions, index * 2, 2) & 0x7FFFU);
       if (found != wanted.end()) std::tie(entry.library, entry.version) = found->second;
     }
     visit(entry);
-  });
+  }
 }
 
 Strings defined_versions(const File& file) {

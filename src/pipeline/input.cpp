@@ -34,6 +34,9 @@ void Input::undo_last_repair() {
   before_undo_ = artifact_;
   if (heads_set(manifest_)) lost_libraries_ = !reunite(artifact_, *manifest_, inputs_, gpus_.choices());
   stash_ = bundle::undo(artifact_, *manifest_);
+  if (std::ranges::any_of(manifest_->vendored, &bundle::Manifest::Vendored::shaken))
+    io::log_note(artifact_.path +
+                 " was shaken, so its libraries are not used again. This machine must have them");
   search_.earlier_release = io::parse_version(manifest_->rocm.release);
   for (const bundle::Manifest::Vendored& library : manifest_->vendored) {
     if (library.group == policy::group::kRocm) append(search_.rocm_names, library.aliases);

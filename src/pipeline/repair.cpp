@@ -4,6 +4,7 @@
 #include "destinations.hpp"
 #include "rocwheel/io/files.hpp"
 #include "run_cache.hpp"
+#include "shaking.hpp"
 #include "wheel_set.hpp"
 
 namespace rocwheel::pipeline {
@@ -18,9 +19,9 @@ struct Call {
   const RunCache& cache;
 };
 
-Outputs plan_set(const Call& call, const Subjects& set) {
+Outputs plan_set(const Call& call, const Subjects& set, bundle::DebugFiles* debug) {
   if (!set[0]->reason_to_copy.empty()) return {plan_copy(*set[0])};
-  const split::PreparedSet prepared = prepare(set, call.cache.get(), call.diagnostics);
+  const split::PreparedSet prepared = prepare(set, call.cache.get(), debug, call.diagnostics);
   const split::SetPlacement placement = split::place(prepared);
   return plan_outputs(set, prepared, placement);
 }
@@ -36,12 +37,18 @@ Summaries repair_together(const Call& call, const Strings& paths, const Summarie
   }
 
   Outputs outputs;
-  for (const Subjects& set : form_sets(subjects)) append(outputs, plan_set(call, set));
+  std::deque<Subject> shaken;
+  bundle::DebugFiles debug;
+  const bool keeps_debug_data = !call.request.debug_folder.empty() && !call.request.dry_run;
+  for (const Subjects& set : form_sets(subjects))
+    append(outputs,
+           plan_set(call, reach(set, call.cache.get(), shaken), keeps_debug_data ? &debug : nullptr));
   check_destinations(outputs, earlier);
   if (call.request.dry_run) return measure_sizes(outputs);
 
   const WrittenOutputs written = write(outputs, call.cache.get(), call.diagnostics);
   Summaries summaries = verify(written);
+  debug.write(call.request.debug_folder);
   commit(written);
   call.cache.trim();
   return summaries;

@@ -39,6 +39,8 @@ std::vector<bundle::Manifest::Rule> list_rules(const api::PolicyChoice& choice) 
   for (const std::string& pattern : choice.exclude) rules.push_back({"--exclude", pattern});
   for (const std::string& pattern : choice.keep_names) rules.push_back({"--no-mangle", pattern});
   if (choice.clear_execstack) rules.push_back({"--clear-execstack", "*"});
+  if (choice.shake) rules.push_back({"--shake", ""});
+  for (const std::string& glob : choice.keep_symbols) rules.push_back({"--keep-symbol", glob});
   if (choice.headers) rules.push_back({"--headers", ""});
   for (const std::string& entry : choice.added_data) rules.push_back({"--add-data", entry});
   return rules;
@@ -73,6 +75,8 @@ std::vector<policy::Policy> load_policies(const api::RepairRequest& request) {
   for (const std::string& name : choice.names.empty() ? Strings{"bundled"} : choice.names) {
     policy::Policy& policy = policies.emplace_back(load_policy(name, choice));
     if (request.max_size) policy.max_size = request.max_size;
+    if (!request.debug_folder.empty() && !request.strip && !choice.shake)
+      refuse("--debug-dir keeps what is stripped, and nothing is. Add --strip or --shake, or drop it");
     if (names.insert(policy.name).second) continue;
     refuse("two policies are called \"{}\", and each needs a subfolder of its own. Give one another name",
            policy.name);

@@ -123,12 +123,14 @@ std::map<scan::NodeId, std::string> list_earlier_seeds(const Subject& subject) {
 
 /// For each subject.
 std::vector<split::PreparedByDevice> prepare_files(const Subjects& set, const split::Layout& layout,
-                                                   const archive::Cache* cache) {
+                                                   const archive::Cache* cache, bundle::DebugFiles* debug) {
   const Subject& first = *set[0];
   bundle::Preparation settings{.gpus = first.options.gpus,
                                .strip = first.request.strip,
                                .jobs = first.request.inputs.search.jobs,
-                               .cache = cache};
+                               .cache = cache,
+                               .cuts = first.cuts,
+                               .debug = debug};
   if (!layout.is_split()) {
     settings.earlier_seeds = list_earlier_seeds(first);
     return {{bundle::prepare(first.graph, settings)}};
@@ -158,7 +160,7 @@ std::vector<Subjects> form_sets(const std::deque<Subject>& subjects) {
   return sets;
 }
 
-split::PreparedSet prepare(const Subjects& set, const archive::Cache* cache,
+split::PreparedSet prepare(const Subjects& set, const archive::Cache* cache, bundle::DebugFiles* debug,
                            const api::Diagnostics& diagnostics) {
   const Subject& first = *set[0];
   const split::Layout layout = choose_layout(set);
@@ -170,7 +172,7 @@ split::PreparedSet prepare(const Subjects& set, const archive::Cache* cache,
       .offers_selector = first.request.auto_extra,
       .edited = std::make_unique<bundle::EditedFiles>(),
       .packer = make_packer(first.request, layout.runtime.project, cache, diagnostics)};
-  std::vector<split::PreparedByDevice> files = prepare_files(set, layout, cache);
+  std::vector<split::PreparedByDevice> files = prepare_files(set, layout, cache, debug);
   for (std::size_t i = 0; i < set.size(); ++i) {
     const Subject& subject = *set[i];
     const scan::Compatibility own = scan::assess(subject.graph);

@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "bundle/stripping.hpp"
 #include "split/set.hpp"
 #include "subject.hpp"
 
@@ -16,8 +17,8 @@ using Subjects = std::vector<const Subject*>;
 /// request names the runtime.
 std::vector<Subjects> form_sets(const std::deque<Subject>& subjects);
 
-/// The result refers to the subjects.
-split::PreparedSet prepare(const Subjects& set, const archive::Cache* cache,
+/// The result refers to the subjects. What is stripped goes to `debug`, unless that is null.
+split::PreparedSet prepare(const Subjects& set, const archive::Cache* cache, bundle::DebugFiles* debug,
                            const api::Diagnostics& diagnostics);
 
 }  // namespace rocwheel::pipeline

@@ -3,6 +3,8 @@
 // The stages that only read: scan, select and examine.
 
 #include "input.hpp"
+#include "rocwheel/audit/savings.hpp"
+#include "shake/shake.hpp"
 
 namespace rocwheel::pipeline {
 
@@ -19,6 +21,8 @@ struct Subject {
   scan::Graph graph = {};
   gpu::GpuList gpus = {};                          ///< With "auto" resolved.
   std::map<std::string, std::string> owners = {};  ///< As audit::Examination has them.
+  shake::Cuts cuts = {};                           ///< These two are from the reach stage.
+  std::vector<audit::Saving> savings = {};
 
   [[nodiscard]] const archive::Artifact& artifact() const { return input.artifact(); }
   /// Where its outputs go.

@@ -88,7 +88,9 @@ class Linker {
     Strings wanted;
     bool needs_vendored = false;
     for (const Edge& edge : node.edges) {
-      if (edge.decision.action == policy::Action::drop && !node.binary->is_program)
+      // A program that embeds Python is its own interpreter.
+      const bool embeds = node.binary->is_program && edge.decision.cause == policy::Cause::interpreter;
+      if (edge.decision.action == policy::Action::drop && !embeds)
         binary.change.dropped.push_back(edge.need.name);
       if (!edge.target || !inputs_.graph.ships(edge) || edge.need.link == scan::Link::companion) continue;
       needs_vendored = needs_vendored || !inputs_.graph.nodes[*edge.target].is_own();

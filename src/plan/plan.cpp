@@ -10,6 +10,7 @@ void note_preparation(const Planning& inputs, Plan& plan) {
     if (prepared == inputs.files.end()) continue;
     const PreparedFile& file = prepared->second;
     binary.stripped = file.stripped;
+    binary.shaken = file.shaken;
     if (file.pruned) binary.pruned_size = file.content->size();
     if (!file.obstacle.empty())
       plan.warnings.push_back(explain_obstacle(inputs.graph.nodes[binary.node], file));

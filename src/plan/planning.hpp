@@ -22,6 +22,7 @@ struct PreparedFile {
   /// In a set, a library has one name in all device wheels. It is derived from this, and not from
   /// `name_seed`.
   std::string shared_seed = {};
+  bool shaken = false;
 };
 
 using Prepared = std::map<scan::NodeId, PreparedFile>;

@@ -48,6 +48,7 @@ struct Manifest {
     Strings licence_files;
     std::string group;
     std::map<std::string, std::string> data;  ///< Members, with their places.
+    bool shaken = false;  ///< It lacks what the artifact could not reach, and so is of use to nothing else.
   };
   struct External {
     std::string name, action, rule, provider;

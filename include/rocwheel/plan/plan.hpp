@@ -49,6 +49,7 @@ struct Binary {
   Strings copies = {};  ///< Further members with the same content, beside Windows programs.
   bool stripped = false;
   std::optional<std::uint64_t> pruned_size = {};  ///< Set if device code was dropped from it.
+  bool shaken = false;                            ///< It has lost what the artifact cannot reach.
 };
 
 /// A tiny library that gives a second name to another.

@@ -1,0 +1,114 @@
+#include "cached.hpp"
+
+#include <concepts>
+#include <utility>
+
+#include "libraries.hpp"
+#include "rocwheel/io/hash.hpp"
+#include "rocwheel/io/log.hpp"
+
+namespace rocwheel::shake {
+namespace {
+
+/// Reads and writes values as 64-bit numbers and counted strings. Each struct is taken apart by a binding
+/// that names all its fields, so that one cannot be added and then left out.
+class Archive {
+ public:
+  Archive() = default;
+  explicit Archive(std::string saved) : bytes_(std::move(saved)), is_reading_(true) {}
+
+  [[nodiscard]] const std::string& bytes() const { return bytes_; }
+
+  template <std::integral Number>
+  void pass(Number& number) {
+    if (is_reading_) {
+      number = static_cast<Number>(io::load(bytes_, std::exchange(at_, at_ + 8), 8));
+    } else {
+      bytes_ += io::encode(number, 8);
+    }
+  }
+
+  void pass(std::string& text) {
+    const std::size_t size = pass_size(text.size());
+    if (is_reading_) {
+      text = bytes_.substr(std::exchange(at_, at_ + size), size);
+    } else {
+      bytes_ += text;
+    }
+  }
+
+  template <class Item>
+  void pass(std::vector<Item>& items) {
+    items.resize(pass_size(items.size()));
+    for (Item& item : items) pass(item);
+  }
+
+  void pass(io::Range& range) { pass_all(range.offset, range.size); }
+
+  void pass(reach::Blob& blob) { pass_all(blob.function, blob.magic); }
+
+  /// All but its content.
+  void pass(reach::Library& library) {
+    auto& [name, source, needs, opens, companions, is_root, is_system, stays_whole, keeps_exports, is_inert,
+           may_open_unknown, is_seen_by_unknown, kept, checked, private_exports, skipped, not_skipped,
+           never_called, idle_strings, blobs, lists_live_exports] = library;
+    pass_all(name, needs, opens, companions, is_root, is_system, stays_whole, keeps_exports, is_inert,
+             may_open_unknown, is_seen_by_unknown, kept, checked, private_exports, skipped, not_skipped,
+             never_called, idle_strings, blobs, lists_live_exports);
+  }
+
+  void pass(reach::Outcome& outcome) {
+    auto& [is_live, opens, stays_whole, keeps_exports, erasure, dead_payloads, live_exports, undecoded] =
+        outcome;
+    auto& [code, data, returns, removed_exports, unused_imports] = erasure;
+    pass_all(is_live, opens, stays_whole, keeps_exports, dead_payloads, live_exports, undecoded);
+    pass_all(code, data, returns, removed_exports, unused_imports);
+  }
+
+ private:
+  template <class... Fields>
+  void pass_all(Fields&... fields) {
+    (pass(fields), ...);
+  }
+
+  std::size_t pass_size(std::size_t size) {
+    pass(size);
+    if (is_reading_ && size > bytes_.size() - at_)
+      fail("an analysis in the cache is damaged. Run: rocwheel cache clear");
+    return size;
+  }
+
+  std::string bytes_;
+  std::size_t at_ = 0;
+  bool is_reading_ = false;
+};
+
+std::string key_of(std::vector<reach::Library> libraries, unsigned jobs) {
+  std::vector<const io::Source*> sources;
+  for (const reach::Library& library : libraries) sources.push_back(library.source.get());
+  Archive archive;
+  archive.pass(libraries);
+  return io::hex(io::sha256(fmt::format("{} {} {} {}", reach::version(), facts_text(), archive.bytes(),
+                                        io::join(io::fingerprint_each(sources, jobs), ""))));
+}
+
+}  // namespace
+
+reach::Analysis analyse(const std::vector<reach::Library>& libraries, const Request& request) {
+  if (request.cache == nullptr || !request.questions.empty())
+    return reach::analyse(libraries, conventions(), request.questions);
+  const std::string key = key_of(libraries, request.jobs);
+  reach::Analysis analysis;
+  if (const auto hit = request.cache->find(key, request.jobs)) {
+    io::log_detail("what is reachable is known from the cache");
+    Archive(hit->deflated->read(0, hit->deflated->size())).pass(analysis.outcomes);
+    if (analysis.outcomes.size() == libraries.size()) return analysis;
+  }
+  analysis = reach::analyse(libraries, conventions());
+  Archive archive;
+  archive.pass(analysis.outcomes);
+  request.cache->keep(key, *io::from_bytes("an analysis", archive.bytes()));
+  return analysis;
+}
+
+}  // namespace rocwheel::shake

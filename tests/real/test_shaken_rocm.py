@@ -1,0 +1,116 @@
+"""--shake on ROCm 7.2: the sizes, and the values under AMD's emulator with the root's ROCm hidden."""
+
+import pytest
+from support import cupy, rocm7
+from support.tools import FIXTURES
+from support.wheels import make_wheel, names, unzip
+
+PYPI_LIMIT = 100 * 2**20
+GEMM = "import gemm; assert gemm.products() == (240, 144), gemm.products()"
+VALUES = {**rocm7.RIGHT_VALUES, "gemm": GEMM}
+LOADING = pytest.mark.parametrize("deferred", ["1", "0"])
+
+
+@pytest.fixture(scope="module")
+def bundled(once):
+    """bundled(name, gpu, *flags) gives that wheel with ROCm inside."""
+
+    def get(name, gpu, *flags):
+        def make(folder):
+            wheel = (
+                rocm7.hip_wheel(folder, name, FIXTURES / "gemm.hip", "-lhipblas")
+                if name == "gemm"
+                else rocm7.wheel(name)
+            )
+            return rocm7.repair(wheel, "--gfx", gpu, "--verify", "none", *flags, to=folder / "out")
+
+        return once("".join([name, gpu, *flags]), make)
+
+    return get
+
+
+def emulate(wheel, gpu, code, **env):
+    flags = [
+        "--gfx",
+        gpu,
+        "--emulate",
+        gpu,
+        "--emulator",
+        rocm7.emulator(),
+        "--run",
+        code,
+        "--timeout",
+        "900",
+    ]
+    checks = rocm7.verify(wheel, *flags, "--verify", "load", hidden=True, env=env, code=None)
+    assert [checks[name]["status"] for name in ("static", "load", "launch", "run")] == ["passed"] * 4, checks
+
+
+def loading(deferred):
+    """The checks clear HIP's variables, so the code sets this one itself."""
+    return f"import os; os.environ['HIP_ENABLE_DEFERRED_LOADING'] = '{deferred}'\n"
+
+
+@pytest.mark.parametrize("name", ["stack", "gemm"])
+def test_it_is_one_wheel_that_pypi_takes_and_passes_on_the_virtual_gpu(bundled, name):
+    wheel = bundled(name, "gfx942", "--shake")
+    assert wheel.stat().st_size < PYPI_LIMIT
+    assert any("rocsolver" in member and ".so" in member for member in names(wheel)) == (name == "stack")
+    checks = rocm7.verify(wheel, hidden=True)
+    assert [checks[check]["status"] for check in ("compile", "device")] == ["passed"] * 2, checks
+
+
+@LOADING
+@pytest.mark.parametrize(("name", "gpu"), [("stack", "gfx942"), ("stack", "gfx1100"), ("gemm", "gfx942")])
+def test_it_computes_right_values(bundled, name, gpu, deferred):
+    emulate(bundled(name, gpu, "--shake"), gpu, loading(deferred) + VALUES[name])
+
+
+@LOADING
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("name", "other", "flags"),
+    [("stack", "gemm", ["--shake"]), ("stack", "gemm", ["-z1"]), ("gemm", "stack", ["-z1"])],
+)
+def test_it_shares_a_process_with_a_shaken_or_a_whole_wheel(
+    bundled, once, name, other, flags, order, deferred
+):
+    wheel = bundled(other, "gfx942", *flags)
+    site = once(f"site-{other}{flags[0]}", lambda folder: unzip(wheel, folder / "site"))
+    code = loading(deferred) + "\n".join([VALUES[name], VALUES[other]][::order])
+    emulate(bundled(name, "gfx942", "--shake"), "gfx942", code, PYTHONPATH=str(site))
+
+
+@LOADING
+def test_cupy_computes_right_values(once, tmp_path, download, deferred):
+    def make(folder):
+        flags = [*cupy.repair_flags(folder), "--gfx", "gfx942", "-z1", "--verify", "none", "--shake"]
+        return rocm7.repair(cupy.wheel(download), *flags, to=folder / "out")
+
+    env = {
+        "PYTHONPATH": str(cupy.numpy_site(download, tmp_path)),
+        "CUPY_CACHE_DIR": str(tmp_path / "kernels"),
+    }
+    emulate(once("shaken-cupy", make), "gfx942", loading(deferred) + cupy.RIGHT_VALUES, **env)
+
+
+@LOADING
+@pytest.mark.parametrize(
+    ("library", "gpu"), [("MIOpen", "gfx942"), ("hipblaslt", "gfx1100"), ("rccl", "gfx942")]
+)
+def test_libraries_with_files_of_their_own_compute_right_values(once, library, gpu, deferred):
+    def make(folder):
+        flags = ["--cuda-host-only", "--offload-arch=gfx942", f"-DCALL_{library}", f"-l{library}"]
+        rocm7.run(
+            "hipcc", "-fPIC", "-shared", FIXTURES / "library_calls.hip", "-o", folder / "libcalls.so", *flags
+        )
+        init = "import ctypes\ncall = ctypes.CDLL(__path__[0] + '/libcalls.so').call\n"
+        wheel = make_wheel(
+            folder,
+            "p",
+            {"p/__init__.py": init, "p/libcalls.so": folder / "libcalls.so"},
+            tag="py3-none-linux_x86_64",
+        )
+        return rocm7.repair(wheel, "--gfx", gpu, "--shake", "-z1", "--verify", "none", to=folder / "out")
+
+    emulate(once(f"shaken-{library}", make), gpu, loading(deferred) + "import p; assert p.call() == 0")
