@@ -96,13 +96,13 @@ need_test_tools() {
   CONDA_SUBDIR=win-64 conda_environment "$CACHE/python-windows" "$PWD" --override-channels -c conda-forge python=3.11
 }
 
-# A Debian root with ROCm 7.2. Without it, what needs it is skipped and says so.
-need_rocm7_root() {
+# need_root NAME: a Debian root with ROCm 7.2 or llama.cpp. Without it, what needs it is skipped and says so.
+need_root() {
   need_system_packages debootstrap bubblewrap
   if ((EUID == 0)) && command -v debootstrap >/dev/null; then
-    scripts/rocm7-root.sh
+    scripts/debian-root.sh "$1"
   else
-    echo "warning: only root, on a system with apt, can make and enter .cache/rocm7-root. ROCm 7 is left out." >&2
+    echo "warning: only root, on a system with apt, can make and enter .cache/$1-root. It is left out." >&2
   fi
 }
 

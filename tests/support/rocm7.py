@@ -1,4 +1,4 @@
-"""ROCm 7.2, in the Debian root that scripts/rocm7-root.sh makes."""
+"""ROCm 7.2, in the Debian root that scripts/debian-root.sh makes."""
 
 import fcntl
 import functools
@@ -59,7 +59,7 @@ def entering(*, hidden=False, share=()):
     The checkout, its cache, the temporary folder, the emulator and the folders in `share` keep their paths.
     """
     if not (DEBIAN / "usr/bin/hipcc").exists():
-        tools.lacking("the root that scripts/rocm7-root.sh makes")
+        tools.lacking("the root that scripts/debian-root.sh makes")
     folders = [tempfile.gettempdir(), ROOT, DEBIAN.parent, (ROOT / ".cache").resolve(), PROGRAM.parent]
     folders += [*filter(None, [os.environ.get("ROCJITSU_PREFIX")]), *share]
     words = ["bwrap", "--die-with-parent", "--bind", DEBIAN, "/", "--dev", "/dev", "--proc", "/proc"]
