@@ -93,12 +93,14 @@ add_executable(rocwheel ${cli_sources})
 target_link_libraries(rocwheel PRIVATE rocwheel::pipeline CLI11::CLI11)
 
 add_subdirectory(src/verify/probe)
+add_subdirectory(src/plan/environment)
 
 file(GLOB policy_files CONFIGURE_DEPENDS policies/*.toml policies/facts/*.toml)
 rocwheel_embed(rocwheel_policy NAMESPACE policy FILES ${policy_files})
 rocwheel_embed(rocwheel_shake NAMESPACE shake FILES ${PROJECT_SOURCE_DIR}/policies/facts/shake/shaking.toml)
 file(GLOB_RECURSE python_templates CONFIGURE_DEPENDS src/bundle/templates/*.py)
 rocwheel_embed(rocwheel_bundle NAMESPACE bundle FILES ${python_templates})
+rocwheel_embed(rocwheel_plan NAMESPACE plan TARGETS rocwheel-environment)
 rocwheel_embed(rocwheel_report NAMESPACE report FILES ${PROJECT_SOURCE_DIR}/src/report/page.html)
 rocwheel_embed(rocwheel_verify NAMESPACE verify FILES ${probe_files} TARGETS ${probe_targets})
 

@@ -109,5 +109,6 @@ need_root() {
 # For published wheels that no newer Python runs, and for the one release of patchelf that PyPI lacks.
 need_older_tools() {
   conda_environment "$CACHE/python-3.9" "$PWD" --override-channels -c conda-forge python=3.9
+  conda_environment "$CACHE/python-3.11" "$PWD" --override-channels -c conda-forge python=3.11
   conda_environment "$CACHE/patchelf-0.9" "$PWD" --override-channels -c conda-forge patchelf=0.9
 }

@@ -106,6 +106,7 @@ struct AuditRequest {
   bool counts_host = false;
   std::string python = {};    ///< In whose environment other distributions are; "" for the usual interpreter.
   std::string why_live = {};  ///< With `shake`: a library or symbol, for the chain that keeps it.
+  bool is_finished = false;   ///< Judge each as it is, whatever it holds.
 };
 
 struct AuditResult {

@@ -96,8 +96,8 @@ def verify(artifacts: AnyPaths, **options: Unpack[VerifyOptions]) -> VerifyResul
     return VerifyResult(read_checks(document["checks"]), read_downloads(document["downloads"]), document)
 
 
-def trace(artifact: AnyPath, *, run: str, **options: Unpack[TraceOptions]) -> str:
-    """Runs the code `run` with an unrepaired artifact, and returns a policy, in TOML, for what it opened.
+def trace(artifact: AnyPath, *, run: str | None = None, **options: Unpack[TraceOptions]) -> str:
+    """Runs `run` or `run_program` with an unrepaired artifact, and returns a TOML policy for what it opened.
 
     The other keywords are the flags of `rocwheel trace`, and are listed in TraceOptions.
     Raises Error if the code does not run to its end.

@@ -38,6 +38,8 @@ class _RunOptions(TypedDict, total=False):
     timeout: float | None
     emulate: Names | None
     emulator: AnyPath | None
+    run_program: str | None
+    virtual_gpu: bool | None
 
 
 class _CheckOptions(_CommonOptions, _RunOptions, total=False):
@@ -61,6 +63,7 @@ class AuditOptions(_CommonOptions, total=False):
 
     include: Names | None
     host: bool | None
+    finished: bool | None
     python: AnyPath | None
 
 
@@ -74,6 +77,7 @@ class RepairOptions(_CheckOptions, total=False):
     headers: bool | None
     add_data: Names | None
     split: bool | None
+    archive: str | None
     max_size: int | str | None
     runtime_name: str | None
     auto_extra: bool | None

@@ -84,6 +84,13 @@ std::string Artifact::name() const {
   return ends_with_any(text, {".tar"}) ? text.substr(0, text.size() - 4) : text;
 }
 
+std::uint64_t Artifact::size() const {
+  if (stored_size != 0) return stored_size;
+  std::uint64_t total = 0;
+  for (const Member& member : members) total += member.content->size();
+  return total;
+}
+
 std::string Artifact::metadata_folder() const {
   return wheel ? wheel->dist_info : io::join_path(top, "rocwheel-info");
 }

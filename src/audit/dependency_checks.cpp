@@ -191,16 +191,29 @@ void check_mentions(const Examination& subject, Findings& findings) {
   }
 }
 
+std::string advise_on_symbols(const policy::Policy& policy, const scan::Unresolved& entry) {
+  Strings flags;
+  for (const auto& [key, library] : policy.catalogue) {
+    const auto is_its = [&, &globs = library.symbols](const std::string& name) {
+      return io::matches_any(globs, name);
+    };
+    if (entry.library.empty() && std::ranges::any_of(entry.names, is_its))
+      flags.push_back(fmt::format("lib{0} (-l{0})", key));
+  }
+  if (flags.empty())
+    return "Compile in the code that defines them, or link a version of the library that has them";
+  return fmt::format("Link it with {}, from a ROCm that has them", io::join(flags, " and "));
+}
+
 void check_symbols(const Examination& subject, Findings& findings) {
   for (const scan::Unresolved& entry : subject.symbols.symbols) {
     const std::string& label = subject.graph.nodes[entry.node].label();
     const std::string where = entry.library.empty() ? "that nothing defines"
                                                     : fmt::format("that {} does not export", entry.library);
-    findings.push_back(
-        {code::kUndefinedSymbol, label,
-         fmt::format("{} uses {} {}: {}", label, io::count_of(entry.names.size(), "symbol"), where,
-                     io::abridge(entry.names, 5)),
-         "Compile in the code that defines them, or link a version of the library that has them"});
+    findings.push_back({code::kUndefinedSymbol, label,
+                        fmt::format("{} uses {} {}: {}", label, io::count_of(entry.names.size(), "symbol"),
+                                    where, io::abridge(entry.names, 5)),
+                        advise_on_symbols(subject.policy, entry)});
   }
   for (const scan::Unresolved& entry : subject.symbols.versions) {
     findings.push_back(

@@ -1,5 +1,6 @@
 #include <map>
 
+#include "archive/links.hpp"
 #include "checks.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/policy/releases.hpp"
@@ -82,6 +83,24 @@ void check_members(const Examination& subject, Findings& findings) {
     append(findings, find_missing_members(subject.policy, subject.artifact.members));
 }
 
+/// A link that is all that is left of one of ROCm's libraries. The build machine's own copy hides that.
+void check_links(const Examination& subject, Findings& findings) {
+  for (const auto& [link, end] : archive::follow_links(subject.artifact.members)) {
+    const std::string name = io::file_name(link);
+    const auto is_it = [&](const scan::Node& node) {
+      return node.is_own() && policy::stem_of(node.name) == policy::stem_of(name);
+    };
+    const bool may_lead_outside =
+        end.starts_with('/') && subject.policy.decide({name}).action != policy::Action::vendor;
+    if (!io::contains(name, ".so") || !subject.policy.is_rocm(name) || may_lead_outside ||
+        subject.artifact.find(end) != nullptr || std::ranges::any_of(subject.graph.nodes, is_it))
+      continue;
+    findings.push_back({code::kMissingLibrary, name,
+                        fmt::format("{} is a link to {}, which is not in the artifact", link, end),
+                        "Ship the file that it leads to, or let rocwheel repair bundle the library"});
+  }
+}
+
 void check_name(const archive::Wheel& wheel, Findings& findings) {
   const std::string normal = archive::normalise_name(wheel.name.distribution);
   if (normal == wheel.name.distribution &&
@@ -113,6 +132,7 @@ Findings find_missing_members(const policy::Policy& policy, const std::vector<ar
 void check_files(const Examination& subject, Findings& findings) {
   check_binaries(subject, findings);
   check_members(subject, findings);
+  if (subject.question == Question::finished) check_links(subject, findings);
   if (!subject.artifact.wheel) return;
   check_name(*subject.artifact.wheel, findings);
   if (subject.artifact.stored_size > kPypiSizeLimit) {

@@ -44,7 +44,7 @@ void check_part(const Coverage& part, const gpu::Choices& gpus, const gpu::Targe
         {policy::code::kMissingTarget, part.owner, message, advise_on_target(part, lacks_setting)});
   } else if (part.form == Coverage::Form::data) {
     findings.push_back({policy::code::kUntunedTarget, part.owner, message,
-                        part.dispensable ? "The library that links it uses its own kernels there"
+                        part.dispensable ? "What links it has to do without it there"
                                          : "The library tunes itself on first use there"});
   }
 }

@@ -22,7 +22,7 @@ class Assembly {
  public:
   Assembly(const Materials& job, Manifest manifest) : job_(job), manifest_(std::move(manifest)) {
     for (const Member& member : job.artifact.members) members_[member.path] = member;
-    metadata_ = job.artifact.metadata_folder();
+    metadata_ = job.metadata_folder.empty() ? job.artifact.metadata_folder() : job.metadata_folder;
   }
 
   archive::Contents finish() {
@@ -60,6 +60,7 @@ class Assembly {
       put_text(launcher.path,
                make_launcher(launcher.program, job_.support.contains("chooser.py") ? plan.loader.module : ""),
                0755);
+    if (const auto& library = plan.environment_library) put_text(library->path, library->content, 0755);
     if (!plan.loader.module.empty()) add_loader();
   }
 

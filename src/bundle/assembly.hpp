@@ -18,7 +18,8 @@ struct Materials {
   EditedFiles& edited;
   /// Makes the bill of materials, once every other file's hash is known.
   std::function<std::string(const archive::Ledger&)> make_sbom;
-  Modules support = {};  ///< For the loader's support package.
+  Modules support = {};              ///< For the loader's support package.
+  std::string metadata_folder = {};  ///< In place of the artifact's.
 };
 
 /// The output's members. `manifest` comes with its policy and settings; the rest of it is filled in here.

@@ -49,6 +49,7 @@ io::SourcePtr apply_to(const elf::File& file, const plan::Change& change, Manife
   elf::Edit edit = with_renames(file, change.renamed);
   elf::Linkage& wanted = edit.linkage;
   std::erase_if(wanted.needed, [&](const std::string& name) { return has(change.dropped, name); });
+  append(wanted.needed, record.added_needs = change.added);
   if (!change.soname.empty()) wanted.soname = change.soname;
   if (change.clear_execstack) wanted.executable_stack = false;
   if (change.search_path) {
@@ -100,6 +101,7 @@ io::SourcePtr revert(const io::SourcePtr& content, const Manifest::Edit& record)
   const elf::File file(content);
   if (!bears_edit(file.linkage(), record)) return content;
   elf::Edit edit = with_renames(file, back);
+  std::erase_if(edit.linkage.needed, [&](const std::string& name) { return has(record.added_needs, name); });
   edit.linkage.soname = from_list(record.soname);
   edit.linkage.rpath = from_list(record.rpath);
   edit.linkage.runpath = from_list(record.runpath);

@@ -3,6 +3,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "bundle/add_ons.hpp"
 #include "rocwheel/bundle/undo.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/parallel.hpp"
@@ -18,15 +19,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Rocm, release, driver,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Original, version, dist_info, platforms,
                                                 metadata_version)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Edit, path, original_path, renamed, soname, rpath,
-                                                runpath, executable_stack, written_search_path)
+                                                runpath, executable_stack, written_search_path, added_needs)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Vendored, path, name, origin, version, package,
                                                 licence, rule, fingerprint, place, aliases, licence_files,
                                                 group, data, shaken)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::External, name, action, rule, provider)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Insertion, path, text)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Set::Wheel, file, device, is_own)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Set::Wheel, file, device, is_own, members)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Set::Device, label, gfx, gpus)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Set, is_companion, wheels, devices)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Set, is_companion, wheels, devices, runs_alone)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, rocwheel, policy, settings, members, rocm, gpus,
                                                 original, vendored, external, edits, added, insertions,
                                                 requirements, contents, extras, licence_files, set)
@@ -57,7 +58,8 @@ Manifest parse_manifest(const std::string& name, std::string_view text) {
 std::optional<Manifest> read_manifest(const archive::Artifact& artifact) {
   const archive::Member* member = artifact.find(io::join_path(artifact.metadata_folder(), kManifestName));
   if (member == nullptr) return std::nullopt;
-  return follow_new_version(parse_manifest(member->content->name(), member->content->text()), artifact);
+  Manifest manifest = parse_manifest(member->content->name(), member->content->text());
+  return (artifact.wheel ? follow_new_version : follow_unpacking)(std::move(manifest), artifact);
 }
 
 void apply_rule(const Manifest::Rule& rule, policy::Policy& policy) {

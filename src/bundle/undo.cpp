@@ -55,8 +55,12 @@ Stash make_stash(const archive::Artifact& artifact, const Index& index, const Ma
     Stash::Record& record = stash.records[place];
     record = {{library.origin, library.version, library.package, library.licence, {}}, library.fingerprint};
     for (const std::string& name : library.licence_files) {
-      record.provenance.licence_texts[name] =
-          member_at(artifact, index, io::join_path(licence_folder(artifact.metadata_folder()), name)).content;
+      const std::string path =
+          io::normal_path(io::join_path(licence_folder(artifact.metadata_folder()), name));
+      // An add-on's are in a folder of its own, which has the same end.
+      record.provenance
+          .licence_texts[path.substr(path.rfind(licence_folder("")) + licence_folder("").size() + 1)] =
+          member_at(artifact, index, path).content;
     }
   }
   return stash;

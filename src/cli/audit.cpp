@@ -13,7 +13,7 @@ namespace {
 struct AuditFlags {
   InputFlags inputs;
   std::string why, format = "text", output, max_growth, python;
-  bool check = false, diff = false, host = false;
+  bool check = false, diff = false, host = false, finished = false;
 };
 
 void declare(AuditFlags& flags, Command& command) {
@@ -30,6 +30,8 @@ void declare(AuditFlags& flags, Command& command) {
 
   command.list_under(heading::kChecks);
   command.flag("--check", flags.check, "Exit with 1 if there is an error, or with --diff a regression");
+  command.flag("--finished", flags.finished,
+               "Judge it as users get it, and not as a repair here would see it");
   command.flag("--host", flags.host,
                "Count the faults that this machine's libraries show in a finished artifact");
   command.option("--max-growth", flags.max_growth, "PERCENT",
@@ -125,7 +127,8 @@ int run_audit(const AuditFlags& flags, const Command& command, int verbosity) {
   const report::Reports reports = api::audit({.inputs = flags.inputs.read(command),
                                               .estimate_sizes = flags.why.empty() && !flags.diff,
                                               .counts_host = flags.host,
-                                              .python = flags.python})
+                                              .python = flags.python,
+                                              .is_finished = flags.finished})
                                       .reports;
 
   const Rendering rendering = flags.diff ? render_diff(reports, format, most_growth)

@@ -24,7 +24,9 @@ void declare_output(RepairFlags& flags, Command& command) {
   command.toggle("--tag-version", flags.request.plan.tag_version,
                  "Add the policy's local version label, such as +rocm6.3");
   command.toggle("--split", flags.request.split,
-                 "Put ROCm in wheels of its own: one for all GPUs, and one for each entry of --gfx");
+                 "Put ROCm in wheels or add-ons of its own, with one for each entry of --gfx");
+  command.setting("--archive", flags.request.plan.archive, "FORM",
+                  "Write an application as tar.zst, tar.gz, tar.xz, tar or zip (default: as it came)");
   command.setting("--max-size", flags.max_size, "SIZE",
                   "Refuse an output above this size, such as 100MiB. With --split, divide it into parts");
   command.setting("--runtime-name", flags.request.runtime_name, "NAME",

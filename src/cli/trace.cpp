@@ -17,8 +17,8 @@ struct TraceFlags {
 };
 
 int run_trace(const TraceFlags& flags) {
-  if (flags.checks.options.code.empty())
-    refuse("trace needs --run CODE: Python code that uses the artifact as its users will");
+  if (!flags.checks.options.has_something_to_run())
+    refuse("trace needs --run CODE or --run-program 'PROGRAM ARGS', to use the artifact as its users will");
   const api::Inputs inputs{.paths = {flags.path}, .search = flags.search.read()};
   const archive::Artifact artifact = pipeline::open_artifact(flags.path, inputs);
   if (artifact.kind == archive::Kind::package)

@@ -44,6 +44,10 @@ void CheckFlags::declare_running(Command& command) {
   command.setting("--python", options.python, "EXE",
                   "The interpreter to use. Its environment supplies the wheel's dependencies");
   command.setting("--run", options.code, "CODE", "Python code to run with the artifact installed");
+  command.setting("--run-program", options.program, "'PROGRAM ARGS'",
+                  "A program of the artifact to run, on the real, emulated or virtual GPU");
+  command.toggle("--virtual-gpu", options.runs_on_virtual_gpu,
+                 "Give --run and --run-program the virtual GPU");
   command.setting("--emulate", options.emulate, "GFX,...", "Run kernels on these GPUs, under AMD's emulator");
   command.setting("--emulator", options.emulator, "DIR", "Where the emulator is installed (default: in ROCm)",
                   SettingKind::path);

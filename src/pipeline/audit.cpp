@@ -22,7 +22,7 @@ class Audit {
         gpus_(std::move(gpus)),
         manifest_(bundle::read_manifest(artifact)),
         lenders_(inputs_.policy.borrow_from, request.python, artifact),
-        judged_by_(choose_audit_policy(artifact, manifest_, inputs_, lenders_)) {}
+        judged_by_(choose_audit_policy(artifact, manifest_, inputs_, lenders_, request.is_finished)) {}
 
   audit::Report run() {
     audit::Report report = judged_by_.is_finished ? judge_finished() : judge_unfinished();

@@ -140,6 +140,17 @@ policy::Policy infer_policy(scan::Scanner& scanner, const api::PolicyChoice& cho
   return policy;
 }
 
+/// An application that someone has bundled.
+bool holds_rocm_library(const archive::Artifact& artifact, const policy::Policy& policy) {
+  const bool is_application =
+      has(std::array{archive::Kind::folder, archive::Kind::tar, archive::Kind::zip}, artifact.kind);
+  return is_application && std::ranges::any_of(artifact.members, [&](const archive::Member& member) {
+           const std::string name = io::lower(io::file_name(member.path));
+           return member.type != archive::Member::Type::folder &&
+                  io::matches_any({"lib*.so", "lib*.so.*", "*.dll"}, name) && policy.is_rocm(name);
+         });
+}
+
 bool has_portable_tag(const archive::Artifact& artifact) {
   return artifact.wheel && std::ranges::any_of(artifact.wheel->name.platforms, [](const std::string& tag) {
            return policy::parse_platform_tag(tag).is_portable();
@@ -150,11 +161,13 @@ bool has_portable_tag(const archive::Artifact& artifact) {
 
 AuditPolicy choose_audit_policy(const archive::Artifact& artifact,
                                 const std::optional<bundle::Manifest>& manifest, const api::Inputs& inputs,
-                                Lenders& lenders) {
+                                Lenders& lenders, bool is_finished) {
   const api::PolicyChoice& choice = inputs.policy;
-  AuditPolicy chosen{.policy = policy_for(manifest, choice),
-                     .is_inferred = !manifest && choice.names.empty() && has_portable_tag(artifact)};
-  chosen.is_finished = chosen.is_inferred || (manifest && !overrides_record(choice));
+  AuditPolicy chosen{.policy = policy_for(manifest, choice)};
+  chosen.is_inferred =
+      !manifest && choice.names.empty() &&
+      (is_finished || has_portable_tag(artifact) || holds_rocm_library(artifact, chosen.policy));
+  chosen.is_finished = is_finished || chosen.is_inferred || (manifest && !overrides_record(choice));
   // A repair has recorded what it borrowed, so its lenders need not be installed here.
   const bool borrows = !choice.borrow_from.empty() && !(manifest && chosen.is_finished);
   if (!chosen.is_inferred && !borrows) return chosen;

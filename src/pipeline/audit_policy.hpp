@@ -9,7 +9,8 @@ namespace rocwheel::pipeline {
 
 struct AuditPolicy {
   policy::Policy policy;
-  /// It must work as it is: it has a repair's record or a portable tag, and the user named no policy for it.
+  /// It must work as it is. The user says so, or has named no policy for one that has a repair's record, a
+  /// portable tag or ROCm's libraries.
   bool is_finished = false;
   bool is_inferred = false;  ///< The policy comes from what the artifact holds and requires.
 };
@@ -18,6 +19,6 @@ struct AuditPolicy {
 /// "bundled".
 AuditPolicy choose_audit_policy(const archive::Artifact& artifact,
                                 const std::optional<bundle::Manifest>& manifest, const api::Inputs& inputs,
-                                Lenders& lenders);
+                                Lenders& lenders, bool is_finished = false);
 
 }  // namespace rocwheel::pipeline

@@ -13,7 +13,8 @@ namespace {
 
 std::int64_t time_of_members(const archive::Artifact& input) {
   const std::string epoch = io::environment("SOURCE_DATE_EPOCH");
-  if (epoch.empty()) return input.newest_time;
+  constexpr std::int64_t kFirstDayOfZip = 315532800;  // For a folder. GNU tar warns of the time 0.
+  if (epoch.empty()) return input.stored_size == 0 ? kFirstDayOfZip : input.newest_time;
   const std::optional<std::uint64_t> seconds = io::parse_number(epoch);
   if (!seconds) refuse("SOURCE_DATE_EPOCH is \"{}\". Set it to a number of seconds", epoch);
   return static_cast<std::int64_t>(*seconds);
@@ -25,15 +26,30 @@ archive::WriteOptions write_options(const Output& output, const archive::Cache* 
   // in every run.
   return {.level = subject.request.compression_level,
           .jobs = subject.request.inputs.search.jobs,
-          .time = output.summary.is_companion() ? 0 : time_of_members(subject.artifact()),
+          .time = output.summary.is_companion() && subject.artifact().wheel
+                      ? 0
+                      : time_of_members(subject.artifact()),
           .cache = cache};
 }
 
-std::uint64_t size_of(const archive::Artifact& artifact) {
-  if (artifact.stored_size != 0) return artifact.stored_size;
-  std::uint64_t size = 0;
-  for (const archive::Member& member : artifact.members) size += member.content->size();
-  return size;
+/// A folder that becomes an archive is that archive's top folder. The ledger's paths are the plan's all the
+/// same.
+archive::Ledger write_contents(const Output& output, archive::Contents contents, const std::string& path,
+                               const archive::WriteOptions& options) {
+  const archive::Artifact& input = output.subject->artifact();
+  const bool gains_top = !output.subject->options.archive.empty() && input.stored_size == 0;
+  const std::string top = gains_top ? input.name() + "/" : "";
+  const auto without_top = [top](const archive::Ledger& ledger) {
+    archive::Ledger planned;
+    for (const auto& [member, written] : ledger) planned[member.substr(top.size())] = written;
+    return planned;
+  };
+  for (archive::Member& member : contents.members) member.path.insert(0, top);
+  for (archive::LateMember& late : contents.late)
+    late = {top + late.path,
+            [=, make = late.make](const archive::Ledger& ledger) { return make(without_top(ledger)); }};
+  return without_top(
+      bundle::write_as(output.kind(), path, io::file_name(output.summary.output), contents, options));
 }
 
 void check_size(const report::Repair& summary, const Subject& subject) {
@@ -41,10 +57,9 @@ void check_size(const report::Repair& summary, const Subject& subject) {
   if (!policy.max_size || summary.size <= *policy.max_size) return;
   const std::string rule =
       subject.request.max_size ? "--max-size" : fmt::format("the policy \"{}\"", policy.name);
-  const bool can_split = subject.artifact().wheel && !subject.request.split;
   refuse("{}: it would be {}, and {} allows {}. rocwheel audit shows what is large; --gfx drops GPUs{}",
          summary.output, io::format_size(summary.size), rule, io::format_size(*policy.max_size),
-         can_split ? ", and --split divides a wheel" : "");
+         subject.request.split ? "" : ", and --split divides it");
 }
 
 void warn_of_ratio(const archive::Artifact& written, const Subject& subject) {
@@ -61,14 +76,14 @@ std::uint64_t measure_size(const Output& output) {
   // An estimate could give the wrong verdict on a limit, and these wheels' files are deflated already.
   if (subject.policy->max_size || output.summary.is_companion()) {
     const io::ScratchFolder scratch;
-    bundle::write_as(output.kind(), scratch / "output", io::file_name(output.summary.output),
-                     *output.contents, write_options(output, nullptr));
+    write_contents(output, *output.contents, scratch / "output", write_options(output, nullptr));
     const archive::Artifact written =
         archive::open_artifact(output.summary.output, search.limits, scratch / "output");
     warn_of_ratio(written, subject);
-    return size_of(written);
+    return written.size();
   }
-  const bool is_packed = input.stored_size != 0 && !input.path.ends_with(".tar");
+  const bool is_packed = (input.stored_size != 0 || !subject.options.archive.empty()) &&
+                         !output.summary.output.ends_with(".tar");
   return estimate_size(output.contents->members, is_packed, search.jobs);
 }
 
@@ -82,8 +97,7 @@ WrittenOutput write_one(const Output& output, const archive::Cache* cache,
   }
   archive::WriteOptions options = write_options(output, cache);
   if (diagnostics.progress) options.progress = std::bind_front(diagnostics.progress, input.name());
-  written.ledger = bundle::write_as(output.kind(), written.staged->path(),
-                                    io::file_name(output.summary.output), *output.contents, options);
+  written.ledger = write_contents(output, *output.contents, written.staged->path(), options);
   return written;
 }
 
@@ -124,7 +138,7 @@ report::Repair verify_one(const WrittenOutput& written, const WrittenOutputs& al
     library.from_cache = library.from_cache || written.ledger.at(library.path).from_cache;
   }
   const archive::Artifact artifact = open_written(written);
-  summary.size = size_of(artifact);
+  summary.size = artifact.size();
   check_size(summary, subject);
   const verify::Result result =
       summary.is_companion() ? verify::Result{} : run_checks(written.output, artifact, all);

@@ -52,7 +52,7 @@ void check_destination(const Output& output, const std::vector<report::Repair>& 
   if (io::is_within(input, destination) || io::is_within(destination, input))
     refuse("{}: the output, {}, would replace it or lie inside it. Choose another folder with -w",
            summary.input, summary.output);
-  if (io::is_folder(destination) && !io::is_file(io::join_path(destination, "rocwheel-info/rocwheel.json")))
+  if (io::is_folder(destination) && !io::is_folder(io::join_path(destination, "rocwheel-info")))
     refuse("{}: this folder exists, and rocwheel did not make it. Remove it, or choose another place with -w",
            summary.output);
 }

@@ -1,5 +1,6 @@
 #include "input.hpp"
 
+#include "pipeline/additions.hpp"
 #include "rocwheel/bundle/python.hpp"
 #include "wheel_set.hpp"
 
@@ -10,11 +11,19 @@ Input::Input(const std::string& path, const api::RepairRequest& request, gpu::Gp
       manifest_(bundle::read_manifest(artifact_)),
       inputs_(request.inputs),
       gpus_(std::move(gpus)),
-      search_(inputs_.search) {
+      search_(inputs_.search),
+      platform_(request.plan.platform) {
   if (artifact_.kind == archive::Kind::package)
     refuse("{}: a system package can be audited but not repaired. Unpack it, and repair the folder", path);
-  if (request.split && !artifact_.wheel)
-    refuse("{}: only a wheel can be split, since only a wheel can require others. Drop --split", path);
+  if (!artifact_.wheel && (request.auto_extra || !request.runtime_name.empty()))
+    refuse("{}: --runtime-name and --auto-extra are for wheels, and this is none. Drop them", path);
+  if (artifact_.wheel && !request.plan.archive.empty())
+    refuse("{}: a wheel stays a wheel. Drop --archive", path);
+  if (!artifact_.wheel && heads_set(manifest_))
+    refuse(
+        "{}: it was split, and lacks its GPU files. Repair the original, or a folder with this and one "
+        "add-on unpacked",
+        path);
   if (!inputs_.policy.borrow_from.empty() && !artifact_.wheel)
     refuse("{}: only a wheel can borrow from another distribution. Use --exclude in place of --from", path);
   if (!manifest_) return;
@@ -47,6 +56,7 @@ scan::Graph Input::scan(const policy::Policy& policy) {
   if (!scanner_) {
     if (manifest_) undo_last_repair();
     declarations_ = plan::read_declarations(artifact_, bundle::declares_namespace);
+    search_.architecture = choose_architecture(artifact_, policy, platform_);
     scanner_ = std::make_unique<scan::Scanner>(artifact_, search_, &stash_.files);
   }
   return scanner_->survey(policy);

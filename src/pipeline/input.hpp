@@ -49,6 +49,7 @@ class Input {
   const api::Inputs& inputs_;
   gpu::GpuList gpus_;
   scan::Options search_;
+  std::string platform_;
   bool lost_libraries_ = false;
   bool has_version_label_ = false;
   bundle::Stash stash_;

@@ -36,17 +36,54 @@ Strings list_projects(bundle::Manifest::Set set) {
   return projects;
 }
 
+/// The newest version of glibc's symbols that a shipped file uses; "" if none does.
+std::string find_glibc(const scan::Graph& graph) {
+  constexpr std::string_view kPrefix = "GLIBC_";
+  io::Version newest;
+  for (const auto& [library, versions] : scan::assess(graph).versions) {
+    for (const std::string& version : versions) {
+      if (version.starts_with(kPrefix))
+        newest = std::max(newest, io::parse_version(version.substr(kPrefix.size())));
+    }
+  }
+  return io::format_version(newest);
+}
+
+/// Logs the plan's warnings and notes.
+report::Repair summarise_main(const Subject& subject, const plan::Plan& plan) {
+  for (const std::string& warning : plan.warnings)
+    io::log_warning(io::printable(subject.artifact().path + ": " + warning));
+  for (const std::string& note : plan.notes) io::log_note(io::printable(note));
+  report::Repair summary = start_summary(subject, plan.output_name, subject.manifest.gpus);
+  report::describe(subject.graph, plan, {}, summary);
+  if (!plan.wheel) summary.glibc = find_glibc(subject.graph);
+  return summary;
+}
+
+Outputs plan_with_add_ons(const Subject& subject, const split::PreparedSet& prepared,
+                          const split::SetPlacement& placement) {
+  Outputs outputs;
+  for (const split::ApplicationArchive& made :
+       split::plan_application(prepared, placement.installs, placement.application)) {
+    report::Repair summary = start_summary(subject, made.plan.output_name, made.gpus);
+    if (outputs.empty()) {
+      summary = summarise_main(subject, made.plan);
+      summary.role = made.set.wheels.empty() ? report::Role::whole : report::Role::main;
+    } else {
+      report::describe(subject.graph, made.plan, {}, summary);
+      summary.role = made.part.is_first ? report::Role::device : report::Role::part;
+    }
+    outputs.push_back({&subject, std::move(summary), made.contents, std::nullopt, made.set});
+  }
+  return outputs;
+}
+
 Outputs plan_main_outputs(const Subject& subject, const split::PreparedSet& prepared,
                           const split::SetPlacement& placement, std::size_t index) {
   const split::InputFiles& input = prepared.inputs[index];
   const split::MainWheel main = split::plan_main_wheel(
       prepared, input, placement.layout, placement.installs[0][index], placement.own_parts[index]);
-  for (const std::string& warning : main.plan.warnings)
-    io::log_warning(io::printable(subject.artifact().path + ": " + warning));
-  for (const std::string& note : main.plan.notes) io::log_note(io::printable(note));
-
-  report::Repair summary = start_summary(subject, main.plan.output_name, subject.manifest.gpus);
-  report::describe(subject.graph, main.plan, {}, summary);
+  report::Repair summary = summarise_main(subject, main.plan);
   summary.projects = list_projects(main.set);
   if (main.selector) summary.projects.push_back(main.selector->project);
   if (!summary.projects.empty()) summary.role = report::Role::main;
@@ -96,6 +133,11 @@ void require_members(const Subject& subject, const plan::Placement& placement, c
 
 Outputs plan_outputs(const Subjects& set, const split::PreparedSet& prepared,
                      const split::SetPlacement& placement) {
+  if (prepared.has_add_ons()) {
+    Outputs outputs = plan_with_add_ons(*set[0], prepared, placement);
+    require_members(*set[0], placement.installs[0][0], outputs, {});
+    return outputs;
+  }
   const Outputs shared = plan_shared_outputs(*set[0], prepared, placement);
   Outputs outputs;
   for (std::size_t i = 0; i < set.size(); ++i) {

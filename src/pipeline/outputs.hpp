@@ -16,7 +16,9 @@ struct Output {
   bundle::Manifest::Set set = {};  ///< For a main wheel.
 
   [[nodiscard]] archive::Kind kind() const {
-    return summary.role == report::Role::selector ? archive::Kind::tar : subject->artifact().kind;
+    const std::string& form = subject->options.archive;
+    if (form.empty() && summary.role != report::Role::selector) return subject->artifact().kind;
+    return form == "zip" ? archive::Kind::zip : archive::Kind::tar;
   }
 };
 

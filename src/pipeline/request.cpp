@@ -89,6 +89,11 @@ api::RepairRequest interpret(api::RepairRequest request) {
   validate_runtime_name(request);
   if (request.auto_extra && !request.split)
     refuse("--auto-extra chooses among wheels that only --split makes. Add --split, or drop it");
+  std::string& form = request.plan.archive;
+  form = io::lower(form.substr(form.starts_with('.') ? 1 : 0));
+  if (const Strings forms = {"tar.zst", "tar.gz", "tar.xz", "tar.bz2", "tgz", "tar", "zip"};
+      !form.empty() && !has(forms, form))
+    refuse("--archive {}: name one of {}", form, io::join(forms, ", "));
   if (request.plan.platform == "auto") request.plan.platform.clear();
   // The tag says which libraries are the system's.
   const policy::PlatformTag tag = policy::parse_platform_tag(request.plan.platform);
@@ -97,8 +102,11 @@ api::RepairRequest interpret(api::RepairRequest request) {
 }
 
 void validate(const verify::Options& checks) {
-  if (checks.code.empty() || checks.level >= verify::Level::load) return;
-  refuse("--run cannot go with --verify {}, which runs no code. Drop one of them",
+  if (checks.runs_on_virtual_gpu && !checks.emulate.empty())
+    refuse("--virtual-gpu and --emulate each say what the code runs on. Drop one of them");
+  if (!checks.has_something_to_run() || checks.level >= verify::Level::load) return;
+  refuse("{} cannot go with --verify {}, which runs no code. Drop one of them",
+         checks.code.empty() ? "--run-program" : "--run",
          checks.level == verify::Level::none ? "none" : "static");
 }
 
@@ -114,7 +122,7 @@ std::vector<report::Check> describe_checks(const verify::Result& result, const v
     checks.push_back({.name = check.name,
                       .status = std::string(to_string(check.status)),
                       .detail = check.detail,
-                      .listed = check.name != "run" || !options.code.empty(),
+                      .listed = check.name != "run" || options.has_something_to_run(),
                       .emulated = check.emulated});
   }
   return checks;

@@ -14,6 +14,7 @@ using verify::Status;
 struct Trial {
   WheelSet::Install install;
   verify::Options options;
+  std::string name;
   verify::Result result = {};
 };
 
@@ -67,21 +68,21 @@ void share_out_code(std::vector<Trial>& trials) {
   const auto has_gpu = [&](const Trial& trial) {
     return emulates ? !trial.options.emulate.empty() : has(match_real_gpus(trial.install.device), true);
   };
-  if (trials[0].options.code.empty() || std::ranges::none_of(trials, has_gpu)) return;
+  if (!trials[0].options.has_something_to_run() || std::ranges::none_of(trials, has_gpu)) return;
   for (Trial& trial : trials) {
-    if (!has_gpu(trial)) trial.options.code.clear();
+    if (!has_gpu(trial)) trial.options.code = trial.options.program = "";
   }
 }
 
 std::vector<Trial> list_trials(WheelSet& set, const verify::Options& options) {
   std::vector<Trial> trials;
   for (const WheelSet::Install& install : set.list_installs(options.gpus)) {
-    verify::Options& own = trials.emplace_back(Trial{install, options}).options;
+    verify::Options& own = trials.emplace_back(Trial{install, options, set.name_of(install)}).options;
     own.gpus = install.gpus;
     own.companions = set.companions_of(install);
     own.emulate.clear();
     own.pruned_for = install.device.gfx;
-    choose_ways_to_import(install.device, own);
+    if (set.main().wheel) choose_ways_to_import(install.device, own);
   }
   share_out_emulation(options.emulate, trials);
   share_out_code(trials);
@@ -95,7 +96,7 @@ std::vector<const Trial*> trials_that_count(Kind kind, const std::vector<Trial>&
     all.push_back(&trial);
     const bool was_launched =
         !trial.options.emulate.empty() || trial.result.check(Kind::launch).status != Status::skipped;
-    if (kind == Kind::launch ? was_launched : !trial.options.code.empty()) tried.push_back(&trial);
+    if (kind == Kind::launch ? was_launched : trial.options.has_something_to_run()) tried.push_back(&trial);
   }
   return (kind == Kind::launch || kind == Kind::run) && !tried.empty() ? tried : all;
 }
@@ -111,7 +112,7 @@ verify::Check merge_checks(Kind kind, const std::vector<const Trial*>& trials, s
     merged.emulated = merged.emulated && check.emulated;
     auto known = std::ranges::find(details, check.detail, &std::pair<std::string, Strings>::first);
     if (known == details.end()) known = details.insert(known, {check.detail, {}});
-    known->second.push_back(split::extra_of(trial->install.device.label));
+    known->second.push_back(trial->name);
   }
   if (details.size() == 1 && trials.size() == total) return merged;
   Strings lines;
@@ -127,7 +128,7 @@ audit::Findings examine_set(WheelSet& set, const WheelSet::Install& install, con
   if (policy.silences(policy::code::kBadRecords.name, file)) return findings;
   for (const std::string& fault : set.find_faults(install))
     findings.push_back(
-        {policy::code::kBadRecords, file, fault, "Split the original wheel again, and edit none of the set"});
+        {policy::code::kBadRecords, file, fault, "Split the original again, and edit none of the set"});
   return findings;
 }
 
@@ -138,6 +139,22 @@ void add_to_static_check(const audit::Findings& errors, verify::Result& result) 
         std::exchange(check.status, Status::failed) == Status::failed ? check.detail + "\n" : "";
     check.detail = fmt::format("{}{} [{}]", earlier, io::printable(error.message), error.code.name);
   }
+}
+
+/// An application that is to start with no add-on must load with none.
+void load_without_add_on(WheelSet& set, const policy::Policy& policy, const verify::Options& asked,
+                         verify::Result& result) {
+  const auto parts = set.companions_without_gpu();
+  verify::Check& check = *std::ranges::find(result.checks, Kind::load, &verify::Check::kind);
+  if (!parts || check.status != Status::passed) return;
+  const verify::Options options{.level = verify::Level::load,
+                                .python = asked.python,
+                                .timeout_seconds = asked.timeout_seconds,
+                                .scan = asked.scan,
+                                .companions = *parts};
+  const verify::Check alone = verify::verify(set.main(), policy, options).check(Kind::load);
+  if (alone.status == Status::failed) check.status = Status::failed;
+  check.detail += "\n[no add-on] " + alone.detail;
 }
 
 void merge_reports(const audit::Report& other, audit::Report& report) {
@@ -192,6 +209,7 @@ verify::Result verify_set(WheelSet& set, const policy::Policy& policy, const ver
                             [&](const Trial* trial) { return has(trial->result.not_run, check.name); }))
       result.not_run.push_back(check.name);
   }
+  load_without_add_on(set, policy, options, result);
   return result;
 }
 

@@ -1,5 +1,6 @@
 #include "set_faults.hpp"
 
+#include "bundle/add_ons.hpp"
 #include "io/project_name.hpp"
 #include "policy/requirement.hpp"
 #include "rocwheel/io/path.hpp"
@@ -78,6 +79,16 @@ FileFaults compare_files(const archive::Artifact& wheel, bool is_own_part) {
   }
   if (!listed.empty())
     faults.loss = fmt::format("{} has lost {}", file, io::abridge({listed.begin(), listed.end()}, 3));
+  return faults;
+}
+
+Strings find_add_on_faults(const SetRecord& set, const std::vector<const archive::Artifact*>& add_ons) {
+  Strings faults;
+  for (const archive::Artifact* add_on : add_ons) {
+    const auto record = std::ranges::find(set.wheels, io::file_name(add_on->path), &SetRecord::Wheel::file);
+    if (record != set.wheels.end() && record->members != bundle::digest_add_on(add_on->members, *add_on))
+      faults.push_back(record->file + " is of another build, or its files were changed");
+  }
   return faults;
 }
 

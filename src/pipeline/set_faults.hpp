@@ -19,4 +19,8 @@ Strings find_set_faults(const archive::Artifact& main, const bundle::Manifest::S
                         const bundle::Manifest::Set::Device& device,
                         const std::vector<const archive::Artifact*>& others);
 
+/// The same for an application.
+Strings find_add_on_faults(const bundle::Manifest::Set& set,
+                           const std::vector<const archive::Artifact*>& add_ons);
+
 }  // namespace rocwheel::pipeline

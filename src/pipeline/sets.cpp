@@ -20,8 +20,8 @@ bool share_runtime(const Subject& one, const Subject& other) {
     return Strings{subject.policy->name, runtime_name_of(subject), subject.graph.architecture,
                    subject.graph.libc == "musl" ? "musl" : ""};
   };
-  return one.request.split && one.reason_to_copy.empty() && other.reason_to_copy.empty() &&
-         key_of(one) == key_of(other);
+  return one.request.split && one.artifact().wheel && other.artifact().wheel && one.reason_to_copy.empty() &&
+         other.reason_to_copy.empty() && key_of(one) == key_of(other);
 }
 
 void check_fit(const Subject& subject, const Subject& first, const split::Layout& layout) {
@@ -48,7 +48,7 @@ split::Layout choose_layout(const Subjects& set) {
   if (!first.request.split) return {};
   split::Layout layout =
       split::make_layout(runtime_name_of(first), split::list_devices(first.gpus), first.options.libs_suffix);
-  for (const Subject* subject : set) check_fit(*subject, first, layout);
+  for (const Subject* subject : first.artifact().wheel ? set : Subjects{}) check_fit(*subject, first, layout);
   return layout;
 }
 
@@ -137,7 +137,7 @@ std::vector<split::PreparedByDevice> prepare_files(const Subjects& set, const sp
   }
   std::vector<const scan::Graph*> graphs;
   for (const Subject* subject : set) graphs.push_back(&subject->graph);
-  return split::prepare_all(graphs, layout, settings);
+  return split::prepare_all(graphs, layout, settings, !first.artifact().wheel);
 }
 
 std::unique_ptr<split::Packer> make_packer(const api::RepairRequest& request, const std::string& name,

@@ -3,6 +3,7 @@
 #include "audit/viewpoint.hpp"
 #include "borrowing.hpp"
 #include "estimates.hpp"
+#include "pipeline/additions.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/path.hpp"
 #include "scan/neighbours.hpp"
@@ -13,7 +14,7 @@ namespace {
 /// Of all that decides the output, apart from the files.
 std::string digest_settings(const Subject& subject) {
   const plan::Options& options = subject.options;
-  std::string added = io::join(subject.request.inputs.policy.borrow_from, " ");
+  std::string added = io::join(subject.request.inputs.policy.borrow_from, " ") + options.archive;
   for (const scan::DataSet& set : scan::find_added_data(scan::this_machine(), *subject.policy)) {
     for (const scan::DataFile& file : set.files) added += file.path + io::fingerprint(*file.content, 1);
   }
@@ -61,10 +62,14 @@ void require_pure_wheel(const Subject& subject) {
          artifact.path, graph.architecture, io::printable(graph.foreign[0].first), graph.foreign[0].second);
   }
   if (!subject.policy->include.empty()) {
-    io::log_warning(
-        fmt::format("{}: nothing is included, since no binary in it says which platform it is for. Put {} "
-                    "in the wheel when it is built",
-                    artifact.path, subject.policy->include[0]));
+    if (!graph.architecture.empty() && artifact.wheel && has(artifact.wheel->name.platforms, "any"))
+      fail(
+          "{}: {} was not found, so there is nothing to include. Name its folder with --add-path or "
+          "--rocm-path",
+          artifact.path, subject.policy->include[0]);
+    io::log_warning(fmt::format(
+        "{}: nothing is included, since it has no binary, and no Python code that uses ctypes or cffi",
+        artifact.path));
   }
   if (subject.request.allow_pure && artifact.wheel && has(artifact.wheel->name.platforms, "any")) return;
   const auto is_wheel = [](const archive::Member& member) { return member.path.ends_with(".whl"); };
@@ -122,7 +127,8 @@ std::string Subject::output_folder() const {
 }
 
 Subject scan_and_select(const api::RepairRequest& request, Input& input, const policy::Policy& chosen) {
-  const auto policy = std::make_shared<policy::Policy>(chosen);
+  const auto policy =
+      std::make_shared<policy::Policy>(without_others_additions(chosen, input.artifact(), request.inputs));
   Subject subject = start_subject(request, input, policy);
   if (!request.split && input.is_repaired_with(subject.manifest.settings))
     return as_copy(std::move(subject), "it was already repaired under this policy, and is unchanged");

@@ -14,26 +14,26 @@ namespace {
 using Set = bundle::Manifest::Set;
 
 std::string path_beside(const std::string& path, const std::string& file) {
-  if (!io::is_plain_name(file) || !file.ends_with(".whl")) {
+  if (!io::is_plain_name(file) || file.ends_with(".whl") != io::lower(path).ends_with(".whl")) {
     fail("{}: {} has \"{}\" for a wheel of its set. Split the original wheel again", path,
          bundle::kManifestName, file);
   }
-  return io::join_path(io::parent_of(path), file);
+  return io::join_path(io::parent_of(io::normal_path(path)), file);
 }
 
 archive::Artifact open_beside(const std::string& path, const std::string& file, const api::Inputs& inputs) {
-  if (!io::is_file(path_beside(path, file))) {
+  if (!io::exists(path_beside(path, file))) {
     fail(
         "{}: it was split, and {} of its set is not beside it. Put the set in one folder, or name with --gfx "
-        "the GPUs whose wheels are there",
+        "the GPUs whose files are there",
         path, file);
   }
   return open_artifact(path_beside(path, file), inputs);
 }
 
-/// Empty for a file that is not a wheel of a set. What is wrong with a file is said when it is worked on.
-Set read_set(const std::string& path, const api::Inputs& inputs) {
-  if (!path.ends_with(".whl") || !io::is_file(path)) return {};
+/// Empty for a file that is not of a set. What is wrong with a file is said when it is worked on.
+Set read_recorded_set(const std::string& path, const api::Inputs& inputs) {
+  if (!io::exists(path)) return {};
   try {
     return bundle::read_manifest(open_artifact(path, inputs)).value_or(bundle::Manifest{}).set;
   } catch (const MachineError&) {
@@ -47,7 +47,6 @@ void validate_set(const archive::Artifact& main, const Set& set) {
   const auto refuse_record = [&](const std::string& fault) {
     fail("{}: {} {}. Split the original wheel again", main.path, bundle::kManifestName, fault);
   };
-  if (!main.wheel) refuse_record("lists the wheels of a set, but this is no wheel");
   for (const Set::Device& device : set.devices) {
     if (device.label.empty() || device.gfx.empty())
       refuse_record("has a device wheel with no name or no GPU");
@@ -63,6 +62,25 @@ void validate_set(const archive::Artifact& main, const Set& set) {
 
 bool lists(const Set& set, const std::string& path) {
   return std::ranges::find(set.wheels, io::file_name(path), &Set::Wheel::file) != set.wheels.end();
+}
+
+Set read_set(const std::string& path, const api::Inputs& inputs) {
+  return path.ends_with(".whl") ? read_recorded_set(path, inputs) : Set{};
+}
+
+/// The base beside it, if it is an application's add-on or part; else `path`. An archive is slow to open, so
+/// its name says where to look.
+std::string find_base(const std::string& path, const api::Inputs& inputs) {
+  const std::string file = io::normal_path(path);
+  const std::string name = io::file_name(file);
+  for (std::size_t at = name.find('-'); at != std::string::npos && !name.ends_with(".whl");
+       at = name.find('-', at + 1)) {
+    if (!io::matches_any({"-rocm*", "-part*"}, name.substr(at))) continue;
+    std::string base = io::join_path(
+        io::parent_of(file), name.substr(0, at) + name.substr(std::min(name.find('.', at), name.size())));
+    if (lists(read_recorded_set(base, inputs), file)) return base;
+  }
+  return path;
 }
 
 Strings find_mains_beside(const std::string& companion, const api::Inputs& inputs, bool is_among_mains) {
@@ -107,7 +125,9 @@ gpu::Targets targets_of(const Set::Device& device) {
 
 void add_files(const archive::Artifact& companion, archive::Artifact& main) {
   for (const archive::Member& member : companion.members) {
-    if (io::is_within(companion.metadata_folder(), member.path)) continue;
+    if (io::is_within(companion.metadata_folder(), member.path) ||
+        member.type == archive::Member::Type::folder)
+      continue;
     archive::Member& added = main.members.emplace_back(member);
     if (companion.wheel && main.wheel)
       added.path = bundle::restated_path(member.path, *companion.wheel, *main.wheel);
@@ -190,7 +210,10 @@ Strings list_main_paths(const api::Inputs& inputs) {
   Strings paths;
   for (std::size_t i = 0; i < sets.size(); ++i) {
     const std::string& path = inputs.paths[i];
-    if (!sets[i].is_companion) {
+    if (const std::string base = find_base(path, inputs); base != path) {
+      const auto is_base = [&](const std::string& other) { return io::normal_path(other) == base; };
+      if (std::ranges::none_of(inputs.paths, is_base)) add_once(paths, base);
+    } else if (!sets[i].is_companion) {
       paths.push_back(path);
     } else if (std::ranges::none_of(sets, [&](const Set& set) { return lists(set, path); })) {
       for (const std::string& main : find_mains_beside(path, inputs, has_main)) add_once(paths, main);
@@ -227,14 +250,31 @@ std::vector<WheelSet::Install> WheelSet::list_installs(const gpu::Choices& gpus)
 
 std::vector<const archive::Artifact*> WheelSet::companions_of(const Install& install) {
   std::vector<const archive::Artifact*> companions;
-  for (const std::string& file : files_for(manifest_.set, install.device.label)) {
-    if (!opened_.contains(file)) opened_.emplace(file, open_(file));
-    companions.push_back(&opened_.at(file));
-  }
+  for (const std::string& file : files_for(manifest_.set, install.device.label))
+    companions.push_back(&open(file));
   return companions;
 }
 
+std::optional<std::vector<const archive::Artifact*>> WheelSet::companions_without_gpu() {
+  if (!manifest_.set.runs_alone) return std::nullopt;
+  std::vector<const archive::Artifact*> parts;
+  for (const Set::Wheel& part : manifest_.set.wheels) {
+    if (part.is_own) parts.push_back(&open(part.file));
+  }
+  return parts;
+}
+
+std::string WheelSet::name_of(const Install& install) const {
+  return main_.wheel ? split::extra_of(install.device.label) : "rocm-" + install.device.label;
+}
+
+const archive::Artifact& WheelSet::open(const std::string& file) {
+  if (!opened_.contains(file)) opened_.emplace(file, open_(file));
+  return opened_.at(file);
+}
+
 Strings WheelSet::find_faults(const Install& install) {
+  if (!main_.wheel) return find_add_on_faults(manifest_.set, companions_of(install));
   return find_set_faults(main_, manifest_.set, install.device, companions_of(install));
 }
 
@@ -249,25 +289,28 @@ archive::Artifact WheelSet::as_one_wheel(const Install& install) {
 }
 
 std::vector<audit::Download> WheelSet::list_downloads(const std::vector<Install>& installs) {
-  std::map<std::string, std::uint64_t> sizes = {{io::file_name(main_.path), main_.stored_size}};
+  const std::string main_file = io::file_name(io::normal_path(main_.path));
+  std::map<std::string, std::uint64_t> sizes = {{main_file, main_.size()}};
   Set asked = manifest_.set;
   asked.devices.clear();
   for (const Install& install : installs) {
     asked.devices.push_back(install.device);
     for (const archive::Artifact* companion : companions_of(install))
-      sizes[io::file_name(companion->path)] = companion->stored_size;
+      sizes[io::file_name(companion->path)] = companion->size();
   }
-  return pipeline::list_downloads(io::file_name(main_.path), asked,
-                                  [&](const std::string& file) { return sizes.at(file); });
+  return pipeline::list_downloads(main_file, asked, [&](const std::string& file) { return sizes.at(file); });
 }
 
 std::vector<audit::Download> list_downloads(const std::string& main_file, const Set& set,
                                             const std::function<std::uint64_t(const std::string&)>& size_of) {
-  const std::string project = io::project_name(archive::parse_wheel_name(main_file).distribution);
+  const bool is_wheel = io::lower(main_file).ends_with(".whl");
+  const std::string project =
+      is_wheel ? io::project_name(archive::parse_wheel_name(main_file).distribution) : main_file;
   std::vector<audit::Download> downloads;
   for (const Set::Device& device : devices_of(set)) {
     audit::Download download{.requirement = project, .gpus = device.gpus, .wheels = {main_file}};
-    if (!device.label.empty()) download.requirement += fmt::format("[{}]", split::extra_of(device.label));
+    if (!device.label.empty())
+      download.requirement += is_wheel ? "[" + split::extra_of(device.label) + "]" : " for " + device.label;
     append(download.wheels, files_for(set, device.label));
     for (const std::string& file : download.wheels) download.size += size_of(file);
     downloads.push_back(std::move(download));

@@ -1,6 +1,6 @@
 #pragma once
 
-// A main wheel that a split made, with the other wheels of its set.
+// A main wheel that a split made, with the other wheels of its set. Or an application, with its add-ons.
 
 #include <map>
 
@@ -42,6 +42,12 @@ class WheelSet {
   [[nodiscard]] std::vector<Install> list_installs(const gpu::Choices& gpus) const;
   /// All but the main wheel. Each is opened on first use.
   [[nodiscard]] std::vector<const archive::Artifact*> companions_of(const Install& install);
+  /// The further parts of an application that is to start with no add-on; nothing for any other set.
+  [[nodiscard]] std::optional<std::vector<const archive::Artifact*>> companions_without_gpu();
+
+  /// Its extra, or the end of its add-on's name.
+  [[nodiscard]] std::string name_of(const Install& install) const;
+
   /// What keeps that install from being what its manifests say.
   [[nodiscard]] Strings find_faults(const Install& install);
   /// The main wheel with the files of those companions among its members.
@@ -49,6 +55,8 @@ class WheelSet {
   [[nodiscard]] std::vector<audit::Download> list_downloads(const std::vector<Install>& installs);
 
  private:
+  const archive::Artifact& open(const std::string& file);
+
   const archive::Artifact& main_;
   bundle::Manifest manifest_;
   Opener open_;

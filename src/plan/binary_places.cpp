@@ -132,7 +132,7 @@ void place_binaries(const Planning& inputs, Placement& placement) {
   const std::set<NodeId> pinned = find_pinned(inputs.graph);
   for (NodeId id = 0; id < inputs.graph.nodes.size(); ++id) {
     const Node& node = inputs.graph.nodes[id];
-    if (!node.shipped) continue;
+    if (!node.shipped || !node.destinations.empty()) continue;
     if (!is_wanted(gpu::targets_in_path(node.companion_path), gpus_for(inputs, set, id))) {
       if (node.is_own()) placement.dropped_members.push_back(node.member);
     } else if (node.is_own()) {

@@ -12,6 +12,8 @@ namespace {
 using scan::Edge;
 using scan::Node;
 
+constexpr std::string_view kOrigin = "$ORIGIN";
+
 std::string entry_for(const std::string& from, const std::string& to) {
   const std::string way = io::relative_path(from, to);
   if (way.find_first_of(":$") != std::string::npos)
@@ -22,14 +24,19 @@ std::string entry_for(const std::string& from, const std::string& to) {
 /// "$ORIGIN/a/.." and "${ORIGIN}/" both give "$ORIGIN"; an entry that does not start so gives "".
 std::string normal_entry(const std::string& entry) {
   const std::string text = io::replace_all(entry, "${ORIGIN}", "$ORIGIN");
-  return io::is_within("$ORIGIN", text) ? io::join_path("$ORIGIN", io::normal_path("." + text.substr(7)))
-                                        : "";
+  return io::is_within("$ORIGIN", text)
+             ? io::join_path("$ORIGIN", io::normal_path("." + text.substr(kOrigin.size())))
+             : "";
 }
 
 class Linker {
  public:
   Linker(const Planning& inputs, const Placement& placement, Plan& plan)
-      : inputs_(inputs), set_(placement.set), paths_(placement.binaries), plan_(plan) {}
+      : inputs_(inputs),
+        set_(placement.set),
+        paths_(placement.binaries),
+        copies_(placement.copies),
+        plan_(plan) {}
 
   Binary link(scan::NodeId id) {
     const Node& node = inputs_.graph.nodes[id];
@@ -98,6 +105,12 @@ class Linker {
         add_once(wanted, entry);
     }
     if (node.calls_dlopen && io::is_within("", here)) reach_usual_names(here, wanted);
+    if (const auto& library = plan_.environment_library;
+        library && links_environment_library(inputs_, node, binary.path)) {
+      binary.change.added = {io::file_name(library->path)};
+      add_once(wanted, entry_for(here, io::parent_of(library->path)));
+    }
+    add_copies(id, binary, wanted);
     const bool borrows = add_borrowed(node, here, wanted);
     set_search_path(node, binary, wanted, needs_vendored || (borrows && !node.binary->runpath));
     if (!node.is_own() && node.companion_path.empty() && node.binary->soname != io::file_name(binary.path)) {
@@ -105,6 +118,18 @@ class Linker {
     }
     binary.change.clear_execstack = node.binary->executable_stack && node.decision.clear_execstack;
     return binary;
+  }
+
+  /// A binary that the user adds in several places is one file, whose search path works from each of them.
+  void add_copies(scan::NodeId id, Binary& binary, Strings& wanted) const {
+    if (!copies_.contains(id)) return;
+    binary.copies = copies_.at(id);
+    for (const std::string& entry : Strings(wanted)) {
+      const std::string folder =
+          io::normal_path(io::join_path(folder_of(id), "." + entry.substr(kOrigin.size())));
+      for (const std::string& copy : binary.copies)
+        add_once(wanted, entry_for(io::parent_of(inputs_.artifact.installed_path(copy)), folder));
+    }
   }
 
   [[nodiscard]] std::string folder_of(scan::NodeId id) const {
@@ -210,6 +235,7 @@ class Linker {
   const Planning& inputs_;
   const SetFolders& set_;
   const Paths& paths_;
+  const std::map<scan::NodeId, Strings>& copies_;
   Plan& plan_;
 };
 
@@ -222,6 +248,7 @@ void link_for_linux(const Planning& inputs, const Placement& placement, Plan& pl
   if (!inputs.artifact.wheel) return;
   const std::set<scan::NodeId> pinned = find_pinned(inputs.graph);
   for (const Edge& edge : inputs.graph.included) {
+    if (edge.target && !inputs.graph.nodes[*edge.target].destinations.empty()) continue;
     if (edge.target && (edge.required || pinned.contains(*edge.target)) && paths.contains(*edge.target))
       linker.preload(*edge.target, io::file_name(edge.need.name));
   }

@@ -59,9 +59,19 @@ std::string place_addition(const Planning& inputs, const Placement& placement,
   return is_device_data(inputs, placement, for_device) ? for_device : place_by(placement.libs_folder);
 }
 
+void place_added_binaries(const Planning& inputs, Placement& placement) {
+  for (scan::NodeId id = 0; id < inputs.graph.nodes.size(); ++id) {
+    for (const std::string& destination : inputs.graph.nodes[id].destinations) {
+      const std::string path = place_addition(inputs, placement, destination);
+      if (!placement.binaries.emplace(id, path).second) placement.copies[id].push_back(path);
+    }
+  }
+}
+
 void place_additions(const Planning& inputs, Placement& placement) {
   for (const scan::DataSet& set : inputs.graph.added_data) {
     for (const scan::DataFile& file : set.files) {
+      if (file.is_binary) continue;
       placement.data.push_back({.path = place_addition(inputs, placement, file.path),
                                 .owner = 0,
                                 .file = &file,
@@ -81,6 +91,7 @@ const gpu::Choices& gpus_for(const Planning& inputs, const SetFolders& set, scan
 Placement place(const Planning& inputs, SetFolders set) {
   Placement placement{.set = std::move(set)};
   place_binaries(inputs, placement);
+  place_added_binaries(inputs, placement);
   place_data(inputs, placement);
   place_kernel_files(inputs, placement);
   place_additions(inputs, placement);

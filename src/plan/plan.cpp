@@ -24,7 +24,9 @@ void check_paths(const Planning& inputs, const Plan& plan) {
       sources[io::lower(inputs.artifact.installed_path(member.path))] = "the member " + member.path;
   }
   Strings clashes;
-  const auto claim = [&](const std::string& path, const std::string& source) {
+  bool involves_addition = false;
+  const auto claim = [&](const std::string& path, const std::string& source, bool is_added = false) {
+    const std::size_t earlier = clashes.size();
     const Strings steps = io::split(path, "/");
     if (!std::ranges::all_of(steps, io::is_plain_name)) {
       clashes.push_back(fmt::format("{} would be written to \"{}\", which is not a safe path", source, path));
@@ -33,23 +35,26 @@ void check_paths(const Planning& inputs, const Plan& plan) {
                !is_new) {
       clashes.push_back(fmt::format("{} and {} would both be {}", other->second, source, path));
     }
+    involves_addition = involves_addition || (is_added && clashes.size() != earlier);
   };
   for (const Binary& binary : plan.binaries) {
     const scan::Node& node = inputs.graph.nodes[binary.node];
-    if (binary.path != node.member || !node.is_own()) claim(binary.path, node.location.path);
+    if (binary.path != node.member || !node.is_own())
+      claim(binary.path, node.location.path, !node.destinations.empty());
     for (const std::string& copy : binary.copies) claim(copy, node.location.path);
   }
   for (const Forwarder& forwarder : plan.forwarders) {
     if (!has(inputs.graph.nodes[forwarder.node].copies, forwarder.path))
       claim(forwarder.path, "a second name for " + forwarder.target);
   }
-  for (const Data& data : plan.data) claim(data.path, data.file->content->name());
+  for (const Data& data : plan.data) claim(data.path, data.file->content->name(), !data.reason.empty());
   if (!plan.loader.module.empty()) claim(plan.loader.module + ".py", "rocwheel's loader");
   if (clashes.empty()) return;
   fail(
-      "{}: {}. Link every module against one copy, rename the member, or choose naming = \"hash\" in a "
-      "policy",
-      inputs.artifact.path, io::printable(io::abridge(clashes, 10)));
+      "{}: {}. {}", inputs.artifact.path, io::printable(io::abridge(clashes, 10)),
+      involves_addition
+          ? "Choose another DEST in --add-data, or take the other file out"
+          : "Link every module against one copy, rename the member, or choose naming = \"hash\" in a policy");
 }
 
 }  // namespace
@@ -72,9 +77,9 @@ Plan plan_output(const Planning& inputs, const Placement& placement, const SetLi
             .warnings = placement.warnings,
             .pruned_files = placement.pruned_files};
   plan_name(inputs, plan);
+  plan_variables(inputs, placement, plan);
   (inputs.graph.is_windows() ? link_for_windows : link_for_linux)(inputs, placement, plan);
   note_preparation(inputs, plan);
-  plan_variables(inputs, placement, plan);
   plan_outside(inputs, links, plan);
   check_paths(inputs, plan);
   return plan;
@@ -94,6 +99,7 @@ Plan select_paths(Plan plan, const std::function<bool(const std::string&)>& keep
   plan.binaries = std::move(binaries);
   std::erase_if(plan.forwarders, [&](const Forwarder& forwarder) { return !keep(forwarder.path); });
   std::erase_if(plan.pruned_files, [&](const PrunedFile& pruned) { return !keep(pruned.file->member); });
+  if (plan.environment_library && !keep(plan.environment_library->path)) plan.environment_library.reset();
   std::erase_if(plan.data, [&](const Data& data) { return !keep(data.path); });
   return plan;
 }

@@ -78,6 +78,7 @@ struct Placement {
   Strings dropped_members = {};
   Strings warnings = {};
   std::vector<PrunedFile> pruned_files = {};
+  std::map<scan::NodeId, Strings> copies = {};  ///< The further places of a binary that the user adds.
 };
 
 Placement place(const Planning& inputs, SetFolders set = {});

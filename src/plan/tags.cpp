@@ -103,6 +103,7 @@ void plan_name(const Planning& inputs, Plan& plan) {
   if (!artifact.wheel) {
     const bool is_archive = artifact.kind == archive::Kind::zip || artifact.kind == archive::Kind::tar;
     plan.output_name = is_archive ? io::file_name(artifact.path) : artifact.name();
+    if (!inputs.options.archive.empty()) plan.output_name = artifact.name() + "." + inputs.options.archive;
     return;
   }
   archive::Wheel wheel = *artifact.wheel;

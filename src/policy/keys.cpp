@@ -32,6 +32,7 @@ Dlopen read_dlopen(Table& table) {
   table.get("required", edge.required);
   table.get("unnamed", edge.unnamed);
   table.get("purpose", edge.purpose);
+  table.get("for_offloading", edge.for_offloading);
   read_condition(table, edge.when);
   if (edge.names.empty() || !std::ranges::all_of(edge.names, io::is_plain_name)) {
     table.fault("names", "\"names\" must list the file names that the library opens, without folders");
@@ -82,6 +83,9 @@ void read_library(Table& table, Library& library) {
   table.get("needless_execstack", library.needless_execstack);
   table.get("windows_driver", library.windows_driver);
   add_list(table, "can_do_without", library.can_do_without);
+  add_list(table, "symbols", library.symbols);
+  table.get("only_some_gpus", library.only_some_gpus);
+  table.get("path_variable", library.path_variable);
   table.get("also_in_rocm", library.also_in_rocm);
   add_list(table, "headers", library.headers);
   table.get("needs_headers", library.needs_headers);
@@ -197,6 +201,7 @@ void read_additions(Table& root, const std::string& folder, Policy& policy) {
   if (!std::ranges::all_of(policy.header_folders, io::is_plain_name))
     root.fault("header_folders",
                R"("header_folders" must list the names of folders in ROCm's include/, such as "thrust")");
+  add_list(root, "exclude_data", policy.excluded_data);
   add_list(root, "back_ends", policy.back_ends);
   Strings entries;
   root.get("add_data", entries);

@@ -9,7 +9,8 @@ Rows download_rows(const std::vector<audit::Download>& downloads) {
   for (const audit::Download& download : downloads) {
     rows.push_back({rows.empty() ? "Downloads" : "",
                     fmt::format("{}: {} in {}", download.requirement, io::format_size(download.size),
-                                io::count_of(download.wheels.size(), "wheel"))});
+                                io::count_of(download.wheels.size(),
+                                             download.wheels[0].ends_with(".whl") ? "wheel" : "file"))});
   }
   return rows;
 }

@@ -7,6 +7,7 @@ namespace rocwheel::report {
 namespace {
 
 constexpr policy::Code kLostGpu{"lost-gpu", policy::Severity::error};
+constexpr policy::Code kLostLibrary{"lost-library", policy::Severity::error};
 constexpr policy::Code kRaisedTag{"raised-tag", policy::Severity::error};
 constexpr policy::Code kRaisedRocm{"raised-rocm", policy::Severity::error};
 constexpr policy::Code kGrownTooMuch{"grown-too-much", policy::Severity::error};
@@ -46,6 +47,61 @@ void compare_gpus(const audit::Report& old, const audit::Report& current, audit:
                    .subject = current.artifact,
                    .message = "it no longer has code for " + io::join(lost, ", "),
                    .fix = "Build for those GPUs, and keep them in --gfx"});
+}
+
+Strings list_cuda_targets(const audit::Report& report) {
+  Strings targets = report.cuda_targets;
+  for (const audit::BackEnd& back_end : report.back_ends) {
+    for (const std::string& target : back_end.cuda_targets) add_once(targets, target);
+  }
+  return targets;
+}
+
+/// Machine code runs on the later GPUs of its major, and PTX on all later ones. A target with a letter does
+/// neither.
+bool serves_cuda(const std::string& code, const std::string& target) {
+  const Strings have = io::split(code, "_");
+  const Strings want = io::split(target, "_");
+  const std::optional<std::uint64_t> oldest = io::parse_number(have.back());
+  const std::optional<std::uint64_t> gpu = io::parse_number(want.back());
+  if (!oldest || !gpu || have[0] != want[0]) return code == target;
+  return *oldest <= *gpu && (have[0] == "compute" || *oldest / 10 == *gpu / 10);
+}
+
+void compare_cuda_targets(const audit::Report& old, const audit::Report& current, audit::Findings& found) {
+  const Strings kept = list_cuda_targets(current);
+  Strings lost = list_cuda_targets(old);
+  std::erase_if(lost, [&](const std::string& target) {
+    return std::ranges::any_of(kept, [&](const std::string& code) { return serves_cuda(code, target); });
+  });
+  if (lost.empty()) return;
+  found.push_back({.code = kLostGpu,
+                   .subject = current.artifact,
+                   .message = "it no longer has CUDA code for " + io::join(lost, ", "),
+                   .fix = "Build for those targets"});
+}
+
+/// The machine that compares may have what the new release has lost.
+void compare_libraries(const audit::Report& old, const audit::Report& current, audit::Findings& found) {
+  const auto holds = [](const audit::Report& report, const std::string& name) {
+    return std::ranges::any_of(report.libraries, [&](const audit::Library& library) {
+      return library.is_own && policy::stem_of(library.name) == policy::stem_of(name);
+    });
+  };
+  Strings lost;
+  for (const audit::Library& user : current.libraries) {
+    for (const audit::Library::Need& need : user.needs) {
+      const audit::Library& library = current.libraries[need.library];
+      if (user.is_own && need.required && !library.is_system && holds(old, library.name) &&
+          !holds(current, library.name))
+        add_once(lost, library.name);
+    }
+  }
+  if (lost.empty()) return;
+  found.push_back({.code = kLostLibrary,
+                   .subject = current.artifact,
+                   .message = "it still needs, and no longer holds, " + io::abridge(lost, 8),
+                   .fix = "Bundle them as in the old release"});
 }
 
 /// Installers go by the lowest tag in a wheel's name, and the loader by the symbols. The higher one decides.
@@ -122,6 +178,8 @@ audit::Findings find_regressions(const audit::Report& old, const audit::Report& 
                                  std::optional<double> max_growth_percent) {
   audit::Findings found;
   compare_gpus(old, current, found);
+  compare_cuda_targets(old, current, found);
+  compare_libraries(old, current, found);
   compare_tags(old, current, found);
   compare_releases(old, current, found);
   if (max_growth_percent) compare_sizes(old, current, *max_growth_percent, found);

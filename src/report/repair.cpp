@@ -30,6 +30,7 @@ void describe_change(const plan::Change& change, Strings& steps) {
   for (const auto& [from, to] : change.renamed)
     steps.push_back(fmt::format("    needs {} in place of {}", to, from));
   for (const std::string& name : change.dropped) steps.push_back("    no longer needs " + name);
+  for (const std::string& name : change.added) steps.push_back("    also needs " + name);
   if (change.search_path) {
     steps.push_back(change.search_path->empty()
                         ? "    no search path"
@@ -68,7 +69,8 @@ Strings describe_steps(const scan::Graph& graph, const plan::Plan& plan) {
         fmt::format("copy {}  [{}]", data.path,
                     data.reason.empty() ? "data of " + graph.nodes[data.owner].name : data.reason));
   for (const plan::Loader::Variable& variable : plan.loader.variables)
-    steps.push_back(fmt::format("set {} to {}  [at import]", variable.name, variable.value));
+    steps.push_back(
+        fmt::format("set {} to {}  [at {}]", variable.name, variable.value, plan.wheel ? "import" : "start"));
   for (const auto& [extra, lines] : plan.extras)
     steps.push_back(fmt::format("offer the extra {}: {}", extra, io::join(lines, ", ")));
   for (const std::string& member : plan.dropped_members)
@@ -141,7 +143,7 @@ Rows summarise(const Repair& repair) {
     note_runtime(library.name, library.decision.rule, library.decision.cause);
   }
   if (system != 0) outside.push_back(io::count_of(system, "system library", "system libraries"));
-  const char* none = repair.role == Role::main ? "nothing in this wheel of the set" : "nothing";
+  const char* none = repair.role == Role::main ? "nothing in this file of the set" : "nothing";
   rows.push_back(
       {"Vendored", vendored.empty()
                        ? none
@@ -153,6 +155,7 @@ Rows summarise(const Repair& repair) {
   rows.push_back({"Outside", outside.empty() ? "nothing" : io::abridge(outside, 8)});
   for (const std::string& runtime : runtimes) rows.push_back({"Runtime", runtime});
   if (!repair.requirements.empty()) rows.push_back({"Requires", io::join(repair.requirements, ", ")});
+  if (!repair.glibc.empty()) rows.push_back({"glibc", repair.glibc + " or later"});
   if (!repair.release.empty()) rows.push_back({"ROCm", describe_release(repair.release)});
   if (!repair.gpus.empty())
     rows.push_back({"GPUs", io::join(repair.served.empty() ? repair.gpus : repair.served, " ")});
@@ -265,6 +268,7 @@ std::string repairs_as_json(const std::vector<Repair>& repairs, bool dry_run) {
                     {"changed", repair.note.empty()},
                     {"size", repair.size},
                     {"rocm", or_null(io::format_version(repair.release))},
+                    {"glibc", or_null(repair.glibc)},
                     {"vendored", vendored},
                     {"external", externals},
                     {"plan", repair.steps},

@@ -137,8 +137,9 @@ std::vector<io::Range> list_data_sections(const Binary& binary) {
   }
   const elf::File file(binary.source);
   for (const elf::Section& section : file.sections()) {
-    const bool is_data =
-        section.type == SHT_PROGBITS && (section.flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC;
+    constexpr std::uint64_t kLlvmOffloading = 0x6fff4c0b;
+    const bool is_data = (section.type == SHT_PROGBITS || section.type == kLlvmOffloading) &&
+                         (section.flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC;
     if (is_data && !io::matches_any({".hip_fatbin", ".nv*", ".eh_frame*", ".gcc_except_table"}, section.name))
       ranges.push_back({section.offset, section.size});
   }

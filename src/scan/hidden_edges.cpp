@@ -33,6 +33,17 @@ Strings names_opened(Survey& survey, const Loaded& file, const policy::Dlopen& h
   return {patterns[0]};
 }
 
+/// Whether a file of the process hands AMD's code objects to an offloading runtime, through such a symbol.
+bool offloads(const Process& process, const std::string& glob) {
+  return std::ranges::any_of(process.files(), [&](const Loaded& file) {
+    bool registers = false;
+    for_each_symbol(*file.binary, [&](const Symbol& symbol) {
+      registers = registers || (!symbol.defined && io::matches_glob(glob, std::string(symbol.name)));
+    });
+    return registers && !file.binary->embedded_code().empty();
+  });
+}
+
 /// Whether opening `name` would reach a library that the output holds anyway, or that the user asked for.
 bool ships_anyway(const Process& process, const std::string& name) {
   const ScanContext& context = process.survey().context;
@@ -57,7 +68,8 @@ void follow_dlopens(Process& process, const Loaded& file) {
   for (const policy::Dlopen& hidden : library->dlopen) {
     const io::Version release = release_of(survey, file);
     if (!hidden.when.holds(release, survey.builder.graph().is_windows())) continue;
-    if (hidden.unnamed && release.empty()) continue;
+    if (hidden.unnamed && release.empty() && !hidden.when.since.empty()) continue;
+    if (!hidden.for_offloading.empty() && !offloads(process, hidden.for_offloading)) continue;
     std::vector<Edge> edges;
     for (const std::string& name : names_opened(survey, file, hidden))
       edges.push_back(process.resolve(

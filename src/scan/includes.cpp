@@ -83,8 +83,11 @@ Strings names_included(Survey& survey, const std::vector<Loaded>& requesters, co
 
 void follow_includes(Survey& survey) {
   Graph& graph = survey.builder.graph();
-  if (graph.nodes.empty()) return;
-  const std::vector<Loaded> requesters = list_requesters(graph);
+  if (graph.nodes.empty() && survey.context.options.architecture.empty()) return;
+  // A wheel with no binary opens its libraries through the interpreter, which has no search path.
+  const Binary interpreter{.source = io::from_bytes(survey.context.artifact.path, "")};
+  const std::vector<Loaded> requesters =
+      graph.nodes.empty() ? std::vector{Loaded{.binary = &interpreter}} : list_requesters(graph);
   for (const std::string& pattern : survey.finder.additions()) {
     std::set<std::string> stems = include_known(survey, pattern);
     if (!stems.empty() && !io::is_glob(pattern)) continue;

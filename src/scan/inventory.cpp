@@ -159,7 +159,7 @@ void choose_platform(const archive::Artifact& artifact, const std::vector<Seen>&
     const auto best = std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; });
     return best == counts.end() ? "" : best->first;
   };
-  graph.architecture = most_common(architectures);
+  if (!architectures.empty()) graph.architecture = most_common(architectures);
   graph.libc = libcs.empty() ? "glibc" : most_common(libcs);
   std::set<std::string> tagged_libcs;
   for (const std::string& text : artifact.wheel ? artifact.wheel->name.platforms : Strings{}) {
@@ -206,6 +206,7 @@ Inventory take_inventory(const archive::Artifact& artifact, const Options& optio
 
   Inventory inventory;
   Graph& graph = inventory.graph;
+  graph.architecture = options.architecture;
   choose_platform(artifact, members, graph);
   check_unpacked_size(artifact, members, options.limits);
   graph.requirements = read_requirements(artifact);

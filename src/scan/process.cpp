@@ -115,8 +115,8 @@ Edge Process::resolve(const Loaded& requester, Edge edge) {
   io::throw_if_interrupted();
   survey_.context.options.limits.check_graph(requester.binary->source->name(), ++survey_.edges_resolved);
   edge.decision = survey_.builder.decide(edge.need.name);
-  const bool is_left_alone = survey_.builder.graph().is_left_alone(survey_.builder.node(requester.node));
-  if (!is_left_alone || edge.need.link == Link::included || edge.decision.action == policy::Action::system)
+  if (edge.need.link == Link::included || edge.decision.action == policy::Action::system ||
+      !survey_.builder.graph().is_left_alone(survey_.builder.node(requester.node)))
     return bind(requester, std::move(edge));
 
   // Another vendor's back end gets what the artifact holds. The rest is between it and the user's machine.

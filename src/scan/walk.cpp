@@ -6,6 +6,7 @@
 #include "neighbours.hpp"
 #include "openers.hpp"
 #include "release.hpp"
+#include "rocwheel/io/path.hpp"
 #include "rocwheel/policy/platforms.hpp"
 
 namespace rocwheel::scan {
@@ -83,6 +84,22 @@ void mark_dispensable(Graph& graph) {
     if (edge.target) needed.insert(*edge.target);
   }
   for (const NodeId id : spared) graph.nodes[id].dispensable = !needed.contains(id);
+  for (Node& node : graph.nodes) {
+    if (node.decision.library != nullptr && node.decision.library->only_some_gpus) node.dispensable = true;
+  }
+}
+
+void leave_out_data(const policy::Policy& policy, std::vector<DataSet>& sets) {
+  const auto is_left_out = [&](const DataFile& file) {
+    return io::matches_any(policy.excluded_data, file.path) ||
+           io::matches_any(policy.excluded_data, "/" + file.path) ||
+           io::matches_any(policy.excluded_data, io::file_name(file.path));
+  };
+  for (DataSet& set : sets) {
+    if (std::erase_if(set.files, is_left_out) == 0 || !set.files.empty()) continue;
+    set.searched = {"its folder, all of which exclude_data leaves out"};
+    set.may_be_absent = set.may_be_absent || set.fallback;
+  }
 }
 
 void find_all_data(const ScanContext& context, Graph& graph) {
@@ -113,6 +130,10 @@ Graph walk(const ScanContext& context, const Finder& finder) {
   find_back_ends(context, survey.builder.graph());
   load_own_binaries(survey);
   follow_includes(survey);
+  std::vector<DataSet> added =
+      context.options.sealed ? std::vector<DataSet>{} : find_added_data(context.tree.host(), context.policy);
+  leave_out_data(context.policy, added);
+  follow_added_binaries(survey, added);
   find_interpreter_libraries(survey);
   Graph graph = std::move(survey.builder.graph());
   settle_release(context, graph);
@@ -123,7 +144,10 @@ Graph walk(const ScanContext& context, const Finder& finder) {
     find_all_data(context, graph);
     find_headers(context, graph);
   }
-  if (!context.options.sealed) graph.added_data = find_added_data(context.tree.host(), context.policy);
+  for (Node& node : graph.nodes) {
+    if (!node.is_own()) leave_out_data(context.policy, node.data);
+  }
+  graph.added_data = std::move(added);
   return graph;
 }
 

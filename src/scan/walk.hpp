@@ -21,5 +21,6 @@ void follow_mentions(Process& process, const Loaded& file);
 std::vector<std::pair<NodeId, Location>> follow_companions(Process& process, const Loaded& file);
 /// What the user adds.
 void follow_includes(Survey& survey);
+void follow_added_binaries(Survey& survey, std::vector<DataSet>& added);
 
 }  // namespace rocwheel::scan

@@ -14,18 +14,13 @@ bool has_code_for_gpus(const scan::Node& node) {
                              [](const gpu::Target& target) { return target.processor != gpu::kSpirv; });
 }
 
-bool differs_between_gpus(const scan::Node& node) {
-  return has_code_for_gpus(node) || has_data_for_gpus(node) ||
-         !gpu::targets_in_path(node.companion_path).empty();
-}
-
 /// What needs one of `files` joins them, and a plug-in goes with its library. Returns whether any did.
 bool add_dependants(const scan::Graph& graph, std::set<scan::NodeId>& files) {
   const std::size_t before = files.size();
   for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
-    if (!graph.nodes[id].is_vendored()) continue;
+    if (!goes_with_libraries(graph.nodes[id])) continue;
     for (const scan::Edge& edge : graph.nodes[id].edges) {
-      if (!edge.target || !graph.ships(edge) || !graph.nodes[*edge.target].is_vendored()) continue;
+      if (!edge.target || !graph.ships(edge) || !goes_with_libraries(graph.nodes[*edge.target])) continue;
       if (files.contains(*edge.target)) files.insert(id);
       if (files.contains(id) && edge.need.link == scan::Link::companion) files.insert(*edge.target);
     }
@@ -35,10 +30,15 @@ bool add_dependants(const scan::Graph& graph, std::set<scan::NodeId>& files) {
 
 }  // namespace
 
+bool differs_between_gpus(const scan::Node& node) {
+  return has_code_for_gpus(node) || has_data_for_gpus(node) ||
+         !gpu::targets_in_path(node.companion_path).empty();
+}
+
 std::set<scan::NodeId> find_device_files(const scan::Graph& graph) {
   std::set<scan::NodeId> found;
   for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
-    if (graph.nodes[id].is_vendored() && differs_between_gpus(graph.nodes[id])) found.insert(id);
+    if (goes_with_libraries(graph.nodes[id]) && differs_between_gpus(graph.nodes[id])) found.insert(id);
   }
   while (add_dependants(graph, found)) {
   }

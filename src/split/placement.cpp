@@ -107,11 +107,20 @@ std::vector<OwnPart> divide_main_wheel(const PreparedSet& set, const SetPlacemen
   return divide_draft(parts);
 }
 
+SetPlacement place_with_add_ons(const PreparedSet& set) {
+  SetPlacement placement{.layout = set.layout};
+  for (std::size_t install = 0; install < set.layout.count_installs(); ++install)
+    placement.installs.push_back({place_application(set, install)});
+  placement.application = divide_application(set, placement.installs);
+  return placement;
+}
+
 }  // namespace
 
 SetPlacement place(const PreparedSet& set) {
   // Whatever a draft has to say is said again when the wheel is planned.
   const io::LogRedirection quiet([](io::LogLevel, const std::string&) {});
+  if (set.has_add_ons()) return place_with_add_ons(set);
   SetPlacement placement{.layout = place_folders(set)};
   for (std::size_t device = 0; device < set.layout.count_installs(); ++device)
     placement.installs.push_back(place_install(set, placement.layout, device));

@@ -3,6 +3,7 @@
 // The place stage: which wheel of a set each file goes in, and its path there.
 
 #include "own_parts.hpp"
+#include "split/application.hpp"
 
 namespace rocwheel::split {
 
@@ -11,6 +12,8 @@ struct SetPlacement {
   /// By install, and then by input.
   std::vector<std::vector<plan::Placement>> installs = {};
   std::vector<std::vector<OwnPart>> own_parts = {};  ///< By input.
+  std::vector<ApplicationPart> application =
+      {};  ///< In place of the folders and the parts, if it has add-ons.
 };
 
 /// A wheel's size is known only once its files are edited and deflated, so a split does both here.

@@ -1,6 +1,8 @@
 #include "preparation.hpp"
 
 #include "rocwheel/io/hash.hpp"
+#include "split/add_on_files.hpp"
+#include "split/device_files.hpp"
 
 namespace rocwheel::split {
 namespace {
@@ -43,33 +45,35 @@ void name_alike(const Layout& layout, const std::set<scan::NodeId>& named, unsig
 }  // namespace
 
 std::vector<PreparedByDevice> prepare_all(const std::vector<const scan::Graph*>& graphs, const Layout& layout,
-                                          const bundle::Preparation& settings) {
-  FileList own, vendored;
+                                          const bundle::Preparation& settings, bool has_add_ons) {
+  const auto is_for_all = [&](const scan::Node& node) {
+    if (!has_add_ons) return !goes_with_libraries(node);
+    return is_own_program(node);
+  };
+  FileList common, apart;
   std::vector<std::map<scan::NodeId, scan::NodeId>> listed_as(graphs.size());
   for (std::size_t i = 0; i < graphs.size(); ++i) {
     for (scan::NodeId id = 0; id < graphs[i]->nodes.size(); ++id) {
       const scan::Node& node = graphs[i]->nodes[id];
-      if (node.shipped) listed_as[i][id] = (node.is_own() ? own : vendored).add(node);
+      if (node.shipped) listed_as[i][id] = (is_for_all(node) ? common : apart).add(node);
     }
   }
   std::vector<gpu::Choices> choices;
   for (const WheelFolder& folder : layout.devices) choices.push_back(folder.device.gpus);
   if (choices.empty()) choices.emplace_back();
-  const PreparedByDevice vendored_files = bundle::prepare_each(vendored.graph(), settings, choices);
-  plan::Prepared own_files = bundle::prepare(own.graph(), settings);
-
+  PreparedByDevice apart_files = bundle::prepare_each(apart.graph(), settings, choices);
+  plan::Prepared common_files = bundle::prepare(common.graph(), settings);
   std::vector<PreparedByDevice> results(graphs.size(), PreparedByDevice(choices.size()));
   for (std::size_t i = 0; i < graphs.size(); ++i) {
     const std::set<scan::NodeId> named = plan::list_named_by_content(*graphs[i]);
-    for (const scan::NodeId id : named) {
-      if (!graphs[i]->nodes[id].is_own()) continue;
-      plan::PreparedFile& file = own_files.at(listed_as[i].at(id));
-      file.name_seed = file.fingerprint = io::fingerprint(*file.content, settings.jobs);
-    }
     for (const auto& [id, listed] : listed_as[i]) {
-      for (std::size_t device = 0; device < choices.size(); ++device)
-        results[i][device][id] =
-            (graphs[i]->nodes[id].is_own() ? own_files : vendored_files[device]).at(listed);
+      for (std::size_t device = 0; device < choices.size(); ++device) {
+        plan::PreparedFile& file =
+            (is_for_all(graphs[i]->nodes[id]) ? common_files : apart_files[device]).at(listed);
+        if (named.contains(id) && file.fingerprint.empty())
+          file.name_seed = file.fingerprint = io::fingerprint(*file.content, settings.jobs);
+        results[i][device][id] = file;
+      }
     }
     name_alike(layout, named, settings.jobs, results[i]);
   }

@@ -43,6 +43,8 @@ struct PreparedSet {
   std::unique_ptr<bundle::EditedFiles> edited;
   std::unique_ptr<Packer> packer;
 
+  [[nodiscard]] bool has_add_ons() const { return layout.is_split() && !inputs[0].artifact.wheel; }
+
   /// What the manifest of a wheel other than a main one starts from. It has nothing that differs between the
   /// wheels of one project, or between two runs.
   [[nodiscard]] bundle::Manifest start_manifest() const {

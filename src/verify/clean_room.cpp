@@ -5,6 +5,7 @@
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rules.hpp"
+#include "verify/program.hpp"
 
 namespace rocwheel::verify {
 
@@ -118,6 +119,18 @@ ProbeRun CleanRoom::run(const Pairs<Job>& job, const Gpu& gpu) const {
   give_gpu(gpu, child);
   auto [events, outcome] = start(std::move(child), job);
   return judge_probe(subject_, std::move(events), outcome);
+}
+
+ProbeRun CleanRoom::run_program(const Gpu& gpu) const {
+  Child child = prepare(program_command(subject_, python_), false);
+  child.command.folder.clear();
+  child.command.environment.erase("LD_BIND_NOW");  // Its plug-ins may count on lazy binding.
+  if (child.command.arguments[0] == python_) child.command.environment["PYTHONPATH"] = subject_.root;
+  child.preloads = {"rocwheel-files.so"};
+  if (mode_ == Mode::watch) child.preloads.emplace_back("rocwheel-dlopens.so");
+  give_gpu(gpu, child);
+  auto [events, outcome] = start(std::move(child), {});
+  return judge_program(subject_, std::move(events), outcome);
 }
 
 ProbeRun CleanRoom::link(const scan::Node& program) const {

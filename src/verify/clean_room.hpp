@@ -22,6 +22,9 @@ class CleanRoom {
   CleanRoom(const Subject& subject, std::string python, Mode mode = Mode::guard);
 
   [[nodiscard]] ProbeRun run(const Pairs<Job>& job, const Gpu& gpu = {}) const;
+  /// Runs the options' program, in the user's working folder.
+  [[nodiscard]] ProbeRun run_program(const Gpu& gpu) const;
+
   /// Has the loader resolve and bind a program without running it.
   [[nodiscard]] ProbeRun link(const scan::Node& program) const;
 

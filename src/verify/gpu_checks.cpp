@@ -91,6 +91,21 @@ Check labelled(Check check, const Gpu& gpu) {
   return check;
 }
 
+Check conclude_run(const Subject& subject, const ProbeRun& run, const Gpu& gpu, std::string_view what) {
+  std::string detail = fmt::format("{} ran to its end", what);
+  if (gpu.kind == GpuKind::virtual_gpu)
+    detail +=
+        run.events.contains(Event::virtual_gpu) ? ", and no kernel was executed" : ", and never used the GPU";
+  Check check =
+      run.conclude(Kind::run, detail + quote_output(io::replace_all(run.output, subject.root + "/", "")));
+  if (gpu.kind == GpuKind::real) return check;
+  const std::string instruction = Emulator::missing_instruction(run.output);
+  if (check.status == Status::failed && !instruction.empty())
+    check = skipped(Kind::run,
+                    fmt::format("{} needs the instruction {}, which the emulator lacks", what, instruction));
+  return labelled(check, gpu);
+}
+
 }  // namespace
 
 Check check_simulated_gpu(const Subject& subject, const CleanRoom& room, const Gpu& gpu) {
@@ -172,15 +187,14 @@ Check check_real_gpus(const Subject& subject, const CleanRoom& room) {
 }
 
 Check check_run(const Subject& subject, const CleanRoom& room, const Gpu& gpu) {
-  const ProbeRun run = room.run(job_for_code(subject), gpu);
-  const std::string output = quote_output(io::replace_all(run.output, subject.root + "/", ""));
-  Check check = run.conclude(Kind::run, "the code ran to its end" + output);
-  if (gpu.kind == GpuKind::real) return check;
-  const std::string instruction = Emulator::missing_instruction(run.output);
-  if (check.status == Status::failed && !instruction.empty())
-    check =
-        skipped(Kind::run, "the code needs the instruction " + instruction + ", which the emulator lacks");
-  return labelled(check, gpu);
+  return conclude_run(subject, room.run(job_for_code(subject), gpu), gpu, "the code");
+}
+
+Check check_program(const Subject& subject, const CleanRoom& room, const Gpu& gpu) {
+  Check check = conclude_run(subject, room.run_program(gpu), gpu, "the program");
+  if (gpu.kind == GpuKind::real)
+    check.detail = (has_real_gpu() ? "this machine's GPU: " : "no GPU: ") + check.detail;
+  return check;
 }
 
 }  // namespace rocwheel::verify

@@ -15,6 +15,8 @@ ProbeRun run_with_gpu_if_demanded(const Subject& subject, const CleanRoom& room,
 /// The launch check.
 Check check_real_gpus(const Subject& subject, const CleanRoom& room);
 
+/// The run check, for the options' code and for their program.
 Check check_run(const Subject& subject, const CleanRoom& room, const Gpu& gpu);
+Check check_program(const Subject& subject, const CleanRoom& room, const Gpu& gpu);
 
 }  // namespace rocwheel::verify

@@ -4,6 +4,7 @@
 
 #include "probe/protocol.hpp"
 #include "rocwheel/gpu/target.hpp"
+#include "rocwheel/io/files.hpp"
 #include "rocwheel/io/process.hpp"
 #include "rocwheel/verify/verify.hpp"
 
@@ -29,6 +30,8 @@ struct Gpu {
     return (kind == GpuKind::emulated ? "emulated " : "virtual ") + target.id();
   }
 };
+
+inline bool has_real_gpu() { return io::exists("/dev/kfd") || io::exists("/dev/dxg"); }
 
 /// The number by which the kernel driver names a processor: 90010 for gfx90a. 0 if the name has another form.
 unsigned driver_number_of(const std::string& processor);

@@ -7,6 +7,7 @@
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/scan/compatibility.hpp"
 #include "scan/interpreter.hpp"
+#include "verify/program.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -41,7 +42,8 @@ Host inspect_host(const Subject& subject) {
             ""};
   }
   const auto is_module = [](const scan::Node& node) { return !node.module.empty(); };
-  if (!loader_modules(subject.artifact).empty() || !subject.options.code.empty() ||
+  const bool runs_script = !subject.options.program.empty() && needs_python(find_program_member(subject));
+  if (!loader_modules(subject.artifact).empty() || !subject.options.code.empty() || runs_script ||
       std::ranges::any_of(graph.nodes, is_module))
     return find_python(subject);
   // Without a Python that suits, the libraries can still be opened.

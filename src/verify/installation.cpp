@@ -1,5 +1,6 @@
 #include "installation.hpp"
 
+#include "rocwheel/archive/writer.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
 
@@ -26,7 +27,7 @@ Installation::Installation(const archive::Artifact& artifact, const Options& opt
   std::vector all = {&artifact};
   append(all, options.companions);
   if (all.size() > 1) refuse_shared_files(all);
-  if (artifact.kind == archive::Kind::folder) {
+  if (artifact.kind == archive::Kind::folder && all.size() == 1) {
     root_ = io::real_path(artifact.stored_at);
   } else if (options.level > Level::static_only) {
     root_ = scratch_.emplace() / (artifact.wheel ? "lib/python/site-packages" : "unpacked");
@@ -37,12 +38,14 @@ Installation::Installation(const archive::Artifact& artifact, const Options& opt
 }
 
 void Installation::install(const archive::Artifact& artifact, unsigned jobs) {
-  if (scratch_ && artifact.kind != archive::Kind::binary) {
+  if (scratch_ && artifact.kind == archive::Kind::folder) {
+    archive::write_folder(root_, {artifact.members}, {});
+  } else if (scratch_ && artifact.kind == archive::Kind::binary) {
+    io::write_file(io::join_path(root_, artifact.members[0].path), *artifact.members[0].content, 0755);
+  } else if (scratch_) {
     parts_.push_back(archive::read_back(artifact, root_, jobs));
     return;
   }
-  if (scratch_)
-    io::write_file(io::join_path(root_, artifact.members[0].path), *artifact.members[0].content, 0755);
   parts_.push_back(artifact);
 }
 

@@ -101,14 +101,18 @@ LoadResult check_load(const Subject& whole, const CleanRoom& room) {
   }
   Strings done = {"imported " + io::count_of(count_imported(subject, run), "module"),
                   "opened " + io::count_of(count_libraries(subject), "library", "libraries")};
-  if (const std::size_t programs = link_programs(subject, room, run); programs != 0)
-    done.push_back("linked " + io::count_of(programs, "program"));
+  const std::size_t programs = link_programs(subject, room, run);
+  if (programs != 0) done.push_back("linked " + io::count_of(programs, "program"));
   load_back_ends(whole, room, run);
   // Another check may show what a refused library was needed for.
   const bool only_leaks = run.events.contains(Event::leak) && !run.events.contains(Event::unbound);
-  return {
-      run.conclude(Kind::load, io::join(done, ", ") + ", with all symbols bound and no leak from the host"),
-      !lacks_requirement && (run.problems.empty() || only_leaks)};
+  std::string detail = io::join(done, ", ") + ", with all symbols bound";
+  if (programs == 0) {
+    detail += " and no leak from the host";
+  } else if (subject.options.program.empty()) {
+    detail += ". What a program opens once it runs is checked only by --run-program";
+  }
+  return {run.conclude(Kind::load, detail), !lacks_requirement && (run.problems.empty() || only_leaks)};
 }
 
 }  // namespace rocwheel::verify

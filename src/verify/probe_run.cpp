@@ -20,6 +20,20 @@ std::string name_asker(const std::string& asker) {
   return is_code ? "the artifact's code" : io::normal_path(asker);
 }
 
+/// No search path has a say in a dlopen of a whole path, so vendoring the library does not help.
+std::string explain_fixed_path(const Subject& subject, const std::string& path, const std::string& asker) {
+  const std::string name = io::file_name(path);
+  const auto& members = subject.artifact.members;
+  const bool has_copy = std::ranges::any_of(
+      members, [&](const archive::Member& member) { return io::file_name(member.path) == name; });
+  return fmt::format(
+      "{} opens the host's {}, from a folder that is compiled into it{}. Build it to look for its plug-ins "
+      "beside itself alone{}. To allow the host's, pass --exclude {}",
+      name_asker(asker), path,
+      has_copy ? ". Wherever that file exists, it can take the place of the artifact's own" : "",
+      has_copy ? "" : fmt::format(", and put this one there with --add-data {}:DEST", path), name);
+}
+
 /// Returns the names of the libraries that were refused.
 Strings judge_library_leaks(const Subject& subject, ProbeRun& run, bool are_faults = true) {
   // A copy on the host that the search merely passed on its way to the artifact's own is no leak.
@@ -29,14 +43,20 @@ Strings judge_library_leaks(const Subject& subject, ProbeRun& run, bool are_faul
   subject.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
     if ((!edge.required && !edge.target) || is_assumed(subject, edge)) harmless.insert(edge.need.name);
   });
+  const Strings by_path = run.events.all(Event::by_path);
   Strings names;
   for (const std::string& event : run.events.all(Event::leak)) {
     const auto [path, asker] = cut_field(event);
-    if (!harmless.insert(io::file_name(path)).second) continue;
+    const bool is_by_path = has(by_path, event);
+    if ((harmless.contains(io::file_name(path)) && !is_by_path) || has(names, io::file_name(path))) continue;
     names.push_back(io::file_name(path));
     if (!are_faults) {
       run.notes.push_back(
           fmt::format("{} asked for the host's {}, and did without it", name_asker(asker), names.back()));
+      continue;
+    }
+    if (is_by_path) {
+      run.add_problem(explain_fixed_path(subject, path, asker));
       continue;
     }
     run.add_problem(
@@ -110,19 +130,22 @@ void judge_guard(ProbeRun& run) {
         "the loader did not take the clean room's audit library, so leaks from the host would go unseen";
 }
 
+std::string describe_ending(const Subject& subject, const io::Outcome& outcome) {
+  return outcome.timed_out
+             ? fmt::format("did not finish in {} s (see --timeout)", subject.options.timeout_seconds)
+             : outcome.describe();
+}
+
 void judge_ending(const Subject& subject, const io::Outcome& outcome, ProbeRun& run) {
   if (outcome.ok() && run.events.contains(Event::done)) {
     judge_guard(run);
     return;
   }
   const auto [file, step] = cut_field(run.events.last(Event::step));
-  const std::string late =
-      fmt::format("did not finish in {} s (see --timeout)", subject.options.timeout_seconds);
-  run.problems.push_back(
-      {.text = fmt::format("the probe {} during: {}", outcome.timed_out ? late : outcome.describe(),
-                           step.empty() ? "start-up" : step),
-       .file = file,
-       .ended_the_run = true});
+  run.problems.push_back({.text = fmt::format("the probe {} during: {}", describe_ending(subject, outcome),
+                                              step.empty() ? "start-up" : step),
+                          .file = file,
+                          .ended_the_run = true});
 }
 
 void judge_runtimes(ProbeRun& run) {
@@ -183,6 +206,29 @@ ProbeRun judge_probe(const Subject& subject, Pairs<Event> events, const io::Outc
   judge_outcomes(subject, refused, run);
   judge_ending(subject, outcome, run);
   judge_runtimes(run);
+  judge_limits(run);
+  explain_failures(run);
+  return run;
+}
+
+ProbeRun judge_program(const Subject& subject, Pairs<Event> events, const io::Outcome& outcome) {
+  ProbeRun run{.events = std::move(events), .output = outcome.output, .root = subject.root};
+  judge_library_leaks(subject, run, !outcome.ok() || !may_do_without(subject));
+  judge_file_leaks(subject, run);
+  if (!outcome.ok())
+    run.problems.push_back(
+        {.text = "the program " + describe_ending(subject, outcome), .ended_the_run = true});
+  if (const Strings sought = run.events.all(Event::sought); !outcome.ok() && !sought.empty()) {
+    const std::string name = cut_field(sought[0]).first;
+    const auto ended_the_run = [](const Problem& problem) { return problem.ended_the_run; };
+    // The loader's own words, when it stops a program before its start.
+    if (io::contains(outcome.output, "error while loading shared libraries: " + name)) {
+      std::erase_if(run.problems, ended_the_run);
+      run.obstacle = describe_absence(name);
+    }
+  }
+  if (outcome.ok() && !run.events.contains(Event::guarded))
+    run.notes.emplace_back("it is linked statically, so the clean room could not watch it");
   judge_limits(run);
   explain_failures(run);
   return run;

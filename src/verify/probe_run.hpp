@@ -33,6 +33,9 @@ struct ProbeRun {
 
 ProbeRun judge_probe(const Subject& subject, Pairs<Event> events, const io::Outcome& outcome);
 
+/// For a run of the options' program.
+ProbeRun judge_program(const Subject& subject, Pairs<Event> events, const io::Outcome& outcome);
+
 /// For the loader's listing of what a program links.
 ProbeRun judge_listing(const Subject& subject, Pairs<Event> events, const io::Outcome& outcome);
 

@@ -19,8 +19,6 @@ namespace {
 
 using Miss = Trace::Miss;
 
-bool has_real_gpu() { return io::exists("/dev/kfd") || io::exists("/dev/dxg"); }
-
 std::vector<Gpu> list_traced_gpus(const Subject& subject, const CleanRoom& room) {
   if (vendor_of(subject) == Vendor::nvidia) return {Gpu{}};
   std::vector<Gpu> gpus;
@@ -28,7 +26,7 @@ std::vector<Gpu> list_traced_gpus(const Subject& subject, const CleanRoom& room)
     const Emulator emulator(subject.options);
     for (const gpu::Target& target : emulator.targets())
       gpus.push_back(emulator.make_gpu(target, room.make_folder()));
-  } else if (has_real_gpu()) {
+  } else if (has_real_gpu() && !subject.options.runs_on_virtual_gpu) {
     gpus.emplace_back();
   } else {
     const gpu::Targets targets = choose_virtual_gpus(subject);
@@ -53,7 +51,9 @@ class Comparison {
   }
 
   void add(const Pairs<Event>& events) {
-    for (const std::string& event : events.all(Event::loaded)) add_library(probe::cut_field(event));
+    const Strings by_path = events.all(Event::by_path);
+    for (const std::string& event : events.all(Event::loaded))
+      add_library(probe::cut_field(event), has(by_path, event));
     for (const std::string& event : events.all(Event::dlopened)) add_name(probe::cut_field(event));
     for (const std::string& event : events.all(Event::opened))
       add_file(probe::cut_field(event), Miss::Kind::data);
@@ -112,7 +112,24 @@ class Comparison {
       misses_.push_back({Miss::Kind::library, name, asker_of(request)});
   }
 
-  void add_library(const Request& request) {
+  /// The kind of a library that a binary opened by its whole path.
+  [[nodiscard]] Miss::Kind classify_plug_in(const Request& request) const {
+    const auto& [path, asker] = request;
+    const std::string folder = io::parent_of(io::normal_path(path));
+    const auto names_folder = [&](const std::string& file) {
+      const std::optional<scan::Binary> binary = scan::read_binary(io::open_file(file));
+      return binary && (has(scan::find_paths(*binary, "/" + io::file_name(folder)), folder) ||
+                        has(scan::find_paths(*binary, "/" + io::file_name(folder) + "/"), folder + "/") ||
+                        has(scan::find_paths(*binary, "/" + io::file_name(request.first)), request.first));
+    };
+    const std::string way = io::relative_path(io::parent_of(io::real_path(asker)), io::real_path(folder));
+    if (asker_of(request).empty() || way.starts_with("../..") || names_folder(asker))
+      return Miss::Kind::fixed_plug_in;
+    return io::real_path(folder) == io::parent_of(io::real_path(asker)) ? Miss::Kind::library
+                                                                        : Miss::Kind::program;
+  }
+
+  void add_library(const Request& request, bool is_by_path) {
     const auto& [path, asker] = request;
     const std::string name = io::file_name(path);
     const std::string real = io::real_path(path);
@@ -131,8 +148,9 @@ class Comparison {
     known_.insert(real);
     shipped_.insert(real);
     // What a missed library links comes along with it.
-    if (!by_artifact || !links(asker, name))
-      misses_.push_back({Miss::Kind::library, path, asker_of(request)});
+    if (by_artifact && links(asker, name)) return;
+    const Miss::Kind kind = by_artifact && is_by_path ? classify_plug_in(request) : Miss::Kind::library;
+    misses_.push_back({kind, path, asker_of(request)});
   }
 
   void add_file(const Request& request, Miss::Kind kind) {
@@ -169,12 +187,15 @@ Trace trace(const archive::Artifact& artifact, const policy::Policy& policy, con
   const CleanRoom room(subject, host.python, CleanRoom::Mode::watch);
   Comparison comparison(subject, room);
   Trace result;
+  const auto note = [&](const ProbeRun& run) {
+    comparison.add(run.events);
+    if (result.trouble.empty()) result.trouble = run.describe_trouble();
+  };
   Strings names;
   for (const Gpu& gpu : list_traced_gpus(subject, room)) {
-    const ProbeRun run = room.run(job_for_code(subject), gpu);
-    comparison.add(run.events);
+    if (!options.code.empty()) note(room.run(job_for_code(subject), gpu));
+    if (!options.program.empty()) note(room.run_program(gpu));
     names.push_back(gpu.name());
-    if (result.trouble.empty()) result.trouble = run.describe_trouble();
   }
   result.gpu = io::join(names, " and ");
   result.misses = comparison.misses();

@@ -10,7 +10,13 @@ namespace rocwheel::verify {
 struct Trace {
   /// Something that was opened, and that the policy would not have bundled.
   struct Miss {
-    enum class Kind : std::uint8_t { library, data, header, program };
+    enum class Kind : std::uint8_t {
+      library,
+      data,
+      header,
+      program,        ///< Or a plug-in, in a place that follows its library's.
+      fixed_plug_in,  ///< It is opened from a folder that does not move with the artifact.
+    };
 
     Kind kind = Kind::library;
     std::string path;
@@ -22,7 +28,8 @@ struct Trace {
   std::string trouble;  ///< How the code failed, if it did. What it opened until then still counts.
 };
 
-/// Runs `options.code`: under the emulator if that is asked for, else on a real GPU, else on a virtual one.
+/// Runs the options' code and program: under the emulator if that is asked for, else on a real GPU, else on a
+/// virtual one.
 Trace trace(const archive::Artifact& artifact, const policy::Policy& policy, const Options& options);
 
 /// A policy that extends `base`, which is a built-in policy's name or a file's path, and ships the misses.

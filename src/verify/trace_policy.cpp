@@ -29,6 +29,9 @@ class PolicyText {
       case Trace::Miss::Kind::library:
         add_library(miss);
         break;
+      case Trace::Miss::Kind::fixed_plug_in:
+        fixed_.push_back(describe(miss));
+        break;
       case Trace::Miss::Kind::header:
         headers_.push_back(miss.path);
         break;
@@ -53,6 +56,13 @@ class PolicyText {
           "# point the code that opens them at the copies.\n";
       for (const std::string& line : elsewhere_) text += "#   " + io::printable(line) + "\n";
     }
+    if (!fixed_.empty()) {
+      text +=
+          "\n# These plug-ins were opened from a folder that is compiled in, and no policy can change that. "
+          "Build\n"
+          "# the code that opens them to look beside itself, and put them there with --add-data.\n";
+      for (const std::string& line : fixed_) text += "#   " + io::printable(line) + "\n";
+    }
     for (const auto& [key, entry] : entries_) {
       text += fmt::format("\n[catalogue.{}]\n", toml_string(key));
       if (!entry.dlopen.empty()) text += "dlopen = " + toml_list(entry.dlopen) + "\n";
@@ -63,6 +73,11 @@ class PolicyText {
   }
 
  private:
+  static std::string describe(const Trace::Miss& miss) {
+    return fmt::format("{}, by {}", miss.path,
+                       miss.asker.empty() ? "the artifact" : io::file_name(miss.asker));
+  }
+
   CatalogueEntry& entry_of(const std::string& asker) {
     const policy::Library* library = policy_.find_library(io::file_name(asker));
     return entries_[library != nullptr ? library->key : policy::stem_of(io::file_name(asker))];
@@ -80,8 +95,7 @@ class PolicyText {
   void add_file(const Trace::Miss& miss) {
     const std::string way = io::relative_path(io::parent_of(io::real_path(miss.asker)), miss.path);
     if (miss.asker.empty() || way.starts_with("../..")) {
-      elsewhere_.push_back(fmt::format("{}, by {}", miss.path,
-                                       miss.asker.empty() ? "the artifact" : io::file_name(miss.asker)));
+      elsewhere_.push_back(describe(miss));
       return;
     }
     // Other calls and other GPUs use the files beside it, so a folder of the library's own is taken whole.
@@ -94,7 +108,7 @@ class PolicyText {
   }
 
   const policy::Policy& policy_;
-  Strings include_, headers_, elsewhere_;
+  Strings include_, headers_, elsewhere_, fixed_;
   std::map<std::string, CatalogueEntry> entries_;
 };
 

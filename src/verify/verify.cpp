@@ -26,7 +26,7 @@ using Task = std::function<Check()>;
 /// Why a check is not to run; "" if it is.
 std::string reason_to_leave_out(Kind kind, const policy::Policy& policy, const Options& options) {
   constexpr const char* kNotAsked = "not asked for";
-  if (kind == Kind::run && options.code.empty()) return "no --run code was given";
+  if (kind == Kind::run && !options.has_something_to_run()) return "no --run code was given";
   if (kind == Kind::static_check) return options.level == Level::none ? kNotAsked : "";
   if (options.level < Level::load) return kNotAsked;
   if (kind == Kind::load || kind == Kind::run || (kind == Kind::launch && !options.emulate.empty()))
@@ -139,8 +139,8 @@ class Verification {
     if (subject_.graph.is_windows() && (kind == Kind::load || kind == Kind::run))
       return {[this, kind] { return check_under_wine(common_part(subject_), kind); }};
     if (kind == Kind::load) return {[this] { return load(); }};
-    const GpuParts found =
-        kind == Kind::run ? GpuParts{{common_part(subject_)}, ""} : list_gpu_parts(kind, subject_);
+    if (kind == Kind::run) return list_runs();
+    const GpuParts found = list_gpu_parts(kind, subject_);
     std::vector<Task> tasks;
     for (const Subject& part : found.parts) {
       for (const Gpu& gpu : list_gpus(kind, part))
@@ -150,13 +150,40 @@ class Verification {
     return tasks.empty() ? skip(found.obstacle) : tasks;
   }
 
-  [[nodiscard]] std::vector<Gpu> list_gpus(Kind kind, const Subject& part) const {
-    std::vector<Gpu> gpus;
-    if (kind == Kind::device) {
-      for (const gpu::Target& target : choose_virtual_gpus(part))
-        gpus.push_back(make_virtual_gpu(target, room_->make_folder()));
-      return gpus;
+  /// A program's runs share the user's working folder, so they come one after the other.
+  [[nodiscard]] std::vector<Task> list_runs() const {
+    std::vector<Task> tasks;
+    const auto list_run_gpus = [&](const Subject& part, bool is_virtual) {
+      const bool has_use = vendor_of(part) != Vendor::nvidia && !emulator_;
+      return is_virtual && has_use ? list_virtual_gpus(part) : list_gpus(Kind::run, part);
+    };
+    const Subject common = common_part(subject_);
+    if (!options_.code.empty()) {
+      for (const Gpu& gpu :
+           list_run_gpus(options_.runs_on_virtual_gpu ? subject_ : common, options_.runs_on_virtual_gpu))
+        tasks.emplace_back([this, common, gpu] { return check_run(common, *room_, gpu); });
     }
+    if (options_.program.empty()) return tasks;
+    const bool lacks_gpu = !has_real_gpu() && vendor_of(subject_) == Vendor::amd;
+    const std::vector<Gpu> gpus = list_run_gpus(subject_, options_.runs_on_virtual_gpu || lacks_gpu);
+    tasks.emplace_back([this, gpus] {
+      std::vector<Check> checks;
+      for (const Gpu& gpu : gpus) checks.push_back(check_program(subject_, *room_, gpu));
+      return merge(checks);
+    });
+    return tasks;
+  }
+
+  [[nodiscard]] std::vector<Gpu> list_virtual_gpus(const Subject& part) const {
+    std::vector<Gpu> gpus;
+    for (const gpu::Target& target : choose_virtual_gpus(part))
+      gpus.push_back(make_virtual_gpu(target, room_->make_folder()));
+    return gpus;
+  }
+
+  [[nodiscard]] std::vector<Gpu> list_gpus(Kind kind, const Subject& part) const {
+    if (kind == Kind::device) return list_virtual_gpus(part);
+    std::vector<Gpu> gpus;
     const bool emulates = emulator_ && kind != Kind::compile && vendor_of(part) != Vendor::nvidia;
     const bool real_is_required = kind == Kind::launch && options_.level == Level::gpu;
     if (!emulates || real_is_required) gpus.emplace_back();
@@ -167,7 +194,6 @@ class Verification {
 
   [[nodiscard]] Check check_on(const Gpu& gpu, Kind kind, const Subject& part) const {
     if (kind == Kind::compile) return check_compile(part, *room_);
-    if (kind == Kind::run) return check_run(part, *room_, gpu);
     return gpu.kind == GpuKind::real ? check_real_gpus(part, *room_) : check_simulated_gpu(part, *room_, gpu);
   }
 
@@ -205,7 +231,7 @@ class Verification {
 /// Whether the user asked for what this outcome was to show.
 bool is_required(const Check& outcome, const Options& options) {
   if (outcome.kind == Kind::load) return options.level == Level::load;
-  if (outcome.kind == Kind::run) return !options.code.empty();
+  if (outcome.kind == Kind::run) return options.has_something_to_run();
   return outcome.kind == Kind::launch && (options.level == Level::gpu || !options.emulate.empty());
 }
 

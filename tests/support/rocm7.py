@@ -29,12 +29,12 @@ RIGHT_VALUES = {
     "assert found == dict(kernel=27, rocblas=800, rocsolver=9, rocsparse=24, rocfft=128, rocrand=0.75), found",
 }
 ROCM_FILES = {
-    "usr/lib/*-linux-gnu": "libamd* libhip* libhsa* libroc* librccl* libMIOpen* libLLVM* libclang* roc* hip*",
+    "usr/lib/*-linux-gnu": "libamd* libhip* libhsa* libroc* librccl* libMIOpen* libLLVM* libclang* roc* hip* ggml",
     "usr/lib": "llvm-* clang rocm*",
     "usr/include": "hip* roc* hsa* miopen rccl amd*",
     "usr/bin": "hip* roc*",
     "usr/libexec": "roc* miopen*",
-    "usr/share": "miopen rccl",
+    "usr/share": "miopen rccl libdrm",
 }
 
 
@@ -43,35 +43,35 @@ def emulator():
     return Path(os.environ.get("ROCJITSU_PREFIX") or pytest.skip("ROCJITSU_PREFIX names no emulator"))
 
 
-def _hiding_rocm():
+def _hiding_rocm(root):
     words = []
     for folder, patterns in ROCM_FILES.items():
-        found = {path for pattern in patterns.split() for path in DEBIAN.glob(f"{folder}/{pattern}")}
+        found = {path for pattern in patterns.split() for path in root.glob(f"{folder}/{pattern}")}
         for path in sorted(path for path in found if not path.is_symlink()):
             cover = ["--tmpfs"] if path.is_dir() else ["--ro-bind", "/dev/null"]
-            words += [*cover, f"/{path.relative_to(DEBIAN)}"]
+            words += [*cover, f"/{path.relative_to(root)}"]
     return words
 
 
-def entering(*, hidden=False, share=()):
+def entering(*, hidden=False, share=(), root=DEBIAN):
     """A command prefix that enters the root. With `hidden`, its ROCm, hipcc and HIP headers are gone.
 
     The checkout, its cache, the temporary folder, the emulator and the folders in `share` keep their paths.
     """
-    if not (DEBIAN / "usr/bin/hipcc").exists():
+    if not (root / ".stamp").exists():
         tools.lacking("the root that scripts/debian-root.sh makes")
-    folders = [tempfile.gettempdir(), ROOT, DEBIAN.parent, (ROOT / ".cache").resolve(), PROGRAM.parent]
+    folders = [tempfile.gettempdir(), ROOT, root.parent, (ROOT / ".cache").resolve(), PROGRAM.parent]
     folders += [*filter(None, [os.environ.get("ROCJITSU_PREFIX")]), *share]
-    words = ["bwrap", "--die-with-parent", "--bind", DEBIAN, "/", "--dev", "/dev", "--proc", "/proc"]
+    words = ["bwrap", "--die-with-parent", "--bind", root, "/", "--dev", "/dev", "--proc", "/proc"]
     words += ["--ro-bind", "/sys", "/sys", "--setenv", "PATH", "/usr/bin"]
     for folder in folders:
         words += ["--bind-try", folder, folder]
-    return [*words, *(_hiding_rocm() if hidden else [])]
+    return [*words, *(_hiding_rocm(root) if hidden else [])]
 
 
-def run(*command, hidden=False, share=(), **options):
+def run(*command, hidden=False, share=(), root=DEBIAN, **options):
     """tools.run, inside the root."""
-    return tools.run(*entering(hidden=hidden, share=share), *command, **options)
+    return tools.run(*entering(hidden=hidden, share=share, root=root), *command, **options)
 
 
 def rocwheel(*arguments, **options):

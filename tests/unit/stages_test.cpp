@@ -78,9 +78,14 @@ TEST(Assemble, CanBeUndone) {
   const scan::Graph graph = scene.scan();
   const plan::Prepared files = bundle::prepare(graph, {});
   const plan::Plan plan = plan_for(scene, graph, files);
-  const archive::Contents contents = bundle::assemble_output(
-      {.artifact = scene.artifact, .graph = graph, .plan = plan, .provenances = {{1, {}}}, .files = files},
-      {});
+  bundle::EditedFiles edited;
+  const archive::Contents contents = bundle::assemble_output({.artifact = scene.artifact,
+                                                              .graph = graph,
+                                                              .plan = plan,
+                                                              .provenances = {{1, {}}},
+                                                              .files = files,
+                                                              .edited = edited},
+                                                             {});
   archive::Artifact repaired = scene.artifact;
   repaired.members = contents.members;
   repaired.wheel = plan.wheel;

@@ -56,6 +56,9 @@ struct Artifact {
 
   /// A wheel's distribution, else the file's name without its extensions.
   [[nodiscard]] std::string name() const;
+  /// Of the archive, or else of its files together.
+  [[nodiscard]] std::uint64_t size() const;
+
   /// Where rocwheel's own records go.
   [[nodiscard]] std::string metadata_folder() const;
   /// Where a member lands, from site-packages or the artifact's root. It may start with "..".

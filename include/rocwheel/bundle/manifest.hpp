@@ -40,6 +40,7 @@ struct Manifest {
     Strings soname, rpath, runpath;
     bool executable_stack = false;
     Strings written_search_path = {};  ///< After the repair: one string, which may be empty.
+    Strings added_needs = {};
   };
   struct Vendored {
     std::string path, name, origin, version, package, licence, rule, fingerprint;
@@ -62,6 +63,8 @@ struct Manifest {
       std::string file;
       std::string device = {};  ///< The label of the device wheel that it is, or is a part of.
       bool is_own = false;      ///< It is a part of the main wheel.
+      std::string members =
+          {};  ///< For an application's add-on: a digest that tells it from another build's.
     };
     struct Device {
       std::string label;
@@ -71,6 +74,7 @@ struct Manifest {
     bool is_companion = false;       ///< This wheel is in a set, and is not the main one.
     std::vector<Wheel> wheels = {};  ///< In the main wheel: all the others.
     std::vector<Device> devices = {};
+    bool runs_alone = false;  ///< It is an application whose programs start without an add-on.
   };
 
   std::string rocwheel;  ///< Its version.

@@ -27,6 +27,8 @@ struct Options {
   Strings first_imports = {};    ///< Modules whose amend(SETTINGS) the loader calls before anything else.
   std::string libs_folder = {};  ///< For the vendored libraries; "" for the usual one.
   std::map<scan::NodeId, std::string> folders = {};  ///< For those that go elsewhere.
+  /// For an output that is no wheel: its extension, such as "tar.zst". With "", it has the input's form.
+  std::string archive = {};
 };
 
 /// An edit in terms that suit both ELF and PE. What is left empty stays as it is.
@@ -38,6 +40,7 @@ struct Change {
   bool as_runpath = false;
   bool clear_execstack = false;
   bool clear_load_flags = false;
+  Strings added = {};  ///< Libraries that it is to need too.
 
   bool operator==(const Change&) const = default;
 };
@@ -76,6 +79,10 @@ struct PrunedFile {
 /// A Python script that takes the place of a program which had to move next to its libraries.
 struct Launcher {
   std::string path, program;
+};
+
+struct GeneratedFile {
+  std::string path, content;
 };
 
 struct External {
@@ -147,6 +154,8 @@ struct Plan {
   std::map<std::string, Strings> extras = {};  ///< The requirements of each extra that is added.
   Strings notes = {};
   std::vector<PrunedFile> pruned_files = {};
+  /// It sets the variables for the binaries that no Python loader runs ahead of.
+  std::optional<GeneratedFile> environment_library = {};
 };
 
 struct Inputs {

@@ -46,6 +46,9 @@ struct Dlopen {
   bool unnamed = false;  ///< Follow it even if the opener's file does not hold the name.
   std::string purpose;
   Condition when;
+  /// A glob. With one, the library is opened only for a file that has AMD's code objects and imports such a
+  /// symbol.
+  std::string for_offloading = {};
 };
 
 /// Files that a library looks for relative to its own folder: data, plug-ins or programs.
@@ -81,6 +84,9 @@ struct Library {
   Strings headers = {};         ///< The folders below include/ that its kernels include at run time.
   bool needs_headers = false;   ///< It does not work without them.
   std::string options_variable = {};  ///< For a compiler: the variable from which it takes more options.
+  bool only_some_gpus = false;  ///< It is made for a few GPUs, so what links it does without it on the rest.
+  std::string path_variable = {};  ///< For a driver: the variable that tells its loader where it is.
+  Strings symbols = {};            ///< Globs for its exports, by which advice names it.
 
   [[nodiscard]] bool is_rocm() const { return group == group::kRocm; }
 };

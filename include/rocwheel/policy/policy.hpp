@@ -141,6 +141,7 @@ struct Policy {
   std::map<std::string, std::string> imported_by = {};  ///< For a module that users do not import: who does.
   /// Globs for the members whose device code, which no binary registers, every GPU needs, or none does.
   Strings required_kernels = {}, optional_kernels = {};
+  Strings excluded_data = {};  ///< Globs for the data files that a repair is not to add.
 
   [[nodiscard]] bool is_loaded_first(const std::string& library) const;
   /// The catalogue's entry, whether or not this policy uses the catalogue.

@@ -67,6 +67,7 @@ struct Repair {
   Strings projects = {};
   /// `gpus`, with the settings or members named wherever the code does not serve them all.
   Strings served = {};
+  std::string glibc = {};  ///< The oldest that an application for Linux runs with.
 
   [[nodiscard]] bool is_companion() const { return role != Role::whole && role != Role::main; }
 };

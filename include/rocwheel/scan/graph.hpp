@@ -82,6 +82,7 @@ struct DataFile {
   io::SourcePtr content;
   gpu::Targets targets;
   bool executable = false;
+  bool is_binary = false;  ///< The user added it, and a node stands for it.
 };
 
 struct DataSet {
@@ -122,6 +123,7 @@ struct Node {
 
   bool calls_dlopen = false;        ///< And so may ask for a vendored library under one of its usual names.
   bool is_named_in_python = false;  ///< By a file that uses ctypes or cffi.
+  Strings destinations = {};        ///< For a binary that the user adds as data.
 
   [[nodiscard]] bool is_own() const { return location.space == Space::artifact; }
   [[nodiscard]] bool is_vendored() const { return shipped && !is_own(); }

@@ -32,6 +32,7 @@ struct Options {
   bool ignores_host = false;
   /// With `sealed`: a library of this machine finds what it needs on this machine.
   bool explores_host = false;
+  std::string architecture = {};  ///< For an artifact that has no binaries, and is to get some.
 };
 
 /// Reads each file once, however many policies it is then asked about. It runs nothing.

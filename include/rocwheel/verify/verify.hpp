@@ -56,6 +56,11 @@ struct Options {
   std::map<std::string, std::string> variables_for_second_load = {};
   /// Run the checks in a new environment, into which pip or uv has installed what the wheel requires.
   bool install_requirements = false;
+  /// For the run check: a program, by its path in the artifact, and its arguments, quoted as for a shell.
+  std::string program = {};
+  bool runs_on_virtual_gpu = false;  ///< The run check gets it in place of the machine's own GPUs.
+
+  [[nodiscard]] bool has_something_to_run() const { return !code.empty() || !program.empty(); }
 };
 
 struct Result {

@@ -13,7 +13,7 @@ using Open = void*(const char* name, int flags);
 
 [[gnu::noinline]] Open* report_and_find_next(const char* name, const void* caller) {
   const char* asker = file_holding(reinterpret_cast<std::uintptr_t>(caller));
-  if (name != nullptr) report_pair(Event::dlopened, name, asker != nullptr ? asker : "");
+  if (name != nullptr) report_traced(Event::dlopened, name, asker);
   return reinterpret_cast<Open*>(dlsym(RTLD_NEXT, "dlopen"));
 }
 

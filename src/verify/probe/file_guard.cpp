@@ -75,7 +75,7 @@ void report_if_traced(const char* path, Use use) {
   if (rules().value(Rule::trace) == nullptr || use == Use::look || !exists(path)) return;
   const char* asker =
       find_caller([](const char* file) { return !rules().lists(Rule::plumbing, file_name(file)); });
-  report_pair(use == Use::run ? Event::ran : Event::opened, path, asker != nullptr ? asker : "");
+  report_traced(use == Use::run ? Event::ran : Event::opened, path, asker);
 }
 
 /// The file that a program's name stands for. A shell command counts as its first word.

@@ -21,16 +21,20 @@ bool is_for_another_distribution(const char* path) {
          exists(mark.data());
 }
 
+bool is_inside(const char* asker) {
+  return rules.lists_file(Rule::inside, asker[0] == '\0' ? "/proc/self/exe" : asker);
+}
+
 bool is_allowed(const char* path, const char* asker) {
   if (rules.lists(Rule::allow, file_name(path)) || rules.lists(Rule::allow_path, path)) return true;
-  if (rules.lists_file(Rule::inside, asker[0] == '\0' ? "/proc/self/exe" : asker)) return false;
+  if (is_inside(asker)) return false;
   // The interpreter and other packages have needs of their own. Python code can ask too, through ctypes.
   return !rules.lists(Rule::agent, file_name(asker)) || !rules.lists(Rule::deny, file_name(path)) ||
          is_for_another_distribution(path);
 }
 
 /// What the loader is to try in place of `name`; null for nothing.
-const char* judge(const char* name, const char* asker) {
+const char* judge(const char* name, const char* asker, bool is_searched) {
   if (std::strchr(name, '/') == nullptr) {
     if (rules.lists(Rule::unfound, name)) report_pair(Event::sought, name, asker);
     // LD_PRELOAD cannot hold a path with a space, so it holds bare names.
@@ -40,7 +44,8 @@ const char* judge(const char* name, const char* asker) {
   }
   if (!exists(name)) return name;
   if (rules.value(Rule::trace) != nullptr) {
-    report_pair(Event::loaded, name, asker);
+    report_traced(Event::loaded, name, asker);
+    if (!is_searched) report_traced(Event::by_path, name, asker);
     return name;
   }
   if (rules.lists_file(Rule::inside, name)) {
@@ -49,6 +54,7 @@ const char* judge(const char* name, const char* asker) {
   }
   if (is_allowed(name, asker)) return name;
   report_pair(Event::leak, name, asker);
+  if (!is_searched && is_inside(asker)) report_pair(Event::by_path, name, asker);
   return nullptr;
 }
 
@@ -62,9 +68,9 @@ ROCWHEEL_EXPORT unsigned la_version(unsigned version) {
 }
 
 /// The cookie starts as the asking file's link_map.
-ROCWHEEL_EXPORT char* la_objsearch(const char* name, uintptr_t* cookie, unsigned /*flag*/) {
+ROCWHEEL_EXPORT char* la_objsearch(const char* name, uintptr_t* cookie, unsigned flag) {
   const auto* asker = reinterpret_cast<const link_map*>(*cookie);  // NOLINT(performance-no-int-to-ptr)
-  return const_cast<char*>(judge(name, asker->l_name));
+  return const_cast<char*>(judge(name, asker->l_name, flag != LA_SER_ORIG));
 }
 
 }  // namespace rocwheel::probe

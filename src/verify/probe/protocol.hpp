@@ -88,6 +88,7 @@ enum class Event : std::uint8_t {
   lacking,              ///< One of the unfound libraries, which nothing has loaded.
   inside,               ///< A library of the artifact's; who asked.
   leak,                 ///< A library of the host's that was refused; who asked.
+  by_path,              ///< A leak or a loaded library, which a binary named by its whole path; who asked.
   file_leak,            ///< A file of the host's that was refused; who asked.
   hidden,               ///< A file of the host's that was looked for; who asked.
   absent,               ///< A file that the artifact does not have; who asked.

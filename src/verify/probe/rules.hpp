@@ -45,6 +45,14 @@ inline void report_pair(Event event, const char* first, const char* second) {
   syscall(SYS_close, file);
 }
 
+/// For a trace, in which the program has its path as a library does. The loader calls it "".
+inline void report_traced(Event event, const char* what, const char* asker) {
+  std::array<char, PATH_MAX> program = {};
+  const bool is_program = asker != nullptr && asker[0] == '\0';
+  if (is_program) syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program.data(), program.size() - 1);
+  report_pair(event, what, asker == nullptr || is_program ? program.data() : asker);
+}
+
 class Rules {
  public:
   Rules() = default;

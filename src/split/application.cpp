@@ -1,0 +1,146 @@
+#include "split/application.hpp"
+
+#include <ranges>
+
+#include "bundle/add_ons.hpp"
+#include "bundle/assembly.hpp"
+#include "rocwheel/io/error.hpp"
+#include "rocwheel/io/path.hpp"
+#include "rocwheel/report/repair.hpp"
+#include "split/add_on_files.hpp"
+#include "split/chooser.hpp"
+
+namespace rocwheel::split {
+namespace {
+
+Device device_of(const PreparedSet& set, std::size_t install) {
+  return set.layout.devices.empty() ? Device{} : set.layout.devices[install].device;
+}
+
+plan::Plan plan_install(const PreparedSet& set, const Installs& installs, std::size_t install) {
+  return plan::plan_output(set.inputs[0].planning(install), installs[install][0]);
+}
+
+ApplicationArchive assemble_part(const PreparedSet& set, const plan::Plan& install,
+                                 const ApplicationPart& part, bundle::Manifest manifest) {
+  const InputFiles& input = set.inputs[0];
+  const auto holds = [&](const std::string& path) { return part.paths.contains(path); };
+  plan::Plan plan = plan::select_paths(install, holds);
+  plan.output_name.insert(input.artifact.name().size(), part.suffix);
+  archive::Artifact artifact = input.artifact;
+  std::erase_if(artifact.members, [&](const archive::Member& member) { return !holds(member.path); });
+  const auto make_sbom = [&whole = input.artifact, &graph = input.graph, plan,
+                          provenances = input.provenances,
+                          version = manifest.rocwheel](const archive::Ledger& written) {
+    return report::make_sbom(whole, graph, plan, provenances, written, version);
+  };
+  const Strings gpus = manifest.gpus;
+  archive::Contents contents = bundle::assemble_output(
+      {.artifact = artifact,
+       .graph = input.graph,
+       .plan = plan,
+       .provenances = input.provenances,
+       .files = input.files[part.install.value_or(0)],
+       .edited = *set.edited,
+       .make_sbom = make_sbom,
+       .metadata_folder = part.suffix.empty() ? "" : bundle::add_on_folder(artifact, part.suffix.substr(1))},
+      std::move(manifest));
+  return {part, std::move(plan), std::move(contents), gpus};
+}
+
+/// How a member counts towards the limit. Only a zip file's size can be known ahead. A tarball is taken to
+/// pack a tenth worse, and every output is measured once it is written.
+std::vector<Item> measure_members(const PreparedSet& set, const std::string& name,
+                                  std::vector<archive::Member> members) {
+  const bool is_folder = name == set.inputs[0].artifact.name();
+  const bool is_packed = !is_folder && !io::lower(name).ends_with(".tar");
+  std::vector<archive::Member*> to_pack;
+  for (archive::Member& member : members) to_pack.push_back(&member);
+  if (is_packed) set.packer->pack(to_pack);
+  std::vector<Item> items;
+  for (const archive::Member& member : members) {
+    const std::uint64_t size = is_packed ? room_for(member) : member.content->size() + 4 * io::kKiB;
+    items.push_back(
+        {.path = member.path, .size = is_packed && !name.ends_with(".zip") ? size + size / 10 : size});
+  }
+  return items;
+}
+
+std::vector<ApplicationPart> divide_part(const PreparedSet& set, const plan::Plan& install,
+                                         const ApplicationPart& whole) {
+  if (!set.max_size) return {whole};
+  std::vector<Item> items =
+      measure_members(set, install.output_name, assemble_part(set, install, whole, {}).contents.members);
+  // Any part may need all the licences.
+  std::uint64_t capacity = capacity_of(*set.max_size);
+  std::erase_if(items, [&](const Item& item) {
+    if (!whole.paths.contains(item.path)) capacity -= std::min(capacity, item.size);
+    return !whole.paths.contains(item.path);
+  });
+  std::vector<ApplicationPart> parts;
+  for (const std::vector<std::size_t>& indices : divide(items, capacity)) {
+    ApplicationPart part{name_of_part(whole.suffix, parts.size()), whole.install, {}, parts.empty()};
+    for (const std::size_t index : indices) part.paths.insert(items[index].path);
+    parts.push_back(std::move(part));
+  }
+  return parts.empty() ? std::vector{whole} : parts;
+}
+
+}  // namespace
+
+plan::Placement place_application(const PreparedSet& set, std::size_t install) {
+  const InputFiles& input = set.inputs[0];
+  plan::Options options = input.options;
+  options.gpus = device_of(set, install).gpus;
+  return plan::place({input.artifact, input.declarations, input.graph, input.policy, input.compatibility,
+                      options, input.files[install]});
+}
+
+std::vector<ApplicationPart> divide_application(const PreparedSet& set, const Installs& installs) {
+  const InputFiles& input = set.inputs[0];
+  std::vector<ApplicationPart> parts;
+  for (std::size_t install = 0; install < installs.size(); ++install) {
+    const plan::Plan plan = plan_install(set, installs, install);
+    const InstallPaths paths = share_out_paths(input.artifact, input.graph, plan);
+    if (install == 0) append(parts, divide_part(set, plan, {"", std::nullopt, paths.base}));
+    const std::string label = device_of(set, install).label;
+    if (!paths.add_on.empty())
+      append(parts,
+             divide_part(set, plan, {label.empty() ? "-rocm" : "-rocm-" + label, install, paths.add_on}));
+  }
+  return parts;
+}
+
+std::vector<ApplicationArchive> plan_application(const PreparedSet& set, const Installs& installs,
+                                                 const std::vector<ApplicationPart>& parts) {
+  const InputFiles& input = set.inputs[0];
+  bundle::Manifest base = input.manifest;
+  for (const WheelFolder& folder : set.layout.devices)
+    base.set.devices.push_back(
+        {folder.device.label, gpu::names_of(folder.device.gpus), list_served(folder.device, input.graph)});
+  const Strings dependants = list_programs_needing(input.graph, find_add_on_files(input.graph));
+  base.set.runs_alone = dependants.empty();
+
+  std::vector<ApplicationArchive> others;
+  for (const ApplicationPart& part : parts | std::views::drop(1)) {
+    const Device device = part.install ? device_of(set, *part.install) : Device{};
+    bundle::Manifest manifest = set.start_manifest();
+    manifest.gpus = gpu::names_of(device.gpus);
+    manifest.set.is_companion = true;
+    const ApplicationArchive& made = others.emplace_back(
+        assemble_part(set, plan_install(set, installs, part.install.value_or(0)), part, manifest));
+    base.set.wheels.push_back({.file = made.plan.output_name,
+                               .device = device.label,
+                               .is_own = !part.install,
+                               .members = bundle::digest_add_on(made.contents.members, input.artifact)});
+  }
+  std::vector archives = {assemble_part(set, plan_install(set, installs, 0), parts[0], base)};
+  archives[0].set = base.set;
+  if (!dependants.empty())
+    archives[0].plan.notes.push_back(fmt::format(
+        "{} links files of the add-ons, and does not start without one", io::abridge(dependants, 3)));
+  for (ApplicationArchive& other : others) archives.push_back(std::move(other));
+  return archives;
+}
+
+}  // namespace rocwheel::split

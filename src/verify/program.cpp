@@ -1,0 +1,67 @@
+#include "verify/program.hpp"
+
+#include "rocwheel/io/error.hpp"
+#include "rocwheel/io/path.hpp"
+
+namespace rocwheel::verify {
+namespace {
+
+/// Quotes group words as in a shell. Nothing is expanded, and a backslash in a path stays.
+Strings split_command(const std::string& line) {
+  Strings words;
+  bool is_in_word = false;
+  char quote = 0;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    const char c = line[i];
+    if (quote == 0 && io::trim({&c, 1}).empty()) {
+      is_in_word = false;
+      continue;
+    }
+    if (!std::exchange(is_in_word, true)) words.emplace_back();
+    const std::string_view escaped = quote == 0 ? "\"' \\" : "\"\\";
+    if (c == '\\' && quote != '\'' && has(escaped, line[i + 1])) {
+      words.back() += line[++i];
+    } else if (c == quote || (quote == 0 && (c == '"' || c == '\''))) {
+      quote = quote == 0 ? c : '\0';
+    } else {
+      words.back() += c;
+    }
+  }
+  if (quote != 0 || words.empty())
+    refuse("--run-program {}: write a program and its arguments, and close every quote", line);
+  return words;
+}
+
+}  // namespace
+
+const archive::Member& find_program_member(const Subject& subject) {
+  const archive::Artifact& artifact = subject.artifact;
+  const std::string name = io::normal_path(split_command(subject.options.program)[0]);
+  Strings namesakes, programs;
+  for (const archive::Member& member : artifact.members) {
+    if (member.type == archive::Member::Type::folder) continue;
+    if (member.path == name || member.path == io::join_path(artifact.top, name)) return member;
+    if (member.path.ends_with("/" + name)) namesakes.push_back(member.path);
+  }
+  if (namesakes.size() > 1 && artifact.wheel)  // A script that has moved is started through its launcher.
+    std::erase_if(namesakes,
+                  [&](const std::string& path) { return artifact.wheel->scheme_of(path) != "scripts"; });
+  if (namesakes.size() == 1) return *artifact.find(namesakes[0]);
+  for (const scan::Node& node : subject.graph.nodes) {
+    if (node.is_own() && node.binary->is_program) programs.push_back(node.member);
+  }
+  refuse("--run-program {}: {} has no one file of that name. Name a program by its path there; it has {}",
+         name, artifact.path, programs.empty() ? "none" : io::printable(io::abridge(programs, 8)));
+}
+
+bool needs_python(const archive::Member& program) { return program.content->peek(0, 8) == "#!python"; }
+
+Strings program_command(const Subject& subject, const std::string& python) {
+  const archive::Member& program = find_program_member(subject);
+  Strings command = split_command(subject.options.program);
+  command[0] = io::normal_path(io::join_path(subject.root, subject.artifact.installed_path(program.path)));
+  if (needs_python(program)) command.insert(command.begin(), python);
+  return command;
+}
+
+}  // namespace rocwheel::verify
