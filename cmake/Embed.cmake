@@ -7,25 +7,35 @@ function(rocwheel_embed target)
   foreach(built ${embed_TARGETS})
     list(APPEND paths $<TARGET_FILE:${built}>)
   endforeach()
+  if(WIN32)
+    set(enter ".section .rdata,\"dr\"")
+    set(leave .text)
+    set(hidden "")
+  else()
+    set(enter ".pushsection .rodata")
+    set(leave .popsection)
+    set(hidden "[[gnu::visibility(\"hidden\")]]")
+  endif()
   set(assembly "")
   set(entries "")
   set(index 0)
   foreach(path ${paths})
     set(label rocwheel_${embed_NAMESPACE}_${index})
     string(APPEND assembly
-      "asm(R\"(.pushsection .rodata\n${label}: .incbin \"${path}\"\n${label}_end: .popsection)\");\n"
-      "extern \"C\" [[gnu::visibility(\"hidden\")]] const char ${label}[], ${label}_end[];\n")
+      "asm(R\"(${enter}\n${label}: .incbin \"${path}\"\n${label}_end: ${leave})\");\n"
+      "extern \"C\" ${hidden} const char ${label}[], ${label}_end[];\n")
     string(APPEND entries "      {\"$<PATH:GET_FILENAME,${path}>\", {${label}, ${label}_end}},\n")
     math(EXPR index "${index} + 1")
   endforeach()
   set(template ${PROJECT_BINARY_DIR}/embedded/${embed_NAMESPACE}.in)
   set(source ${PROJECT_BINARY_DIR}/embedded/${embed_NAMESPACE}.cpp)
-  file(GENERATE OUTPUT ${template} CONTENT "#include \"rocwheel/io/embedded.hpp\"
+  file(GENERATE OUTPUT ${template} CONTENT "#include <array>
+#include \"rocwheel/io/embedded.hpp\"
 ${assembly}
 namespace rocwheel::${embed_NAMESPACE} {
 io::EmbeddedFiles embedded_files() {
-  static const io::EmbeddedFile files[] = {
-${entries}  };
+  static const std::array<io::EmbeddedFile, ${index}> files = {{
+${entries}  }};
   return files;
 }
 }
@@ -33,7 +43,7 @@ ${entries}  };
   # The hashes go into the source, so that a compiler cache sees when an embedded file has changed.
   add_custom_command(OUTPUT ${source}
     COMMAND sh -c "t=$1 o=$2 c=$3; shift 3; { cat \"$t\"; \"$c\" -E sha256sum \"$@\" | sed 's|^|// |'; } > \"$o\""
-            sh ${template} ${source} ${CMAKE_COMMAND} ${paths}
+            sh ${template} ${source} ${CMAKE_COMMAND} ${template} ${paths}
     DEPENDS ${template} ${embed_FILES} ${embed_TARGETS} VERBATIM)
   set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(${target} PRIVATE ${source})

@@ -15,8 +15,8 @@ install(FILES ${PROJECT_BINARY_DIR}/rocwheelConfig.cmake ${PROJECT_BINARY_DIR}/r
 install(FILES docs/third-party.md DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT program)
 
 # Installs the licence texts of a conda package, which are in the folder that it was unpacked from.
-function(rocwheel_install_licences package pattern name)
-  file(GLOB records ${XXHASH_INCLUDE_DIR}/../conda-meta/${package}-[0-9]*.json)
+function(rocwheel_install_licences environment package pattern name)
+  file(GLOB records ${environment}/conda-meta/${package}-[0-9]*.json)
   foreach(record ${records})
     file(READ ${record} text)
     string(JSON unpacked ERROR_VARIABLE unreadable GET "${text}" extracted_package_dir)
@@ -26,12 +26,23 @@ function(rocwheel_install_licences package pattern name)
 endfunction()
 
 # A repair cannot find the licences of libraries that are compiled in.
-foreach(package cli11 libarchive libcapstone nlohmann_json tomlplusplus xxhash)
-  rocwheel_install_licences(${package} info/licenses/* ${package})
+set(toolchain ${XXHASH_INCLUDE_DIR}/..)
+if(WIN32)
+  set(toolchain ${ROCWHEEL_WINDOWS_TOOLS}/toolchain)
+  set(compiled_in fmt spdlog)
+  install(DIRECTORY ${ROCWHEEL_WINDOWS_TOOLS}/built/licences/ DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT program)
+  foreach(part crt winpthreads)
+    rocwheel_install_licences(${ROCWHEEL_WINDOWS_TOOLS}/compiler mingw-w64-ucrt-x86_64-${part}-git info/licenses/* mingw-w64-${part})
+  endforeach()
+else()
+  set(compiled_in libarchive libcapstone)
+endif()
+foreach(package cli11 nlohmann_json tomlplusplus xxhash ${compiled_in})
+  rocwheel_install_licences(${toolchain} ${package} info/licenses/* ${package})
 endforeach()
 # Nor those of libstdc++ and libgcc, whose packages have only the exception to the GPL. The linker's has the GPL.
-rocwheel_install_licences(libstdcxx share/licenses/* gcc)
-rocwheel_install_licences(ld_impl_linux-* info/licenses/COPYING3 gcc)
+rocwheel_install_licences(${toolchain} libstdcxx share/licenses/* gcc)
+rocwheel_install_licences(${toolchain} ld_impl_linux-* info/licenses/COPYING3 gcc)
 
 get_property(layers GLOBAL PROPERTY rocwheel_layers)
 install(TARGETS ${layers} EXPORT rocwheel COMPONENT library)

@@ -1,7 +1,6 @@
 #include "rocwheel/archive/artifact.hpp"
 
-#include <filesystem>
-
+#include "io/file_system.hpp"
 #include "readers.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/interrupt.hpp"
@@ -29,18 +28,16 @@ void read_folder(const std::string& folder, std::uint64_t depth, const io::Limit
                  Artifact& artifact) {
   limits.check_depth(artifact.path, depth);
   const std::string here = io::join_path(artifact.stored_at, folder);
-  if (std::error_code error;
-      std::filesystem::directory_iterator(here, error) == std::filesystem::directory_iterator() && error) {
-    errno = error.value();
-    fail_with_errno(here, "read this folder");
-  }
-  for (const std::string& name : io::list_folder(here)) {
+  std::optional<Strings> names = io::read_folder(here);
+  if (!names) fail_with_errno(here, "read this folder");
+  std::ranges::sort(*names);
+  for (const std::string& name : *names) {
     io::throw_if_interrupted();
     const std::string path = io::join_path(here, name);
     Member member{io::join_path(folder, name), io::from_bytes(path, ""), io::permissions_of(path) & 0777U};
-    if (std::filesystem::is_symlink(path)) {
+    if (io::link_status_of(path).type == io::FileStatus::Type::link) {
       member.type = Member::Type::link;
-      member.replace(std::filesystem::read_symlink(path).string());
+      member.replace(io::read_link(path));
     } else if (io::is_folder(path)) {
       member.type = Member::Type::folder;
     } else if (io::is_file(path)) {

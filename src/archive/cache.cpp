@@ -1,12 +1,6 @@
 #include "rocwheel/archive/cache.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <ctime>
-#include <filesystem>
-
+#include "io/file_system.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/interrupt.hpp"
@@ -28,7 +22,7 @@ std::string seal(const std::string& key, const io::Source& deflated, const std::
 }
 
 struct Stored {
-  std::pair<std::int64_t, std::int64_t> used;
+  std::int64_t used;
   std::uint64_t size;
   std::string path;
 };
@@ -36,10 +30,8 @@ struct Stored {
 std::vector<Stored> list(const std::string& folder, const std::string& pattern) {
   std::vector<Stored> entries;
   for (const std::string& path : io::expand_glob(folder, pattern)) {
-    struct stat status = {};
-    if (lstat(path.c_str(), &status) != 0) continue;
-    entries.push_back(
-        {{status.st_mtim.tv_sec, status.st_mtim.tv_nsec}, static_cast<std::uint64_t>(status.st_size), path});
+    const io::FileStatus status = io::link_status_of(path);
+    if (status.type != io::FileStatus::Type::missing) entries.push_back({status.modified, status.size, path});
   }
   return entries;
 }
@@ -58,19 +50,19 @@ std::optional<Cache::Hit> Cache::find(const std::string& key, unsigned jobs) con
   const std::string path = path_of(key);
   if (!io::is_file(path)) return std::nullopt;
   try {
-    const auto file = std::make_shared<io::Descriptor>(path, O_RDONLY);
-    const auto size = static_cast<std::uint64_t>(lseek(file->get(), 0, SEEK_END));
+    const auto file = std::make_shared<io::Descriptor>(path, io::Descriptor::Access::read);
+    const std::uint64_t size = io::status_of(*file).size;
     if (size >= kChecksumsSize + kSealSize) {
       const io::SourcePtr whole = io::from_descriptor(path, file, {0, size});
       const io::SourcePtr deflated = io::slice(whole, {0, size - kChecksumsSize - kSealSize});
       const std::string checksums = whole->read(deflated->size(), kChecksumsSize);
       if (whole->read(size - kSealSize, kSealSize) == seal(key, *deflated, checksums, jobs)) {
-        futimens(file->get(), nullptr);  // Marks it as used.
+        io::mark_as_used(path);
         return Hit{deflated, {static_cast<std::uint32_t>(io::load(checksums, 0, 4)), checksums.substr(4)}};
       }
     }
     io::log_warning(path + ": this cache entry is damaged, so it is made again");
-    unlink(path.c_str());
+    io::remove_path(path);
   } catch (const Error& error) {
     io::throw_if_interrupted();
     io::log_detail(error.what());
@@ -82,7 +74,7 @@ Cache::Draft::Draft(const Cache& cache, std::string key) : cache_(cache), key_(s
   if (cache_.unwritable_) return;
   attempt([&] {
     output_ = std::make_unique<io::StagedOutput>(cache_.path_of(key_));
-    file_ = std::make_unique<io::Descriptor>(output_->path(), O_RDWR | O_CREAT);
+    file_ = std::make_unique<io::Descriptor>(output_->path(), io::Descriptor::Access::create);
   });
 }
 
@@ -108,7 +100,10 @@ void Cache::Draft::commit(const Checksums& checksums) {
   if (!file_) return;
   attempt([&] {
     const std::string sums = io::encode(checksums.crc, 4) + checksums.sha256;
-    file_->write_at(size_, sums + seal(key_, *io::open_file(output_->path()), sums, 1));
+    // Read through the open file, since Windows may set its time only when it is closed.
+    const std::shared_ptr<const io::Descriptor> open(std::shared_ptr<void>(), file_.get());
+    file_->write_at(size_,
+                    sums + seal(key_, *io::from_descriptor(output_->path(), open, {0, size_}), sums, 1));
     file_->close();
     output_->commit();
   });
@@ -132,13 +127,11 @@ void Cache::shrink_to(std::uint64_t bytes) const {
   std::uint64_t total = 0;
   for (const Stored& entry : entries) {
     total += entry.size;
-    if (total > bytes) unlink(entry.path.c_str());
+    if (total > bytes && !io::is_folder(entry.path)) io::remove_path(entry.path);
   }
-  constexpr std::int64_t kAbandonedAfter = 3600;
+  constexpr std::int64_t kAbandonedAfter = 3600 * std::int64_t{1'000'000'000};
   for (const Stored& draft : list(folder_, ".rocwheel-??????")) {
-    std::error_code ignored;
-    if (std::time(nullptr) - draft.used.first > kAbandonedAfter)
-      std::filesystem::remove_all(draft.path, ignored);
+    if (io::file_time_now() - draft.used > kAbandonedAfter) io::remove_path(draft.path);
   }
 }
 

@@ -10,7 +10,7 @@ constexpr std::uint64_t kShortestRead = 4 * io::kKiB, kLongestRead = 256 * io::k
 }  // namespace
 
 Entries::Entries(io::SourcePtr file, Names names)
-    : locale_(names == Names::composed ? "C.UTF-8" : "C"),
+    : locale_(names == Names::composed ? io::ThreadLocale::Text::utf8 : io::ThreadLocale::Text::bytes),
       file_(std::move(file)),
       output_(kLongestRead, '\0') {
   archive_read_support_filter_gzip(handle_.get());

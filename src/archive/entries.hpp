@@ -7,8 +7,8 @@
 #include <memory>
 #include <string>
 
+#include "io/system.hpp"
 #include "rocwheel/io/source.hpp"
-#include "thread_locale.hpp"
 
 namespace rocwheel::archive {
 
@@ -30,7 +30,7 @@ class Entries {
   static la_int64_t seek(::archive* handle, void* state, la_int64_t offset, int whence);
   void check(int status) const;
 
-  ThreadLocale locale_;
+  io::ThreadLocale locale_;  ///< libarchive converts names to it.
   io::SourcePtr file_;
   std::uint64_t position_ = 0, next_read_ = 0;
   std::string input_, output_;

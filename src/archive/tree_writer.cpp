@@ -2,14 +2,13 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <fcntl.h>
-#include <unistd.h>
 
+#include "io/file_system.hpp"
+#include "io/system.hpp"
 #include "rocwheel/archive/writer.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/path.hpp"
-#include "thread_locale.hpp"
 
 namespace rocwheel::archive {
 namespace {
@@ -39,6 +38,25 @@ Ledger write_members(const Contents& contents, const WriteOptions& options, cons
   return ledger;
 }
 
+/// Where libarchive writes.
+struct TarFile {
+  io::Descriptor descriptor;
+  std::uint64_t size = 0;
+  std::exception_ptr failure = {};
+
+  static la_ssize_t append(::archive* /*handle*/, void* state, const void* bytes, std::size_t count) {
+    auto& self = *static_cast<TarFile*>(state);
+    try {
+      self.descriptor.write_at(self.size, {static_cast<const char*>(bytes), count});
+    } catch (...) {  // An exception must not pass through C.
+      self.failure = std::current_exception();
+      return -1;
+    }
+    self.size += count;
+    return static_cast<la_ssize_t>(count);
+  }
+};
+
 }  // namespace
 
 Ledger write_folder(const std::string& path, const Contents& contents, const WriteOptions& options) {
@@ -54,12 +72,10 @@ Ledger write_folder(const std::string& path, const Contents& contents, const Wri
       }
     }
     io::make_folders(member.type == Member::Type::folder ? place : io::parent_of(place));
-    if (member.type == Member::Type::link && symlink(member.content->text().c_str(), place.c_str()) != 0) {
-      fail_with_errno(place, "make this link");
-    }
+    if (member.type == Member::Type::link) io::make_link(member.content->text(), place);
     if (member.type != Member::Type::file) return nullptr;
     const auto file =
-        std::make_shared<io::Descriptor>(place, O_WRONLY | O_CREAT | O_EXCL, member.mode | 0600U);
+        std::make_shared<io::Descriptor>(place, io::Descriptor::Access::create, member.mode | 0600U);
     return [file, at = std::uint64_t{0}](std::string_view bytes) mutable {
       file->write_sparsely_at(at, bytes);
       at += bytes.size();
@@ -69,12 +85,14 @@ Ledger write_folder(const std::string& path, const Contents& contents, const Wri
 
 Ledger write_tar(const std::string& path, const std::string& name, const Contents& contents,
                  const WriteOptions& options) {
-  const ThreadLocale locale("C.UTF-8");
+  const io::ThreadLocale locale(io::ThreadLocale::Text::utf8);  // libarchive converts names from it.
+  TarFile file{{path, io::Descriptor::Access::create}};
   const std::unique_ptr<::archive, int (*)(::archive*)> tar(archive_write_new(), archive_write_free);
   const auto check = [&](la_ssize_t status) {
     if (status >= 0 || status == ARCHIVE_WARN) return;
-    errno = archive_errno(tar.get());
-    fail_with_errno(path, "write it");
+    if (file.failure) std::rethrow_exception(file.failure);
+    const char* cause = archive_error_string(tar.get());
+    fail("{}: cannot write it: {}", path, cause != nullptr ? cause : "libarchive gives no cause");
   };
   const std::string extension = io::lower(name.substr(name.rfind('.')));
   if (extension.ends_with("gz")) {
@@ -85,7 +103,8 @@ Ledger write_tar(const std::string& path, const std::string& name, const Content
   if (extension.ends_with("zst")) archive_write_add_filter_zstd(tar.get());
   if (extension.ends_with("bz2")) archive_write_add_filter_bzip2(tar.get());
   archive_write_set_format_pax_restricted(tar.get());
-  check(archive_write_open_filename(tar.get(), path.c_str()));
+  archive_write_set_bytes_in_last_block(tar.get(), 1);  // No padding, which is for tapes.
+  check(archive_write_open(tar.get(), &file, nullptr, TarFile::append, nullptr));
 
   Ledger ledger = write_members(contents, options, [&](const Member& member) -> io::Sink {
     const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(),
@@ -104,6 +123,7 @@ Ledger write_tar(const std::string& path, const std::string& name, const Content
     return [&](std::string_view bytes) { check(archive_write_data(tar.get(), bytes.data(), bytes.size())); };
   });
   check(archive_write_close(tar.get()));
+  file.descriptor.close();
   return ledger;
 }
 

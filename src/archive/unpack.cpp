@@ -1,13 +1,11 @@
 // Puts an archive's members on disk as libarchive reads them. Only names that passed our own checks are
 // written, whatever it finds in the file.
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <atomic>
 #include <map>
 
 #include "entries.hpp"
+#include "io/file_system.hpp"
 #include "readers.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/hash.hpp"
@@ -116,7 +114,7 @@ class Unpacker {
     if (owners_.at(path) != index) return;
     io::make_folders(io::parent_of(path));
     if (member.type == Member::Type::link) {
-      if (symlink(member.content->text().c_str(), path.c_str()) != 0) fail_with_errno(path, "make this link");
+      io::make_link(member.content->text(), path);
     } else if (archive_entry_hardlink(entry) != nullptr || archive_entry_filetype(entry) != AE_IFREG) {
       // libarchive has no content for a second name of a file, or for a wheel's member that claims to be a
       // link.
@@ -127,7 +125,8 @@ class Unpacker {
   }
 
   io::SourcePtr write_content(const Member& member, const std::string& path, Entries& entries) const {
-    io::Descriptor output(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, member.mode | 0600U);
+    if (io::is_file(path)) io::remove_path(path);  // Another wheel of the same install had it.
+    io::Descriptor output(path, io::Descriptor::Access::create, member.mode | 0600U);
     io::Digest digest;
     std::uint64_t at = 0;
     entries.copy_content([&](std::string_view bytes) {

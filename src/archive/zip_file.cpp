@@ -1,13 +1,11 @@
 #include "zip_file.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
+#include "io/file_system.hpp"
 #include "rocwheel/io/bytes.hpp"
 
 namespace rocwheel::archive {
 
-ZipFile::ZipFile(const std::string& path) : file_(path, O_WRONLY | O_CREAT | O_EXCL) {
+ZipFile::ZipFile(const std::string& path) : file_(path, io::Descriptor::Access::create) {
   zip_source_t* source = zip_source_function_create(serve, this, nullptr);
   zip_ = zip_open_from_source(source, ZIP_CREATE | ZIP_TRUNCATE, nullptr);
   if (zip_ != nullptr) return;
@@ -18,7 +16,7 @@ ZipFile::ZipFile(const std::string& path) : file_(path, O_WRONLY | O_CREAT | O_E
 ZipFile::~ZipFile() {
   if (zip_ == nullptr) return;
   zip_discard(zip_);
-  unlink(file_.path().c_str());
+  io::remove_path(file_.path());
 }
 
 bool ZipFile::close() {

@@ -3,15 +3,14 @@
 // members in parallel, the other to apply PyPI's rules and to name the member whose records disagree.
 
 #include <libdeflate.h>
-#include <sys/stat.h>
 
-#include <ctime>
 #include <mutex>
 
 #include "readers.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/inflate.hpp"
 #include "rocwheel/io/scratch.hpp"
+#include "zip_fields.hpp"
 
 namespace rocwheel::archive {
 namespace {
@@ -85,18 +84,6 @@ struct Header {
             io::load(record, at + 20, 2), io::load(record, at + 22, 2)};
   }
 };
-
-std::int64_t seconds_of(std::uint64_t dos) {
-  const auto bits = [&](unsigned shift, unsigned mask) { return static_cast<int>(dos >> shift & mask); };
-  std::tm time = {};
-  time.tm_sec = 2 * bits(0, 31);
-  time.tm_min = bits(5, 63);
-  time.tm_hour = bits(11, 31);
-  time.tm_mday = bits(16, 31);
-  time.tm_mon = bits(21, 15) - 1;
-  time.tm_year = bits(25, 127) + 80;
-  return timegm(&time);
-}
 
 class ZipReader {
  public:
@@ -242,10 +229,10 @@ class ZipReader {
     }
     const auto mode = static_cast<unsigned>(io::load(record, 40, 2));
     if ((mode & 0777U) != 0) member.mode = mode & 0777U;
-    if (S_ISLNK(mode)) member.type = Member::Type::link;
+    if ((mode & kUnixType) == kUnixLink) member.type = Member::Type::link;
     if (header.name.ends_with('/')) member.type = Member::Type::folder;
     artifact_.members.push_back(std::move(member));
-    artifact_.newest_time = std::max(artifact_.newest_time, seconds_of(header.time));
+    artifact_.newest_time = std::max(artifact_.newest_time, from_dos_time(header.time));
     return 46 + rest.size() + comment_size;
   }
 

@@ -1,17 +1,16 @@
 // libzip lays out the records. It is given every member already deflated, through a source whose stat
 // says so, and so it only copies: from the input, from the cache, or from the deflater.
 
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <zip.h>
 
-#include <ctime>
 #include <future>
 
 #include "deflater.hpp"
+#include "io/system.hpp"
 #include "rocwheel/archive/writer.hpp"
 #include "rocwheel/io/interrupt.hpp"
 #include "rocwheel/io/parallel.hpp"
+#include "zip_fields.hpp"
 #include "zip_file.hpp"
 
 namespace rocwheel::archive {
@@ -94,9 +93,8 @@ class ZipWriter {
     }
     const Strings fingerprints = io::fingerprint_each(unknown, options_.jobs);
     auto fingerprint = fingerprints.begin();
-    rlimit files = {};
-    getrlimit(RLIMIT_NOFILE, &files);
-    std::uint64_t descriptors = files.rlim_cur / 2;  // Each hit holds one.
+    // Each hit holds one.
+    std::uint64_t descriptors = io::limit_of(io::Resource::open_files).value_or(UINT64_MAX) / 2;
     for (Feed* each : wanted) {
       Feed& feed = *each;
       const std::string& content = feed.member->identity.empty() ? *fingerprint++ : feed.member->identity;
@@ -129,20 +127,17 @@ class ZipWriter {
       fail("{}: cannot add {}: {}", path_, name, zip_strerror(zip));
     }
     const auto index = static_cast<zip_uint64_t>(added);
-    const unsigned kind = type == Member::Type::folder ? S_IFDIR | 0700
-                          : type == Member::Type::link ? S_IFLNK
-                                                       : S_IFREG;
+    const unsigned kind = type == Member::Type::folder ? kUnixFolder | 0700
+                          : type == Member::Type::link ? kUnixLink
+                                                       : kUnixFile;
     const unsigned mode = kind | 0600U | (feed.member != nullptr ? feed.member->mode : 0644);
     zip_file_set_external_attributes(zip, index, 0, ZIP_OPSYS_UNIX, mode << 16U);
     if (feed.stored) zip_set_file_compression(zip, index, ZIP_CM_STORE, 0);
 
-    // DOS times run from 1980 to 2107. libzip's own conversion would go through the local time zone.
-    const std::time_t seconds = std::clamp<std::int64_t>(options_.time, 315'532'800, 4'354'819'198);
-    std::tm utc = {};
-    gmtime_r(&seconds, &utc);
-    zip_file_set_dostime(
-        zip, index, static_cast<zip_uint16_t>(utc.tm_hour * 2048 + utc.tm_min * 32 + utc.tm_sec / 2),
-        static_cast<zip_uint16_t>((utc.tm_year - 80) * 512 + (utc.tm_mon + 1) * 32 + utc.tm_mday), 0);
+    // libzip's own conversion would go through the local time zone.
+    const std::uint32_t dos = to_dos_time(options_.time);
+    zip_file_set_dostime(zip, index, static_cast<zip_uint16_t>(dos), static_cast<zip_uint16_t>(dos >> 16U),
+                         0);
   }
 
   /// Complete for all ordinary members, and so only to be called once they are written.

@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "commands.hpp"
+#include "io/system.hpp"
 #include "rocwheel/io/files.hpp"
 
 namespace rocwheel::cli {
@@ -45,6 +46,12 @@ void Command::operands(const std::string& name, Strings& values, const std::stri
       ->expected(1, most)
       ->allow_extra_args(most == kAnyNumber)
       ->type_name("");
+  if (most != 1) operands_ = &values;
+}
+
+void Command::expand_operands() {
+  if (operands_ == nullptr) return;
+  for (const std::string& word : std::exchange(*operands_, {})) append(*operands_, io::expand_operand(word));
 }
 
 void Command::toggle(const std::string& names, bool& value, const std::string& help) {
@@ -66,7 +73,7 @@ void Command::fill_from_settings(const std::map<std::string, SettingKind>& known
     if (words.empty() && project.contains(key)) words = project.at(key);
     if (words.empty()) continue;
     if (key == "gfx" || key == "emulate") words = {io::join(words, ",")};
-    if (key == "ldpaths") words = {io::join(words, ":")};
+    if (key == "ldpaths") words = {io::join_paths(words)};
     try {
       entry.option->add_result(words)->run_callback();
     } catch (const CLI::Error& error) {
@@ -130,6 +137,7 @@ int CommandLine::run(Strings words) {
   Command* command = parse(std::move(words));
   if (command == nullptr) return 0;
   io::set_verbosity(verbosity());
+  command->expand_operands();
   command->fill_from_settings(list_settings());
   return command->run_();
 }

@@ -73,9 +73,11 @@ class Command {
     SettingKind kind;
   };
 
+  void expand_operands();
   void fill_from_settings(const std::map<std::string, SettingKind>& known);
 
   CLI::App* app_;
+  Strings* operands_ = nullptr;  ///< If there may be several.
   std::vector<Setting> settings_;
   Strings typed_;
   std::function<int()> run_;

@@ -1,9 +1,7 @@
-#include <sys/resource.h>
-
-#include <csignal>
 #include <cstdio>
 
 #include "commands.hpp"
+#include "io/system.hpp"
 #include "rocwheel/io/interrupt.hpp"
 #include "rocwheel/io/log.hpp"
 #include "rocwheel/io/path.hpp"
@@ -12,7 +10,7 @@ namespace rocwheel::cli {
 namespace {
 
 int dispatch(const std::string& program, const Strings& words) {
-  if (io::file_name(program) == "patchelf") return patch(words);
+  if (has(Strings{"patchelf", "patchelf.exe"}, io::file_name(program))) return patch(words);
   if (!words.empty() && words[0] == "patch") return patch({words.begin() + 1, words.end()});
   CommandLine line;
   add_repair(line);
@@ -68,17 +66,6 @@ void print(const std::string& text) {
 }  // namespace rocwheel::cli
 
 int main(int count, char** arguments) {
-  rocwheel::io::catch_signals();
-  if (rlimit files = {}; getrlimit(RLIMIT_NOFILE, &files) == 0) {  // Each cache hit holds a descriptor.
-    files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 65536));
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
-  const int code =
-      rocwheel::cli::run(count > 0 ? arguments[0] : "", {arguments + std::min(count, 1), arguments + count});
-  // Dying of the signal tells a shell's loop to stop too.
-  if (const int number = rocwheel::io::pending_signal();
-      number != 0 && code != 0 && std::signal(number, SIG_DFL) != SIG_ERR) {
-    std::ignore = std::raise(number);
-  }
-  return code;
+  const rocwheel::Strings words = rocwheel::io::start_program(count, arguments);
+  return rocwheel::io::end_program(rocwheel::cli::run(words[0], {words.begin() + 1, words.end()}));
 }

@@ -1,11 +1,9 @@
 // patchelf's command line. As there, every failure exits with 1.
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <bit>
 
 #include "commands.hpp"
+#include "io/file_system.hpp"
 #include "rocwheel/elf/edit.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
@@ -189,11 +187,7 @@ void patch_file(const Request& request, const std::string& path) {
     fail("{}: this is not a regular file. Name a file for --output", destination);
   io::StagedOutput output(destination);
   io::write_file(output.path(), *result, 0600);
-  if (struct stat old = {}; stat(path.c_str(), &old) == 0 && !request.has("--output")) {
-    std::ignore =
-        chown(output.path().c_str(), old.st_uid, old.st_gid);  // Only root may, and only root needs to.
-  }
-  if (chmod(output.path().c_str(), io::permissions_of(path)) != 0)
+  if (!io::copy_permissions(path, output.path(), !request.has("--output")))
     fail_with_errno(destination, "set its permissions");
   output.commit();
 }

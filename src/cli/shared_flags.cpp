@@ -1,11 +1,17 @@
 #include "shared_flags.hpp"
 
+#include "io/system.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/parallel.hpp"
+#include "rocwheel/io/path.hpp"
 
 namespace rocwheel::cli {
 
-Strings split_lists(const Strings& lists) { return io::words(io::join(lists, ":"), ":;"); }
+Strings split_lists(const Strings& lists) {
+  Strings entries;
+  for (const std::string& list : io::words(io::join(lists, ";"), ";")) append(entries, io::split_paths(list));
+  return entries;
+}
 
 void SearchFlags::declare(Command& command) {
   command.list_under(heading::kSearch);
@@ -29,8 +35,8 @@ void SearchFlags::declare(Command& command) {
 
 scan::Options SearchFlags::read() const {
   scan::Options options{.rocm_path = rocm_path, .add_paths = split_lists(add_paths)};
-  append(options.add_paths, io::words(io::environment("AUDITWHEEL_LD_LIBRARY_PATH"), ":"));
-  if (ldpaths) options.only_paths = io::words(*ldpaths, ":");
+  append(options.add_paths, io::split_paths(io::environment("AUDITWHEEL_LD_LIBRARY_PATH")));
+  if (ldpaths) options.only_paths = io::split_paths(*ldpaths);
   if (!sysroot.empty()) options.sysroot = io::real_path(sysroot);
   options.jobs = jobs != 0 ? jobs : io::available_cores();
   for (const std::string& limit : limits) options.limits.set(limit);
@@ -102,10 +108,8 @@ archive::Cache CacheFlags::read() const {
   const auto capacity = size.empty() ? archive::Cache::kDefaultCapacity : io::parse_size(size);
   if (!capacity) refuse("--cache-size {}: write a size such as 5GB", size);
   if (!folder.empty()) return archive::Cache(folder, *capacity);
-  const std::string base = io::environment("XDG_CACHE_HOME");
-  if (base.starts_with('/')) return archive::Cache(base + "/rocwheel", *capacity);
-  const std::string home = io::environment("HOME");
-  return archive::Cache(home.empty() ? "" : home + "/.cache/rocwheel", *capacity);
+  const std::string base = io::user_cache_folder();
+  return archive::Cache(base.empty() ? "" : io::join_path(base, "rocwheel"), *capacity);
 }
 
 void PeerFlags::declare(Command& command) {

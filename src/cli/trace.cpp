@@ -2,6 +2,7 @@
 
 #include "check_flags.hpp"
 #include "gpu/gpu_list.hpp"
+#include "io/system.hpp"
 #include "pipeline/request.hpp"
 #include "rocwheel/io/files.hpp"
 #include "shared_flags.hpp"
@@ -17,6 +18,7 @@ struct TraceFlags {
 };
 
 int run_trace(const TraceFlags& flags) {
+  if (io::host_is_windows()) refuse("trace watches Linux's loader, and so needs rocwheel on Linux");
   if (!flags.checks.options.has_something_to_run())
     refuse("trace needs --run CODE or --run-program 'PROGRAM ARGS', to use the artifact as its users will");
   const api::Inputs inputs{.paths = {flags.path}, .search = flags.search.read()};

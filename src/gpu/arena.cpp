@@ -1,7 +1,5 @@
 #include "arena.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <condition_variable>
 #include <map>
@@ -9,6 +7,7 @@
 #include <numeric>
 #include <optional>
 
+#include "io/system.hpp"
 #include "rocwheel/io/bytes.hpp"
 #include "rocwheel/io/parallel.hpp"
 
@@ -23,16 +22,12 @@ class Arena {
   };
 
   Arena(const std::vector<std::size_t>& needs, std::size_t size)
-      : size_(size),
-        start_(static_cast<char*>(
-            mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0))) {
-    if (start_ == MAP_FAILED) throw std::bad_alloc();
-    madvise(start_, size_, MADV_HUGEPAGE);  // Matches reach all over a window.
+      : size_(size), start_(io::map_memory(size).data()) {
     for (std::size_t task = 0; task < needs.size(); ++task) waiting_.emplace(needs[task], task);
   }
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
-  ~Arena() { munmap(start_, size_); }
+  ~Arena() { io::unmap_memory({start_, size_}); }
 
   /// Gives `done` back and takes the next task in one step, so that a large gap goes to a large task.
   /// Nothing once no task is left.

@@ -3,17 +3,21 @@
 #include <cerrno>
 #include <system_error>
 
+#include "file_system.hpp"
+
 namespace rocwheel {
 
 void fail_with_errno(const std::string& path, std::string_view action) {
   const int code = errno;
   std::string_view advice;
-  if (code == ENOSPC || code == EDQUOT || code == EFBIG) {
+  if (io::means_no_room(code)) {
     advice = ". Free some space there, or choose another folder (TMPDIR holds the scratch files)";
   } else if (code == EACCES || code == EROFS || code == EPERM) {
     advice = ". Check its permissions, or choose another place";
   } else if (code == ENOENT || code == ENOTDIR) {
     advice = ". Check the path";
+  } else if (code == EBUSY) {
+    advice = ". Close the program that has it open";
   }
   throw MachineError(
       fmt::format("{}: cannot {}: {}{}", path, action, std::generic_category().message(code), advice));

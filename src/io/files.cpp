@@ -1,56 +1,35 @@
 #include "rocwheel/io/files.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
+#include <array>
 #include <cerrno>
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
-#include <sstream>
+#include <chrono>
+#include <cstring>
 
+#include "file_system.hpp"
 #include "rocwheel/io/descriptor.hpp"
 #include "rocwheel/io/path.hpp"
 
 namespace rocwheel::io {
-namespace fs = std::filesystem;
-namespace {
 
-mode_t mode_of(const std::string& path) {
-  struct stat status = {};
-  return stat(path.c_str(), &status) == 0 ? status.st_mode : 0;
+bool is_file(const std::string& path) { return status_of(path).type == FileStatus::Type::file; }
+
+bool is_folder(const std::string& path) { return status_of(path).type == FileStatus::Type::folder; }
+
+bool exists(const std::string& path) { return link_status_of(path).type != FileStatus::Type::missing; }
+
+unsigned permissions_of(const std::string& path) { return status_of(path).permissions; }
+
+std::int64_t file_time_now() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }
-
-}  // namespace
-
-bool is_file(const std::string& path) { return S_ISREG(mode_of(path)); }
-
-bool is_folder(const std::string& path) { return S_ISDIR(mode_of(path)); }
-
-bool exists(const std::string& path) {
-  struct stat status = {};
-  return lstat(path.c_str(), &status) == 0;
-}
-
-unsigned permissions_of(const std::string& path) { return mode_of(path) & 07777U; }
 
 std::string real_path(const std::string& path) {
-  std::error_code error;
-  const fs::path real = fs::canonical(path, error);
-  return error ? normal_path(absolute_path(path)) : real.string();
-}
-
-std::string absolute_path(const std::string& path) {
-  return path.starts_with('/') ? path : join_path(fs::current_path().string(), path);
+  const std::optional<std::string> real = resolve_links(path);
+  return real ? *real : normal_path(absolute_path(path));
 }
 
 Strings list_folder(const std::string& folder) {
-  Strings names;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
-       entry.increment(error)) {
-    names.push_back(entry->path().filename().string());
-  }
+  Strings names = read_folder(folder).value_or(Strings{});
   std::ranges::sort(names);
   return names;
 }
@@ -72,22 +51,54 @@ Strings expand_glob(const std::string& folder, const std::string& pattern) {
 
 std::string read_if_present(const std::string& path) {
   if (!is_file(path)) return "";
-  const std::ifstream file(path, std::ios::binary);
-  std::ostringstream content;
-  content << file.rdbuf();
-  return std::move(content).str();
+  std::string content;
+  try {
+    const Descriptor file(path, Descriptor::Access::read);
+    std::array<char, 16 * kKiB> block = {};
+    while (const std::size_t count = file.read_some_at(content.size(), block))
+      content.append(block.data(), count);
+  } catch (const MachineError&) {
+    content.clear();
+  }
+  return content;
 }
 
 void make_folders(const std::string& path) {
-  std::error_code error;
-  if (!path.empty()) fs::create_directories(path, error);
-  errno = error.value();
-  if (error) fail_with_errno(path, "make this folder");
+  if (path.empty() || is_folder(path)) return;
+  Strings missing = {path};
+  for (std::string above = parent_of(path); !is_root(above) && !exists(above); above = parent_of(above))
+    missing.insert(missing.begin(), above);
+  for (const std::string& folder : missing) {
+    if (make_folder(folder)) continue;
+    const int cause = errno == EEXIST ? ENOTDIR : errno;
+    if (is_folder(folder)) continue;  // Another thread was first.
+    errno = cause;
+    fail_with_errno(path, "make this folder");
+  }
+}
+
+bool Descriptor::read_at(std::uint64_t offset, std::span<char> out) const {
+  while (!out.empty()) {
+    const std::size_t count = read_some_at(offset, out);
+    if (count == 0) return false;
+    offset += count;
+    out = out.subspan(count);
+  }
+  return true;
+}
+
+void Descriptor::write_sparsely_at(std::uint64_t offset, std::string_view bytes) const {
+  constexpr std::size_t kShortestHole = 32768;
+  const bool zeros = bytes.size() >= kShortestHole && bytes[0] == '\0' &&
+                     std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
+  // The last byte is written all the same, so that the file reaches that far.
+  const std::size_t skip = zeros ? bytes.size() - 1 : 0;
+  write_at(offset + skip, bytes.substr(skip));
 }
 
 void write_file(const std::string& path, const Source& content, unsigned mode) {
   make_folders(parent_of(path));
-  Descriptor file(path, O_WRONLY | O_CREAT | O_EXCL, mode);
+  Descriptor file(path, Descriptor::Access::create, mode);
   std::uint64_t at = 0;
   content.stream([&](std::string_view bytes) {
     file.write_sparsely_at(at, bytes);
@@ -98,11 +109,6 @@ void write_file(const std::string& path, const Source& content, unsigned mode) {
 
 void write_file(const std::string& path, std::string content, unsigned mode) {
   write_file(path, *from_bytes(path, std::move(content)), mode);
-}
-
-std::string environment(const std::string& name) {
-  const char* value = std::getenv(name.c_str());
-  return value == nullptr ? "" : value;
 }
 
 }  // namespace rocwheel::io

@@ -1,8 +1,7 @@
 #include "rocwheel/io/log.hpp"
 
 #include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_color_sinks.h>
-#include <unistd.h>
+#include <spdlog/sinks/ansicolor_sink.h>
 
 #include "rocwheel/io/files.hpp"
 
@@ -11,20 +10,25 @@ namespace {
 
 spdlog::logger& logger() {
   static spdlog::logger instance = [] {
-    const auto colour = wants_colour(STDERR_FILENO) ? spdlog::color_mode::always : spdlog::color_mode::never;
-    spdlog::logger made("rocwheel", std::make_shared<spdlog::sinks::stderr_color_sink_mt>(colour));
+    const auto colour = wants_colour(kStandardError) ? spdlog::color_mode::always : spdlog::color_mode::never;
+    spdlog::logger made("rocwheel", std::make_shared<spdlog::sinks::ansicolor_stderr_sink_mt>(colour));
     // On a terminal, a message first wipes the progress bar.
-    made.set_pattern(is_terminal(STDERR_FILENO) ? "\r\x1b[K%^%l:%$ %v" : "%l: %v");
+    made.set_pattern(is_terminal(kStandardError) ? "\r\x1b[K%^%l:%$ %v" : "%l: %v");
     return made;
   }();
   return instance;
 }
 
-thread_local LogSink redirected;
+// A pointer, since MinGW frees a thread's variables before it runs their destructors.
+thread_local LogSink* redirected = nullptr;
+
+void redirect_to(LogSink sink) {
+  delete std::exchange(redirected, sink ? new LogSink(std::move(sink)) : nullptr);
+}
 
 void log(LogLevel level, spdlog::level::level_enum shown_as, const std::string& message) {
-  if (redirected) {
-    redirected(level, printable_lines(message));
+  if (redirected != nullptr) {
+    (*redirected)(level, printable_lines(message));
   } else {
     logger().log(shown_as, printable_lines(message));
   }
@@ -32,13 +36,13 @@ void log(LogLevel level, spdlog::level::level_enum shown_as, const std::string& 
 
 }  // namespace
 
-LogRedirection::LogRedirection(LogSink sink) : previous_(redirected) {
-  if (sink) redirected = std::move(sink);
+LogRedirection::LogRedirection(LogSink sink) : previous_(current()) {
+  if (sink) redirect_to(std::move(sink));
 }
 
-LogRedirection::~LogRedirection() { redirected = std::move(previous_); }
+LogRedirection::~LogRedirection() { redirect_to(std::move(previous_)); }
 
-LogSink LogRedirection::current() { return redirected; }
+LogSink LogRedirection::current() { return redirected != nullptr ? *redirected : LogSink{}; }
 
 void set_verbosity(int verbosity) {
   logger().set_level(verbosity < 0    ? spdlog::level::err
@@ -50,8 +54,6 @@ void log_error(const std::string& message) { log(LogLevel::error, spdlog::level:
 void log_warning(const std::string& message) { log(LogLevel::warning, spdlog::level::warn, message); }
 void log_note(const std::string& message) { log(LogLevel::note, spdlog::level::info, message); }
 void log_detail(const std::string& message) { log(LogLevel::detail, spdlog::level::debug, message); }
-
-bool is_terminal(int descriptor) { return isatty(descriptor) == 1 && environment("TERM") != "dumb"; }
 
 bool wants_colour(int descriptor) { return is_terminal(descriptor) && environment("NO_COLOR").empty(); }
 

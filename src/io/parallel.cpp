@@ -1,7 +1,5 @@
 #include "rocwheel/io/parallel.hpp"
 
-#include <sched.h>
-
 #include <atomic>
 #include <exception>
 #include <mutex>
@@ -12,6 +10,7 @@
 #include "rocwheel/io/log.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/io/text.hpp"
+#include "system.hpp"
 
 namespace rocwheel::io {
 namespace {
@@ -30,9 +29,7 @@ std::uint64_t quota_of(const std::string& folder) {
 }  // namespace
 
 unsigned available_cores(const std::string& root) {
-  cpu_set_t allowed;
-  std::uint64_t cores = std::thread::hardware_concurrency();
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = static_cast<unsigned>(CPU_COUNT(&allowed));
+  std::uint64_t cores = allowed_cores();
   for (const std::string& line : words(read_if_present(root + "/proc/self/cgroup"), "\n")) {
     const Strings fields = split(line, ":");
     if (fields.size() != 3 || (!fields[1].empty() && !has(split(fields[1], ","), "cpu"))) continue;

@@ -1,35 +1,58 @@
 #include "rocwheel/io/path.hpp"
 
+#include "path_syntax.hpp"
 #include "rocwheel/io/text.hpp"
 
 namespace rocwheel::io {
 
-std::string file_name(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
+namespace {
+
+bool ends_with_separator(std::string_view path) {
+  return !path.empty() && contains(path_separators(), path.substr(path.size() - 1));
+}
+
+/// Where the last step starts.
+std::size_t name_start(std::string_view path) {
+  return std::max(path.find_last_of(path_separators()) + 1, root_length(path));
+}
+
+}  // namespace
+
+bool is_absolute(std::string_view path) { return root_length(path) != 0; }
+
+bool has_folder(std::string_view path) { return name_start(path) != 0; }
+
+bool is_root(std::string_view path) { return root_length(path) == path.size(); }
+
+std::string file_name(std::string_view path) { return std::string(path.substr(name_start(path))); }
 
 std::string parent_of(std::string_view path) {
-  const std::size_t slash = path.rfind('/');
-  if (slash == std::string_view::npos) return "";
-  return std::string(path.substr(0, std::max<std::size_t>(slash, 1)));
+  const std::size_t start = name_start(path);
+  return std::string(path.substr(0, start > root_length(path) ? start - 1 : start));
+}
+
+std::string resolve_against(std::string_view folder, std::string_view path) {
+  return is_absolute(path) ? std::string(path) : join_path(folder, path);
 }
 
 std::string join_path(std::string_view folder, std::string_view name) {
   std::string path(folder);
-  if (!path.empty() && !name.empty() && !path.ends_with('/')) path += '/';
+  if (!path.empty() && !name.empty() && !ends_with_separator(path)) path += '/';
   return path.append(name);
 }
 
 std::string normal_path(std::string_view path) {
-  const bool absolute = path.starts_with('/');
+  const std::string_view root = path.substr(0, root_length(path));
   Strings steps;
-  for (std::string& step : words(path, "/")) {
+  for (std::string& step : words(path.substr(root.size()), path_separators())) {
     if (step == ".") continue;
     if (step == ".." && !steps.empty() && steps.back() != "..") {
       steps.pop_back();
-    } else if (step != ".." || !absolute) {
+    } else if (step != ".." || root.empty()) {
       steps.push_back(std::move(step));
     }
   }
-  return (absolute ? "/" : "") + join(steps, "/");
+  return replace_all(std::string(root), "\\", "/") + join(steps, "/");
 }
 
 std::string relative_path(std::string_view from, std::string_view to) {
@@ -42,7 +65,7 @@ std::string relative_path(std::string_view from, std::string_view to) {
 }
 
 bool is_within(std::string_view folder, std::string_view path) {
-  if (folder.empty()) return !path.starts_with('/') && path != ".." && !path.starts_with("../");
+  if (folder.empty()) return !is_absolute(path) && path != ".." && !path.starts_with("../");
   if (!path.starts_with(folder)) return false;
   return path.size() == folder.size() || folder.ends_with('/') || path[folder.size()] == '/';
 }

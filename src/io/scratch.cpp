@@ -1,13 +1,9 @@
 #include "rocwheel/io/scratch.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <cerrno>
-#include <cstdio>
-#include <cstdlib>
-#include <filesystem>
+#include <random>
 
+#include "file_system.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/interrupt.hpp"
 #include "rocwheel/io/path.hpp"
@@ -15,9 +11,12 @@
 namespace rocwheel::io {
 namespace {
 
-std::string temporary_folder() {
-  const std::string chosen = environment("TMPDIR");
-  return chosen.empty() ? "/tmp" : chosen;
+std::string random_letters() {
+  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyz0123456789";
+  thread_local std::minstd_rand generator{std::random_device{}()};
+  std::string letters(6, ' ');
+  for (char& letter : letters) letter = kLetters[generator() % kLetters.size()];
+  return letters;
 }
 
 }  // namespace
@@ -25,14 +24,13 @@ std::string temporary_folder() {
 ScratchFolder::ScratchFolder(const std::string& parent) {
   const std::string folder = parent.empty() ? temporary_folder() : parent;
   if (!parent.empty()) make_folders(parent);
-  path_ = join_path(real_path(folder), parent.empty() ? "rocwheel-XXXXXX" : ".rocwheel-XXXXXX");
-  if (mkdtemp(path_.data()) == nullptr) fail_with_errno(folder, "make a scratch folder in it");
+  const std::string start = join_path(real_path(folder), parent.empty() ? "rocwheel-" : ".rocwheel-");
+  for (path_ = start + random_letters(); !make_folder(path_, true); path_ = start + random_letters()) {
+    if (errno != EEXIST) fail_with_errno(folder, "make a scratch folder in it");
+  }
 }
 
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
+ScratchFolder::~ScratchFolder() { remove_path(path_); }
 
 std::string ScratchFolder::operator/(std::string_view name) const { return join_path(path_, name); }
 
@@ -59,24 +57,20 @@ void StagedOutput::commit_together(const std::vector<StagedOutput*>& outputs) {
 /// The destination is never without a file, so what it has gets a second name, or else a copy.
 void StagedOutput::keep_destination() {
   const std::string kept = folder_ / "replaced";
-  if (is_file(destination_) && link(destination_.c_str(), kept.c_str()) != 0)
-    write_file(kept, *open_file(destination_));
+  if (is_file(destination_) && !add_name(destination_, kept)) write_file(kept, *open_file(destination_));
 }
 
 void StagedOutput::restore_destination() noexcept {
-  if (std::rename((folder_ / "replaced").c_str(), destination_.c_str()) == 0) return;
   // A folder that was replaced is where its successor was written.
-  if (renameat2(AT_FDCWD, path().c_str(), AT_FDCWD, destination_.c_str(), RENAME_EXCHANGE) != 0)
-    std::ignore = std::rename(destination_.c_str(), path().c_str());
+  if (!rename_path(folder_ / "replaced", destination_) && !exchange_paths(path(), destination_))
+    rename_path(destination_, path());
 }
 
 void StagedOutput::move_into_place() {
-  if (std::rename(path().c_str(), destination_.c_str()) == 0) return;
+  if (rename_path(path(), destination_)) return;
   // A folder cannot be renamed over another that has content, so the two change places.
-  if ((errno != ENOTEMPTY && errno != EEXIST) ||
-      renameat2(AT_FDCWD, path().c_str(), AT_FDCWD, destination_.c_str(), RENAME_EXCHANGE) != 0) {
+  if ((errno != ENOTEMPTY && errno != EEXIST) || !exchange_paths(path(), destination_))
     fail_with_errno(destination_, "put the output there");
-  }
 }
 
 void replace_file(const std::string& path, const Source& content, unsigned mode) {
@@ -98,9 +92,8 @@ Spool::Writer Spool::start(const std::string& name, std::uint64_t capacity) {
   const std::scoped_lock lock(mutex_);
   if (!file_) {
     const ScratchFolder folder;
-    const Descriptor created(folder / "spool", O_RDWR | O_CREAT, 0600);
-    file_ = std::make_shared<Descriptor>(fcntl(created.get(), F_DUPFD_CLOEXEC, 0),
-                                         "a scratch file in " + temporary_folder());
+    write_file(folder / "spool", "", 0600);
+    file_ = take_scratch_file(folder / "spool", "a scratch file in " + temporary_folder());
   }
   Writer writer;
   writer.name_ = name;

@@ -1,10 +1,8 @@
 #include "rocwheel/io/source.hpp"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 
+#include "file_system.hpp"
 #include "rocwheel/io/descriptor.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/interrupt.hpp"
@@ -17,23 +15,22 @@ constexpr std::uint64_t kBatch = 256 * kKiB;
 
 class FileSource final : public Source {
  public:
-  FileSource(const std::string& path, const struct stat& status)
-      : Source(path, static_cast<std::uint64_t>(status.st_size)), status_(status) {}
+  FileSource(const std::string& path, const FileStatus& status)
+      : Source(path, status.size), status_(status) {}
 
  private:
   void fill(std::uint64_t offset, std::span<char> out) const override {
-    const Descriptor file(name(), O_RDONLY | O_NONBLOCK);
+    const Descriptor file(name(), Descriptor::Access::read);
     const bool whole = file.read_at(offset, out);
-    struct stat now = {};
-    if (!whole || fstat(file.get(), &now) != 0 || now.st_ino != status_.st_ino ||
-        now.st_size != status_.st_size || now.st_mtim.tv_sec != status_.st_mtim.tv_sec ||
-        now.st_mtim.tv_nsec != status_.st_mtim.tv_nsec) {
+    const FileStatus now = status_of(file);
+    if (!whole || now.number != status_.number || now.size != status_.size ||
+        now.modified != status_.modified) {
       throw MachineError(
           name() + ": the file changed while it was being read. Run again once nothing is writing to it");
     }
   }
 
-  struct stat status_;
+  FileStatus status_;
 };
 
 class OpenFileSource final : public Source {
@@ -125,9 +122,10 @@ std::string Source::sha256() const {
 }
 
 SourcePtr open_file(const std::string& path) {
-  struct stat status = {};
-  if (stat(path.c_str(), &status) != 0) fail_with_errno(path, "read it");
-  if (!S_ISREG(status.st_mode)) fail("{}: this is not a regular file. Name a file instead", path);
+  const FileStatus status = status_of(path);
+  if (status.type == FileStatus::Type::missing) fail_with_errno(path, "read it");
+  if (status.type != FileStatus::Type::file)
+    fail("{}: this is not a regular file. Name a file instead", path);
   return std::make_shared<FileSource>(path, status);
 }
 

@@ -1,7 +1,6 @@
 #include "rocwheel/io/text.hpp"
 
 #include <fmt/format.h>
-#include <fnmatch.h>
 
 #include <array>
 #include <charconv>
@@ -114,10 +113,6 @@ std::optional<std::uint64_t> parse_number(std::string_view text, int base) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value, base);
   if (error != std::errc() || end != text.end()) return std::nullopt;
   return value;
-}
-
-bool matches_glob(const std::string& pattern, const std::string& text) {
-  return pattern == text || (is_glob(pattern) && fnmatch(pattern.c_str(), text.c_str(), 0) == 0);
 }
 
 bool matches_any(const Strings& patterns, const std::string& text) {

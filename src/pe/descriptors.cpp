@@ -8,10 +8,17 @@ namespace {
 constexpr std::size_t kMostImports = 8192;
 constexpr std::uint64_t kDelayedSize = 32;
 
-void add(const File& file, std::uint64_t field, bool unlisted, std::vector<Descriptor>& found) {
+/// `field` is where the pointer to the name is, which is all that both kinds of descriptor have in common.
+void add(const File& file, std::uint64_t field, bool delayed, std::vector<Descriptor>& found) {
   if (found.size() == kMostImports) file.damaged("its import table has no end");
-  const std::uint64_t name = io::load(file.source()->read(field, 4), 0, 4);
-  found.push_back({field, file.source()->read_string(file.offset_of(name, 1), 1024), unlisted});
+  const auto number_at = [&](std::uint64_t offset) { return io::load(file.source()->read(offset, 4), 0, 4); };
+  std::uint64_t symbols = number_at(delayed ? field + 12 : field - 12);
+  // Some linkers write only the list that the loader will overwrite.
+  if (symbols == 0 && !delayed) symbols = number_at(field + 4);
+  found.push_back({.name_field = field,
+                   .name = file.source()->read_string(file.offset_of(number_at(field), 1), 1024),
+                   .delayed = delayed,
+                   .symbols = symbols});
 }
 
 /// MinGW's dlltool puts delay descriptors among the code, and its linker leaves the directory empty. They
@@ -47,7 +54,7 @@ std::vector<Descriptor> find_descriptors(const File& file) {
     for (std::uint64_t address = file.directory(directory).offset; address != 0; address += size) {
       const std::uint64_t field = file.offset_of(address + name_at, 4);
       if (io::load(file.source()->read(field, 4), 0, 4) == 0) return;
-      add(file, field, false, found);
+      add(file, field, directory == kDelayImports, found);
     }
   };
   walk(kImports, 20, 12);

@@ -10,7 +10,8 @@ namespace rocwheel::pe {
 struct Descriptor {
   std::uint64_t name_field;  ///< Where in the file its pointer to the name is.
   std::string name;
-  bool unlisted = false;  ///< A delay import that no data directory leads to, and that LIEF therefore misses.
+  bool delayed = false;
+  std::uint64_t symbols = 0;  ///< The address of its list of names and ordinals.
 };
 
 std::vector<Descriptor> find_descriptors(const File& file);

@@ -233,16 +233,4 @@ io::SourcePtr overwrite(const File& file, std::uint64_t offset, const io::Source
   return Editor(file, image.finish(file.source()->name())).finish();
 }
 
-void confirm_with_lief(const File& file) {
-  const Strings ours = imported_names(file);
-  for (const Import& import : read_linkage(file).imports) {
-    if (!has(ours, import.library)) {
-      fail(
-          "{}: LIEF reads the import {} where rocwheel does not, so it was not written. Please report this "
-          "with the file",
-          file.source()->name(), import.library);
-    }
-  }
-}
-
 }  // namespace rocwheel::pe

@@ -11,7 +11,7 @@ inline constexpr std::size_t kMachine = 4, kSectionCount = 6, kSymbolTable = 12,
                              kFileAlignment = 60, kImageSize = 80, kHeadersSize = 84, kChecksum = 88;
 
 // Data directories.
-inline constexpr std::size_t kImports = 1, kCertificates = 4, kDebug = 6, kLoadConfig = 10,
+inline constexpr std::size_t kExports = 0, kImports = 1, kCertificates = 4, kDebug = 6, kLoadConfig = 10,
                              kBoundImports = 11, kDelayImports = 13;
 
 // Section headers.

@@ -1,6 +1,7 @@
 #include "pipeline/additions.hpp"
 
 #include "io/project_name.hpp"
+#include "io/system.hpp"
 #include "pipeline/request.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/policy/platforms.hpp"
@@ -52,7 +53,7 @@ std::string choose_architecture(const archive::Artifact& artifact, const policy:
   if (platform.starts_with("win")) return platform;
   if (!platform.empty()) return policy::parse_platform_tag(platform).architecture;
   if (policy::is_windows_name(policy.include[0])) return "win_amd64";
-  return scan::read_binary(io::open_file("/proc/self/exe")).value_or(scan::Binary{}).architecture;
+  return scan::read_binary(io::open_file(io::own_program())).value_or(scan::Binary{}).architecture;
 }
 
 }  // namespace rocwheel::pipeline

@@ -2,6 +2,7 @@
 #include "audit_policy.hpp"
 #include "estimates.hpp"
 #include "rocwheel/io/path.hpp"
+#include "scan/architecture.hpp"
 #include "set_checks.hpp"
 
 namespace rocwheel::pipeline {
@@ -26,7 +27,8 @@ class Audit {
 
   audit::Report run() {
     audit::Report report = judged_by_.is_finished ? judge_finished() : judge_unfinished();
-    if (artifact_.wheel && !manifest_ && !report.libraries.empty() && request_.estimate_sizes)
+    if (artifact_.wheel && !manifest_ && !report.libraries.empty() && request_.estimate_sizes &&
+        !scan::needs_linux_host(artifact_))
       report.estimates = estimate_sizes(artifact_, scanner(), judged_by_.policy, inputs_, gpus_);
     return report;
   }
@@ -40,6 +42,7 @@ class Audit {
     audit::Report report = audit::make_report(alone, scan::assess(graph));
     report.source.is_inferred = judged_by_.is_inferred;
 
+    if (scan::needs_linux_host(artifact_)) return report;
     const scan::Graph with_host = scan_as(Viewpoint::user_with_this_host);
     audit::Examination here = examination_of(with_host, Viewpoint::user_with_this_host);
     here.owners = lenders_.find_owners(with_host, artifact_.name());
@@ -49,6 +52,11 @@ class Audit {
 
   /// As a repair on this machine would see it.
   audit::Report judge_unfinished() {
+    if (scan::needs_linux_host(artifact_))
+      refuse(
+          "{}: what a repair would add takes rocwheel on Linux to tell. To judge it as it is, pass "
+          "--finished",
+          artifact_.path);
     const auto scan = [this](const policy::Policy& policy) { return scanner().scan(policy); };
     const scan::Graph graph =
         with_recorded_release(lenders_.scan_borrowing(judged_by_.policy, scan, Lenders::Scope::required));

@@ -2,6 +2,7 @@
 
 #include "pipeline/additions.hpp"
 #include "rocwheel/bundle/python.hpp"
+#include "scan/architecture.hpp"
 #include "wheel_set.hpp"
 
 namespace rocwheel::pipeline {
@@ -13,6 +14,8 @@ Input::Input(const std::string& path, const api::RepairRequest& request, gpu::Gp
       gpus_(std::move(gpus)),
       search_(inputs_.search),
       platform_(request.plan.platform) {
+  if (scan::needs_linux_host(artifact_))
+    refuse("{}: it is for Linux, and takes its libraries from there. Repair it with rocwheel on Linux", path);
   if (artifact_.kind == archive::Kind::package)
     refuse("{}: a system package can be audited but not repaired. Unpack it, and repair the folder", path);
   if (!artifact_.wheel && (request.auto_extra || !request.runtime_name.empty()))

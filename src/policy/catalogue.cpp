@@ -52,7 +52,7 @@ bool pattern_covers(const std::string& pattern, const std::string& name) {
   const std::string wanted = io::lower(pattern);
   const std::string file = io::lower(io::file_name(name));
   if (io::matches_glob(wanted, file) || io::matches_glob(wanted, io::lower(name))) return true;
-  if (io::contains(wanted, "/")) return false;
+  if (io::has_folder(wanted)) return false;
   if (io::contains(wanted, ".so.")) return without_hash(file + ".").starts_with(wanted + ".");
   if (is_windows_name(wanted)) return wanted == without_hash(file);
   return io::matches_glob(stem_of(wanted), stem_of(file)) &&

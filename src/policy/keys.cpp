@@ -208,7 +208,7 @@ void read_additions(Table& root, const std::string& folder, Policy& policy) {
   for (const std::string& entry : entries) {
     try {
       AddedData& added = policy.added_data.emplace_back(parse_added_data(entry));
-      if (!added.source.starts_with('/')) added.source = io::join_path(folder, added.source);
+      added.source = io::resolve_against(folder, added.source);
     } catch (const Error& error) {
       root.fault("add_data", error.what());
     }

@@ -43,7 +43,7 @@ Policy load_chain(const std::string& reference, const std::string& folder, const
     policy.builtin_base = name;
     return policy;
   }
-  const std::string path = reference.starts_with('/') ? reference : io::join_path(folder, reference);
+  const std::string path = io::resolve_against(folder, reference);
   if (!io::exists(path)) {
     refuse("\"{}\" is neither a file nor a built-in policy ({}){}", path, io::join(builtin_names(), ", "),
            io::did_you_mean(reference, builtin_names()));

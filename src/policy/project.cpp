@@ -14,7 +14,7 @@ Strings read_setting(Table& table, const std::string& key, SettingKind kind, con
   for (std::string& word : words) {
     const bool is_path =
         kind == SettingKind::path || (kind == SettingKind::policy && !has(builtin_names(), io::lower(word)));
-    if (is_path && !word.starts_with('/')) word = io::join_path(folder, word);
+    if (is_path) word = io::resolve_against(folder, word);
   }
   return words;
 }

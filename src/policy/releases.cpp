@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "rocwheel/io/path.hpp"
 #include "table.hpp"
 
 namespace rocwheel::policy {
@@ -89,7 +90,7 @@ std::optional<Drivers> Releases::drivers_for(const io::Version& release) const {
 }
 
 io::Version release_in_path(const std::string& path) {
-  for (const std::string& step : path.starts_with('/') ? io::words(path, "/") : Strings{}) {
+  for (const std::string& step : io::is_absolute(path) ? io::words(path, "/") : Strings{}) {
     const bool is_core = io::matches_glob("core-[0-9]*.[0-9]*", step) && io::contains(path, "rocm");
     if (is_core || io::matches_glob("rocm-[0-9]*.[0-9]*", step)) return io::parse_version(step.substr(5));
   }

@@ -3,10 +3,10 @@
 #include "reach.hpp"
 
 #include <elf.h>
-#include <malloc.h>
 
 #include <utility>
 
+#include "io/system.hpp"
 #include "marks.hpp"
 #include "names.hpp"
 #include "rocwheel/io/interrupt.hpp"
@@ -328,9 +328,8 @@ Analysis analyse(const std::vector<Library>& libraries, const Conventions& conve
   walk->run();
   Analysis analysis = walk->conclude(questions);
   walk.reset();
-#ifdef __GLIBC__
-  malloc_trim(0);  // It would keep the many small pieces, which the later stages' large ones cannot use.
-#endif
+  // The allocator would keep the many small pieces, which the later stages' large ones cannot use.
+  io::release_free_memory();
   return analysis;
 }
 

@@ -1,5 +1,6 @@
 // Findings for CI systems: SARIF 2.1.0 for code scanning, and GitHub Actions' workflow commands.
 
+#include "io/system.hpp"
 #include "phrases.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/path.hpp"
@@ -40,10 +41,12 @@ std::string without_version(const audit::Report& report, const std::string& text
 }
 
 std::string uri_of(const audit::Report& report) {
-  const std::string uri = percent_escaped(without_version(report, path_of(report)), [](char c) {
-    return !io::is_alphanumeric(c) && !io::contains("/-._~", {&c, 1});
-  });
-  return uri.starts_with('/') ? "file://" + uri : uri;
+  std::string path = without_version(report, path_of(report));
+  if (io::host_is_windows()) path = io::replace_all(path, "\\", "/");
+  const std::string uri = percent_escaped(
+      path, [](char c) { return !io::is_alphanumeric(c) && !io::contains("/-._~", {&c, 1}); });
+  if (!io::is_absolute(path)) return uri;
+  return (path.starts_with('/') ? "file://" : "file:///") + uri;
 }
 
 std::string in_full(const audit::Finding& finding) {

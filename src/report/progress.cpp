@@ -1,7 +1,6 @@
 #include "rocwheel/report/progress.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <cstdio>
 
@@ -11,7 +10,7 @@
 namespace rocwheel::report {
 
 ProgressBar::ProgressBar(std::string label, bool enabled)
-    : label_(std::move(label)), enabled_(enabled && io::is_terminal(STDERR_FILENO)) {}
+    : label_(std::move(label)), enabled_(enabled && io::is_terminal(io::kStandardError)) {}
 
 ProgressBar::~ProgressBar() {
   if (enabled_) fmt::print(stderr, "\r\x1b[K");

@@ -4,6 +4,8 @@
 
 #include <map>
 
+#include "io/system.hpp"
+
 namespace rocwheel::scan {
 
 std::string architecture_of(const elf::Identity& id) {
@@ -35,6 +37,20 @@ std::string architecture_by_header(const io::Source& file) {
   const std::uint64_t signature = io::load(head, kPeOffsetField, 4);
   if (!io::fits(signature, 6, head.size()) || head.substr(signature, 2) != "PE") return "";
   return architecture_of_pe(static_cast<std::uint16_t>(io::load(head, signature + 4, 2)));
+}
+
+bool needs_linux_host(const archive::Artifact& artifact) {
+  if (!io::host_is_windows()) return false;
+  if (artifact.wheel && !has(artifact.wheel->name.platforms, "any"))
+    return io::contains(artifact.wheel->name.platforms[0], "linux");
+  std::size_t for_linux = 0, for_windows = 0;
+  for (const archive::Member& member : artifact.members) {
+    const std::string architecture = architecture_by_header(*member.content);
+    // A code object is an ELF file too, for a machine that has no tag.
+    if (!architecture.empty() && !architecture.starts_with("elf"))
+      ++(member.content->peek(0, 2) == "MZ" ? for_windows : for_linux);
+  }
+  return for_linux > for_windows;
 }
 
 }  // namespace rocwheel::scan

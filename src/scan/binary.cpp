@@ -97,6 +97,20 @@ Binary describe(const elf::File& file, unsigned jobs) {
   return binary;
 }
 
+DllOpening read_dll_opening(const pe::Linkage& linkage) {
+  const auto imports = [&](const Strings& globs) {
+    return std::ranges::any_of(linkage.imports, [&](const pe::Import& import) {
+      return std::ranges::any_of(import.symbols,
+                                 [&](const std::string& name) { return io::matches_any(globs, name); });
+    });
+  };
+  return {
+      .opens = imports({"LoadLibrary*"}),
+      .has_flags = imports({"LoadLibraryEx*"}),
+      .adds_folders = imports({"AddDllDirectory", "SetD*DllDirectories", "SetDllDirectory?",
+                               "SetEnvironmentVariable?", "SetCurrentDirectory?", "_*putenv*", "_*chdir"})};
+}
+
 Binary describe(const pe::File& file, unsigned jobs) {
   Binary binary{.source = file.source(), .format = Format::pe};
   binary.architecture = architecture_of_pe(file.machine());
@@ -105,9 +119,10 @@ Binary describe(const pe::File& file, unsigned jobs) {
   binary.is_signed = file.is_signed();
   binary.linker_version = file.linker_version();
   const pe::Linkage linkage = pe::read_linkage(file);
+  binary.dll_opening = read_dll_opening(linkage);
   std::set<std::string> seen;
   const Strings& unused = policy::platforms().windows_unused_imports;
-  if (io::matches_glob(unused.at(0), io::lower(io::split(file.source()->name(), "/ ").back())))
+  if (io::matches_glob(unused.at(0), io::lower(io::split(file.source()->name(), "/\\ ").back())))
     seen.insert(unused.at(1));
   for (const pe::Import& import : linkage.imports) {
     if (seen.insert(io::lower(import.library)).second) {

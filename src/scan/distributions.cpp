@@ -59,7 +59,7 @@ std::optional<std::string> find_library_in(const Host& host, const Distribution&
 Strings list_sites_around(const Host& host, const std::string& file) {
   // A wheel's data can be installed into the environment's own lib/.
   Strings sites = host.expand_glob(io::parent_of(file), "python3*/site-packages");
-  for (std::string folder = io::parent_of(file); folder.size() > 1; folder = io::parent_of(folder))
+  for (std::string folder = io::parent_of(file); !io::is_root(folder); folder = io::parent_of(folder))
     sites.push_back(folder);
   return sites;
 }

@@ -25,7 +25,7 @@ std::set<std::string> include_known(Survey& survey, const std::string& pattern) 
     // A system library's name must go on meaning the system's copy to the rest of the process.
     const bool by_name =
         !io::is_glob(pattern) && !survey.context.loader.is_system(node.name) && !node.is_own();
-    const bool is_other_name = by_name && is_file_name(pattern) && !io::contains(pattern, "/");
+    const bool is_other_name = by_name && is_file_name(pattern) && !io::has_folder(pattern);
     graph.included.push_back({.need = {is_other_name ? pattern : node.name, Link::included},
                               .decision = node.decision,
                               .required = by_name,
@@ -65,7 +65,7 @@ const Loaded& choose_requester(Survey& survey, const std::vector<Loaded>& reques
 
 /// The files that `pattern` stands for, from any of the requesters.
 Strings names_included(Survey& survey, const std::vector<Loaded>& requesters, const std::string& pattern) {
-  if (io::contains(pattern, "/") && survey.context.tree.host().is_file(pattern))
+  if (io::has_folder(pattern) && survey.context.tree.host().is_file(pattern))
     return {io::absolute_path(pattern)};
   if (is_file_name(pattern)) return {pattern};
   Strings globs = {pattern};

@@ -1,5 +1,6 @@
 #include "interpreter.hpp"
 
+#include "io/system.hpp"
 #include "rocwheel/io/error.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
@@ -22,9 +23,9 @@ std::optional<Interpreter> identify_interpreter(const std::string& name) {
   const std::string code =
       "import sys; print('\\n'.join(['', sys.executable, sys.implementation.name, str(sys.version_info[1]), "
       "getattr(sys, 'abiflags', '') + '.']))";
-  const io::Outcome outcome =
-      io::run({.arguments = {program, "-I", "-c", code}, .timeout_seconds = kSecondsForPythonToStart});
-  const Strings lines = io::words(outcome.output, "\n");
+  const io::Outcome outcome = io::run(
+      {.arguments = {program, "-I", "-X", "utf8", "-c", code}, .timeout_seconds = kSecondsForPythonToStart});
+  const Strings lines = io::words(outcome.output, "\r\n");
   if (!outcome.ok() || lines.size() < 4) return std::nullopt;
   const auto last = lines.end() - 4;
   return Interpreter{.path = last[0],
@@ -74,7 +75,7 @@ Interpreters find_interpreters(const std::string& named, const std::optional<arc
 }
 
 Strings list_site_folders(const std::string& named, const std::optional<archive::Wheel>& wheel) {
-  if (policy::is_windows_name(named))
+  if (policy::is_windows_name(named) && !io::host_is_windows())
     return {io::join_path(io::parent_of(io::absolute_path(named)), "Lib/site-packages")};
   const Interpreters found = find_interpreters(named, wheel);
   Strings pythons = {found.suited}, sites;
@@ -85,7 +86,7 @@ Strings list_site_folders(const std::string& named, const std::optional<archive:
     const io::Outcome outcome =
         io::run({.arguments = {python, "-c", code}, .timeout_seconds = kSecondsForPythonToStart});
     for (const std::string& line : io::words(outcome.output, "\n")) {
-      if (line.starts_with('/')) add_once(sites, line);
+      if (io::is_absolute(line)) add_once(sites, io::normal_path(line));
     }
   }
   return sites;

@@ -65,7 +65,7 @@ void ask_rpm(const std::string& file, Packages& found) {
 
 void ask_conda(const std::string& file, Packages& found) {
   std::string prefix = io::parent_of(file);
-  while (prefix.size() > 1 && !io::is_folder(prefix + "/conda-meta")) prefix = io::parent_of(prefix);
+  while (!io::is_root(prefix) && !io::is_folder(prefix + "/conda-meta")) prefix = io::parent_of(prefix);
   const std::string quoted = fmt::format("\"{}\"", io::relative_path(prefix, file));
   for (const std::string& path : io::expand_glob(prefix, "conda-meta/*.json")) {
     const std::string text = io::read_if_present(path);

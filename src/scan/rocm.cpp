@@ -139,7 +139,7 @@ Install open_install(const Host& host, const std::string& path) {
 
 std::optional<Install> install_holding(const Host& host, const std::string& file) {
   std::string root = io::parent_of(file);
-  for (int steps = 0; steps < 5 && root.size() > 1; ++steps, root = io::parent_of(root)) {
+  for (int steps = 0; steps < 5 && !io::is_root(root); ++steps, root = io::parent_of(root)) {
     if (const std::string layout = layout_of(host, root); !layout.empty())
       return describe_install(host, root, layout);
   }

@@ -1,6 +1,7 @@
 // Windows has no search path in a file. A DLL is looked for beside the program or module that started the
 // load, and then in the folders that the process added. PATH stands for those on the build machine.
 
+#include "io/system.hpp"
 #include "loader.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/policy/platforms.hpp"
@@ -13,7 +14,7 @@ class WindowsLoader final : public Loader {
   WindowsLoader(const Host& host, const Options& options, const RocmFolders& rocm)
       : folders_(host_places(options.add_paths, SearchRule::added_path)) {
     append(folders_, rocm.chosen);
-    append(folders_, host_places(options.only_paths.value_or(io::words(host.environment("PATH"), ":")),
+    append(folders_, host_places(options.only_paths.value_or(io::split_paths(host.environment("PATH"))),
                                  SearchRule::program_path));
   }
 

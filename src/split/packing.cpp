@@ -1,10 +1,9 @@
 #include "packing.hpp"
 
-#include <fcntl.h>
-
 #include <numeric>
 #include <set>
 
+#include "io/file_system.hpp"
 #include "rocwheel/io/error.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/scratch.hpp"
@@ -31,8 +30,7 @@ class Hashed : public io::Source {
 /// It stays readable once its folder is gone.
 archive::Artifact open_scratch_zip(const std::string& path, const io::Limits& limits) {
   const io::Range whole{0, io::open_file(path)->size()};
-  const auto file = std::make_shared<const io::Descriptor>(path, O_RDONLY);
-  return archive::open_zip(path, io::from_descriptor(path, file, whole), limits);
+  return archive::open_zip(path, io::from_descriptor(path, io::take_scratch_file(path, path), whole), limits);
 }
 
 std::uint64_t packed_size(const archive::Member& member) {

@@ -1,8 +1,7 @@
 #include "host.hpp"
 
-#include <gnu/libc-version.h>
-
 #include "entry_points.hpp"
+#include "io/system.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/scan/compatibility.hpp"
@@ -29,16 +28,16 @@ Host find_python(const Subject& subject) {
 
 Host inspect_host(const Subject& subject) {
   const scan::Graph& graph = subject.graph;
-  const auto self = scan::read_binary(io::open_file("/proc/self/exe"));
+  const auto self = scan::read_binary(io::open_file(io::own_program()));
   const std::string here = self ? self->architecture : "";
   if (graph.nodes.empty()) return {"it has no binaries for its platform", ""};
   if (graph.architecture != here)
     return {fmt::format("it is for {}, and this machine is {}", graph.architecture, here), ""};
   if (graph.libc == "musl") return {"it is for musl, and the clean room needs glibc", ""};
   const scan::Compatibility found = scan::assess(graph);
-  if (found.tag.version > io::parse_version(gnu_get_libc_version())) {
+  if (found.tag.version > io::glibc_version()) {
     return {fmt::format("it is {} ({}), and this machine has glibc {}", found.tag.text(), found.reason(),
-                        gnu_get_libc_version()),
+                        io::format_version(io::glibc_version())),
             ""};
   }
   const auto is_module = [](const scan::Node& node) { return !node.module.empty(); };

@@ -3,6 +3,7 @@
 #include "rocwheel/archive/writer.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
+#include "scan/architecture.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -29,7 +30,7 @@ Installation::Installation(const archive::Artifact& artifact, const Options& opt
   if (all.size() > 1) refuse_shared_files(all);
   if (artifact.kind == archive::Kind::folder && all.size() == 1) {
     root_ = io::real_path(artifact.stored_at);
-  } else if (options.level > Level::static_only) {
+  } else if (options.level > Level::static_only && !scan::needs_linux_host(artifact)) {
     root_ = scratch_.emplace() / (artifact.wheel ? "lib/python/site-packages" : "unpacked");
   }
   for (const archive::Artifact* part : all) install(*part, options.scan.jobs);

@@ -1,10 +1,6 @@
 #include "machine_limits.hpp"
 
-#include <sys/resource.h>
-#include <sys/statvfs.h>
-
-#include <csignal>
-
+#include "io/system.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/io/process.hpp"
 #include "rocwheel/io/scratch.hpp"
@@ -13,12 +9,16 @@ namespace rocwheel::verify {
 namespace {
 
 struct Limit {
-  decltype(RLIMIT_AS) resource;
+  io::Resource resource;
   const char* flag;  ///< Of ulimit.
   const char* what;
   unsigned unit;     ///< In which ulimit counts it.
   Strings symptoms;  ///< What the loader, Python, C++ and the runtime say when they meet it, in lower case.
 };
+
+std::string death_at(io::Resource limit) {
+  return io::lower(io::Outcome{.signal = io::signal_of(limit)}.describe());
+}
 
 const std::vector<Limit>& known_limits() {
   static const Strings of_memory = {"failed to map segment",
@@ -33,40 +33,35 @@ const std::vector<Limit>& known_limits() {
                                     "can't start new thread",
                                     "resource temporarily unavailable"};
   static const std::vector<Limit> limits = {
-      {RLIMIT_AS, "-v", "address space", 1024, of_memory},
-      {RLIMIT_DATA, "-d", "data", 1024, of_memory},
-      {RLIMIT_FSIZE,
+      {io::Resource::address_space, "-v", "address space", 1024, of_memory},
+      {io::Resource::data, "-d", "data", 1024, of_memory},
+      {io::Resource::file_size,
        "-f",
        "file size",
        1024,
-       {"file too large", io::lower(io::Outcome{.signal = SIGXFSZ}.describe())}},
-      {RLIMIT_CPU, "-t", "processor time", 1, {io::lower(io::Outcome{.signal = SIGXCPU}.describe())}},
-      {RLIMIT_NPROC, "-u", "threads", 1, {"can't start new thread"}},
-      {RLIMIT_NOFILE, "-n", "open files", 1, {"too many open files"}}};
+       {"file too large", death_at(io::Resource::file_size)}},
+      {io::Resource::processor_time, "-t", "processor time", 1, {death_at(io::Resource::processor_time)}},
+      {io::Resource::threads, "-u", "threads", 1, {"can't start new thread"}},
+      {io::Resource::open_files, "-n", "open files", 1, {"too many open files"}}};
   return limits;
 }
 
 /// "" if it is not set.
 std::string describe_limit(const Limit& limit) {
-  rlimit value = {};
-  if (getrlimit(limit.resource, &value) != 0 || value.rlim_cur == RLIM_INFINITY) return "";
+  const std::optional<std::uint64_t> value = io::limit_of(limit.resource);
+  if (!value) return "";
   return fmt::format("ulimit {} is {}, which bounds its {}. Raise or lift that", limit.flag,
-                     value.rlim_cur / limit.unit, limit.what);
-}
-
-bool is_noexec(const std::string& folder) {
-  struct statvfs mount = {};
-  return statvfs(folder.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0;
+                     *value / limit.unit, limit.what);
 }
 
 }  // namespace
 
 std::string find_noexec_mount(const Subject& subject) {
-  if (const io::ScratchFolder scratch; is_noexec(scratch.path())) {
+  if (const io::ScratchFolder scratch; io::is_mounted_noexec(scratch.path())) {
     return fmt::format("{} is mounted noexec, so no code runs from there. Set TMPDIR to another folder",
                        io::parent_of(scratch.path()));
   }
-  return is_noexec(subject.root)
+  return io::is_mounted_noexec(subject.root)
              ? "the artifact lies on a file system that is mounted noexec. Use another folder"
              : "";
 }

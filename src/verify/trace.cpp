@@ -1,6 +1,5 @@
 #include "trace.hpp"
 
-#include <filesystem>
 #include <set>
 
 #include "clean_room.hpp"
@@ -9,6 +8,7 @@
 #include "gpu_choice.hpp"
 #include "host.hpp"
 #include "installation.hpp"
+#include "io/file_system.hpp"
 #include "machine_limits.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
@@ -76,8 +76,7 @@ class Comparison {
   }
 
   [[nodiscard]] bool is_written_by_the_run(const std::string& path) const {
-    std::error_code gone;
-    return std::filesystem::last_write_time(path, gone) > start_;
+    return io::status_of(path).modified > start_;
   }
 
   static bool links(const std::string& asker, const std::string& name) {
@@ -170,7 +169,7 @@ class Comparison {
   const CleanRoom& room_;
   std::set<std::string> known_, shipped_;  ///< Real paths, and the names that were missed.
   std::vector<Miss> misses_;
-  std::filesystem::file_time_type start_ = std::filesystem::file_time_type::clock::now();
+  std::int64_t start_ = io::file_time_now();
 };
 
 }  // namespace

@@ -36,6 +36,8 @@ void log_warning(const std::string& message);
 void log_note(const std::string& message);
 void log_detail(const std::string& message);
 
+inline constexpr int kStandardError = 2;
+
 /// Whether `descriptor` is a terminal that can show colour and redraw a line.
 bool is_terminal(int descriptor);
 /// As `is_terminal`, unless NO_COLOR is set.

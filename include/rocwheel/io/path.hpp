@@ -1,15 +1,25 @@
 #pragma once
 
-// Paths as strings with forward slashes. Nothing here touches a disk.
+// Paths as UTF-8 strings. Nothing here touches a disk. On Windows they may also have backslashes and start
+// with a drive or a share; a normal path has forward slashes there too.
 
 #include <string>
 #include <string_view>
 
 namespace rocwheel::io {
 
+/// Whether it starts at a root, and so does not depend on a folder.
+bool is_absolute(std::string_view path);
+/// Whether it names a place, and is more than a file's name.
+bool has_folder(std::string_view path);
+/// Whether nothing is above it: "", "/" or "C:/".
+bool is_root(std::string_view path);
+
 std::string file_name(std::string_view path);
 /// "a/b" gives "a", "a" gives "" and "/a" gives "/".
 std::string parent_of(std::string_view path);
+/// `path` if it is absolute, and else joined to `folder`.
+std::string resolve_against(std::string_view folder, std::string_view path);
 std::string join_path(std::string_view folder, std::string_view name);
 /// Folds ".", ".." and repeated slashes. A relative path keeps its leading ".."; "." becomes "".
 std::string normal_path(std::string_view path);

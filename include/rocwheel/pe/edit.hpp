@@ -27,7 +27,7 @@ io::SourcePtr overwrite(const File& file, std::uint64_t offset, const io::Source
 /// The names in the import and delay-import tables, as the editor reads them.
 Strings imported_names(const File& file);
 
-/// Fails unless LIEF reads the same imports from `file` as the editor does.
+/// Fails if LIEF reads an import or export from `file` that we do not. On Windows there is no LIEF to ask.
 void confirm_with_lief(const File& file);
 
 /// An x86-64 program that loads each of `paths` (in Windows' spelling), and exits with the number, from

@@ -15,7 +15,7 @@ struct Section {
   std::uint64_t address = 0, memory_size = 0, offset = 0, file_size = 0, flags = 0;
 };
 
-/// The headers of a PE file. They are read here, and not by LIEF, because the editor needs their places.
+/// The headers of a PE file.
 class File {
  public:
   explicit File(io::SourcePtr source);
@@ -71,7 +71,7 @@ struct Linkage {
   Strings forwarded;  ///< The DLLs that exports are forwarded to.
 };
 
-/// Reads imports and exports with LIEF, which is not shown the bulk of any section.
+/// Reads the tables of imports and exports, and nothing else of any section.
 Linkage read_linkage(const File& file);
 
 }  // namespace rocwheel::pe

@@ -44,6 +44,13 @@ struct DeviceCode {
   std::uint64_t offset = 0;   ///< Of `section` in the file.
 };
 
+/// What a PE file's imports say of how it may open other DLLs.
+struct DllOpening {
+  bool opens = false;
+  bool has_flags = false;     ///< With LoadLibraryEx, whose search can start in that DLL's own folder.
+  bool adds_folders = false;  ///< It can change where its process searches.
+};
+
 struct Binary {
   io::SourcePtr source;
   Format format = Format::elf;
@@ -76,6 +83,8 @@ struct Binary {
   /// The bytes of the code objects in its data, for each target. They are read once, by one thread.
   [[nodiscard]] const std::map<gpu::Target, std::uint64_t>& embedded_code() const;
   mutable std::optional<std::map<gpu::Target, std::uint64_t>> read_embedded_code = {};
+
+  DllOpening dll_opening = {};
 };
 
 /// Nothing if the file is neither a program nor a shared library. Fails if it is a damaged one.

@@ -98,7 +98,8 @@ void call_hipblaslt(const Calls& call) {
   constexpr std::uint16_t kTwo = 0x4000, kThree = 0x4200, kSixTimesSide = 0x5A00;
   Handle handle = call.create("hipblasLtCreate");
   Handle operation = call.create("hipblasLtMatmulDescCreate", kCompute32, kFloat);
-  Handle layout = call.create("hipblasLtMatrixLayoutCreate", kHalf, long{kSide}, long{kSide}, long{kSide});
+  Handle layout = call.create("hipblasLtMatrixLayoutCreate", kHalf, std::int64_t{kSide}, std::int64_t{kSide},
+                              std::int64_t{kSide});
   alignas(16) std::array<char, 512> best = {};  // It starts with the algorithm.
   int found = 0;
   call("hipblasLtMatmulAlgoGetHeuristic", handle, operation, layout, layout, layout, layout,

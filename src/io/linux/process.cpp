@@ -10,6 +10,7 @@
 #include <array>
 #include <chrono>
 #include <csignal>
+#include <cstdlib>
 
 #include "rocwheel/io/descriptor.hpp"
 #include "rocwheel/io/files.hpp"
@@ -18,14 +19,6 @@
 
 namespace rocwheel::io {
 namespace {
-
-std::string signal_name(int number) {
-  static const std::map<int, std::string> names = {
-      {SIGSEGV, "SIGSEGV"}, {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},
-      {SIGILL, "SIGILL"},   {SIGFPE, "SIGFPE"},   {SIGKILL, "SIGKILL"},
-      {SIGTERM, "SIGTERM"}, {SIGTRAP, "SIGTRAP"}, {SIGINT, "SIGINT"}};
-  return names.contains(number) ? names.at(number) : fmt::format("signal {}", number);
-}
 
 std::vector<char*> pointers_to(Strings& strings) {
   std::vector<char*> pointers;
@@ -104,9 +97,19 @@ std::string find_program(const std::string& name) {
   return "";
 }
 
+std::string environment(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  return value == nullptr ? "" : value;
+}
+
 std::string Outcome::describe() const {
+  static const std::map<int, std::string> names = {
+      {SIGSEGV, "SIGSEGV"}, {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},
+      {SIGILL, "SIGILL"},   {SIGFPE, "SIGFPE"},   {SIGKILL, "SIGKILL"},
+      {SIGTERM, "SIGTERM"}, {SIGTRAP, "SIGTRAP"}, {SIGINT, "SIGINT"}};
   if (timed_out) return "did not finish in time";
-  return signal != 0 ? "was killed by " + signal_name(signal) : fmt::format("exited with {}", exit_code);
+  if (signal == 0) return fmt::format("exited with {}", exit_code);
+  return "was killed by " + (names.contains(signal) ? names.at(signal) : fmt::format("signal {}", signal));
 }
 
 Outcome run(const Command& command) {

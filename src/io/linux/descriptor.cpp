@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstring>
 
 #include "rocwheel/io/error.hpp"
 #include "rocwheel/io/interrupt.hpp"
@@ -16,20 +15,21 @@ Descriptor::Descriptor(std::string path, int flags, unsigned mode)
   if (descriptor_ < 0) fail_with_errno(path_, (flags & O_ACCMODE) == O_RDONLY ? "read it" : "write it");
 }
 
+// Without O_NONBLOCK, a pipe that has taken a file's name would be waited for.
+Descriptor::Descriptor(std::string path, Access access, unsigned mode)
+    : Descriptor(std::move(path), access == Access::read ? O_RDONLY | O_NONBLOCK : O_RDWR | O_CREAT | O_EXCL,
+                 mode) {}
+
 Descriptor::~Descriptor() {
   if (descriptor_ >= 0) ::close(descriptor_);
 }
 
-bool Descriptor::read_at(std::uint64_t offset, std::span<char> out) const {
-  while (!out.empty()) {
+std::size_t Descriptor::read_some_at(std::uint64_t offset, std::span<char> out) const {
+  while (true) {
     const ssize_t count = pread(descriptor_, out.data(), out.size(), static_cast<off_t>(offset));
-    if (count == 0) return false;
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_with_errno(path_, "read it");
-    offset += static_cast<std::size_t>(count);
-    out = out.subspan(static_cast<std::size_t>(count));
+    if (count >= 0) return static_cast<std::size_t>(count);
+    if (errno != EINTR) fail_with_errno(path_, "read it");
   }
-  return true;
 }
 
 void Descriptor::write_at(std::uint64_t offset, std::string_view bytes) const {
@@ -41,15 +41,6 @@ void Descriptor::write_at(std::uint64_t offset, std::string_view bytes) const {
     offset += static_cast<std::size_t>(count);
     bytes.remove_prefix(static_cast<std::size_t>(count));
   }
-}
-
-void Descriptor::write_sparsely_at(std::uint64_t offset, std::string_view bytes) const {
-  constexpr std::size_t kShortestHole = 32768;
-  const bool zeros = bytes.size() >= kShortestHole && bytes[0] == '\0' &&
-                     std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
-  // The last byte is written all the same, so that the file reaches that far.
-  const std::size_t skip = zeros ? bytes.size() - 1 : 0;
-  write_at(offset + skip, bytes.substr(skip));
 }
 
 void Descriptor::resize(std::uint64_t size) const {
