@@ -107,6 +107,8 @@ struct AuditRequest {
   std::string python = {};    ///< In whose environment other distributions are; "" for the usual interpreter.
   std::string why_live = {};  ///< With `shake`: a library or symbol, for the chain that keeps it.
   bool is_finished = false;   ///< Judge each as it is, whatever it holds.
+  /// Also find the licences of what is vendored, and what shaking would drop. That takes seconds.
+  bool in_depth = false;
 };
 
 struct AuditResult {

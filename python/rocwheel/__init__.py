@@ -21,6 +21,7 @@ from rocwheel._results import (
     Library,
     Output,
     RepairResult,
+    Saving,
     VendoredLibrary,
     VerifyResult,
 )
@@ -44,6 +45,7 @@ __all__ = [
     "Output",
     "RepairOptions",
     "RepairResult",
+    "Saving",
     "TraceOptions",
     "VendoredLibrary",
     "VerifyOptions",

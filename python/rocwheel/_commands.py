@@ -65,7 +65,8 @@ def audit(
     document = run_for_json([*command, *as_flags({"check": check})])
     answers = run_for_json([*command, *as_flags({"why": why})])["artifacts"] if why else []
     chains = tuple(tuple(chain) for answer in answers for chain in answer["chains"])
-    return AuditResult(tuple(map(read_artifact, document["artifacts"])), chains, document)
+    kept_by = tuple(tuple(answer["kept_by"]) for answer in answers if answer.get("kept_by"))
+    return AuditResult(tuple(map(read_artifact, document["artifacts"])), chains, document, kept_by)
 
 
 def diff(

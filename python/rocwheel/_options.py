@@ -58,7 +58,12 @@ class VerifyOptions(_CheckOptions, total=False):
     verify: Literal["static", "load", "auto", "gpu"] | None
 
 
-class AuditOptions(_CommonOptions, total=False):
+class _ShakingOptions(TypedDict, total=False):
+    shake: bool | None
+    keep_symbol: Names | None
+
+
+class AuditOptions(_CommonOptions, _ShakingOptions, total=False):
     """The flags of `rocwheel audit` that decide what is found."""
 
     include: Names | None
@@ -67,7 +72,7 @@ class AuditOptions(_CommonOptions, total=False):
     python: AnyPath | None
 
 
-class RepairOptions(_CheckOptions, total=False):
+class RepairOptions(_CheckOptions, _ShakingOptions, total=False):
     """The flags of `rocwheel repair`."""
 
     wheel_dir: AnyPath | None
@@ -81,6 +86,7 @@ class RepairOptions(_CheckOptions, total=False):
     max_size: int | str | None
     runtime_name: str | None
     auto_extra: bool | None
+    debug_dir: AnyPath | None
     one_folder: bool | None
     tag_version: bool | None
     no_python_loader: bool | None

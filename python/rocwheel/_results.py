@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Dict, Literal, Sequence
 
@@ -84,6 +84,23 @@ class Download:
 
 
 @dataclass(frozen=True)
+class Saving:
+    """What `shake` drops or blanks of one library, in bytes before compression.
+
+    `stays_whole` and `keeps_exports` give the reason, if it does.
+    """
+
+    library: str
+    dropped: bool
+    host_size: int
+    device_size: int
+    data_size: int
+    removed_exports: int
+    stays_whole: str | None
+    keeps_exports: str | None
+
+
+@dataclass(frozen=True)
 class Output:
     """A file or folder that `repair` wrote, or under `dry_run` would write.
 
@@ -103,6 +120,7 @@ class Output:
     role: Literal["whole", "main", "runtime", "device", "part", "selector"]
     downloads: tuple[Download, ...]
     projects: tuple[str, ...]
+    savings: tuple[Saving, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
@@ -143,7 +161,7 @@ class Artifact:
     """The audit of one artifact. `gpus` is None if nothing in it is built for particular GPUs.
 
     Only a finished artifact has a `rocm_source`, and `host_findings`: those that this machine's libraries
-    show, which do not count towards `ok`.
+    show, which do not count towards `ok`. `savings` and `shaken_size` are the estimate that `shake` asks for.
     """
 
     name: str
@@ -161,15 +179,21 @@ class Artifact:
     cuda_targets: tuple[str, ...]
     back_ends: tuple[BackEnd, ...]
     host_findings: tuple[Finding, ...]
+    savings: tuple[Saving, ...] = field(default=(), repr=False)
+    shaken_size: int | None = None
 
 
 @dataclass(frozen=True)
 class AuditResult:
-    """`chains` answers `why`: each is a list of names from a binary of an artifact to that library."""
+    """`chains` answers `why`: each is a list of names from a binary of an artifact to that library.
+
+    With `shake`, `kept_by` has the steps from a root to that library or symbol, for each artifact that keeps it.
+    """
 
     artifacts: tuple[Artifact, ...]
     chains: tuple[tuple[str, ...], ...]
     json: Json = field(repr=False)
+    kept_by: tuple[tuple[str, ...], ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -243,6 +267,10 @@ def read_downloads(entries: Sequence[Json]) -> tuple[Download, ...]:
     )
 
 
+def read_savings(entries: Sequence[Json]) -> tuple[Saving, ...]:
+    return tuple(Saving(**{each.name: entry[each.name] for each in fields(Saving)}) for entry in entries)
+
+
 def read_output(entry: Json) -> Output:
     return Output(
         path=Path(entry["output"]),
@@ -271,6 +299,7 @@ def read_output(entry: Json) -> Output:
         role=entry["role"],
         downloads=read_downloads(entry["downloads"]),
         projects=tuple(entry["projects"]),
+        savings=read_savings(entry["savings"]),
     )
 
 
@@ -316,6 +345,8 @@ def read_artifact(entry: Json) -> Artifact:
         cuda_targets=tuple(entry["cuda_targets"]),
         back_ends=tuple(map(read_back_end, entry["back_ends"])),
         host_findings=read_findings(entry["host"]["findings"]) if entry["host"] else (),
+        savings=read_savings(entry["shaking"]["savings"]) if entry["shaking"] else (),
+        shaken_size=entry["shaking"]["size"] if entry["shaking"] else None,
     )
 
 

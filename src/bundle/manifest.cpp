@@ -63,7 +63,14 @@ std::optional<Manifest> read_manifest(const archive::Artifact& artifact) {
 }
 
 void apply_rule(const Manifest::Rule& rule, policy::Policy& policy) {
-  if (rule.flag == "--shake" || rule.flag == "--keep-symbol") return;  // PHASE3
+  if (rule.flag == "--shake") {
+    policy.shake = true;
+    return;
+  }
+  if (rule.flag == "--keep-symbol") {
+    policy.keep_symbols.push_back(rule.pattern);
+    return;
+  }
   if (rule.flag == "--headers") {
     policy.headers = true;
     return;

@@ -21,10 +21,12 @@ void declare(AuditFlags& flags, Command& command) {
   command.option("--format", flags.format, "FORMAT", "text (default), json, markdown, html, dot or sarif")
       ->transform(CLI::IsMember({"text", "json", "markdown", "dot", "html", "sarif"}, CLI::ignore_case));
   command.option("-o,--output", flags.output, "FILE", "Write the report to this file");
-  command.option("--why", flags.why, "LIB", "Show the chains of dependencies that lead to this library");
+  command.option("--why", flags.why, "LIB",
+                 "Show the chains that lead to this library, or with --shake to this symbol");
   command.flag("--diff", flags.diff, "Compare two artifacts: an old release and a new one");
   flags.inputs.declare(command, InputFlags::Purpose::judge);
   command.setting("--include", flags.inputs.include, "LIB", "Count this system library as bundled");
+  flags.inputs.declare_shaking(command, "Estimate what repair --shake would save");
   command.setting("--python", flags.python, "EXE",
                   "The interpreter whose environment has the distributions for --from");
 
@@ -128,7 +130,9 @@ int run_audit(const AuditFlags& flags, const Command& command, int verbosity) {
                                               .estimate_sizes = flags.why.empty() && !flags.diff,
                                               .counts_host = flags.host,
                                               .python = flags.python,
-                                              .is_finished = flags.finished})
+                                              .why_live = flags.why,
+                                              .is_finished = flags.finished,
+                                              .in_depth = format == "html"})
                                       .reports;
 
   const Rendering rendering = flags.diff ? render_diff(reports, format, most_growth)

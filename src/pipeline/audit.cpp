@@ -2,14 +2,36 @@
 #include "audit_policy.hpp"
 #include "estimates.hpp"
 #include "rocwheel/io/path.hpp"
+#include "rocwheel/scan/provenance.hpp"
 #include "scan/architecture.hpp"
 #include "set_checks.hpp"
+#include "shaking.hpp"
 
 namespace rocwheel::pipeline {
 namespace {
 
 using audit::Viewpoint;
 using Packages = std::vector<const archive::Artifact*>;
+
+std::vector<audit::Licensed> list_licences(const scan::Graph& graph) {
+  std::vector<audit::Licensed> licences;
+  for (const auto& [id, from] : scan::trace_provenance(graph)) {
+    audit::Licensed library{graph.nodes[id].name, from.version, from.licence};
+    for (const auto& [path, text] : from.licence_texts) library.texts.push_back(path);
+    licences.push_back(std::move(library));
+  }
+  return licences;
+}
+
+std::vector<audit::Licensed> list_licences(const Packages& packages) {
+  std::vector<audit::Licensed> licences;
+  for (const archive::Artifact* package : packages) {
+    const bundle::Manifest manifest = bundle::read_manifest(*package).value_or(bundle::Manifest{});
+    for (const bundle::Manifest::Vendored& library : manifest.vendored)
+      licences.push_back({library.name, library.version, library.licence, library.licence_files});
+  }
+  return licences;
+}
 
 /// One artifact, or one install of a set.
 class Audit {
@@ -30,6 +52,7 @@ class Audit {
     if (artifact_.wheel && !manifest_ && !report.libraries.empty() && request_.estimate_sizes &&
         !scan::needs_linux_host(artifact_))
       report.estimates = estimate_sizes(artifact_, scanner(), judged_by_.policy, inputs_, gpus_);
+    if (request_.in_depth) append(report.licences, list_licences(packages_));
     return report;
   }
 
@@ -72,8 +95,10 @@ class Audit {
     subject.packages = packages_;
     subject.owners = lenders_.find_owners(graph, artifact_.name());
     // With part of the closure absent, the part that this machine happens to have says nothing about the tag.
-    return audit::make_report(subject,
-                              has_all_to_vendor(graph) ? scan::assess(graph) : scan::assess_own(graph));
+    audit::Report report =
+        audit::make_report(subject, has_all_to_vendor(graph) ? scan::assess(graph) : scan::assess_own(graph));
+    if (request_.in_depth) report.licences = list_licences(graph);
+    return report;
   }
 
   scan::Scanner& scanner() {
@@ -116,12 +141,17 @@ audit::Report audit_one(const std::string& path, const api::AuditRequest& reques
   const archive::Artifact artifact = open_artifact(path, request.inputs);
   const std::optional<bundle::Manifest> manifest = bundle::read_manifest(artifact);
   const gpu::GpuList gpus = read_gpus_to_judge(manifest, request.inputs);
-  if (!manifest || !heads_set(manifest)) return Audit(artifact, {&artifact}, request, gpus).run();
-  return audit_set(
-      {artifact, *manifest, request.inputs}, policy_for(manifest, request.inputs.policy), gpus.choices(),
-      [&](const archive::Artifact& install, const Packages& packages, const gpu::Choices& served) {
-        return Audit(install, packages, request, gpu::list_apart(served)).run();
-      });
+  const auto audit_install = [&](const archive::Artifact& install, const Packages& packages,
+                                 const gpu::Choices& served) {
+    return Audit(install, packages, request, gpu::list_apart(served)).run();
+  };
+  audit::Report report =
+      !manifest || !heads_set(manifest)
+          ? Audit(artifact, {&artifact}, request, gpus).run()
+          : audit_set({artifact, *manifest, request.inputs}, policy_for(manifest, request.inputs.policy),
+                      gpus.choices(), audit_install);
+  report.shaking = estimate_shaking(artifact, manifest, report, request, gpus);
+  return report;
 }
 
 /// One artifact that cannot be read must not hide what there is to say of the others.

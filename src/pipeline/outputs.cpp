@@ -56,6 +56,7 @@ report::Repair summarise_main(const Subject& subject, const plan::Plan& plan) {
   for (const std::string& note : plan.notes) io::log_note(io::printable(note));
   report::Repair summary = start_summary(subject, plan.output_name, subject.manifest.gpus);
   report::describe(subject.graph, plan, {}, summary);
+  summary.savings = subject.savings;
   if (!plan.wheel) summary.glibc = find_glibc(subject.graph);
   return summary;
 }

@@ -75,7 +75,7 @@ std::vector<policy::Policy> load_policies(const api::RepairRequest& request) {
   for (const std::string& name : choice.names.empty() ? Strings{"bundled"} : choice.names) {
     policy::Policy& policy = policies.emplace_back(load_policy(name, choice));
     if (request.max_size) policy.max_size = request.max_size;
-    if (!request.debug_folder.empty() && !request.strip && !choice.shake)
+    if (!request.debug_folder.empty() && !request.strip && !policy.shake)
       refuse("--debug-dir keeps what is stripped, and nothing is. Add --strip or --shake, or drop it");
     if (names.insert(policy.name).second) continue;
     refuse("two policies are called \"{}\", and each needs a subfolder of its own. Give one another name",

@@ -3,6 +3,8 @@
 #include "bundle/prepare.hpp"
 #include "estimates.hpp"
 #include "rocwheel/gpu/prune.hpp"
+#include "rocwheel/io/interrupt.hpp"
+#include "wheel_set.hpp"
 
 namespace rocwheel::pipeline {
 namespace {
@@ -57,6 +59,14 @@ bool can_shake_or_note(const archive::Artifact& artifact, const scan::Graph& gra
   return false;
 }
 
+shake::Request start_request(const Subjects& set) {
+  shake::Request request{.kept_symbols = set[0]->policy->keep_symbols,
+                         .jobs = set[0]->request.inputs.search.jobs};
+  for (const Subject* subject : set)
+    request.inputs.push_back({subject->graph, *subject->policy, subject->artifact().wheel.has_value()});
+  return request;
+}
+
 shake::Shaken shake_and_warn(const shake::Request& request) {
   shake::Shaken shaken = shake::shake(request);
   for (const std::string& glob : shaken.unmatched)
@@ -86,18 +96,49 @@ std::uint64_t estimate_output(const archive::Artifact& artifact, const scan::Gra
                        settings.jobs);
 }
 
+/// Why there is nothing to estimate; "" if there is.
+std::string find_obstacle(const archive::Artifact& artifact, const std::optional<bundle::Manifest>& manifest,
+                          const audit::Report& report) {
+  const auto is_vendored = [](const audit::Library& library) {
+    return !library.is_own && library.treatment == policy::Action::vendor;
+  };
+  if (artifact.kind == archive::Kind::package) return "a system package cannot be repaired";
+  if (manifest && manifest->set.is_companion) return "only the main wheel of its set shows what is used";
+  const bool vendors = manifest ? !manifest->vendored.empty() || heads_set(manifest)
+                                : !report.host && std::ranges::any_of(report.libraries, is_vendored);
+  return vendors ? "" : "a repair would vendor nothing, and an artifact's own files are not shaken";
+}
+
+audit::ShakingEstimate estimate(const Subject& subject, const std::string& question, bool measures) {
+  const scan::Graph& graph = subject.graph;
+  shake::Request request = start_request({&subject});
+  if (!question.empty()) {
+    request.questions = {question};
+    for (const scan::Node& node : graph.nodes) {
+      if (policy::pattern_covers(question, node.name)) request.questions.push_back(node.label());
+    }
+  }
+  const shake::Shaken shaken = shake_and_warn(request);
+  const gpu::Choices& gpus = subject.options.gpus;
+  audit::ShakingEstimate result{.savings = list_savings(graph, shaken.graphs[0], shaken.cuts, gpus)};
+  for (const std::string& name : request.questions) {
+    if (result.chain.empty() && shaken.chains.contains(name)) result.chain = shaken.chains.at(name);
+  }
+  if (measures)
+    result.size = estimate_output(subject.artifact(), shaken.graphs[0],
+                                  {.gpus = gpus, .jobs = request.jobs, .cuts = shaken.cuts});
+  return result;
+}
+
 }  // namespace
 
 Subjects reach(const Subjects& set, const archive::Cache* cache, std::deque<Subject>& store) {
   const Subject& first = *set[0];
-  const api::Inputs& inputs = first.request.inputs;
-  if (!inputs.policy.shake || !first.reason_to_copy.empty() ||
+  if (!first.policy->shake || !first.reason_to_copy.empty() ||
       !can_shake_or_note(first.artifact(), first.graph))
     return set;
-  shake::Request request{
-      .kept_symbols = inputs.policy.keep_symbols, .cache = cache, .jobs = inputs.search.jobs};
-  for (const Subject* subject : set)
-    request.inputs.push_back({subject->graph, *subject->policy, subject->artifact().wheel.has_value()});
+  shake::Request request = start_request(set);
+  request.cache = cache;
   shake::Shaken shaken = shake_and_warn(request);
 
   Subjects result;
@@ -106,49 +147,44 @@ Subjects reach(const Subjects& set, const archive::Cache* cache, std::deque<Subj
     subject.graph = std::move(shaken.graphs[i]);
     subject.cuts = shaken.cuts;
     subject.savings = list_savings(set[i]->graph, subject.graph, shaken.cuts, subject.options.gpus);
-    for (auto& s : subject.savings)
-      io::log_detail(fmt::format("SAVE {} drop={} host={} dev={} data={} exp={} undec={} [{}] [{}]",
-                                 s.library, s.dropped, s.host_size / 1000, s.device_size / 1000,
-                                 s.data_size / 1000, s.removed_exports, s.undecoded_functions, s.stays_whole,
-                                 s.keeps_exports));  // TEMP
-    if (getenv("WHY")) {
-      request.questions = io::words(getenv("WHY"), " ");
-      for (auto& [k, v] : shake::shake(request).chains) io::log_note("WHY " + io::join(v, " > "));
-    }  // TEMP
     result.push_back(&subject);
   }
   return result;
 }
 
 std::optional<audit::ShakingEstimate> estimate_shaking(const archive::Artifact& artifact,
-                                                       const scan::Graph& graph, const policy::Policy& policy,
+                                                       const std::optional<bundle::Manifest>& manifest,
+                                                       const audit::Report& report,
                                                        const api::AuditRequest& request,
-                                                       const gpu::Choices& gpus) {
-  if (!can_shake_or_note(artifact, graph)) return std::nullopt;
-  if (!has_all_to_vendor(graph)) {
-    io::log_note(artifact.path +
-                 ": what --shake would save is not estimated, because this machine lacks a library");
+                                                       const gpu::GpuList& gpus) {
+  const api::PolicyChoice& choice = request.inputs.policy;
+  const bool is_asked = choice.shake && (request.estimate_sizes || !request.why_live.empty());
+  if (!is_asked && (!request.in_depth || manifest)) return std::nullopt;
+  const auto give_up = [&](const std::string& why) {
+    if (is_asked)
+      io::log_note(
+          fmt::format("{}: what --shake would save is not estimated, because {}", artifact.path, why));
     return std::nullopt;
+  };
+  if (const std::string obstacle = find_obstacle(artifact, manifest, report); !obstacle.empty())
+    return give_up(obstacle);
+
+  // As a split is, it is taken apart even if its last repair had the same settings.
+  api::RepairRequest repair{.inputs = request.inputs, .split = manifest && artifact.wheel};
+  repair.checks.python = request.python;
+  try {
+    Input input(artifact.path, repair, gpus);
+    const Subject subject = scan_and_select(repair, input, policy_for(manifest, choice));
+    if (!subject.reason_to_copy.empty()) return give_up(subject.reason_to_copy);
+    if (!shake::can_shake(subject.graph)) return give_up("it reads only ELF files for x86-64");
+    if (!has_all_to_vendor(subject.graph)) return give_up("this machine lacks a library");
+    return estimate(subject, request.why_live, is_asked && request.estimate_sizes);
+  } catch (const MachineError&) {
+    throw;
+  } catch (const Error& error) {
+    io::throw_if_interrupted();
+    return give_up(fmt::format("a repair would stop: {}", error.what()));
   }
-  const unsigned jobs = request.inputs.search.jobs;
-  shake::Request asked{.inputs = {{graph, policy, artifact.wheel.has_value()}},
-                       .kept_symbols = request.inputs.policy.keep_symbols,
-                       .jobs = jobs};
-  if (!request.why_live.empty()) asked.questions = {request.why_live};
-  for (const scan::Node& node : graph.nodes) {
-    if (!request.why_live.empty() && policy::pattern_covers(request.why_live, node.name))
-      asked.questions.push_back(node.label());
-  }
-  const shake::Shaken shaken = shake_and_warn(asked);
-  audit::ShakingEstimate estimate{.savings = list_savings(graph, shaken.graphs[0], shaken.cuts, gpus)};
-  for (const std::string& question : asked.questions) {
-    if (estimate.chain.empty() && shaken.chains.contains(question))
-      estimate.chain = shaken.chains.at(question);
-  }
-  if (request.estimate_sizes)
-    estimate.size =
-        estimate_output(artifact, shaken.graphs[0], {.gpus = gpus, .jobs = jobs, .cuts = shaken.cuts});
-  return estimate;
 }
 
 }  // namespace rocwheel::pipeline

@@ -10,10 +10,12 @@ namespace rocwheel::pipeline {
 /// be shaken is given back as it is.
 Subjects reach(const Subjects& set, const archive::Cache* cache, std::deque<Subject>& store);
 
-/// Nothing, and a note, if it cannot be shaken. With a `question`, the size is not estimated.
+/// What a repair with --shake would do to an artifact that has been audited. Nothing unless the request asks
+/// for it, and nothing but a note if it cannot be known here.
 std::optional<audit::ShakingEstimate> estimate_shaking(const archive::Artifact& artifact,
-                                                       const scan::Graph& graph, const policy::Policy& policy,
+                                                       const std::optional<bundle::Manifest>& manifest,
+                                                       const audit::Report& report,
                                                        const api::AuditRequest& request,
-                                                       const gpu::Choices& gpus);
+                                                       const gpu::GpuList& gpus);
 
 }  // namespace rocwheel::pipeline

@@ -221,6 +221,7 @@ void read_additions(Table& root, const std::string& folder, Policy& policy) {
 /// What only the artifact's maker can know.
 void read_statements(Table& root, Policy& policy) {
   add_list(root, "loaded_first", policy.loaded_first);
+  add_list(root, "keep_symbols", policy.keep_symbols);
   add_list(root, "required_kernels", policy.required_kernels);
   add_list(root, "optional_kernels", policy.optional_kernels);
   root.for_each_key("imported_by", [&](Table& modules, const std::string& module) {
@@ -267,6 +268,7 @@ void read_policy(Table& root, const std::string& folder, Policy& policy) {
   root.get("prefer_own_copies", policy.prefer_own_copies);
   root.get("merge_duplicates", policy.merge_duplicates);
   root.get("python_loader", policy.python_loader);
+  root.get("shake", policy.shake);
   root.get("allow_mixed_rocm", policy.allow_mixed_rocm);
   if (const auto index = root.get_choice("windows_runtime", {"bundled", "driver"}))
     policy.runtime_from_driver = *index == 1;

@@ -57,6 +57,7 @@ ShakingFacts read_shaking_facts(std::string_view text) {
     root.check_format();
     root.get("inert", facts.inert);
     root.get("private", facts.private_libraries);
+    root.get("used_by_libc", facts.used_by_libc);
     root.get("private_to", facts.private_to);
     root.with_table("conventions", [&](Table& table) { read_conventions(table, facts.conventions); });
     root.for_each_key("checked",

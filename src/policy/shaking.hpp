@@ -37,7 +37,7 @@ struct ShakingFacts {
     TypedData typed_data;
   };
 
-  Strings inert, private_libraries;
+  Strings inert, private_libraries, used_by_libc;
   std::string private_to;
   Conventions conventions;
   std::map<std::string, Strings> checked;

@@ -2,10 +2,15 @@
 
 #include <elf.h>
 
+#include <set>
+
 namespace rocwheel::reach {
 namespace {
 
 using Use = Reference::Use;
+
+/// A function that takes the addresses of more of its labels jumps to those, and adds nothing to them.
+constexpr std::size_t kMostBases = 16;
 
 Use use_of(const Instruction& instruction) {
   if (instruction.transfers()) return Use::transfer;
@@ -132,36 +137,49 @@ void Code::require_small_model(const Function& function, std::string_view bytes,
   }
 }
 
+/// A compiler gives a case that cannot happen the end of its function, or of that function's cold part.
+bool Code::is_end(Address address) const {
+  const std::optional<std::size_t> index = find(address - 1);
+  return index && functions_[*index].range.end() == address;
+}
+
 /// A jump table has no relocations and no stated end. Its entries are distances from its start, or in
 /// assembly code from themselves, and it is taken to end at the first that leads to no instruction.
-void Code::follow_table(const Function& function, Address table, Body& body) {
+void Code::follow_table(Address table, std::vector<Reference>& references) {
   if (const auto known = tables_.find(table); known != tables_.end())
-    return append(body.references, known->second);
+    return append(references, known->second);
   std::vector<Reference> entries;
   for_each_distance(image_, table, [&](Address place, Address distance) {
     const std::optional<std::size_t> other = find(place + distance);
     const bool is_self_relative = other && functions_[*other].range.offset == place + distance;
     if (is_self_relative) entries.push_back({place + distance, Use::transfer});
-    // A case that cannot happen is given the function's end.
-    if (table + distance == function.range.end() && !may_enter(table + distance)) return true;
-    if (!may_enter(table + distance)) return is_self_relative;
+    if (!may_enter(table + distance)) return is_self_relative || is_end(table + distance);
     entries.push_back({table + distance, Use::transfer});
     return true;
   });
-  if (entries.empty()) return follow_data_table(table, body);
-  append(body.references, tables_[table] = std::move(entries));
+  if (entries.empty()) return follow_data_table(table, references);
+  append(references, tables_[table] = std::move(entries));
 }
 
 /// Clang turns a constant array of pointers into one of distances from its start.
-void Code::follow_data_table(Address table, Body& body) const {
+void Code::follow_data_table(Address table, std::vector<Reference>& references) const {
   constexpr unsigned kLongestRunOfConstants = 256;
   unsigned constants = 0;
   for_each_distance(image_, table, [&](Address, Address distance) {
     const Area area = image_.area_at(table + distance);
-    if (area == Area::constants) return distance != 0 && ++constants < kLongestRunOfConstants;
-    if (area != Area::relocated_constants) return false;
-    body.references.push_back({table + distance, Use::access});
-    constants = 0;
+    if (distance == 0 || (area != Area::constants && area != Area::relocated_constants && area != Area::got))
+      return false;
+    references.push_back({table + distance, Use::access});
+    constants = area == Area::constants ? constants + 1 : 0;
+    return constants < kLongestRunOfConstants;
+  });
+}
+
+/// With `&&label - &&base`, the distances are from a place in the function, and may lead to its cold part.
+void Code::follow_label_table(Address table, Address base, std::vector<Reference>& references) {
+  for_each_distance(image_, table, [&](Address, Address distance) {
+    if (!may_enter(base + distance)) return false;
+    references.push_back({base + distance, Use::transfer});
     return true;
   });
 }
@@ -181,14 +199,20 @@ Body Code::read(std::size_t index) {
   states_[index] = decoded ? State::decoded : State::undecoded;
   Body body = decoded ? std::move(*decoded) : search(function, bytes);
   require_small_model(function, bytes, body);
-  for (std::size_t i = 0, count = body.references.size(); i < count; ++i) {
-    const auto [target, use] = body.references[i];
+  std::set<Address> tables, labels;
+  for (const auto [target, use] : body.references) {
     if (use != Use::address) continue;
     const std::optional<std::size_t> holder = find(target);
     const bool is_function =
         holder && functions_[*holder].frame != nullptr && functions_[*holder].range.offset == target;
-    if (holder ? !is_function : image_.area_at(target) == Area::constants)
-      follow_table(function, target, body);
+    if (holder ? !is_function : image_.may_hold_table(target)) tables.insert(target);
+    if (holder == index && body.is_decoded && body.transfers_indirectly && function.frame != nullptr)
+      labels.insert(target);
+  }
+  for (const Address table : tables) {
+    follow_table(table, body.references);
+    if (labels.size() > kMostBases || labels.contains(table)) continue;
+    for (const Address base : labels) follow_label_table(table, base, body.references);
   }
   if (function.frame != nullptr) add_unwinding(*function.frame, body);
   return body;

@@ -47,6 +47,9 @@ class Code {
   /// From now on, the function is read as one that does not decode.
   void distrust(std::size_t index) { states_[index] = State::undecoded; }
 
+  /// Adds where the data at `table` leads, if it is a table of distances.
+  void follow_table(Address table, std::vector<Reference>& references);
+
   /// The word of the GOT that an entry of the PLT jumps through.
   std::optional<Address> slot_of(Address entry);
   std::vector<Call> list_calls(std::size_t index);
@@ -57,8 +60,9 @@ class Code {
   std::optional<Body> decode(const Function& function, std::string_view bytes);
   Body search(const Function& function, std::string_view bytes);
   void require_small_model(const Function& function, std::string_view bytes, const Body& body) const;
-  void follow_table(const Function& function, Address table, Body& body);
-  void follow_data_table(Address table, Body& body) const;
+  [[nodiscard]] bool is_end(Address address) const;
+  void follow_data_table(Address table, std::vector<Reference>& references) const;
+  void follow_label_table(Address table, Address base, std::vector<Reference>& references);
   void add_unwinding(const Frame& frame, Body& body) const;
 
   const Image& image_;

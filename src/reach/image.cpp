@@ -125,6 +125,13 @@ bool Image::is_code(Address address) const {
   return area == Area::text || area == Area::other_code;
 }
 
+bool Image::may_hold_table(Address address) const {
+  const Area area = area_at(address);
+  const bool is_writable =
+      area == Area::relocated_constants || area == Area::variables || area == Area::other_data;
+  return area == Area::constants || (is_writable && pointer_at(address) == nullptr);
+}
+
 std::span<const Pointer> Image::pointers_in(io::Range range) const {
   const auto first = std::ranges::lower_bound(pointers_, range.offset, {}, &Pointer::at);
   return {first,

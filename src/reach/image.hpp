@@ -62,6 +62,8 @@ class Image {
   [[nodiscard]] const Region* region_at(Address address) const;
   [[nodiscard]] Area area_at(Address address) const;
   [[nodiscard]] bool is_code(Address address) const;
+  /// Whether it is data that could be a table of distances, which has no relocations.
+  [[nodiscard]] bool may_hold_table(Address address) const;
   [[nodiscard]] std::span<const Pointer> pointers_in(io::Range range) const;
   [[nodiscard]] const Pointer* pointer_at(Address address) const;
   /// Whether `address` holds __dso_handle, the word that points at itself.

@@ -114,13 +114,16 @@ void Marks::mark_definition(std::uint32_t symbol, Step cause) {
   const Symbol& entry = image_.symbols()[symbol];
   // A label with no size may stand at the end of what it is for.
   const bool is_label = entry.size == 0 && entry.type != STT_FUNC;
-  if (const std::optional<Address> address = address_of(entry))
-    pending_.push_back({{*address, is_label ? Reference::Use::address : Reference::Use::access}, cause});
+  const std::optional<Address> address = address_of(entry);
+  if (!address) return;
+  pending_.push_back({{*address, is_label ? Reference::Use::address : Reference::Use::access}, cause});
+  handed_out_.push_back({{*address}, cause});
 }
 
 bool Marks::propagate() {
   const bool has_work = !pending_.empty();
   while (!pending_.empty()) {
+    follow_tables();
     // A round at a time gives short chains, and in the order of addresses the file is read from end to end.
     std::vector<Pending> round = std::exchange(pending_, {});
     std::ranges::stable_sort(round, {}, [](const Pending& each) { return each.reference.target; });
@@ -131,6 +134,18 @@ bool Marks::propagate() {
     }
   }
   return has_work;
+}
+
+void Marks::follow_tables() {
+  std::vector<Pending> places = std::exchange(handed_out_, {});
+  std::ranges::stable_sort(places, {}, [](const Pending& each) { return each.reference.target; });
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    const Address table = places[i].reference.target;
+    if ((i != 0 && places[i - 1].reference.target == table) || !image_.may_hold_table(table)) continue;
+    std::vector<Reference> entries;
+    code_.follow_table(table, entries);
+    for (const Reference& entry : entries) pending_.push_back({entry, places[i].cause});
+  }
 }
 
 void Marks::follow(const Reference& reference, Step cause) {
@@ -186,7 +201,9 @@ void Marks::follow_object(std::size_t index, Step cause) {
 
 void Marks::follow_pointer(const Pointer& pointer, Step cause) {
   if (pointer.symbol == 0) {
-    if (pointer.target) pending_.push_back({{*pointer.target, Reference::Use::address}, cause});
+    if (!pointer.target) return;
+    pending_.push_back({{*pointer.target, Reference::Use::address}, cause});
+    handed_out_.push_back({{*pointer.target}, cause});
     return;
   }
   const Symbol& symbol = image_.symbols()[pointer.symbol];

@@ -50,6 +50,7 @@ class Marks {
 
   void apply_rules();
   void find_blobs(const Blob& blob);
+  void follow_tables();
   void follow(const Reference& reference, Step cause);
   void follow_code(Address address, Step cause);
   void follow_object(std::size_t index, Step cause);
@@ -68,6 +69,8 @@ class Marks {
   Data data_;
 
   std::vector<Pending> pending_;
+  /// What code gets at through a pointer or a symbol. It may be a table, though no instruction names it.
+  std::vector<Pending> handed_out_;
   std::vector<State> functions_;
   std::vector<Step> steps_;  ///< For each live function.
   std::vector<bool> objects_, woken_, used_symbols_;

@@ -33,6 +33,14 @@ std::vector<io::Range> list_data(const elf::File& file, const Conventions& conve
 
 }  // namespace
 
+void for_each_data_block(const elf::File& file, const Conventions& conventions, std::size_t overlap,
+                         const std::function<void(std::string_view)>& visit) {
+  for (const io::Range range : list_data(file, conventions)) {
+    for (std::uint64_t at = range.offset; at < std::min(range.end(), file.source()->size()); at += io::kMiB)
+      visit(file.source()->peek(at, std::min<std::uint64_t>(io::kMiB + overlap, range.end() - at)));
+  }
+}
+
 void Names::add_definitions(std::size_t library, const std::vector<Symbol>& symbols) {
   filter_.resize(std::size_t{1} << kFilterBits);
   for (std::uint32_t index = 0; index < symbols.size(); ++index) {
@@ -71,10 +79,8 @@ void Names::find_in_block(std::string_view bytes, const std::function<void(Name&
 void Names::find_in_strings(const elf::File& file, const Conventions& conventions,
                             const std::function<void(Name&)>& visit) {
   if (names_.empty()) return;
-  for (const io::Range range : list_data(file, conventions)) {
-    for (std::uint64_t at = range.offset; at < range.end(); at += io::kMiB)
-      find_in_block(file.source()->peek(at, std::min(io::kMiB + longest_ + 1, range.end() - at)), visit);
-  }
+  for_each_data_block(file, conventions, longest_ + 1,
+                      [&](std::string_view block) { find_in_block(block, visit); });
 }
 
 }  // namespace rocwheel::reach

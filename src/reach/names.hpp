@@ -20,6 +20,10 @@ struct Name {
   bool is_imported = false;  ///< Something live that has no definition of its own wants it.
 };
 
+/// Visits the parts of a file that may hold its strings, in blocks that share `overlap` bytes.
+void for_each_data_block(const elf::File& file, const Conventions& conventions, std::size_t overlap,
+                         const std::function<void(std::string_view)>& visit);
+
 class Names {
  public:
   /// The symbols must outlast the table.

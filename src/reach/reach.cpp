@@ -11,6 +11,10 @@
 #include "names.hpp"
 #include "rocwheel/io/interrupt.hpp"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace rocwheel::reach {
 namespace {
 
@@ -26,6 +30,7 @@ struct Member {
   const Library& library;
   elf::File file;
   elf::SymbolTable table;
+  bool is_program = file.is_program();
   std::unique_ptr<Marks> marks;  ///< Made when it is first needed.
   std::optional<Step> live;
   std::optional<bool> has_effects;
@@ -45,7 +50,8 @@ class Walk {
   void run() {
     for (std::size_t id = 0; id < members_.size(); ++id) {
       const Library& library = members_[id].library;
-      if (library.is_root) wake(id, trail_.add_root(library.stays_whole));
+      if (library.is_root)
+        wake(id, trail_.add_root(library.stays_whole.empty() ? library.keeps_exports : library.stays_whole));
       if (!library.kept.empty()) keep(id, library.kept, {}, trail_.add_root("a rule that keeps symbols"));
     }
     settle();
@@ -167,9 +173,16 @@ class Walk {
   void use_symbol(std::size_t id, std::uint32_t index, Step cause) {
     const Member& member = members_[id];
     const Symbol& symbol = member.symbols()[index];
-    use(names_.find(symbol.name), !symbol.defined, cause);
-    if (member.library.is_system) return;
-    if (is_import_among(symbol, conventions_.finds_symbol)) count_strings(id, cause);
+    Name* name = names_.find(symbol.name);
+    use(name, !symbol.defined, cause);
+    if (name != nullptr && symbol.defined && symbol.type == STT_OBJECT && member.is_program) {
+      // The loader may copy the program's variable from a library's, however weak that is.
+      for (const Name::Definition& definition : name->definitions) {
+        if (!members_[definition.library].library.is_system) wake(definition.library, *name->live);
+      }
+    }
+    if (!member.library.is_system && is_import_among(symbol, conventions_.finds_symbol))
+      count_strings(id, cause);
     if (!is_import_among(symbol, conventions_.opens_library)) return;
     open_libraries(id, cause);
     if (!member.library.may_open_unknown || unknown_opener_) return;
@@ -226,7 +239,13 @@ class Walk {
 
   void expose(std::size_t id) {
     const auto& [opener, cause] = *unknown_opener_;
-    if (members_[id].live && members_[id].library.is_seen_by_unknown)
+    // A program may link a library only for the sake of its plug-ins.
+    const auto links_it = [&](const Member& other) {
+      return other.library.is_root && has(other.library.needs, id);
+    };
+    const Member& member = members_[id];
+    if (member.library.is_seen_by_unknown && member.is_shaken() &&
+        (member.live || std::ranges::any_of(members_, links_it)))
       keep_exports(id, members_[opener].library.name + " may load plug-ins that use it", cause);
   }
 

@@ -7,6 +7,7 @@
 #include "rocwheel/io/embedded.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/report/audit.hpp"
+#include "savings.hpp"
 
 namespace rocwheel::report {
 
@@ -144,6 +145,49 @@ Rows back_end_rows(const audit::Report& report) {
   return rows;
 }
 
+std::string describe_origin(const audit::Report& report, const audit::Library& library) {
+  if (library.is_own) return "inside the artifact";
+  if (library.treatment == policy::Action::vendor)
+    return report.host ? "missing from the artifact" : "copied in by a repair";
+  if (library.treatment == policy::Action::forbidden) return "forbidden by the policy";
+  if (library.treatment == policy::Action::drop) return "not needed";
+  if (library.is_system) return "the user's system";
+  return report.source.provider.empty() ? "outside the artifact"
+                                        : "outside the artifact: " + report.source.provider;
+}
+
+/// As in the other forms, but with a phrase in place of the policy's one word.
+Rows library_rows(const audit::Report& report) {
+  constexpr std::size_t kAction = 2;
+  Rows rows = rocm_rows(report);
+  rows[0][kAction] = "Comes from";
+  auto row = rows.begin();
+  for (const audit::Library& library : report.libraries) {
+    if (library.is_rocm) (*++row)[kAction] = describe_origin(report, library);
+  }
+  return rows;
+}
+
+Rows licence_rows(const audit::Report& report) {
+  Rows rows = {{"Library", "Version", "Licence", "Texts that ship with it"}};
+  for (const audit::Licensed& library : report.licences) {
+    Strings texts;
+    for (const std::string& path : library.texts) add_once(texts, io::file_name(path));
+    const std::string unnamed = texts.empty() ? "unknown" : "see its texts";
+    add_once(rows, Strings{library.name, library.version, library.licence.empty() ? unnamed : library.licence,
+                           texts.empty() ? "none found" : io::abridge(texts, 4)});
+  }
+  return rows;
+}
+
+std::string shaking_as_html(const audit::ShakingEstimate& shaking) {
+  std::string words = describe_total(shaking.savings) + ".";
+  if (shaking.size) words += fmt::format(" The output would be about {}.", io::format_size(*shaking.size));
+  Rows rows = {{"Library", "Saved", "How"}};
+  append(rows, saving_rows(shaking.savings));
+  return "<p>" + html_text(words) + "</p>" + html_table(rows);
+}
+
 /// One row of the table of device code.
 struct MatrixRow {
   Strings names;
@@ -245,9 +289,11 @@ std::string article(const audit::Report& report, std::size_t number) {
   if (report.host) section("host", describe_host(*report.host), findings_as_html(report.host->findings));
   section("back-ends", "Back ends", html_table(back_end_rows(report)));
   section("graph", "Dependencies", graph_as_html(report));
-  section("libraries", "ROCm libraries", html_table(rocm_rows(report)));
+  section("libraries", "ROCm libraries", html_table(library_rows(report)));
   section("matrix", "Device code", matrix(report));
   section("sizes", "Sizes", charts(report));
+  if (report.shaking) section("shaking", "What --shake would save", shaking_as_html(*report.shaking));
+  section("licences", "Licences of the vendored libraries", html_table(licence_rows(report)));
   return html + "</article>\n";
 }
 

@@ -2,6 +2,7 @@
 
 #include "downloads.hpp"
 #include "rocwheel/report/audit.hpp"
+#include "savings.hpp"
 
 namespace rocwheel::report {
 namespace {
@@ -63,6 +64,12 @@ Json host_as_json(const std::optional<audit::HostView>& host) {
           {"findings", findings_as_json(host->findings)}};
 }
 
+Json shaking_as_json(const std::optional<audit::ShakingEstimate>& shaking) {
+  if (!shaking) return {};
+  return {{"size", shaking->size ? Json(*shaking->size) : Json()},
+          {"savings", savings_as_json(shaking->savings)}};
+}
+
 Json report_as_json(const audit::Report& report) {
   Json libraries = Json::array(), parts = Json::array(), estimates = Json::object();
   for (const audit::Library& library : report.libraries) libraries.push_back(library_as_json(library));
@@ -106,7 +113,8 @@ Json report_as_json(const audit::Report& report) {
           {"back_ends", back_ends_as_json(report.back_ends)},
           {"host", host_as_json(report.host)},
           {"findings", findings_as_json(report.findings)},
-          {"downloads", downloads_as_json(report.downloads)}};
+          {"downloads", downloads_as_json(report.downloads)},
+          {"shaking", shaking_as_json(report.shaking)}};
 }
 
 }  // namespace
@@ -141,6 +149,7 @@ std::string why_as_json(const Reports& reports, const std::string& library) {
       for (const std::size_t index : chain) names.push_back(report.libraries[index].name);
     }
     list.push_back({{"artifact", report.artifact}, {"chains", chains}});
+    if (report.shaking) list.back()["kept_by"] = report.shaking->chain;
   }
   return dump({{"artifacts", list}});
 }

@@ -2,6 +2,7 @@
 
 #include "phrases.hpp"
 #include "rocwheel/report/audit.hpp"
+#include "savings.hpp"
 
 namespace rocwheel::report {
 namespace {
@@ -94,6 +95,8 @@ Rows size_rows(const audit::Report& report) {
   if (!estimates.empty())
     rows.push_back(
         {report.host ? "Repaired on this machine, about" : "Repaired, about", io::join(estimates, ", ")});
+  if (report.shaking && report.shaking->size)
+    rows.push_back({"With --shake, about", io::format_size(*report.shaking->size)});
   return rows;
 }
 
@@ -126,6 +129,15 @@ std::string findings_as_text(const audit::Findings& findings, const TextStyle& s
   return hidden == 0 ? text : text + fmt::format("  {}; -v shows them\n", io::count_of(hidden, "note"));
 }
 
+std::string chain_as_text(const Strings& chain, const std::string& name) {
+  if (chain.empty())
+    return io::printable(name) +
+           " is not reachable, or is not the name of a library or of a mangled export.\n";
+  std::string text = fmt::format("With --shake, {} stays because of:\n", io::printable(name));
+  for (const std::string& step : chain) text += "  " + io::printable(step) + "\n";
+  return text;
+}
+
 }  // namespace
 
 std::string audit_as_text(const audit::Report& report, const TextStyle& style) {
@@ -139,6 +151,9 @@ std::string audit_as_text(const audit::Report& report, const TextStyle& style) {
   section("Dependencies", cut_short(TreeWriter(report, style).lines, style));
   section("Device code", cut_short(io::words(as_columns(target_rows(report)), "\n"), style));
   section("Sizes", as_columns(size_rows(report)));
+  if (report.shaking)
+    section("With --shake: " + describe_total(report.shaking->savings),
+            as_columns(saving_rows(report.shaking->savings)));
   section("Findings", findings_as_text(report.findings, style));
   if (report.host) section(describe_host(*report.host), findings_as_text(report.host->findings, style));
   return text;
@@ -159,6 +174,9 @@ std::string audit_as_markdown(const audit::Report& report) {
   if (report.host) section(describe_host(*report.host), finding_rows(report.host->findings));
   section("ROCm libraries", rocm_rows(report));
   section("Device code", targets);
+  Rows savings = {{"Library", "Saved", "How"}};
+  if (report.shaking) append(savings, saving_rows(report.shaking->savings));
+  section("With --shake", savings);
   return text;
 }
 
@@ -175,6 +193,7 @@ std::string why_as_text(const audit::Report& report, const std::string& library)
     const audit::Library& goal = report.libraries[chain.back()];
     text += io::printable(fmt::format("{}  [{}: {}]", line, goal.action, goal.rule)) + "\n";
   }
+  if (report.shaking) return text + chain_as_text(report.shaking->chain, library);
   return text.empty() ? io::printable(fmt::format("Nothing in {} needs {}.", report.artifact, library)) + "\n"
                       : text;
 }

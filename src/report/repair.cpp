@@ -2,6 +2,7 @@
 
 #include "downloads.hpp"
 #include "rocwheel/io/path.hpp"
+#include "savings.hpp"
 
 namespace rocwheel::report {
 namespace {
@@ -53,6 +54,7 @@ Strings describe_steps(const scan::Graph& graph, const plan::Plan& plan) {
                         : fmt::format("vendor {} as {}  [{}; naming {}]", node.location.path, binary.path,
                                       node.decision.rule, to_string(node.decision.naming)));
     if (binary.stripped) steps.emplace_back("    strip");
+    if (binary.shaken) steps.emplace_back("    drop what is not reachable  [--shake]");
     if (binary.pruned_size)
       steps.push_back(fmt::format("    prune from {} to {}  [--gfx]",
                                   io::format_size(node.binary->source->size()),
@@ -165,6 +167,9 @@ Rows summarise(const Repair& repair) {
          fmt::format("{}, from {} to {}", io::count_of(repair.pruned.binaries, "binary", "binaries"),
                      io::format_size(repair.pruned.before), io::format_size(repair.pruned.after))});
   }
+  if (!repair.savings.empty()) rows.push_back({"Shaken", describe_total(repair.savings)});
+  for (const std::string& line : io::words(as_columns(saving_rows(repair.savings)), "\n"))
+    rows.push_back({"", std::string(io::trim(line))});
   append(rows, download_rows(repair.downloads));
   if (!repair.projects.empty()) {
     rows.push_back({"Register", io::join(repair.projects, " ")});
@@ -275,7 +280,8 @@ std::string repairs_as_json(const std::vector<Repair>& repairs, bool dry_run) {
                     {"checks", checks_to_json(repair.checks)},
                     {"role", name_of(repair.role)},
                     {"downloads", downloads_as_json(repair.downloads)},
-                    {"projects", repair.projects}});
+                    {"projects", repair.projects},
+                    {"savings", savings_as_json(repair.savings)}});
   }
   return dump({{"dry_run", dry_run}, {"outputs", list}});
 }

@@ -1,3 +1,4 @@
+#include "elf/debug.hpp"
 #include "io/project_name.hpp"
 #include "phrases.hpp"
 #include "rocwheel/io/hash.hpp"
@@ -26,6 +27,22 @@ Json component(const std::string& type, const std::string& name, const std::stri
   return entry;
 }
 
+/// What was done to a binary, and how to find its debug data.
+Json with_changes(Json entry, const scan::Node& node, const plan::Binary& binary) {
+  const auto add = [&](std::string_view name, const std::string& value) {
+    entry["properties"].push_back({{"name", fmt::format("rocwheel:{}", name)}, {"value", value}});
+  };
+  const std::string id =
+      node.binary->format == scan::Format::elf ? elf::read_build_id(elf::File(node.binary->source)) : "";
+  if (!id.empty()) add("build-id", id);
+  if (binary.stripped) add("stripped", "true");
+  if (!binary.shaken) return entry;
+  add("shaken", "true");
+  entry["pedigree"] = {
+      {"notes", "rocwheel --shake removed the code and data that this artifact cannot reach."}};
+  return entry;
+}
+
 }  // namespace
 
 std::string make_sbom(const archive::Artifact& artifact, const scan::Graph& graph, const plan::Plan& plan,
@@ -47,8 +64,9 @@ std::string make_sbom(const archive::Artifact& artifact, const scan::Graph& grap
     const std::string& reference = references.at(id);
     const scan::Node& node = graph.nodes[id];
     if (!node.is_own())
-      components.push_back(
-          component("library", node.name, reference, provenances.at(id), node.decision.library, ledger));
+      components.push_back(with_changes(
+          component("library", node.name, reference, provenances.at(id), node.decision.library, ledger), node,
+          binary));
     Strings& needs = dependencies[reference];
     for (const scan::Edge& edge : node.edges) {
       if (edge.target && graph.ships(edge) && references.contains(*edge.target) &&

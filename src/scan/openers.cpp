@@ -45,7 +45,7 @@ std::set<std::string> list_words_beside_ctypes(const archive::Artifact& artifact
 Strings list_usual_names(const Graph& graph, NodeId library) {
   const Node& node = graph.nodes[library];
   Strings names;
-  if (node.is_own() || !node.companion_path.empty()) return names;
+  if (node.is_own() || node.lacks_exports || !node.companion_path.empty()) return names;
   for (const Edge& edge : graph.included) {
     if (edge.target == library && edge.required) add_once(names, io::file_name(edge.need.name));
   }

@@ -1,13 +1,18 @@
 #include "libraries.hpp"
 
+#include "reach/names.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/log.hpp"
+#include "scan/openers.hpp"
 
 namespace rocwheel::shake {
 namespace {
 
 using policy::ShakingFacts;
 using Indices = std::set<std::size_t>;
+using namespace std::string_view_literals;
+
+constexpr std::size_t kLongestStem = 256;
 
 const ShakingFacts& facts() {
   static const ShakingFacts read = policy::read_shaking_facts(facts_text());
@@ -86,7 +91,37 @@ class Lister {
       all_[indices[*edge.target]].is_root = true;
       all_[indices[*edge.target]].stays_whole = "it is included";
     }
+    add_usual_names(graph, indices);
     add_programs(input, indices);
+  }
+
+  /// A library that has been opened under its usual name is what every other package gets for that name.
+  void add_usual_names(const scan::Graph& graph, const std::vector<std::size_t>& indices) {
+    const auto share = [&](scan::NodeId id, const std::string& opener) {
+      reach::Library& library = all_[indices[id]];
+      library.is_root = true;
+      library.keeps_exports = opener + " may open it under its usual name";
+    };
+    std::map<std::string, scan::NodeId> parts;
+    for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
+      const scan::Node& node = graph.nodes[id];
+      if (!node.is_vendored() || node.decision.naming == policy::Naming::keep ||
+          scan::list_usual_names(graph, id).empty())
+        continue;
+      if (node.is_named_in_python) share(id, "Python code");
+      for (const std::string_view end : {"\0"sv, ".so"sv, "%"sv})
+        parts[policy::stem_of(node.name).append(end)] = id;
+    }
+    for (const scan::Node& opener : graph.nodes) {
+      if (!opener.calls_dlopen) continue;
+      reach::for_each_data_block(elf::File(opener.binary->source), conventions(), kLongestStem,
+                                 [&](std::string_view block) {
+                                   const std::string text = io::lower(block);
+                                   for (const auto& [part, id] : parts) {
+                                     if (io::contains(text, part)) share(id, opener.label());
+                                   }
+                                 });
+    }
   }
 
   /// What a program links is global in its process, so a plug-in that is not in the artifact binds to that
@@ -94,7 +129,8 @@ class Lister {
   void add_programs(const Input& input, const std::vector<std::size_t>& indices) {
     Indices programs;
     for (scan::NodeId id = 0; id < input.graph.nodes.size(); ++id) {
-      if (input.graph.nodes[id].is_own() && input.graph.nodes[id].binary->is_program)
+      const scan::Node& node = input.graph.nodes[id];
+      if ((node.is_own() || !node.destinations.empty()) && node.binary->is_program)
         programs.insert(indices[id]);
     }
     if (programs.empty()) return;
@@ -102,6 +138,8 @@ class Lister {
          input.is_wheel ? close(programs) : Indices(indices.begin(), indices.end())) {
       const bool is_catalogued = known_[index].is_rocm || is_private(index);
       all_[index].may_open_unknown = all_[index].is_seen_by_unknown = !is_catalogued;
+      if (io::matches_any(facts().used_by_libc, known_[index].stem) && !all_[index].is_system)
+        all_[index].keeps_exports = "what libc loads at run time may bind to it";
     }
   }
 

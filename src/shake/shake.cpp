@@ -42,6 +42,8 @@ class Shaker {
         if (!whole.nodes[id].is_vendored()) continue;
         const std::shared_ptr<Cut> cut = cut_of(whole.nodes[id], libraries_.of_node[i][id]);
         shaken.cuts[whole.nodes[id].binary.get()] = cut;
+        graph.nodes[id].lacks_exports =
+            cut->stays_whole.empty() && cut->keeps_exports.empty() && cut->changes_it();
         for (scan::DataSet& set : graph.nodes[id].data)
           std::erase_if(set.files,
                         [&](const scan::DataFile& file) { return cut->dead_data.contains(file.path); });

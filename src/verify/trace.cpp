@@ -172,6 +172,18 @@ class Comparison {
   std::int64_t start_ = io::file_time_now();
 };
 
+/// A library that keeps its name keeps all its exports anyway.
+Strings list_vendored_exports(const scan::Graph& graph, const std::set<std::string, std::less<>>& names) {
+  std::set<std::string> found;
+  for (const scan::Node& node : graph.nodes) {
+    if (!node.is_vendored() || node.decision.naming == policy::Naming::keep) continue;
+    scan::for_each_symbol(*node.binary, [&](const scan::Symbol& symbol) {
+      if (symbol.defined && names.contains(symbol.name)) found.emplace(symbol.name);
+    });
+  }
+  return {found.begin(), found.end()};
+}
+
 }  // namespace
 
 Trace trace(const archive::Artifact& artifact, const policy::Policy& policy, const Options& options) {
@@ -186,8 +198,11 @@ Trace trace(const archive::Artifact& artifact, const policy::Policy& policy, con
   const CleanRoom room(subject, host.python, CleanRoom::Mode::watch);
   Comparison comparison(subject, room);
   Trace result;
+  std::set<std::string, std::less<>> sought;
   const auto note = [&](const ProbeRun& run) {
     comparison.add(run.events);
+    for (const std::string& event : run.events.all(Event::symbol_sought))
+      sought.insert(probe::cut_field(event).first);
     if (result.trouble.empty()) result.trouble = run.describe_trouble();
   };
   Strings names;
@@ -198,6 +213,7 @@ Trace trace(const archive::Artifact& artifact, const policy::Policy& policy, con
   }
   result.gpu = io::join(names, " and ");
   result.misses = comparison.misses();
+  result.symbols = list_vendored_exports(graph, sought);
   return result;
 }
 

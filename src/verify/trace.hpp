@@ -25,7 +25,8 @@ struct Trace {
 
   std::string gpu;  ///< What it ran on, in words.
   std::vector<Miss> misses;
-  std::string trouble;  ///< How the code failed, if it did. What it opened until then still counts.
+  std::string trouble;   ///< How the code failed, if it did. What it opened until then still counts.
+  Strings symbols = {};  ///< The exports of vendored libraries that were looked up by name, in order.
 };
 
 /// Runs the options' code and program: under the emulator if that is asked for, else on a real GPU, else on a

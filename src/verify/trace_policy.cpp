@@ -112,6 +112,14 @@ class PolicyText {
   std::map<std::string, CatalogueEntry> entries_;
 };
 
+std::string symbols_as_policy(const Strings& symbols) {
+  Strings items;
+  for (const std::string& name : symbols) items.push_back(toml_string(name));
+  return items.empty() ? ""
+                       : "\n# These were looked up by name, so --shake must keep them.\nkeep_symbols = " +
+                             toml_list(items) + "\n";
+}
+
 }  // namespace
 
 std::string trace_as_policy(const Trace& trace, const policy::Policy& policy, const std::string& base) {
@@ -120,7 +128,8 @@ std::string trace_as_policy(const Trace& trace, const policy::Policy& policy, co
   const std::string found = trace.misses.empty() ? "It opened nothing" : "This is what it opened";
   return fmt::format(
       "# Traced on {}. {} that the policy {} would not have bundled.\nformat = 1\nextends = {}\n{}",
-      trace.gpu, found, toml_string(policy.name), toml_string(base), body.text());
+      trace.gpu, found, toml_string(policy.name), toml_string(base),
+      symbols_as_policy(trace.symbols) + body.text());
 }
 
 }  // namespace rocwheel::verify

@@ -94,6 +94,18 @@ def stack(work):
     )
     warm = ours("warm", *SAME_WORK, *ONE_GPU, *cache)
     row("`stack`, `--gfx gfx942`, warm cache", warm, theirs, sameness(cold, warm))
+    shaken = ours("cold", *SAME_WORK, *ONE_GPU, "--shake", "--no-cache")
+    row("`stack`, `--gfx gfx942 --shake`, cold", shaken, theirs, f"wheel {megabytes(shaken.output)}")
+    ours("warm", *SAME_WORK, *ONE_GPU, "--shake", *cache, runs=1)
+    warm = ours("warm", *SAME_WORK, *ONE_GPU, "--shake", *cache)
+    row("`stack`, `--gfx gfx942 --shake`, warm cache", warm, theirs, sameness(shaken, warm))
+    shaken = ours("cold", *ONE_GPU, "--shake", "--verify", "none", "--no-cache")
+    row(
+        "`stack`, default policy, `--gfx gfx942 --shake`, cold",
+        shaken,
+        theirs,
+        f"wheel {megabytes(shaken.output)}",
+    )
     default = ours("large", "--no-cache")
     row("`stack`, default policy, cold, with verification", default, theirs, verified(default))
     ours("warm", *ONE_GPU, *cache, "--verify", "none", runs=1)

@@ -1,6 +1,7 @@
 """Applications split into a base and add-ons, and the gate for their releases."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -74,6 +75,15 @@ def test_the_base_runs_alone_and_with_each_add_on(tmp_path, app, form):
     assert audit(out / f"app{end}", "--check")["gpus"] == ["gfx90a", "gfx942"]
     checks = json.loads(rocwheel("verify", *out.iterdir(), *LOADED, "--json").stdout)["checks"]
     assert {check["artifact"] for check in checks} == {str(out / f"app{end}")}
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="only x86-64 is shaken")
+def test_shaken_add_ons_give_the_same(tmp_path, app):
+    outputs = split(app, tmp_path / "out", *GPUS, "--shake")
+    assert "libcpu.so.1" in [saving["library"] for saving in outputs[0]["savings"]]
+    for name in ("gfx90a", "gfx942"):
+        assert prints(unpack(tmp_path / "out/app", tmp_path / name)) == "7"
+        assert prints(unpack(tmp_path / f"out/app-rocm-{name}", tmp_path / name)) == RESULTS[name]
 
 
 def test_parts_keep_to_the_limit(tmp_path, app):

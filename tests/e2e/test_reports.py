@@ -43,6 +43,8 @@ MEASURE = """document.body.textContent = JSON.stringify([...document.querySelect
     links: shown('nav a').map(link => link.textContent),
     facts: Object.fromEntries(shown('dt').map(term => [term.textContent, term.nextElementSibling.textContent])),
     back_ends: shown('.back-ends td').map(cell => cell.textContent),
+    ...Object.fromEntries(['libraries', 'shaking', 'licences'].map(name => [name, Object.fromEntries(
+      shown(`.${name} tr`).map(row => [row.cells[0].textContent, [...row.cells].slice(1).map(cell => cell.textContent)]))])),
     of_this_machine: shown('.host .finding code').map(code => code.textContent),
     gaps: shown('.matrix td.no').length,
     bars: shown('.bar').map(bar => box(bar).width),
@@ -72,6 +74,10 @@ def test_page_of_a_rocm_wheel(tmp_path, small):
     assert {"small._ext", "libamdhip64.so.5", "libLLVM-15.so.1"} <= set(wide["labels"])
     assert wide["verdicts"][0].startswith("No errors") and wide["verdict_height"] > 70 and not wide["links"]
     assert wide["gaps"] == 3 and wide["bars"][0] > wide["bars"][1] > 50
+    assert wide["libraries"]["libamdhip64.so.5"][1] == "copied in by a repair"
+    assert "keeps its interface" in wide["shaking"]["libamdhip64.so.5"][1]
+    assert "of host code" in wide["shaking"]["libLLVM-15.so.1"][1]
+    assert wide["licences"]["librocrand.so.1"][2] == "copyright"
 
 
 def test_page_of_a_finished_wheel_with_back_ends(tmp_path):
@@ -87,8 +93,11 @@ def test_page_of_a_finished_wheel_with_back_ends(tmp_path):
         assert window["of_this_machine"] == ["not-installed"] and window["gaps"] == 0
 
 
-def test_page_draws_no_box_for_a_forwarder(bundled_small):
-    labels = re.findall(r"<text[^>]*>([^<]*)", rocwheel("audit", bundled_small, "--format", "html").stdout)
+def test_page_of_a_bundled_wheel_has_its_licences_and_no_box_for_a_forwarder(bundled_small):
+    page = rocwheel("audit", bundled_small, "--format", "html").stdout
+    assert ">inside the artifact<" in page and ">own<" not in page
+    assert re.search(r"(?s)Licences of the vendored libraries.*librocrand.so.1.*copyright", page)
+    labels = re.findall(r"<text[^>]*>([^<]*)", page)
     assert any(name.endswith("/libamdhip64.so") for name in names(bundled_small))
     assert "libamdhip64.so.5" in labels and "libamdhip64.so" not in labels
 

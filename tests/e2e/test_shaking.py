@@ -2,10 +2,12 @@
 
 import json
 import os
+import random
 import re
 import shutil
 import signal
 import struct
+import tomllib
 
 import pytest
 from support import generated
@@ -159,24 +161,31 @@ def test_a_name_in_the_tail_of_a_string_is_kept(tmp_path):
     assert run(output / "program").stdout == str(SPARE) and not holds(vendored(output, "v"), USED)
 
 
-def test_a_plug_in_from_outside_can_call_what_a_program_links(tmp_path):
+@pytest.mark.parametrize("is_added", [False, True])
+def test_a_plug_in_from_outside_can_call_what_a_program_links(tmp_path, is_added):
     shared = library(tmp_path, "v", TWO_FUNCTIONS)
     plug_in = library(tmp_path, "plug", calling("spare"), needs=[shared])
     code = '#include <dlfcn.h>\nint main(int n, char** a) { int (*f)() = dlsym(dlopen(a[1], 2), "f"); printf("%d", f() - v()); }'
-    assert run(shaken_app(tmp_path, [shared], code) / "program", plug_in).stdout == "1"
+    output = shaken_app(tmp_path, [shared], code)
+    if is_added:
+        output = install(wheel_on(tmp_path, [shared]), "--add-data", f"{tmp_path}/app:p", *QUICK) / "p"
+        (output / "program").chmod(0o755)
+    assert run(output / "program", plug_in).stdout == "1"
 
 
 MAP = """
 #include <cstdio>
 #include <map>
-static volatile int key;
 static int spare() { return 0x5A170002; }
 struct Loud { int (*call)() = spare; ~Loud() { puts("stopped"); } };
+// An address just before a table counts as naming it, and the start-up code takes that of the first variable.
+__attribute__((used)) static char before[64];
 %s
+__attribute__((used)) static char after[64];
 extern "C" int other() { return table.at(0)(); }
 extern "C" int v() { return %s; }
 """
-TABLE = "static const std::map<int, int (*)()> table = {{key, spare}%s};"
+TABLE = "static const std::map<int, int (*)()> table = {{0, spare}%s};"
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
@@ -192,8 +201,12 @@ TABLE = "static const std::map<int, int (*)()> table = {{key, spare}%s};"
 def test_an_initialiser_that_only_fills_a_dead_table_is_skipped(
     tmp_path, compiler, definition, result, stays
 ):
+    flags = [
+        "-O2",
+        "-Wl,-Bsymbolic",
+    ]  # A destructor that is known only by its slot in the GOT keeps the table.
     shared = library(
-        tmp_path, "v", MAP % (definition, result), compiler=compiler, language="c++", flags=["-O2"]
+        tmp_path, "v", MAP % (definition, result), compiler=compiler, language="c++", flags=flags
     )
     output = shaken_app(tmp_path, [shared], 'int main() { printf("%d", v()); }')
     assert run(output / "program").stdout == run(tmp_path / "app/program").stdout
@@ -305,17 +318,35 @@ def test_a_policy_can_ask_for_it_and_keep_symbols(tmp_path):
 
 
 def test_audit_estimates_it_and_says_why(tmp_path):
-    below = library(tmp_path, "below", returning(1, "b") + returning(SPARE, "spare"))
+    def bulky(name):
+        seeded = random.Random(name)
+        loads = "".join(f"movabs ${seeded.getrandbits(63)}, %rax;" for _ in range(400))
+        return f'int {name}(void) {{ asm("{loads}"); return 1; }}\n'
+
+    code = "".join(bulky(f"live{i}") + bulky(f"dead{i}") for i in range(50)) + returning(SPARE, "spare")
+    below = library(tmp_path, "below", code + returning("+".join(f"live{i}()" for i in range(50)), "b"))
     wheel = wheel_on(tmp_path, [library(tmp_path, "v", calling("b", "v"), needs=[below])])
     estimate = audit(wheel, "--shake")["shaking"]
     assert estimate["savings"][0]["library"] == "libbelow.so.1"
-    assert 0.5 < estimate["size"] / repair(wheel, "--shake").stat().st_size < 1.5
+    assert 0.8 < estimate["size"] / repair(wheel, "--shake").stat().st_size < 1.2
     for name, last in [("b", "b"), ("below", "libbelow.so.1")]:
         chain = rocwheel("audit", wheel, "--shake", "--why", name).stdout
         assert re.search(rf"p/ext\..*\n +v\n +libv.so.1\+0x\w+\n(.*\n)? +{last}\n", chain), chain
     assert "spare is not reachable" in rocwheel("audit", wheel, "--shake", "--why", "spare").stdout
 
 
+def test_an_audit_goes_on_where_a_repair_would_stop(two_functions, tmp_path):
+    shaken = repair(two_functions, "--shake", *QUICK)
+    shutil.rmtree(tmp_path / "lib")
+    result = rocwheel("audit", shaken, "--shake", "--json")
+    assert "what --shake would save is not estimated" in result.stderr
+    assert json.loads(result.stdout)["artifacts"][0]["shaking"] is None
+
+
 def test_trace_prints_the_symbols_that_were_looked_up(two_functions):
     code = "import ctypes, p; getattr(ctypes.CDLL(p.ext.__file__), 'spa' + 're')()"
-    assert 'keep_symbols = ["spare"]' in rocwheel("trace", two_functions, "--run", code).stdout
+    policy = two_functions.parent / "traced.toml"
+    policy.write_text(rocwheel("trace", two_functions, "--run", code).stdout)
+    assert tomllib.loads(policy.read_text())["keep_symbols"] == ["spare"]
+    assert "--keep-symbol spare" in refusal(two_functions, "--shake", "--run", code)
+    repair(two_functions, "--shake", "--policy", policy, "--run", code)

@@ -14,7 +14,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from support import gpu
+from support import generated, gpu
 from support.build import compile_library, compile_program, dll
 from support.tools import run
 from support.wheels import make_wheel
@@ -40,6 +40,32 @@ def elf_seeds(folder):
     ).read_bytes()
     yield gpu.stand_in_fat_library(
         folder / "libfat.so", [gpu.bundle({"gfx906": b"x" * 5000})], flags=SMALL
+    ).read_bytes()
+
+
+def reach_seeds(folder):
+    """Small libraries that between them have each way to reach a function, a unit of device code and a blob."""
+    ways = list(generated.WAYS)
+    for index, (compiler, linker) in enumerate(generated.TOOLCHAINS):
+        code = (
+            generated.PRELUDE + 'extern "C" APART int inner() { return zero; } extern "C" void skipped() {}\n'
+        )
+        for number, way in enumerate(ways[index :: len(generated.TOOLCHAINS)]):
+            support, call = generated.spell(way, number, "inner")
+            code += f'{support}\nextern "C" int live{number}() {{ return {call}; }} int dead{number}() {{ return {call}; }}\n'
+        flags = [*SMALL[:2], "-s", f"-fuse-ld={linker}", *(["-Wl,-z,noseparate-code"] * (linker == "bfd"))]
+        yield compile_library(
+            folder / "libways.so", code, flags=flags, compiler=compiler, language="c++"
+        ).read_bytes()
+    code = """
+    void stub(void) {} void* handle = stub; void* live(void) { return &handle; } static void* unit;
+    __attribute__((constructor)) static void start(void) {
+      unit = __hipRegisterFatBinary(wrappers); __hipRegisterFunction(unit, &handle, "stub"); }
+    static struct { char text[8]; int size; } header = {"BLOB", 8};
+    void blob(void** text, void** size) { *text = header.text; *size = &header.size; }"""
+    bundles = [gpu.bundle({"gfx906": b"x"}, alignment=8)]
+    yield gpu.stand_in_fat_library(
+        folder / "libunit.so", bundles, code, flags=[*SMALL, "-Wl,-Bsymbolic"]
     ).read_bytes()
 
 
@@ -142,6 +168,7 @@ def audit_seeds(folder):
 SEEDS = {
     "audit": audit_seeds,
     "elf": elf_seeds,
+    "reach": reach_seeds,
     "pe": pe_seeds,
     "bundles": bundle_seeds,
     "loader-cache": cache_seeds,

@@ -6,8 +6,10 @@
 #include <map>
 #include <string>
 
+#include "elf/debug.hpp"
 #include "gpu/cuda.hpp"
 #include "gpu/loose_code.hpp"
+#include "gpu/slim.hpp"
 #include "rocwheel/bundle/python.hpp"
 #include "rocwheel/bundle/undo.hpp"
 #include "rocwheel/elf/edit.hpp"
@@ -21,6 +23,7 @@
 #include "rocwheel/rocwheel.hpp"
 #include "rocwheel/scan/binary.hpp"
 #include "rocwheel/scan/loader_cache.hpp"
+#include "shake/libraries.hpp"
 
 namespace rocwheel::fuzz {
 
@@ -39,6 +42,8 @@ inline void elf_file(const std::string& bytes) {
   attempt([&] { elf::for_each_symbol(file, [](const elf::Symbol&) {}); });
   attempt([&] { elf::defined_versions(file); });
   attempt([&] { elf::find_load_faults(file); });
+  attempt([&] { elf::read_build_id(file); });
+  attempt([&] { std::ignore = elf::without_dwarf(file)->peek(0, io::kMiB); });
   attempt([&] {
     elf::Edit edit{file.linkage()};
     edit.linkage.soname = "libfuzzed.so";
@@ -56,6 +61,24 @@ inline void elf_file(const std::string& bytes) {
   const elf::Shrunk shrunk =
       elf::shrink_section(file, {code->name, io::from_bytes("", "x"), {{0, 0}}, {wrappers->address + 8}});
   if (shrunk.result) std::ignore = shrunk.result->peek(0, io::kMiB);
+}
+
+/// The library is there twice: once with exports that are kept, and once as what that needs.
+inline void shaken_library(const std::string& bytes) {
+  if (!elf::has_magic(bytes)) return;
+  const io::SourcePtr source = io::from_bytes("input", bytes);
+  const std::vector<reach::Library> libraries = {{.name = "upper",
+                                                  .source = source,
+                                                  .needs = {1},
+                                                  .kept = {"live*"},
+                                                  .skipped = {"skipped*"},
+                                                  .blobs = {{"blob", "BLOB"}},
+                                                  .lists_live_exports = true},
+                                                 {.name = "lower", .source = source}};
+  for (const reach::Outcome& outcome : reach::analyse(libraries, shake::conventions(), {"inner"}).outcomes) {
+    if (!outcome.stays_whole.empty() && !outcome.erasure.is_empty()) std::abort();
+    std::ignore = elf::erase(elf::File(source), outcome.erasure, {"a", "b"})->peek(0, io::kMiB);
+  }
 }
 
 inline void pe_file(const std::string& bytes) {
@@ -83,6 +106,11 @@ inline void device_code(const std::string& bytes) {
     if (bundle.plain_size > io::kMiB) return;  // Slow, and no different.
     gpu::code_object_version(section, bundle);
   }
+  attempt([&] {
+    const gpu::Slimming slimming{
+        section, &listing, {}, {bytes.size() % 2 == 0 ? gpu::Choices{} : gpu::parse_choices("gfx90a")}};
+    gpu::join_slimmed(slimming, gpu::slim({slimming}, spool, 1)[0][0]);
+  });
   const gpu::Pruned pruned =
       gpu::prune(section, listing, gpu::parse_choices("gfx90a"), gpu::Packing::compact, spool);
   if (pruned.content && gpu::drops_any(gpu::list_bundles(pruned.content), gpu::parse_choices("gfx90a")))
@@ -167,7 +195,7 @@ inline const std::map<std::string, void (*)(const std::string&)>& targets() {
       {"elf", elf_file},         {"pe", pe_file},
       {"bundles", device_code},  {"loader-cache", loader_cache},
       {"wheel", wheel_metadata}, {"manifest", manifest},
-      {"audit", whole_audit}};
+      {"audit", whole_audit},    {"reach", shaken_library}};
   return all;
 }
 

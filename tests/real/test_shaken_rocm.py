@@ -1,8 +1,8 @@
 """--shake on ROCm 7.2: the sizes, and the values under AMD's emulator with the root's ROCm hidden."""
 
 import pytest
-from support import cupy, rocm7
-from support.tools import FIXTURES
+from support import cupy, llama, rocm7
+from support.tools import FIXTURES, PROGRAM, run
 from support.wheels import make_wheel, names, unzip
 
 PYPI_LIMIT = 100 * 2**20
@@ -114,3 +114,23 @@ def test_libraries_with_files_of_their_own_compute_right_values(once, library, g
         return rocm7.repair(wheel, "--gfx", gpu, "--shake", "-z1", "--verify", "none", to=folder / "out")
 
     emulate(once(f"shaken-{library}", make), gpu, loading(deferred) + "import p; assert p.call() == 0")
+
+
+@LOADING
+def test_llama_cpp_writes_the_same_words(once, tmp_path, emulator, deferred):
+    def shake(folder):
+        flags = ["--gfx", "gfx1100", "--shake", "--verify", "none", "-w", folder / "out"]
+        run(*llama.without_ggml(), PROGRAM, "repair", llama.application(folder / "llama"), *flags)
+        return folder / "out/llama"
+
+    def write_unbundled(folder):
+        words, _ = llama.write_words("llama-completion", folder, emulator, hidden=False)
+        (folder / "words").write_text(" ".join(words))
+        return folder / "words"
+
+    top, variables = once("shaken-llama", shake), [f"HIP_ENABLE_DEFERRED_LOADING={deferred}"]
+    assert not list(top.rglob("librocsolver*"))
+    words, _ = llama.write_words(
+        top / "llama-completion", tmp_path, emulator, hidden=True, variables=variables
+    )
+    assert len(words) == 5 and words == once("llama-words", write_unbundled).read_text().split()

@@ -109,12 +109,16 @@ def mark(number):
     return 0x5A170000 + number
 
 
+def spell(way, number, callee):
+    """What stands before the caller, and its call. No two uses in a file may have the same number."""
+    return tuple(re.sub("@(?!PLT)", str(number), text).replace("CALLEE", callee) for text in WAYS[way])
+
+
 def _function(rng, number, callees, is_exported):
     before, calls = "", []
     for callee in callees:
         ways = [way for way in WAYS if way != "dlsym" or is_exported[callee]]
-        texts = (re.sub("@(?!PLT)", str(callee), text) for text in WAYS[rng.choice(ways)])
-        support, call = (text.replace("CALLEE", f"f{callee}") for text in texts)
+        support, call = spell(rng.choice(ways), callee, f"f{callee}")
         before += support + "\n"
         calls.append(f"sum += {call};")
     body = f'int sum = 0; volatile int mark = {mark(number)}; printf("%d\\n", mark); {" ".join(calls)}'

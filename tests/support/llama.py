@@ -91,7 +91,7 @@ def model(path):
     return path
 
 
-def write_words(program, folder, emulator, *, hidden):
+def write_words(program, folder, emulator, *, hidden, variables=()):
     """Has llama-completion write on an emulated gfx1100. Returns the words, and its log."""
     flags = [
         "-m",
@@ -109,7 +109,13 @@ def write_words(program, folder, emulator, *, hidden):
         "256",
     ]
     result = run(
-        *rocm7.emulating(emulator, "gfx1100", folder), program, *flags, "--no-warmup", "-v", hidden=hidden
+        *rocm7.emulating(emulator, "gfx1100", folder),
+        *variables,
+        program,
+        *flags,
+        "--no-warmup",
+        "-v",
+        hidden=hidden,
     )
     assert re.search(r"offloaded 2/2 layers to GPU", result.stderr), result.stderr
     return result.stdout.split(), result.stderr

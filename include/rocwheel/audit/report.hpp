@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "rocwheel/audit/findings.hpp"
+#include "rocwheel/audit/savings.hpp"
 #include "rocwheel/audit/targets.hpp"
 #include "rocwheel/policy/releases.hpp"
 #include "rocwheel/scan/compatibility.hpp"
@@ -36,6 +37,12 @@ struct Library {
   std::string module = {};                            ///< The dotted name of an extension module.
   policy::Action treatment = policy::Action::vendor;  ///< What `action` spells, unless `is_own`.
   bool from_host = false;  ///< For a finished artifact: its path and size, or all of it, are this machine's.
+};
+
+/// A library that a repair vendored, or would.
+struct Licensed {
+  std::string name, version, licence;
+  Strings texts = {};  ///< The licence files that go with it.
 };
 
 /// Where a finished artifact gets its ROCm.
@@ -91,6 +98,8 @@ struct Report {
   Strings cuda_targets = {};          ///< Those that every binary with CUDA code has, outside the back ends.
   std::optional<HostView> host = {};  ///< Set if the artifact was judged by itself.
   scan::ReleaseClaim compiled_by = {};  ///< As the graph's.
+  std::vector<Licensed> licences = {};
+  std::optional<ShakingEstimate> shaking = {};
 
   [[nodiscard]] std::size_t count(policy::Severity severity) const;
   [[nodiscard]] std::map<gpu::Target, std::uint64_t> bytes_by_target() const;

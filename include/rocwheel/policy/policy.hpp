@@ -142,6 +142,8 @@ struct Policy {
   /// Globs for the members whose device code, which no binary registers, every GPU needs, or none does.
   Strings required_kernels = {}, optional_kernels = {};
   Strings excluded_data = {};  ///< Globs for the data files that a repair is not to add.
+  bool shake = false;          ///< Drop from the vendored files what the artifact cannot reach.
+  Strings keep_symbols = {};   ///< Globs of the exports that stay all the same.
 
   [[nodiscard]] bool is_loaded_first(const std::string& library) const;
   /// The catalogue's entry, whether or not this policy uses the catalogue.

@@ -67,7 +67,8 @@ struct Repair {
   Strings projects = {};
   /// `gpus`, with the settings or members named wherever the code does not serve them all.
   Strings served = {};
-  std::string glibc = {};  ///< The oldest that an application for Linux runs with.
+  std::string glibc = {};                   ///< The oldest that an application for Linux runs with.
+  std::vector<audit::Saving> savings = {};  ///< With --shake, for a whole output or a main wheel.
 
   [[nodiscard]] bool is_companion() const { return role != Role::whole && role != Role::main; }
 };

@@ -124,6 +124,7 @@ struct Node {
   bool calls_dlopen = false;        ///< And so may ask for a vendored library under one of its usual names.
   bool is_named_in_python = false;  ///< By a file that uses ctypes or cffi.
   Strings destinations = {};        ///< For a binary that the user adds as data.
+  bool lacks_exports = false;       ///< It is shaken, and so must not answer to a usual name.
 
   [[nodiscard]] bool is_own() const { return location.space == Space::artifact; }
   [[nodiscard]] bool is_vendored() const { return shipped && !is_own(); }

@@ -1,5 +1,5 @@
-// Tells `rocwheel trace` of each call to dlopen. The loader's audit interface says nothing of a call that
-// names a library which is loaded already.
+// Tells `rocwheel trace` of each call to dlopen and dlsym. The loader's audit interface says nothing of a
+// call that names a library which is loaded already.
 
 #include <dlfcn.h>
 
@@ -17,7 +17,23 @@ using Open = void*(const char* name, int flags);
   return reinterpret_cast<Open*>(dlsym(RTLD_NEXT, "dlopen"));
 }
 
+using Find = void*(void* library, const char* name);
+
+/// dlsym cannot be asked for itself. Its version is that of glibc 2.34, or of the architecture's first glibc.
+[[gnu::noinline]] Find* report_and_find_dlsym(const char* name) {
+  report_pair(Event::symbol_sought, name, "");
+  for (const char* version : {"GLIBC_2.34", "GLIBC_2.2.5", "GLIBC_2.17"}) {
+    if (void* next = dlvsym(RTLD_NEXT, "dlsym", version)) return reinterpret_cast<Find*>(next);
+  }
+  std::abort();
+}
+
 }  // namespace
+
+ROCWHEEL_EXPORT void* hook_dlsym(void* library, const char* name) asm("dlsym");
+
+/// RTLD_NEXT and RTLD_DEFAULT depend on the file that dlsym returns to, so this must end in a tail call.
+void* hook_dlsym(void* library, const char* name) { return report_and_find_dlsym(name)(library, name); }
 
 ROCWHEEL_EXPORT void* hook_dlopen(const char* name, int flags) asm("dlopen");
 

@@ -94,6 +94,7 @@ enum class Event : std::uint8_t {
   absent,               ///< A file that the artifact does not have; who asked.
   loaded,               ///< In a trace: a library's path; who asked.
   dlopened,             ///< In a trace: what dlopen was given; who called it.
+  symbol_sought,        ///< In a trace: what dlsym was given; nothing.
   opened,               ///< In a trace: a file; who opened it.
   ran,                  ///< In a trace: a program; who ran it.
   hip_runtime,          ///< The path of one that is loaded.
