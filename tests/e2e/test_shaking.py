@@ -201,10 +201,8 @@ TABLE = "static const std::map<int, int (*)()> table = {{0, spare}%s};"
 def test_an_initialiser_that_only_fills_a_dead_table_is_skipped(
     tmp_path, compiler, definition, result, stays
 ):
-    flags = [
-        "-O2",
-        "-Wl,-Bsymbolic",
-    ]  # A destructor that is known only by its slot in the GOT keeps the table.
+    # A table also stays if its destructor is loaded from the GOT, or its address is held across a branch.
+    flags = ["-O2", "-fno-inline", "-Wl,-Bsymbolic"]
     shared = library(
         tmp_path, "v", MAP % (definition, result), compiler=compiler, language="c++", flags=flags
     )
