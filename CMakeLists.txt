@@ -80,7 +80,8 @@ endforeach()
 target_compile_definitions(rocwheel_reach PRIVATE ROCWHEEL_REACH_DIGEST="${reach_digest}")
 # It visits every live instruction, which unoptimised takes minutes.
 target_compile_options(rocwheel_reach PRIVATE -O2)
-rocwheel_layer(archive USES io WITH PkgConfig::libzip PkgConfig::libarchive PkgConfig::libdeflate PkgConfig::zlib_ng)
+rocwheel_layer(archive USES io WITH PkgConfig::libzip PkgConfig::libarchive PkgConfig::libdeflate PkgConfig::zlib_ng
+               PkgConfig::zstd)
 rocwheel_layer(policy USES io)
 # Its headers alone; see src/policy/table.hpp.
 target_include_directories(rocwheel_policy SYSTEM PRIVATE $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)

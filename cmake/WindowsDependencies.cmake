@@ -29,5 +29,7 @@ set(XXHASH_INCLUDE_DIR ${ROCWHEEL_WINDOWS_TOOLS}/headers)
 add_compile_definitions(FMT_HEADER_ONLY SPDLOG_FMT_EXTERNAL LIBARCHIVE_STATIC ZIP_STATIC NOMINMAX WIN32_LEAN_AND_MEAN)
 # A folder's unit has more sections than a plain object file can number.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wa,-mbig-obj>)
+# Without -O2 these two misjudge the standard library. The Linux build has them.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-dangling-pointer> $<$<COMPILE_LANGUAGE:CXX>:-Wno-maybe-uninitialized>)
 # Threads get the stack that they have on Linux.
 add_link_options(-static -s LINKER:--gc-sections,--no-insert-timestamp,--stack,8388608)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import logging
 import os
@@ -12,12 +13,25 @@ from typing import Sequence
 
 from rocwheel._results import Error, Json, read_checks, read_findings
 
-PROGRAM = Path(__file__).resolve().parent / "bin" / "rocwheel"
+PROGRAM = (
+    Path(__file__).resolve().parent / "bin" / ("rocwheel.exe" if sys.platform == "win32" else "rocwheel")
+)
+SECONDS_TO_CLEAN_UP = 10
 
 
 def environment() -> dict[str, str]:
     """The program verifies with the interpreter that launched it, if that suits the wheel."""
     return {**os.environ, "ROCWHEEL_LAUNCHED_BY": sys.executable}
+
+
+def _stop(process: subprocess.Popen[str]) -> None:
+    """Lets it remove its partial output, which subprocess.run would not."""
+    if sys.platform == "win32":
+        # There, terminate() kills. If Ctrl+C is the cause, the program has had it too.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.communicate(timeout=SECONDS_TO_CLEAN_UP)
+    process.terminate()
+    process.communicate()
 
 
 def run_for_text(arguments: Sequence[str]) -> str:
@@ -34,9 +48,7 @@ def run_for_text(arguments: Sequence[str]) -> str:
         try:
             output, messages = process.communicate()
         except BaseException:
-            # SIGTERM lets it remove its partial output. subprocess.run would send SIGKILL.
-            process.terminate()
-            process.communicate()
+            _stop(process)
             raise
     if process.returncode != 0:
         raise _failure(process.returncode, output, messages.strip())

@@ -129,7 +129,7 @@ def _backend_hook(name: str) -> Any:
 def _require_policies_inside(sdist: Path) -> None:
     """Without a file that its settings name, no installer could build from it."""
     with tarfile.open(sdist) as archive:
-        held = {name.partition("/")[2] for name in archive.getnames()}
+        held = {os.path.normpath(name.partition("/")[2]) for name in archive.getnames()}
     for policy in _project.as_list(_project.read_table().get("policy")):
         if os.path.isfile(policy) and not os.path.isabs(policy) and os.path.normpath(policy) not in held:
             sdist.unlink()
@@ -202,12 +202,12 @@ def _several_wheels_error() -> Error:
 
 
 def _describe(output: Output, name: Path) -> None:
-    print(f"rocwheel: {name}  {output.size / 1e6:.1f} MB, policy {output.policy}")
-    for check in output.checks:
-        print(f"  {check.name:8}  {check.status:7}  {check.detail}")
+    lines = [f"rocwheel: {name}  {output.size / 1e6:.1f} MB, policy {output.policy}"]
+    lines += [f"  {check.name:8}  {check.status:7}  {check.detail}" for check in output.checks]
     if output.projects:
-        print(f"  Register these names before you publish it: {' '.join(output.projects)}")
-    sys.stdout.flush()
+        lines.append(f"  Register these names before you publish it: {' '.join(output.projects)}")
+    encoding = sys.stdout.encoding or "utf-8"  # A pipe on Windows has a code page, which lacks most letters.
+    print("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def _dist_info(archive: zipfile.ZipFile) -> str:

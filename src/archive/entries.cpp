@@ -23,6 +23,8 @@ Entries::Entries(io::SourcePtr file, Names names)
   archive_read_support_format_ar(handle_.get());
   archive_read_support_format_cpio(handle_.get());
   archive_read_support_format_zip(handle_.get());
+  // Windows' libarchive would take a name that states no encoding for one of DOS's.
+  if (io::host_is_windows()) archive_read_set_options(handle_.get(), "hdrcharset=UTF-8");
   archive_read_set_seek_callback(handle_.get(), seek);
   check(archive_read_open(handle_.get(), this, nullptr, refill, nullptr));
 }

@@ -2,6 +2,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <zstd.h>
 
 #include "io/file_system.hpp"
 #include "io/system.hpp"
@@ -38,23 +39,59 @@ Ledger write_members(const Contents& contents, const WriteOptions& options, cons
   return ledger;
 }
 
-/// Where libarchive writes.
-struct TarFile {
-  io::Descriptor descriptor;
-  std::uint64_t size = 0;
-  std::exception_ptr failure = {};
+/// Where libarchive writes. zstd's frame is made here, since libarchive's differs between its releases.
+class TarFile {
+ public:
+  TarFile(const std::string& path, bool is_zstd) : descriptor_(path, io::Descriptor::Access::create) {
+    if (!is_zstd) return;
+    zstd_.reset(ZSTD_createCCtx());
+    if (!zstd_) throw std::bad_alloc();
+    ZSTD_CCtx_setParameter(zstd_.get(), ZSTD_c_checksumFlag, 1);
+    packed_.resize(ZSTD_CStreamOutSize());
+  }
 
   static la_ssize_t append(::archive* /*handle*/, void* state, const void* bytes, std::size_t count) {
     auto& self = *static_cast<TarFile*>(state);
     try {
-      self.descriptor.write_at(self.size, {static_cast<const char*>(bytes), count});
+      const std::string_view text(static_cast<const char*>(bytes), count);
+      self.zstd_ ? self.pack(text, ZSTD_e_continue) : self.write(text);
     } catch (...) {  // An exception must not pass through C.
-      self.failure = std::current_exception();
+      self.failure_ = std::current_exception();
       return -1;
     }
-    self.size += count;
     return static_cast<la_ssize_t>(count);
   }
+
+  void rethrow_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+  void close() {
+    if (zstd_) pack("", ZSTD_e_end);
+    descriptor_.close();
+  }
+
+ private:
+  void write(std::string_view bytes) {
+    descriptor_.write_at(std::exchange(size_, size_ + bytes.size()), bytes);
+  }
+
+  void pack(std::string_view bytes, ZSTD_EndDirective directive) {
+    ZSTD_inBuffer input = {bytes.data(), bytes.size(), 0};
+    for (std::size_t left = 1; directive == ZSTD_e_end ? left != 0 : input.pos < input.size;) {
+      ZSTD_outBuffer output = {packed_.data(), packed_.size(), 0};
+      left = ZSTD_compressStream2(zstd_.get(), &output, &input, directive);
+      if (ZSTD_isError(left) != 0)
+        fail("{}: cannot write it: {}", descriptor_.path(), ZSTD_getErrorName(left));
+      write({packed_.data(), output.pos});
+    }
+  }
+
+  io::Descriptor descriptor_;
+  std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> zstd_{nullptr, ZSTD_freeCCtx};
+  std::string packed_;
+  std::uint64_t size_ = 0;
+  std::exception_ptr failure_;
 };
 
 }  // namespace
@@ -86,21 +123,20 @@ Ledger write_folder(const std::string& path, const Contents& contents, const Wri
 Ledger write_tar(const std::string& path, const std::string& name, const Contents& contents,
                  const WriteOptions& options) {
   const io::ThreadLocale locale(io::ThreadLocale::Text::utf8);  // libarchive converts names from it.
-  TarFile file{{path, io::Descriptor::Access::create}};
+  const std::string extension = io::lower(name.substr(name.rfind('.')));
+  TarFile file(path, extension.ends_with("zst"));
   const std::unique_ptr<::archive, int (*)(::archive*)> tar(archive_write_new(), archive_write_free);
   const auto check = [&](la_ssize_t status) {
     if (status >= 0 || status == ARCHIVE_WARN) return;
-    if (file.failure) std::rethrow_exception(file.failure);
+    file.rethrow_failure();
     const char* cause = archive_error_string(tar.get());
     fail("{}: cannot write it: {}", path, cause != nullptr ? cause : "libarchive gives no cause");
   };
-  const std::string extension = io::lower(name.substr(name.rfind('.')));
   if (extension.ends_with("gz")) {
     archive_write_add_filter_gzip(tar.get());
     archive_write_set_filter_option(tar.get(), "gzip", "timestamp", nullptr);
   }
   if (extension.ends_with("xz")) archive_write_add_filter_xz(tar.get());
-  if (extension.ends_with("zst")) archive_write_add_filter_zstd(tar.get());
   if (extension.ends_with("bz2")) archive_write_add_filter_bzip2(tar.get());
   archive_write_set_format_pax_restricted(tar.get());
   archive_write_set_bytes_in_last_block(tar.get(), 1);  // No padding, which is for tapes.
@@ -114,7 +150,7 @@ Ledger write_tar(const std::string& path, const std::string& name, const Content
     archive_entry_set_filetype(entry.get(), is_file                             ? AE_IFREG
                                             : member.type == Member::Type::link ? AE_IFLNK
                                                                                 : AE_IFDIR);
-    archive_entry_set_perm(entry.get(), member.mode);
+    archive_entry_set_perm(entry.get(), static_cast<std::uint16_t>(member.mode));
     archive_entry_set_mtime(entry.get(), options.time, 0);
     archive_entry_set_size(entry.get(), is_file ? static_cast<la_int64_t>(member.content->size()) : 0);
     if (member.type == Member::Type::link)
@@ -123,7 +159,7 @@ Ledger write_tar(const std::string& path, const std::string& name, const Content
     return [&](std::string_view bytes) { check(archive_write_data(tar.get(), bytes.data(), bytes.size())); };
   });
   check(archive_write_close(tar.get()));
-  file.descriptor.close();
+  file.close();
   return ledger;
 }
 

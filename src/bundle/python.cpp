@@ -183,6 +183,7 @@ std::string make_loader(const plan::Loader& loader, const std::string& distribut
                                    {"libraries", loader.libraries},
                                    {"runtimes", loader.runtimes},
                                    {"folders", loader.folders},
+                                   {"extends_path", 1},
                                    {"preloads", loader.preloads},
                                    {"first_imports", loader.first_imports},
                                    {"variables", variables},

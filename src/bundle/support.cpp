@@ -91,6 +91,7 @@ std::string make_gpus_module(const scan::Graph& graph, const Strings& pruned_for
                        {{"served", list_served(graph, pruned_for)},
                         {"known", brings_runtime ? facts.list_known(graph.release) : Strings{}},
                         {"integrated", facts.integrated},
+                        {"pci_ids", graph.is_windows() ? facts.pci_ids : std::map<std::string, Strings>{}},
                         {"override_keeps_major", graph.release >= facts.override_keeps_major_since ? 1 : 0}});
 }
 

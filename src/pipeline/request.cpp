@@ -1,5 +1,6 @@
 #include "request.hpp"
 
+#include "io/system.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/policy/platforms.hpp"
 #include "split/layout.hpp"
@@ -102,6 +103,8 @@ api::RepairRequest interpret(api::RepairRequest request) {
 }
 
 void validate(const verify::Options& checks) {
+  if (io::host_is_windows() && (checks.runs_on_virtual_gpu || !checks.emulate.empty()))
+    refuse("--virtual-gpu and --emulate stand in for Linux's driver, and so need rocwheel on Linux");
   if (checks.runs_on_virtual_gpu && !checks.emulate.empty())
     refuse("--virtual-gpu and --emulate each say what the code runs on. Drop one of them");
   if (!checks.has_something_to_run() || checks.level >= verify::Level::load) return;

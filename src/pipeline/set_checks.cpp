@@ -51,10 +51,12 @@ std::vector<bool> match_real_gpus(const bundle::Manifest::Set::Device& device) {
 /// A device wheel is found by the GPU, as most users have it, or named by a variable, which makes the import
 /// load its libraries at once. The checks go the usual way unless this machine's GPU would stop them. The
 /// load check goes both.
-void choose_ways_to_import(const bundle::Manifest::Set::Device& device, verify::Options& options) {
+void choose_ways_to_import(const bundle::Manifest::Set::Device& device, bool is_for_windows,
+                           verify::Options& options) {
   const std::string variable(split::kDeviceVariable);
-  options.variables[variable] = "";
-  if (device.label.empty()) return;
+  // Which GPU a Windows machine has is known only to the import, and it may be for another wheel.
+  options.variables[variable] = is_for_windows ? device.label : "";
+  if (device.label.empty() || is_for_windows) return;
   options.variables_for_second_load = {{variable, device.label}};
   if (!has(match_real_gpus(device), false)) return;
   options.variables[variable] = device.label;
@@ -82,7 +84,8 @@ std::vector<Trial> list_trials(WheelSet& set, const verify::Options& options) {
     own.companions = set.companions_of(install);
     own.emulate.clear();
     own.pruned_for = install.device.gfx;
-    if (set.main().wheel) choose_ways_to_import(install.device, own);
+    if (const auto& wheel = set.main().wheel)
+      choose_ways_to_import(install.device, wheel->name.platforms[0].starts_with("win"), own);
   }
   share_out_emulation(options.emulate, trials);
   share_out_code(trials);

@@ -3,6 +3,7 @@
 #include "audit/viewpoint.hpp"
 #include "borrowing.hpp"
 #include "estimates.hpp"
+#include "io/system.hpp"
 #include "pipeline/additions.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/path.hpp"
@@ -44,6 +45,9 @@ Subject start_subject(const api::RepairRequest& request, const Input& input,
                              .rules = list_rules(request.inputs.policy),
                              .allow_mixed_rocm = policy->allow_mixed_rocm,
                              .runtime_from_driver = policy->runtime_from_driver};
+  for (bundle::Manifest::Rule& rule : subject.manifest.policy.rules) {
+    if (rule.flag == "--add-data" || rule.flag == "--include") rule.pattern = io::portable_path(rule.pattern);
+  }
   subject.manifest.settings = digest_settings(subject);
   return subject;
 }

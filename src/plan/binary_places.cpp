@@ -55,6 +55,9 @@ std::optional<std::string> folder_of_programs(const Planning& inputs) {
 
 std::string choose_libs_folder(const Planning& inputs) {
   if (!inputs.options.libs_folder.empty()) return inputs.options.libs_folder;
+  if (inputs.graph.is_windows() && !inputs.artifact.wheel) {
+    if (std::optional<std::string> folder = choose_application_dll_folder(inputs)) return std::move(*folder);
+  }
   bool climbs = false;
   for (const Node& node : inputs.graph.nodes) {
     for (const scan::DataSet& set : node.data) {

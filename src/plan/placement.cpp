@@ -7,20 +7,31 @@
 namespace rocwheel::plan {
 namespace {
 
-void place_data(const Planning& inputs, Placement& placement) {
-  std::set<std::string> placed;
-  for (const auto& [id, path] : placement.binaries) {
-    const scan::Node& node = inputs.graph.nodes[id];
-    for (const scan::DataSet& set : node.data) {
-      for (const scan::DataFile& file : set.files) {
-        const std::string place = io::normal_path(io::join_path(io::parent_of(path), file.path));
-        if (!is_wanted(file.targets, gpus_for(inputs, placement.set, id))) {
-          if (node.is_own() && !file.member.empty()) placement.dropped_members.push_back(file.member);
-        } else if ((!node.is_own() || file.member.empty()) && placed.insert(place).second) {
-          placement.data.push_back({place, id, &file});  // Several libraries may share one kpack archive.
-        }
+/// The data of the library `id`, for its file at `path`. Several libraries may share one kpack archive.
+void place_data_beside(const Planning& inputs, scan::NodeId id, const std::string& path,
+                       std::set<std::string>& placed, Placement& placement) {
+  const scan::Node& node = inputs.graph.nodes[id];
+  const bool is_in_place = node.is_own() && path == placement.binaries.at(id);
+  for (const scan::DataSet& set : node.data) {
+    for (const scan::DataFile& file : set.files) {
+      const std::string place = io::normal_path(io::join_path(io::parent_of(path), file.path));
+      const bool is_there = node.is_own() && !file.member.empty() && (is_in_place || place == file.member);
+      if (!is_wanted(file.targets, gpus_for(inputs, placement.set, id))) {
+        if (is_in_place && is_there) placement.dropped_members.push_back(file.member);
+      } else if (!is_there && placed.insert(place).second) {
+        if (inputs.graph.is_windows()) check_room_for_data(inputs, path, place);
+        placement.data.push_back({place, id, &file});
       }
     }
+  }
+}
+
+void place_data(const Planning& inputs, Placement& placement) {
+  std::set<std::string> placed;
+  for (const auto& [id, path] : placement.binaries) place_data_beside(inputs, id, path, placed, placement);
+  for (const auto& [id, paths] : placement.copies) {
+    for (const std::string& path : inputs.graph.is_windows() ? paths : Strings{})
+      place_data_beside(inputs, id, path, placed, placement);
   }
 }
 
@@ -92,6 +103,7 @@ Placement place(const Planning& inputs, SetFolders set) {
   Placement placement{.set = std::move(set)};
   place_binaries(inputs, placement);
   place_added_binaries(inputs, placement);
+  if (inputs.graph.is_windows()) place_beside_programs(inputs, placement);
   place_data(inputs, placement);
   place_kernel_files(inputs, placement);
   place_additions(inputs, placement);

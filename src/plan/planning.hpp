@@ -78,7 +78,7 @@ struct Placement {
   Strings dropped_members = {};
   Strings warnings = {};
   std::vector<PrunedFile> pruned_files = {};
-  std::map<scan::NodeId, Strings> copies = {};  ///< The further places of a binary that the user adds.
+  std::map<scan::NodeId, Strings> copies = {};  ///< The further places of a binary.
 };
 
 Placement place(const Planning& inputs, SetFolders set = {});

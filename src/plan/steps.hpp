@@ -15,6 +15,13 @@ const gpu::Choices& gpus_for(const Planning& inputs, const SetFolders& set, scan
 /// Chooses the libraries' folder, and every file's name in it.
 void place_binaries(const Planning& inputs, Placement& placement);
 
+/// The folder from which a Windows application's DLLs are searched for; nothing if it gains none.
+std::optional<std::string> choose_application_dll_folder(const Planning& inputs);
+/// Moves or copies each DLL to where a Windows program will look for it.
+void place_beside_programs(const Planning& inputs, Placement& placement);
+/// Refuses a place beside a program from which a DLL would look for its data outside the artifact.
+void check_room_for_data(const Planning& inputs, const std::string& library, const std::string& data);
+
 /// Each says how the binaries find each other on its platform.
 void link_for_linux(const Planning& inputs, const Placement& placement, Plan& plan);
 void link_for_windows(const Planning& inputs, const Placement& placement, Plan& plan);

@@ -1,55 +1,94 @@
 // A PE file has no search path. Modules find their DLLs through folders that the Python loader adds, and a
-// program finds them only beside itself.
+// program finds them only beside itself; see windows_places.cpp.
 
 #include "rocwheel/io/path.hpp"
 #include "steps.hpp"
 
 namespace rocwheel::plan {
+namespace {
+
+bool is_shipped_link(const scan::Graph& graph, const scan::Edge& edge) {
+  return edge.target && graph.ships(edge) && edge.need.link != scan::Link::companion;
+}
+
+/// What the loader must do before Python imports or opens `root`.
+void prepare_for_python(const Planning& inputs, const Paths& paths, scan::NodeId root, Loader& loader) {
+  const scan::Graph& graph = inputs.graph;
+  const auto installed = [&](scan::NodeId id) { return inputs.artifact.installed_path(paths.at(id)); };
+  const auto is_placed = [&](const scan::Edge& edge) {
+    return edge.target && graph.ships(edge) && paths.contains(*edge.target);
+  };
+  for (const scan::NodeId id : graph.closure(root, is_placed)) {
+    // An import searches the module's own folder. A plain LoadLibrary, as with winmode=0, does not.
+    const std::string folder = io::parent_of(installed(id));
+    const bool is_searched = !graph.nodes[root].module.empty() && folder == io::parent_of(installed(root));
+    if (id != root && !is_searched) add_once(loader.folders, folder);
+    // A search by name looks in System32 before it looks on PATH, and the driver's runtime is there. A DLL
+    // that is already loaded is found by name whoever asks.
+    for (const scan::Edge& edge : graph.nodes[id].edges) {
+      if (!is_shipped_link(graph, edge)) continue;
+      const policy::Library* library = graph.target_of(edge)->decision.library;
+      if (edge.need.link != scan::Link::needed || (library != nullptr && library->windows_driver))
+        add_once(loader.preloads, installed(*edge.target));
+    }
+  }
+}
+
+/// Unless its user has turned long paths on, Windows neither installs nor opens a file past 259 characters.
+void warn_of_long_paths(const Planning& inputs, Plan& plan) {
+  constexpr std::size_t kLimit = 259, kUsualFolder = 100;
+  std::set<std::string> members;
+  for (const archive::Member& member : inputs.artifact.members) members.insert(member.path);
+  for (const std::string& member : plan.dropped_members) members.erase(member);
+  for (const Data& data : plan.data) members.insert(data.path);
+  for (const Binary& binary : plan.binaries) {
+    members.insert(binary.path);
+    members.insert(binary.copies.begin(), binary.copies.end());
+  }
+  const auto length_of = [&](const std::string& member) {
+    const auto starts_character = [](unsigned char byte) { return (byte & 0xC0U) != 0x80; };
+    return static_cast<std::size_t>(
+        std::ranges::count_if(inputs.artifact.installed_path(member), starts_character));
+  };
+  std::erase_if(members,
+                [&](const std::string& member) { return kUsualFolder + 1 + length_of(member) <= kLimit; });
+  if (members.empty()) return;
+  const std::string& longest = *std::ranges::max_element(members, {}, length_of);
+  plan.warnings.push_back(
+      fmt::format("{} will pass Windows' limit of {} characters in a usual install. The longest, {}, leaves "
+                  "{} for the folder that it is installed in. "
+                  "Shorten the names, or tell users to turn on long paths",
+                  io::count_of(members.size(), "path"), kLimit, longest,
+                  kLimit - std::min(kLimit, length_of(longest) + 1)));
+}
+
+}  // namespace
 
 void link_for_windows(const Planning& inputs, const Placement& placement, Plan& plan) {
   const Paths& paths = placement.binaries;
   const scan::Graph& graph = inputs.graph;
-  const auto installed = [&](scan::NodeId id) { return inputs.artifact.installed_path(paths.at(id)); };
-  const auto shipped = [&](const scan::Edge& edge) {
-    return graph.ships(edge) && edge.need.link != scan::Link::companion;
-  };
-  std::map<scan::NodeId, Binary> binaries;
   for (const auto& [id, path] : paths) {
-    Binary& binary = binaries[id] = {id, path};
-    for (const scan::Edge& edge : graph.nodes[id].edges) {
-      if (!edge.target || !shipped(edge)) continue;
+    const scan::Node& node = graph.nodes[id];
+    Binary& binary = plan.binaries.emplace_back(Binary{id, path});
+    if (placement.copies.contains(id)) binary.copies = placement.copies.at(id);
+    for (const scan::Edge& edge : node.edges) {
+      if (!is_shipped_link(graph, edge)) continue;
       const std::string name = io::file_name(paths.at(*edge.target));
       if (io::lower(name) != io::lower(edge.need.name)) binary.change.renamed[edge.need.name] = name;
-      binary.change.clear_load_flags = graph.nodes[id].binary->confines_search;
+      binary.change.clear_load_flags = node.binary->confines_search;
     }
-  }
-  for (const auto& [root, path] : paths) {
-    const scan::Node& node = graph.nodes[root];
-    const bool by_program = node.binary->is_program || !inputs.artifact.wheel;
-    if (!node.is_root && !node.binary->is_program) continue;
-    for (const scan::NodeId id : graph.closure(root, shipped)) {
-      const std::string folder = io::parent_of(installed(id));
-      const bool is_elsewhere = folder != io::parent_of(installed(root));
-      if (is_elsewhere && by_program)
-        add_once(binaries.at(id).copies, io::join_path(io::parent_of(path), io::file_name(installed(id))));
-      if (is_elsewhere && !by_program) add_once(plan.loader.folders, folder);
-      if (by_program) continue;
-      // LoadLibrary by name does not search added folders, and System32's copy of the runtime would win.
-      // A DLL that is already loaded is found by name whoever asks.
-      for (const scan::Edge& edge : graph.nodes[id].edges) {
-        if (!edge.target || !shipped(edge)) continue;
-        const policy::Library* library = graph.nodes[*edge.target].decision.library;
-        if (edge.need.link == scan::Link::needed && (library == nullptr || !library->windows_driver))
-          continue;
-        add_once(plan.loader.preloads, installed(*edge.target));
-      }
-    }
+    if (inputs.artifact.wheel && (node.is_root || !node.destinations.empty()) && !node.binary->is_program)
+      prepare_for_python(inputs, paths, id, plan.loader);
   }
   for (const scan::Edge& edge : graph.included) {
-    if (edge.target && inputs.artifact.wheel)
-      add_once(plan.loader.folders, io::parent_of(installed(*edge.target)));
+    if (!edge.target || !inputs.artifact.wheel) continue;
+    add_once(plan.loader.folders, io::parent_of(inputs.artifact.installed_path(paths.at(*edge.target))));
+    prepare_for_python(inputs, paths, *edge.target, plan.loader);
+    const policy::Library* library = graph.target_of(edge)->decision.library;
+    if (library != nullptr && library->windows_driver)
+      add_once(plan.loader.preloads, inputs.artifact.installed_path(paths.at(*edge.target)));
   }
-  for (auto& [id, binary] : binaries) plan.binaries.push_back(std::move(binary));
+  warn_of_long_paths(inputs, plan);
 }
 
 }  // namespace rocwheel::plan

@@ -15,6 +15,9 @@ void read_runtime_facts(Table& root, RuntimeFacts& facts) {
   root.for_each_key("unknown_since", [&](Table& table, const std::string& release) {
     table.get(release, facts.unknown_since[io::parse_version(release)]);
   });
+  root.for_each_key("pci_ids", [&](Table& table, const std::string& processor) {
+    table.get(processor, facts.pci_ids[processor]);
+  });
   root.for_each_key("module_of", [&](Table& table, const std::string& driver) {
     table.get(driver, facts.module_of[io::parse_version(driver)]);
   });

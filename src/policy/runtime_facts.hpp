@@ -13,6 +13,7 @@ struct RuntimeFacts {
   io::Version override_keeps_major_since;
   std::map<io::Version, Strings> unknown_up_to, unknown_since;
   std::map<io::Version, std::string> module_of;
+  std::map<std::string, Strings> pci_ids;
 
   /// The processors that the runtime of a release may know. None for a release that the facts do not reach.
   [[nodiscard]] Strings list_known(io::Version release) const;

@@ -17,14 +17,11 @@ struct Interpreter {
   unsigned minor = 0;
 };
 
-std::optional<Interpreter> identify_interpreter(const std::string& name) {
-  const std::string program = name.empty() ? "" : io::find_program(name);
-  if (program.empty()) return std::nullopt;
+std::optional<Interpreter> ask_interpreter(const RunPython& run) {
   const std::string code =
       "import sys; print('\\n'.join(['', sys.executable, sys.implementation.name, str(sys.version_info[1]), "
       "getattr(sys, 'abiflags', '') + '.']))";
-  const io::Outcome outcome = io::run(
-      {.arguments = {program, "-I", "-X", "utf8", "-c", code}, .timeout_seconds = kSecondsForPythonToStart});
+  const io::Outcome outcome = run({"-I", "-X", "utf8", "-c", code});
   const Strings lines = io::words(outcome.output, "\r\n");
   if (!outcome.ok() || lines.size() < 4) return std::nullopt;
   const auto last = lines.end() - 4;
@@ -32,6 +29,19 @@ std::optional<Interpreter> identify_interpreter(const std::string& name) {
                      .kind = last[1] == "pypy" ? "pp" : "cp",
                      .abi_flags = last[3].substr(0, last[3].size() - 1),
                      .minor = static_cast<unsigned>(io::parse_number(last[2]).value_or(0))};
+}
+
+std::optional<Interpreter> identify_interpreter(const std::string& name) {
+  const std::string program = name.empty() ? "" : io::find_program(name);
+  if (program.empty()) return std::nullopt;
+  return ask_interpreter([&](Strings arguments) {
+    arguments.insert(arguments.begin(), program);
+    return io::run({.arguments = arguments, .timeout_seconds = kSecondsForPythonToStart});
+  });
+}
+
+[[noreturn]] void refuse_interpreter(const std::string& named) {
+  refuse("--python {}: this is not a Python 3 that runs. Name an interpreter", named);
 }
 
 bool can_import(const Interpreter& python, const archive::WheelName& wheel) {
@@ -69,9 +79,14 @@ Interpreters find_interpreters(const std::string& named, const std::optional<arc
     if (found.usual.empty()) found.usual = python->path;
     if (!wheel || can_import(*python, wheel->name)) return {found.usual, python->path};
   }
-  if (found.usual.empty() && !named.empty())
-    refuse("--python {}: this is not a Python 3 that runs. Name an interpreter", named);
+  if (found.usual.empty() && !named.empty()) refuse_interpreter(named);
   return found;
+}
+
+bool suits(const std::string& named, const RunPython& run, const std::optional<archive::Wheel>& wheel) {
+  const std::optional<Interpreter> python = ask_interpreter(run);
+  if (!python) refuse_interpreter(named);
+  return !wheel || can_import(*python, wheel->name);
 }
 
 Strings list_site_folders(const std::string& named, const std::optional<archive::Wheel>& wheel) {

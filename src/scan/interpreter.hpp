@@ -3,6 +3,7 @@
 // The Python that a command works with: it imports the wheel, and its environment has the providers.
 
 #include "rocwheel/archive/wheel.hpp"
+#include "rocwheel/io/process.hpp"
 
 namespace rocwheel::scan {
 
@@ -16,5 +17,10 @@ Interpreters find_interpreters(const std::string& named, const std::optional<arc
 
 /// The folders that those interpreters import from, the suited one's first. `named` may be a Windows Python.
 Strings list_site_folders(const std::string& named, const std::optional<archive::Wheel>& wheel);
+
+/// Starts an interpreter with these arguments.
+using RunPython = std::function<io::Outcome(Strings)>;
+/// For an interpreter that only the caller can start. Refuses one that does not run.
+bool suits(const std::string& named, const RunPython& run, const std::optional<archive::Wheel>& wheel);
 
 }  // namespace rocwheel::scan

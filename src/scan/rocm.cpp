@@ -169,6 +169,7 @@ std::vector<Install> installs_in_usual_places(const Host& host, const std::strin
     const std::string prefix = host.environment(variable);
     if (prefix.empty()) continue;
     add(prefix, "lib/python3*/site-packages/" + releases().pip_folders[0]);
+    add(prefix, "Lib/site-packages/" + releases().pip_folders[0]);
     if (!version_in_name(host, prefix + "/conda-meta", releases().runtime_packages).empty()) add(prefix, "");
   }
   return installs;

@@ -16,6 +16,7 @@ class WindowsLoader final : public Loader {
     append(folders_, rocm.chosen);
     append(folders_, host_places(options.only_paths.value_or(io::split_paths(host.environment("PATH"))),
                                  SearchRule::program_path));
+    append(folders_, rocm.usual);
   }
 
   [[nodiscard]] std::vector<Place> places(const Loaded& requester,
@@ -57,7 +58,7 @@ class WindowsLoader final : public Loader {
 }  // namespace
 
 std::unique_ptr<Loader> make_windows_loader(const Host& host, const Options& options, RocmFolders rocm) {
-  rocm.usual.clear();  // They hold ROCm for Linux.
+  if (!io::host_is_windows()) rocm.usual.clear();  // They hold ROCm for Linux.
   return std::make_unique<WindowsLoader>(host, options, rocm);
 }
 

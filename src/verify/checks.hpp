@@ -54,11 +54,10 @@ Check skipped(Kind kind, std::string reason);
 std::string quote_output(const std::string& output);
 
 class CleanRoom;
+class Room;
 
 Check check_static(const Subject& subject);
-Check check_compile(const Subject& subject, const CleanRoom& room);
-/// The load check, or the run check, for a Windows artifact.
-Check check_under_wine(const Subject& subject, Kind kind);
+Check check_compile(const Subject& subject, const Room& room);
 
 struct LoadResult {
   Check check;

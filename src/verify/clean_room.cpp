@@ -1,6 +1,7 @@
 #include "clean_room.hpp"
 
 #include "facts.hpp"
+#include "io/system.hpp"
 #include "rocwheel/io/embedded.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/path.hpp"
@@ -107,7 +108,7 @@ std::pair<Pairs<Event>, io::Outcome> CleanRoom::start(Child child, const Pairs<J
   return {Pairs<Event>(io::read_if_present(variables[probe::kEventsVariable])), std::move(outcome)};
 }
 
-ProbeRun CleanRoom::run(const Pairs<Job>& job, const Gpu& gpu) const {
+ProbeRun CleanRoom::run_probe(const Pairs<Job>& job, const Gpu& gpu) const {
   Strings arguments =
       has_python() ? Strings{python_, scratch_ / "driver.py"} : Strings{scratch_ / "rocwheel-probe-host"};
   arguments.push_back(scratch_ / "rocwheel-probe.so");
@@ -135,7 +136,7 @@ ProbeRun CleanRoom::run_program(const Gpu& gpu) const {
 
 ProbeRun CleanRoom::link(const scan::Node& program) const {
   // Given to the loader, not run, so that a file with no execute bit or an odd interpreter is no risk.
-  const std::string loader = elf::File(io::open_file("/proc/self/exe")).linkage().interpreter.value_or("");
+  const std::string loader = elf::File(io::open_file(io::own_program())).linkage().interpreter.value_or("");
   Child child = prepare({loader, subject_.path_of(program)}, false);
   child.command.environment["LD_TRACE_LOADED_OBJECTS"] = child.command.environment["LD_WARN"] = "1";
   auto [events, outcome] = start(std::move(child), {});

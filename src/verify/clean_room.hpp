@@ -5,13 +5,12 @@
 
 #include <atomic>
 
-#include "gpus.hpp"
-#include "probe_run.hpp"
 #include "rocwheel/io/scratch.hpp"
+#include "room.hpp"
 
 namespace rocwheel::verify {
 
-class CleanRoom {
+class CleanRoom final : public Room {
  public:
   enum class Mode : std::uint8_t {
     guard,  ///< Refuses what the policy does not allow.
@@ -21,7 +20,6 @@ class CleanRoom {
   /// Without a `python`, a small program carries the probe.
   CleanRoom(const Subject& subject, std::string python, Mode mode = Mode::guard);
 
-  [[nodiscard]] ProbeRun run(const Pairs<Job>& job, const Gpu& gpu = {}) const;
   /// Runs the options' program, in the user's working folder.
   [[nodiscard]] ProbeRun run_program(const Gpu& gpu) const;
 
@@ -29,13 +27,13 @@ class CleanRoom {
   [[nodiscard]] ProbeRun link(const scan::Node& program) const;
 
   [[nodiscard]] bool has_python() const { return !python_.empty(); }
-  /// A new, empty folder that goes when the room does.
-  [[nodiscard]] std::string make_folder() const;
+  [[nodiscard]] std::string make_folder() const override;
   [[nodiscard]] bool holds(const std::string& path) const;
 
  private:
   struct Child;
 
+  [[nodiscard]] ProbeRun run_probe(const Pairs<Job>& job, const Gpu& gpu) const override;
   [[nodiscard]] Child prepare(Strings arguments, bool has_loader) const;
   void give_gpu(const Gpu& gpu, Child& child) const;
   [[nodiscard]] std::pair<Pairs<Event>, io::Outcome> start(Child child, const Pairs<Job>& job) const;

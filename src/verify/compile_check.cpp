@@ -64,7 +64,7 @@ bool ships_headers(const Subject& subject) {
 
 }  // namespace
 
-Check check_compile(const Subject& subject, const CleanRoom& room) {
+Check check_compile(const Subject& subject, const Room& room) {
   const Vendor vendor = vendor_of(subject);
   const std::string target = vendor == Vendor::nvidia ? "sm_80" : choose_compile_target(subject).id();
   const std::string folder = room.make_folder();

@@ -27,7 +27,7 @@ struct CudaCode {
 };
 
 CudaCode read_cuda_code(const scan::Node& node) {
-  if (!node.binary->device.cuda) return {};
+  if (!node.binary->device.cuda || node.binary->format != scan::Format::elf) return {};
   const elf::File file(node.binary->source);
   const elf::Section* found = file.find_section(gpu::kCudaSection);
   if (found == nullptr) return {};
@@ -99,14 +99,15 @@ void add_hip_binary(const Subject& subject, const scan::Node& node, const gpu::T
                     Pairs<Job>& job) {
   const scan::DeviceCode& device = node.binary->device;
   const std::string path = subject.path_of(node);
-  if (node.binary->is_program) {
+  const gpu::Targets in_name = gpu::targets_in_path(io::file_name(node.member));
+  if (!node.binary->is_program && !in_name.empty() && !gpu::any_serves(in_name, gpu)) return;
+  // Nothing notes the kernels that these register.
+  if (node.binary->is_program || subject.graph.is_windows()) {
     for (const gpu::Bundle& bundle : device.listing.bundles)
       images.add(*io::slice(device.section, bundle.range), path);
     return;
   }
-  const gpu::Targets in_name = gpu::targets_in_path(io::file_name(node.member));
-  const bool is_for_another = !in_name.empty() && !gpu::any_serves(in_name, gpu);
-  if (is_for_another || (!device.section && device.kpack.empty())) return;
+  if (!device.section && device.kpack.empty()) return;
   job.add(Job::open, path);
   job.add(Job::kernels_of, path);
 }

@@ -198,6 +198,12 @@ Pairs<Job> job_as_user(const Subject& subject) {
   Pairs<Job> job = start_job(subject);
   add_named_runtimes(subject, job);
   for (const std::string& name : list_imports(subject)) job.add(Job::entry, name);
+  for (const scan::Node& node : subject.nodes()) {
+    // Windows would take the driver's copy, if the artifact's were not loaded first.
+    const policy::Library* library = node.decision.library;
+    if (subject.graph.is_windows() && is_own_library(node) && library != nullptr && library->windows_driver)
+      job.add(Job::open, subject.path_of(node));
+  }
   for (const scan::Node* root : list_roots(subject)) {
     // A plug-in of a ROCm library is for that library to open.
     if (root->companion_path.empty() && !root->is_forwarder()) job.add(Job::open, subject.path_of(*root));

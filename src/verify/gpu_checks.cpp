@@ -137,9 +137,11 @@ Check check_simulated_gpu(const Subject& subject, const CleanRoom& room, const G
   return check.status == Status::skipped && obstacle.empty() ? check : labelled(check, gpu);
 }
 
-ProbeRun run_with_gpu_if_demanded(const Subject& subject, const CleanRoom& room, const Pairs<Job>& job) {
+ProbeRun run_with_gpu_if_demanded(const Subject& subject, const Room& room, const Pairs<Job>& job) {
   ProbeRun run = room.run(job);
-  if (!run.events.contains(Event::import_raised) || vendor_of(subject) != Vendor::amd) return run;
+  if (!run.events.contains(Event::import_raised) || vendor_of(subject) != Vendor::amd ||
+      subject.graph.is_windows())
+    return run;
   const Gpu gpu = make_virtual_gpu(choose_virtual_gpus(subject)[0], room.make_folder());
   ProbeRun again = room.run(job, gpu);
   if (again.events.contains(Event::import_raised) || !again.events.contains(Event::done)) return run;
@@ -147,7 +149,7 @@ ProbeRun run_with_gpu_if_demanded(const Subject& subject, const CleanRoom& room,
   return again;
 }
 
-Check check_real_gpus(const Subject& subject, const CleanRoom& room) {
+Check check_real_gpus(const Subject& subject, const Room& room) {
   const Pairs<Job> launch = as_launch(job_as_user(subject), subject, GpuKind::real);
   // A set has other wheels for other GPUs.
   const auto is_meant = [&](const std::string& target) {

@@ -10,10 +10,10 @@ namespace rocwheel::verify {
 Check check_simulated_gpu(const Subject& subject, const CleanRoom& room, const Gpu& gpu);
 
 /// For a job that needs no GPU. A package may refuse to be imported without one, and then gets a virtual one.
-ProbeRun run_with_gpu_if_demanded(const Subject& subject, const CleanRoom& room, const Pairs<Job>& job);
+ProbeRun run_with_gpu_if_demanded(const Subject& subject, const Room& room, const Pairs<Job>& job);
 
 /// The launch check.
-Check check_real_gpus(const Subject& subject, const CleanRoom& room);
+Check check_real_gpus(const Subject& subject, const Room& room);
 
 /// The run check, for the options' code and for their program.
 Check check_run(const Subject& subject, const CleanRoom& room, const Gpu& gpu);

@@ -130,15 +130,9 @@ void judge_guard(ProbeRun& run) {
         "the loader did not take the clean room's audit library, so leaks from the host would go unseen";
 }
 
-std::string describe_ending(const Subject& subject, const io::Outcome& outcome) {
-  return outcome.timed_out
-             ? fmt::format("did not finish in {} s (see --timeout)", subject.options.timeout_seconds)
-             : outcome.describe();
-}
-
 void judge_ending(const Subject& subject, const io::Outcome& outcome, ProbeRun& run) {
   if (outcome.ok() && run.events.contains(Event::done)) {
-    judge_guard(run);
+    if (!subject.graph.is_windows()) judge_guard(run);
     return;
   }
   const auto [file, step] = cut_field(run.events.last(Event::step));
@@ -179,6 +173,12 @@ std::string at_most(Strings lines) {
 }
 
 }  // namespace
+
+std::string describe_ending(const Subject& subject, const io::Outcome& outcome) {
+  return outcome.timed_out
+             ? fmt::format("did not finish in {} s (see --timeout)", subject.options.timeout_seconds)
+             : outcome.describe();
+}
 
 std::string ProbeRun::describe_trouble() const {
   Strings lines;

@@ -31,6 +31,9 @@ struct ProbeRun {
   [[nodiscard]] Check conclude(Kind kind, const std::string& detail) const;
 };
 
+/// As Outcome::describe, with the flag that a time-out calls for.
+std::string describe_ending(const Subject& subject, const io::Outcome& outcome);
+
 ProbeRun judge_probe(const Subject& subject, Pairs<Event> events, const io::Outcome& outcome);
 
 /// For a run of the options' program.

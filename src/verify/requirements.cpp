@@ -1,6 +1,7 @@
 #include "requirements.hpp"
 
 #include "io/project_name.hpp"
+#include "io/system.hpp"
 #include "policy/requirement.hpp"
 #include "rocwheel/io/files.hpp"
 #include "rocwheel/io/log.hpp"
@@ -57,7 +58,7 @@ bool has_uv_file() {
   const std::string folder = io::environment("XDG_CONFIG_HOME");
   const Strings files = {"uv.toml",
                          (folder.empty() ? io::environment("HOME") + "/.config" : folder) + "/uv/uv.toml",
-                         "/etc/uv/uv.toml"};
+                         "/etc/uv/uv.toml", io::environment("APPDATA") + "/uv/uv.toml"};
   return std::ranges::any_of(files, io::is_file) ||
          io::contains(io::read_if_present("pyproject.toml"), "[tool.uv");
 }
@@ -94,11 +95,12 @@ std::string install_requirements(const Subject& subject, const std::string& pyth
   };
   const Strings lines = list_requirement_lines(subject);
   const io::Outcome made = io::run({{python, "-m", "venv", "--without-pip", folder}});
-  const Strings sites = io::expand_glob(folder, "lib/*/site-packages");
+  const Strings sites =
+      io::expand_glob(folder, io::host_is_windows() ? "Lib/site-packages" : "lib/*/site-packages");
   if (!made.ok() || sites.empty())
     throw give_up(fmt::format("{} cannot make an environment. Name another with --python{}", python,
                               quote_output(made.output)));
-  std::string target = folder + "/bin/python";
+  std::string target = folder + (io::host_is_windows() ? "/Scripts/python.exe" : "/bin/python");
   if (lines.empty()) return target;
   std::optional<Installer> installer = choose_installer(python, target, sites[0]);
   if (!installer) throw give_up(fmt::format("uv is not on PATH, and {} has no pip. Install either", python));

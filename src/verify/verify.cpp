@@ -8,9 +8,11 @@
 #include "gpu_choice.hpp"
 #include "host.hpp"
 #include "installation.hpp"
+#include "io/system.hpp"
 #include "machine_limits.hpp"
 #include "requirements.hpp"
 #include "rocwheel/io/parallel.hpp"
+#include "windows_room.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -36,6 +38,17 @@ std::string reason_to_leave_out(Kind kind, const policy::Policy& policy, const O
   return fmt::format("the policy \"{}\" has no ROCm knowledge; ask with --policy bundled", policy.name);
 }
 
+/// Why a check cannot be made on a Windows artifact; "" if it can.
+std::string reason_against_windows(Kind kind, const Subject& subject) {
+  const Options& options = subject.options;
+  const bool is_simulated = kind == Kind::device || (kind == Kind::run && options.runs_on_virtual_gpu) ||
+                            (!options.emulate.empty() && (kind == Kind::launch || kind == Kind::run));
+  if (is_simulated) return "a virtual or emulated GPU stands in for Linux's driver, and it is for Windows";
+  if (kind != Kind::load && kind != Kind::run && !io::host_is_windows())
+    return "a Windows runtime cannot be driven from Linux";
+  return kind == Kind::load ? "" : describe_absent_dlls(common_part(subject));
+}
+
 /// The parts of the artifact that a check of the GPU runtime is made on, or else why there is none.
 struct GpuParts {
   std::vector<Subject> parts;
@@ -43,7 +56,6 @@ struct GpuParts {
 };
 
 GpuParts list_gpu_parts(Kind kind, const Subject& whole) {
-  if (whole.graph.is_windows()) return {{}, "a Windows runtime cannot be driven from Linux"};
   std::vector<Subject> candidates = list_back_ends(whole);
   candidates.push_back(common_part(whole));
   GpuParts found{{}, kNotHip};
@@ -87,7 +99,7 @@ class Verification {
  public:
   Verification(const Installation& installation, const Subject& subject)
       : installation_(installation), subject_(subject), options_(subject.options) {
-    if (!options_.emulate.empty()) emulator_.emplace(options_);
+    if (!options_.emulate.empty() && !subject.graph.is_windows()) emulator_.emplace(options_);
   }
 
   /// For each kind, in the end, at least one outcome.
@@ -95,7 +107,7 @@ class Verification {
     const bool runs_here = options_.level >= Level::load && !subject_.graph.is_windows();
     if (runs_here) host_ = inspect_host(subject_);
     if (options_.level >= Level::load && host_.obstacle.empty()) host_.obstacle = find_noexec_mount(subject_);
-    if (runs_here && host_.obstacle.empty()) open_clean_room();
+    if (options_.level >= Level::load && host_.obstacle.empty()) open_room();
     // The slowest come first. The user's code may do anything, so it waits for the others.
     run_together({Kind::launch, Kind::device, Kind::compile, Kind::load, Kind::static_check});
     if (!is_usable_) std::ranges::for_each(outcomes_, skip_for_load);
@@ -109,7 +121,11 @@ class Verification {
       check = skipped(check.kind, kDidNotLoad);
   }
 
-  void open_clean_room() {
+  void open_room() {
+    if (subject_.graph.is_windows()) {
+      host_.obstacle = windows_room_.emplace(subject_).obstacle();
+      return;
+    }
     if (options_.install_requirements && !host_.python.empty())
       host_.python = install_requirements(subject_, host_.python, environment_.emplace().path());
     room_.emplace(subject_, host_.python);
@@ -127,6 +143,8 @@ class Verification {
   [[nodiscard]] std::string reason_to_skip(Kind kind) const {
     std::string reason = reason_to_leave_out(kind, subject_.policy, options_);
     if (reason.empty() && kind != Kind::static_check) reason = host_.obstacle;
+    if (reason.empty() && kind != Kind::static_check && windows_room_)
+      reason = reason_against_windows(kind, subject_);
     return reason.empty() && !is_usable_ ? kDidNotLoad : reason;
   }
 
@@ -136,10 +154,8 @@ class Verification {
     };
     if (const std::string reason = reason_to_skip(kind); !reason.empty()) return skip(reason);
     if (kind == Kind::static_check) return {[this] { return check_static(subject_); }};
-    if (subject_.graph.is_windows() && (kind == Kind::load || kind == Kind::run))
-      return {[this, kind] { return check_under_wine(common_part(subject_), kind); }};
     if (kind == Kind::load) return {[this] { return load(); }};
-    if (kind == Kind::run) return list_runs();
+    if (kind == Kind::run) return windows_room_ ? list_windows_runs() : list_runs();
     const GpuParts found = list_gpu_parts(kind, subject_);
     std::vector<Task> tasks;
     for (const Subject& part : found.parts) {
@@ -174,6 +190,13 @@ class Verification {
     return tasks;
   }
 
+  [[nodiscard]] std::vector<Task> list_windows_runs() const {
+    std::vector<Task> tasks;
+    if (!options_.code.empty()) tasks.emplace_back([this] { return windows_room_->check_code(); });
+    if (!options_.program.empty()) tasks.emplace_back([this] { return windows_room_->check_program(); });
+    return tasks;
+  }
+
   [[nodiscard]] std::vector<Gpu> list_virtual_gpus(const Subject& part) const {
     std::vector<Gpu> gpus;
     for (const gpu::Target& target : choose_virtual_gpus(part))
@@ -193,15 +216,17 @@ class Verification {
   }
 
   [[nodiscard]] Check check_on(const Gpu& gpu, Kind kind, const Subject& part) const {
-    if (kind == Kind::compile) return check_compile(part, *room_);
-    return gpu.kind == GpuKind::real ? check_real_gpus(part, *room_) : check_simulated_gpu(part, *room_, gpu);
+    const Room& room = windows_room_ ? static_cast<const Room&>(*windows_room_) : *room_;
+    if (kind == Kind::compile) return check_compile(part, room);
+    return gpu.kind == GpuKind::real ? check_real_gpus(part, room) : check_simulated_gpu(part, *room_, gpu);
   }
 
   Check load() {
-    const LoadResult result = check_load(subject_, *room_);
+    const LoadResult result =
+        windows_room_ ? check_windows_load(subject_, *windows_room_) : check_load(subject_, *room_);
     is_usable_ = result.is_usable;
     const bool loads_again =
-        result.check.status == Status::passed && !options_.variables_for_second_load.empty();
+        result.check.status == Status::passed && !options_.variables_for_second_load.empty() && room_;
     return loads_again ? load_again(result.check) : result.check;
   }
 
@@ -224,6 +249,7 @@ class Verification {
   Host host_;
   std::optional<io::ScratchFolder> environment_;
   std::optional<CleanRoom> room_;
+  std::optional<WindowsRoom> windows_room_;
   bool is_usable_ = true;
   std::vector<Check> outcomes_;
 };

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from measuring import SAME_WORK, measure, megabytes, repair, row, sameness
 from support import gpu
-from support.build import calling, compile_library, dll, module, pyd, returning
+from support.build import calling, compile_library, module, returning
 from support.tools import PROGRAM, TOOLS, run
 from support.wheels import package
 
@@ -81,26 +81,6 @@ def patch(work):
         "`patch --set-rpath` on librocsparse, beside patchelf",
         measure(work / "out", PROGRAM, "patch", *flags, runs=3),
         measure(work / "out", TOOLS / "patchelf", *flags),
-    )
-
-
-def windows(work):
-    (work / "bulk").write_bytes(real_bytes(500_000_000, 20_000_000))
-    v = dll(work / "libs/v.dll", returning(1))
-    large = dll(
-        work / "libs/large.dll",
-        f'__asm__(".section .rdata\\n.incbin \\"{work}/bulk\\"\\n.text");' + calling("v", "large"),
-        needs=[v],
-        flags=["-s"],
-    )
-    wheel = package(work, "p", pyd(work, calling("large"), needs=[large]), tag="cp311-abi3-win_amd64")
-    theirs = measure(
-        work / "theirs", TOOLS / "delvewheel", "repair", wheel, "-w", work / "theirs", "--add-path", v.parent
-    )
-    row(
-        "A 500 MB DLL, beside delvewheel",
-        repair(work / "ours", wheel, "--add-path", v.parent, "--verify", "none", "--no-cache"),
-        theirs,
     )
 
 

@@ -1,6 +1,6 @@
 """run.py [CASE...]: times rocwheel beside its peers, in one run, and prints a Markdown table.
 
-Cases on ROCm 7: stack, split. On ROCm 5: big, unchanged, patch, windows, scale, members, bundled, audit. With
+Cases on ROCm 7: stack, split. On ROCm 5: big, unchanged, patch, windows, wine, scale, members, bundled, audit. With
 more and more threads: pruning, cores. docs/performance.md has the method.
 """
 
@@ -12,14 +12,29 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 import pytest
-from on_rocm5 import SHARED, audit, big, bundled, members, patch, scale, unchanged, windows
+from for_windows import windows, wine
+from on_rocm5 import SHARED, audit, big, bundled, members, patch, scale, unchanged
 from on_rocm7 import split, stack
 from scaling import cores, pruning
 from support.tools import TOOLS
 
 CASES = {
     case.__name__: case
-    for case in (stack, split, big, unchanged, patch, windows, scale, members, bundled, audit, pruning, cores)
+    for case in (
+        stack,
+        split,
+        big,
+        unchanged,
+        patch,
+        windows,
+        wine,
+        scale,
+        members,
+        bundled,
+        audit,
+        pruning,
+        cores,
+    )
 }
 
 

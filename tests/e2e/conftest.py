@@ -3,7 +3,7 @@ import os
 import sys
 
 import pytest
-from support import gpu
+from support import gpu, tools, windows
 from support.sets import split
 from support.stand_in_rocm import build_stand_in_rocm
 from support.tools import ROOT, repair, run
@@ -98,14 +98,37 @@ def wine(once):
     """Runs a Windows program. All tests share one prefix, which takes a while to make."""
 
     def make(folder):
-        run("wineboot", "-i", env={"WINEPREFIX": str(folder), **quiet})
+        run("wineboot", "-i", env={"WINEPREFIX": str(folder), **windows.QUIET})
         return folder
 
-    quiet = {"WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml="}
     os.environ["WINEPREFIX"] = str(once("wine", make))
-    return lambda *command, env=None, **options: run(
-        "wine", *command, env={**quiet, **(env or {})}, input="", **options
-    )
+    with windows.keeping_wine_up():
+        yield windows.wine
+
+
+@pytest.fixture(scope="session")
+def windows_packages(once):
+    return once("dist-windows", windows.make_packages)
+
+
+@pytest.fixture(scope="session")
+def windows_program(once, wine, windows_packages):
+    """rocwheel.exe, from the zip."""
+    return once("rocwheel for Windows é", lambda folder: windows.unpack_program(windows_packages, folder))
+
+
+@pytest.fixture
+def both(monkeypatch, windows_program):
+    """From here on, repair(), audit() and the like run with both programs."""
+    monkeypatch.setattr(tools, "rocwheel", windows.BothPrograms(windows_program))
+    return tools.rocwheel
+
+
+@pytest.fixture
+def awkward(tmp_path):
+    folder = tmp_path / "mes données 日本"
+    folder.mkdir()
+    return folder
 
 
 @pytest.fixture(scope="session")

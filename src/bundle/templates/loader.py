@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 SETTINGS: dict[str, Any] = NotImplemented
 SITE = os.path.dirname(os.path.abspath(__file__))
 SYSTEM_SEARCH = "<loader>"
+LONGEST_VARIABLE = 32_000  # On Windows.
 UNMET: list[tuple[dict[str, Any], str]] = []  # Each library that was not found, and what to say of it.
 _handles: list[object] = []
 
@@ -42,8 +43,15 @@ def _naming_diagnosis(message: str) -> str:
 
 
 def _add_folder(folder: str) -> None:
-    if sys.platform == "win32":
-        _handles.append(os.add_dll_directory(folder))
+    """An import and ctypes search the added folders, and a plain LoadLibrary searches PATH.
+
+    A frozen program may have no such folder, since its DLLs are beside it.
+    """
+    if sys.platform != "win32" or not os.path.isdir(folder):
+        return
+    _handles.append(os.add_dll_directory(folder))
+    if len(os.environ.get("PATH", "")) + len(folder) < LONGEST_VARIABLE:
+        _set_variable({"name": "PATH", "value": "{site}", "site": folder, "appends": 1, "is_path_list": 1})
 
 
 def _open(path: str) -> None:
@@ -273,6 +281,15 @@ def locate(path: str) -> str:
     return whole if "/" in path or os.path.exists(whole) else path
 
 
+def _preload(path: str) -> None:
+    """A frozen program has only the DLLs that its maker found, and may have them beside it."""
+    if sys.platform == "win32" and not os.path.exists(locate(path)) and hasattr(sys, "frozen"):
+        path = os.path.basename(path)
+        if not os.path.exists(locate(path)):
+            return
+    _open(locate(path))
+
+
 def _without_spaces(folder: str) -> str:
     """Another name for a folder, for a list of options that is split at every space."""
     if sys.platform == "win32" or len(folder.split()) == 1:
@@ -298,7 +315,8 @@ def _set_variable(variable: dict[str, Any]) -> None:
     is_options = variable["appends"] and not variable["is_path_list"]
     value = variable["value"].replace("{site}", _without_spaces(site) if is_options else site)
     own = _users_value(name)
-    if own and (not variable["appends"] or value in own):
+    has_it = value in (own.split(os.pathsep) if variable["is_path_list"] else own)
+    if own and (not variable["appends"] or has_it):
         os.environ[name] = own
         return
     os.environ[name] = value if not own else f"{own} {value}" if is_options else value + os.pathsep + own
@@ -347,7 +365,7 @@ def _load() -> None:
         if not any(
             path.endswith(file) for library, _ in UNMET for file in library["files"]
         ) and not is_loaded(path):
-            _open(locate(path))
+            _preload(path)
     for message in SETTINGS["warnings"]:
         import warnings
 

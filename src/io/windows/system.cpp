@@ -171,13 +171,14 @@ void unmap_memory(std::span<char> memory) { VirtualFree(memory.data(), 0, MEM_RE
 
 void release_free_memory() { _heapmin(); }
 
-ThreadLocale::ThreadLocale(Text text) {
+// In the "C" locale, Windows' libarchive would turn UTF-8 into Latin-1.
+ThreadLocale::ThreadLocale(Text /*text*/) {
   const int sharing = _configthreadlocale(_ENABLE_PER_THREAD_LOCALE);
   restore_ = [sharing, previous = std::string(std::setlocale(LC_CTYPE, nullptr))] {
     std::ignore = std::setlocale(LC_CTYPE, previous.c_str());
     _configthreadlocale(sharing);
   };
-  std::ignore = std::setlocale(LC_CTYPE, text == Text::utf8 ? ".utf8" : "C");
+  std::ignore = std::setlocale(LC_CTYPE, ".utf8");
 }
 
 ThreadLocale::~ThreadLocale() { restore_(); }

@@ -1,8 +1,4 @@
-#include <glob.h>
-#include <unistd.h>
-
 #include <array>
-#include <cerrno>
 
 #include "probe.hpp"
 
@@ -19,17 +15,7 @@ std::string explain_absence(int error) {
   if (error == abi::kInsufficientDriver)
     return "the amdgpu driver is too old for this ROCm. Upgrade the driver";
   if (error != abi::kNoDevice && error != abi::kInvalidDevice) return "";
-  if (access("/dev/kfd", R_OK | W_OK) == 0) {
-    return "no GPU is visible, though /dev/kfd is there. Check HIP_VISIBLE_DEVICES, /dev/dri, and that this "
-           "ROCm supports the GPU and its driver";
-  }
-  if (errno != ENOENT) return "no permission on /dev/kfd. Add this user to the render and video groups";
-  if (access("/dev/dxg", F_OK) == 0) {
-    return "no GPU is visible through /dev/dxg. Under WSL the HSA runtime must be AMD's build for WSL, "
-           "or find librocdxg: leave it outside with --exclude hsa-runtime64";
-  }
-  return "no GPU: there is no /dev/kfd. In a container, pass --device /dev/kfd --device /dev/dri, "
-         "or under WSL --device /dev/dxg";
+  return explain_lack_of_gpu();
 }
 
 Runtime bind_runtime() {
@@ -82,13 +68,7 @@ Runtime bind_runtime() {
 
 /// Up to ROCm 6 the runtime exports the compiler's calls itself. Later ones have libhiprtc beside them.
 std::optional<Compiler> find_compiler() {
-  if (definers_of("hiprtcCreateProgram").empty()) {
-    const std::string runtime = find_runtime().path;
-    glob_t found = {};
-    if (glob((runtime.substr(0, runtime.rfind('/')) + "/libhiprtc.so*").c_str(), 0, nullptr, &found) == 0)
-      dlopen(found.gl_pathv[0], RTLD_NOW);
-    globfree(&found);
-  }
+  if (definers_of("hiprtcCreateProgram").empty()) open_compiler_beside(find_runtime().path);
   const std::vector<Library> loaded = definers_of("hiprtcCreateProgram");
   if (loaded.empty()) return std::nullopt;
   return Compiler{loaded.front(), "hiprtc", "Code"};

@@ -53,7 +53,7 @@ void look_up_bundles(const Pairs<Job>& job) {
   const std::vector<Library> loaded = definers_of("amd_comgr_lookup_code_object");
   if (bundles.empty() || loaded.empty()) return;
   const Library& comgr = loaded.front();
-  std::ifstream tables(job.last(Job::tables_file), std::ios::binary);
+  std::ifstream tables(std::filesystem::path(job.last(Job::tables_file)), std::ios::binary);
   std::string table(kTable, '\0');
   std::size_t found = 0;
   begin_step("look up code objects through comgr");

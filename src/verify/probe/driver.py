@@ -12,8 +12,8 @@ import sys
 import traceback
 from typing import Any
 
-from rocwheel_errors import MISSES, StandIns, describe, is_loaded, loaders_unmet, print_traceback
-from rocwheel_imports import attempt, import_all, seek_opener
+from rocwheel_errors import MISSES, StandIns, is_loaded, loaders_unmet
+from rocwheel_imports import attempt, import_all, judge_requirements, list_installed, run_code, seek_opener
 from rocwheel_protocol import PATHS, SITE, Event, Job, asked, report, reported
 
 
@@ -28,33 +28,6 @@ def note_other_distributions(event: str, arguments: tuple[Any, ...]) -> None:
     if os.path.isabs(caller) and not caller.startswith((SITE + os.sep, os.path.dirname(__file__) + os.sep)):
         with contextlib.suppress(OSError):
             os.mkdir(os.path.join(PATHS["Others"], os.path.basename(os.fsdecode(arguments[0]))))
-
-
-def run_code(code: str) -> None:
-    report(Event.step, "", "the --run code")
-    try:
-        exec(compile(code, "<--run>", "exec"), {"__name__": "__main__"})
-    except BaseException as error:
-        if not isinstance(error, SystemExit) or error.code:
-            print_traceback(error)
-            report(Event.fault, "", f"the --run code: {describe(error)}")
-
-
-def list_installed() -> set[str]:
-    """The distributions, with their names normalised."""
-    folders = [name for root in filter(os.path.isdir, sys.path) for name in os.listdir(root)]
-    names = [re.split(r"-|\.egg-info", folder)[0] for folder in folders if folder.endswith("-info")]
-    return {re.sub(r"[_.]+", "-", name).lower() for name in names}
-
-
-def judge_requirements() -> bool:
-    """Whether one that applies everywhere is absent."""
-    installed = list_installed()
-    requirements = [value.split("\n") for value in asked(Job.requirement)]
-    absent = [(name, marker) for name, marker in requirements if name not in installed]
-    for name, _ in absent:
-        report(Event.requirement_absent, name)
-    return any(not marker for _, marker in absent)
 
 
 def judge_assumed(library: str, requirement: str, folders: str) -> bool:

@@ -122,7 +122,7 @@ void try_test_kernels(const Platform& platform, const Runtime& runtime, int inde
 }
 
 std::vector<RegisteredKernel> kernels_of(const std::string& path) {
-  auto* const get = reinterpret_cast<GetRegisteredKernel*>(dlsym(RTLD_DEFAULT, kGetRegisteredKernel));
+  auto* const get = reinterpret_cast<GetRegisteredKernel*>(find_symbol(nullptr, kGetRegisteredKernel));
   std::vector<RegisteredKernel> kernels;
   const char* file = nullptr;
   bool is_wanted = false;
@@ -153,7 +153,7 @@ void resolve_kernels(const Runtime& runtime, const std::string& path) {
 
 /// For device code that no loaded binary registers: a program's, a file's, or CUDA's.
 void load_image(const Runtime& runtime, const std::string& copy) {
-  const std::ifstream file(copy, std::ios::binary);
+  const std::ifstream file(std::filesystem::path(copy), std::ios::binary);
   std::ostringstream bytes;
   bytes << file.rdbuf();
   // The runtime may go on reading it.

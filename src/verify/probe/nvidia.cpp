@@ -24,8 +24,8 @@ int select_device(const Library& cuda, int index, Device& device) {
 }
 
 Runtime bind_runtime() {
-  const Library cuda{"libcuda.so.1", dlopen("libcuda.so.1", RTLD_NOW)};
-  if (cuda.handle == nullptr) throw Obstacle("no GPU: NVIDIA's driver (libcuda.so.1) is not installed");
+  const Library cuda{name_of_cuda_driver(), open_library(name_of_cuda_driver())};
+  if (cuda.handle == nullptr) throw Obstacle("no GPU: NVIDIA's driver (" + cuda.path + ") is not installed");
   Runtime runtime;
   runtime.start = [cuda](int* count) {
     const int error = cuda.get<abi::Init>("cuInit")(0);

@@ -3,8 +3,6 @@
 // What runs inside the child. It finds the runtimes by the symbols that they define, not by their names,
 // so it uses the ones that the artifact really loaded, whatever a repair tool has called them.
 
-#include <dlfcn.h>
-
 #include <functional>
 #include <optional>
 #include <stdexcept>
@@ -13,9 +11,11 @@
 
 #include "hip_abi.hpp"
 #include "protocol.hpp"
+#include "system.hpp"
 
 namespace rocwheel::probe {
 
+Pairs<Job> read_job();
 void report(Event event, const std::string& value);
 
 /// Says what is about to be done, and to which file, so that a crash or a hang can be laid at its door.
@@ -40,7 +40,7 @@ struct Library {
 
   template <class Function>
   [[nodiscard]] Function* find(const std::string& name) const {
-    return reinterpret_cast<Function*>(dlsym(handle, name.c_str()));
+    return reinterpret_cast<Function*>(find_symbol(handle, name.c_str()));
   }
 
   template <class Function>

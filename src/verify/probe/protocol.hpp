@@ -57,6 +57,7 @@ enum class Job : std::uint8_t {
   image,            ///< A file of device code; the member that it came from.
   call,             ///< The catalogue's key of a library to call.
   omit,             ///< A library's path. It is not to be called.
+  dll_folder,       ///< On Windows: a folder with DLLs that the user is to supply.
   leave_at_once,    ///< Exit without taking anything down.
 };
 
@@ -92,11 +93,13 @@ enum class Event : std::uint8_t {
   file_leak,            ///< A file of the host's that was refused; who asked.
   hidden,               ///< A file of the host's that was looked for; who asked.
   absent,               ///< A file that the artifact does not have; who asked.
-  loaded,               ///< In a trace: a library's path; who asked.
+  loaded,               ///< In a trace: a library's path; who asked. On Windows: a DLL's path.
   dlopened,             ///< In a trace: what dlopen was given; who called it.
   symbol_sought,        ///< In a trace: what dlsym was given; nothing.
   opened,               ///< In a trace: a file; who opened it.
   ran,                  ///< In a trace: a program; who ran it.
+  dll_folder,           ///< On Windows: a folder that the import added to the search.
+  on_path,              ///< The same, for one that it put on PATH.
   hip_runtime,          ///< The path of one that is loaded.
   hsa_runtime,          ///< The same.
   compiler,             ///< The path of the library that compiled the test kernel.

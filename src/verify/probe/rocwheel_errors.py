@@ -66,6 +66,8 @@ def is_own(module: str) -> bool:
 
 
 def is_loaded(library: str) -> bool:
+    if sys.platform == "win32":
+        return bool(ctypes.WinDLL("kernel32").GetModuleHandleW(library))
     try:
         ctypes.CDLL(library, os.RTLD_NOLOAD)
     except OSError:
@@ -92,7 +94,8 @@ def _causes(error: BaseException) -> list[BaseException]:
 def _is_refusal(error: BaseException) -> bool:
     """Whether it is the dynamic loader's."""
     if isinstance(error, ImportError):
-        return ".so" in (error.path or "") and not str(error).startswith("cannot import name")
+        is_binary = ".so" in (error.path or "") or (error.path or "").endswith(".pyd")
+        return is_binary and not str(error).startswith("cannot import name")
     frames = traceback.extract_tb(error.__traceback__)
     return isinstance(error, OSError) and bool(frames) and frames[-1].filename == ctypes.__file__
 
@@ -139,5 +142,9 @@ def explain(error: BaseException) -> tuple[str, str]:
 def print_traceback(error: BaseException) -> None:
     """Without the frames of the driver and of the import system."""
     entries = traceback.format_exception(type(error), error, error.__traceback__)
-    noise = (f'File "{os.path.dirname(__file__)}/', "<frozen importlib", "/importlib/__init__.py")
+    noise = (
+        f'File "{os.path.dirname(__file__)}{os.sep}',
+        "<frozen importlib",
+        os.path.join("importlib", "__init__.py"),
+    )
     sys.stderr.writelines(entry for entry in entries if not any(part in entry for part in noise))

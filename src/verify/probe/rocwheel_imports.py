@@ -31,6 +31,8 @@ def attempt(module: str) -> BaseException | None:
 
 def _in_own_process(work: Callable[[], int]) -> int:
     """Returns what `work` does, or minus the signal that ended it."""
+    if sys.platform == "win32":  # It cannot fork.
+        return work()
     child = os.fork()
     if child == 0:
         result = 0
@@ -51,7 +53,7 @@ def _list_importers(name: str) -> list[str]:
     word = re.compile(rb"\b%b\b" % re.escape(os.fsencode(name)))
     modules = []
     for path in glob.glob(os.path.join(glob.escape(SITE), "**", "*.py"), recursive=True):
-        steps = re.sub(r"(/__init__)?\.py$", "", os.path.relpath(path, SITE)).split("/")
+        steps = re.sub(r"(/__init__)?\.py$", "", os.path.relpath(path, SITE).replace(os.sep, "/")).split("/")
         if all(step.isidentifier() and step not in ("__main__", "setup", "tests") for step in steps):
             with open(path, "rb") as file:
                 modules += [".".join(steps)] if word.search(file.read()) else []
@@ -66,7 +68,8 @@ def _try_importers(subject: str, name: str, has_loaded: Callable[[], bool], erro
     """Something that does not load directly may be meant for a module that prepares the way."""
 
     def try_one(importer: str) -> int:
-        signal.alarm(SECONDS_FOR_AN_IMPORTER)
+        if sys.platform != "win32":
+            signal.alarm(SECONDS_FOR_AN_IMPORTER)
         failure = attempt(importer)
         if failure is None:
             return LOADS_IT if has_loaded() else 0
@@ -146,13 +149,40 @@ def _weigh_lacking_modules(extensions: list[str], lacks_requirement: bool) -> No
             report(Event.import_lacks_module, value)
 
 
+def run_code(code: str) -> None:
+    report(Event.step, "", "the --run code")
+    try:
+        exec(compile(code, "<--run>", "exec"), {"__name__": "__main__"})
+    except BaseException as error:
+        if not isinstance(error, SystemExit) or error.code:
+            print_traceback(error)
+            report(Event.fault, "", f"the --run code: {describe(error)}")
+
+
+def list_installed() -> set[str]:
+    """The distributions, with their names normalised."""
+    folders = [name for root in filter(os.path.isdir, sys.path) for name in os.listdir(root)]
+    names = [re.split(r"-|\.egg-info", folder)[0] for folder in folders if folder.endswith("-info")]
+    return {re.sub(r"[_.]+", "-", name).lower() for name in names}
+
+
+def judge_requirements() -> bool:
+    """Whether one that applies everywhere is absent."""
+    installed = list_installed()
+    requirements = [value.split("\n") for value in asked(Job.requirement)]
+    absent = [(name, marker) for name, marker in requirements if name not in installed]
+    for name, _ in absent:
+        report(Event.requirement_absent, name)
+    return any(not marker for _, marker in absent)
+
+
 def import_all(*, lacks_requirement: bool) -> None:
     entries = asked(Job.entry) or asked(Job.loader)
     failed = [entry for entry in entries if not _import_entry(entry)]
     for library in asked(Job.loaded_first):
         report(Event.step, library, f"dlopen {library}")
         try:
-            ctypes.CDLL(library, os.RTLD_GLOBAL)
+            ctypes.CDLL(os.path.abspath(library), ctypes.RTLD_GLOBAL)
         except OSError:
             continue  # The probe opens it too, and reports the error.
 

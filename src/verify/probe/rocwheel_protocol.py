@@ -18,7 +18,9 @@ def _read_keys(kind: str) -> types.SimpleNamespace:
 
 Job, Event = _read_keys("Job"), _read_keys("Event")
 # Taken at once, since the artifact's code may change the environment.
-PATHS = {role: os.environ[name] for role, name in re.findall(r'k(\w+)Variable = "(\w+)"', _DEFINITION)}
+PATHS = {
+    role: os.environ.get(name, "") for role, name in re.findall(r'k(\w+)Variable = "(\w+)"', _DEFINITION)
+}
 
 
 def _values_in(path: str, key: str) -> list[str]:
@@ -41,4 +43,4 @@ def report(key: str, *fields: str) -> None:
         events.write(f"{key}{value}\0".encode(errors="backslashreplace"))
 
 
-SITE = asked(Job.site)[0]
+SITE = os.path.abspath(asked(Job.site)[0])

@@ -99,7 +99,7 @@ def _choose(warnings: list[str]) -> Wheel:
             f"Run: {_line_for(offered or SETTINGS['devices'][0])}",
             matters=False,
         )
-    # Windows and WSL have GPUs, but no topology to name them.
+    # WSL does not name its GPUs, and Windows not always.
     if len(installed) > 1 and not present and (sys.platform == "win32" or os.path.exists("/dev/dxg")):
         raise LackError(
             f"{NAME} cannot tell which GPU this machine has, and several device wheels are installed. "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,14 +12,16 @@ if TYPE_CHECKING:
 SETTINGS: dict[str, Any] = NotImplemented
 TOPOLOGIES = ["/sys/devices/virtual/kfd/kfd/topology/nodes", "/sys/class/kfd/kfd/topology/nodes"]
 OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
+DISPLAY_CLASS = bytes.fromhex("68e9364d25e3ce11bfc108002be10318")  # The GUID of Windows' display adapters.
+AMD_ADAPTER = "PCI\\VEN_1002&DEV_"
 
 
 class Gpu:
-    def __init__(self, folder: str, properties: dict[str, int]) -> None:
+    def __init__(self, folder: str, properties: dict[str, int], name: str = "unnamed") -> None:
         version = properties.get("gfx_target_version", 0)  # An old driver does not say.
         self.folder = folder
         self.version = [version // 10000, version // 100 % 100, version % 100]
-        self.real_name = _name_of(self.version) if version else "unnamed"
+        self.real_name = _name_of(self.version) if version else name
         self.name = self.real_name  # What the runtime takes it for.
         self.uuid = f"GPU-{properties['unique_id']:016x}" if properties.get("unique_id") else "GPU-XX"
         self.render_device = f"/dev/dri/renderD{properties.get('drm_render_minor')}"
@@ -121,8 +124,55 @@ def _open(nodes: list[Gpu | None]) -> list[Gpu]:
     return _narrow(gpus, [] if fault else gpus, fault)
 
 
+def _list_display_adapters() -> list[str]:
+    """The IDs that Windows gives those which are present, such as PCI\\VEN_1002&DEV_744C&..."""
+    if sys.platform != "win32":
+        return []
+    import ctypes
+
+    is_present, system32 = 2, 0x800
+    setup = ctypes.WinDLL("setupapi.dll", winmode=system32)
+    setup.SetupDiGetClassDevsW.restype = ctypes.c_void_p
+    devices = ctypes.c_void_p(setup.SetupDiGetClassDevsW(DISPLAY_CLASS, None, None, is_present))
+    size = 24 + ctypes.sizeof(ctypes.c_void_p)
+    device, text = ctypes.create_string_buffer(bytes([size]), size), ctypes.create_unicode_buffer(256)
+    found: list[str] = []
+    while setup.SetupDiEnumDeviceInfo(devices, len(found), device):
+        has_id = setup.SetupDiGetDeviceInstanceIdW(devices, device, text, len(text), None)
+        found.append(text.value.upper() if has_id else "")
+    setup.SetupDiDestroyDeviceInfoList(devices)
+    return found
+
+
+def _survey_windows() -> tuple[list[Gpu], list[Gpu]]:
+    """Windows tells a GPU's PCI ID, and not its number in HIP. None are listed if either is in doubt."""
+    import fnmatch
+
+    gpus = []
+    for adapter in _list_display_adapters():
+        if adapter.startswith(AMD_ADAPTER):
+            device = adapter[len(AMD_ADAPTER) :][:4]
+            names = [
+                name
+                for name, ids in SETTINGS["pci_ids"].items()
+                if any(fnmatch.fnmatch(device, glob) for glob in ids)
+            ]
+            gpus.append(Gpu("", {}, names[0] if names else "unnamed"))
+    variable = _find_hip_variable()
+    if any(gpu.name == "unnamed" for gpu in gpus) or (variable and len({gpu.name for gpu in gpus}) > 1):
+        return [], []
+    gpus.sort(key=lambda gpu: gpu.is_integrated)
+    return gpus, _narrow(gpus, _select_as_hip(gpus, os.environ[variable]), variable) if variable else gpus
+
+
+def _find_hip_variable() -> str:
+    return next((name for name in ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES") if name in os.environ), "")
+
+
 def survey() -> tuple[list[Gpu], list[Gpu]]:
     """Every GPU that the driver has, and those that HIP will number from 0."""
+    if sys.platform == "win32":
+        return _survey_windows()
     nodes = _read_nodes()
     gpus = _open(nodes)
     if "ROCR_VISIBLE_DEVICES" in os.environ:
@@ -133,9 +183,7 @@ def survey() -> tuple[list[Gpu], list[Gpu]]:
     gpus = _narrow(
         gpus, [gpu for gpu in gpus if not known or gpu.name in known or gpu.name == "unnamed"], "ROCm"
     )
-    variable = next(
-        (name for name in ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES") if name in os.environ), ""
-    )
+    variable = _find_hip_variable()
     if variable:
         gpus = _narrow(gpus, _select_as_hip(gpus, os.environ[variable]), variable)
     return list(filter(None, nodes)), gpus

@@ -141,12 +141,21 @@ def _check_gpus(present: list[gpus.Gpu], visible: list[gpus.Gpu], settings: dict
     return Check("gpus", "failed", f"there is no code for this machine's GPUs: {found}", fix)
 
 
+def _check_windows_gpus(present: list[gpus.Gpu], visible: list[gpus.Gpu], settings: dict[str, Any]) -> Check:
+    """Their order in HIP is not known, so one that has code counts as the first."""
+    if not present:
+        return Check("devices", "skipped", "Windows does not tell which AMD GPU this machine has")
+    return _check_gpus(
+        present, sorted(visible, key=lambda gpu: gpu.name not in gpus.SETTINGS["served"]), settings
+    )
+
+
 def examine(settings: dict[str, Any], *, has_worked: bool) -> list[Check]:
     uses_gpu = settings["uses_rocm"]
-    if not uses_gpu or sys.platform == "win32":
-        return [
-            Check("devices", "skipped", "Windows does not list them" if uses_gpu else "it does not use ROCm")
-        ]
+    if not uses_gpu:
+        return [Check("devices", "skipped", "it does not use ROCm")]
+    if sys.platform == "win32":
+        return [_check_windows_gpus(*gpus.survey(), settings)]
     if _is_wsl() and os.path.exists("/dev/dxg"):
         return [Check("devices", "passed", "WSL has /dev/dxg, and does not list its GPUs")]
     if _is_wsl():
