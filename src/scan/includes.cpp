@@ -98,6 +98,7 @@ void follow_includes(Survey& survey) {
       Edge edge = process.resolve(choose_requester(survey, requesters, name),
                                   {.need = {name, Link::included}, .required = false});
       finish_loading(process, first);
+      edge.required = true;  // It is opened under this name.
       if (edge.target && edge.decision.action == policy::Action::vendor)
         graph.included.push_back(std::move(edge));
     }
