@@ -113,7 +113,10 @@ Strings Finder::match(const Loaded& requester, const std::string& pattern,
   std::vector<Place> order = places(requester, pattern, decision);
   std::ranges::stable_partition(order, [&](const Place& place) { return place.folder == requester.origin; });
   for (auto place = order.begin(); place != order.end() && names.empty(); ++place) {
-    std::ranges::copy_if(context_.tree.list(place->folder), std::back_inserter(names), matches);
+    // A library's data folder often has its stem for a name.
+    for (const std::string& name : context_.tree.list(place->folder)) {
+      if (matches(name) && context_.tree.resolve(place->folder / name)) names.push_back(name);
+    }
   }
   return names;
 }

@@ -108,3 +108,10 @@ def test_an_undefined_symbol_leads_to_its_library(tmp_path):
     wheel = package(tmp_path, "p", module(tmp_path, "int f(void) { return hipInit(0); }"))
     (finding,) = [one for one in audit(wheel)["findings"] if one["code"] == "undefined-symbol"]
     assert "libamdhip64" in finding["fix"]
+
+
+def test_an_included_stem_is_not_taken_for_the_data_folder_of_that_name(tmp_path):
+    lib = compile_library(tmp_path / "lib/libextra.so.1", returning(1)).parent
+    (lib / "extra").mkdir()
+    compile_program(tmp_path / "app/main", "int main() {}")
+    assert list(repair(tmp_path / "app", "--add-path", lib, "--include", "extra").rglob("libextra.so.1"))

@@ -48,8 +48,9 @@ def test_jax_computes_from_wheels_that_pypi_takes(tmp_path, download, emulator):
 
     pip = [tool("uv"), "pip", "install", "--python", PYTHON, "--target", tmp_path / "site"]
     run(*pip, "jax==0.7.1", "jaxlib==0.7.1")
-    run(
+    rocm7.run(
         *pip,
+        "--no-cache",
         "--no-index",
         "--find-links",
         tmp_path / "out",
