@@ -1,7 +1,8 @@
-// Puts an archive's members on disk as libarchive reads them. Only names that passed our own checks are
-// written, whatever it finds in the file.
+// Puts an archive's members on disk. libarchive must see the same members as our own reader did, and only
+// names that passed our checks are written.
 
-#include <atomic>
+#include <libdeflate.h>
+
 #include <map>
 
 #include "entries.hpp"
@@ -36,6 +37,9 @@ bool is_ascii(std::string_view text) {
 
 std::string name_of(archive_entry* entry) { return io::normal_path(text_of(archive_entry_pathname(entry))); }
 
+/// Gives a member's bytes to a sink.
+using Content = std::function<void(const io::Sink&)>;
+
 class Unpacker {
  public:
   Unpacker(const Artifact& artifact, std::string folder)
@@ -57,20 +61,19 @@ class Unpacker {
 
   /// Each member's content on disk; null for one that is not there as a file of its own.
   std::vector<io::SourcePtr> run(unsigned jobs) {
-    const io::SourcePtr file = io::open_file(artifact_.stored_at);
     const bool is_zip = artifact_.kind == Kind::wheel || artifact_.kind == Kind::zip;
-    // Only a zip file can be read from the middle. Every reader passes every header, so they are few.
-    constexpr std::size_t kMostReaders = 8;
-    const std::size_t readers = is_zip ? std::clamp<std::size_t>(jobs, 1, kMostReaders) : 1;
-    io::parallel_for(readers, jobs, [&](std::size_t) {
-      try {
-        Entries entries(file, is_zip ? Entries::Names::composed : Entries::Names::as_written);
-        walk(entries);
-      } catch (...) {
-        abandoned_ = true;
-        throw;
-      }
+    Entries entries(io::open_file(artifact_.stored_at),
+                    is_zip ? Entries::Names::composed : Entries::Names::as_written);
+    walk(entries, [&](std::size_t index, archive_entry* entry) {
+      if (is_zip) return;
+      // libarchive has no content for a second name of a file.
+      const bool has_content =
+          archive_entry_hardlink(entry) == nullptr && archive_entry_filetype(entry) == AE_IFREG;
+      write(index, [&](const io::Sink& sink) {
+        has_content ? entries.copy_content(sink) : artifact_.members[index].content->stream(sink);
+      });
     });
+    if (is_zip) write_side_by_side(jobs);
     return std::move(contents_);
   }
 
@@ -89,47 +92,63 @@ class Unpacker {
            (!is_ascii(ours) && !is_ascii(theirs) && archive_entry_filetype(entry) != AE_IFDIR);
   }
 
-  /// Goes over all entries, and writes those that no other reader has taken.
-  void walk(Entries& entries) {
+  /// Gives `visit` each entry, with the index of its member.
+  void walk(Entries& entries, const std::function<void(std::size_t, archive_entry*)>& visit) const {
     std::size_t position = 0;
-    std::size_t mine = next_++;
-    while (archive_entry* entry = abandoned_ ? nullptr : entries.next()) {
-      if (!is_at(position, entry)) {
-        if (archive_entry_filetype(entry) == AE_IFDIR) continue;
+    while (archive_entry* entry = entries.next()) {
+      if (is_at(position, entry)) {
+        visit(stored_order_[position++], entry);
+      } else if (archive_entry_filetype(entry) != AE_IFDIR) {
         refuse_member(artifact_, name_of(entry), "is seen by libarchive but not in the archive's directory");
       }
-      if (position++ != mine) continue;
-      write(stored_order_[mine], entry, entries);
-      mine = next_++;
     }
-    if (!abandoned_ && position != stored_order_.size()) {
+    if (position != stored_order_.size()) {
       refuse_member(artifact_, artifact_.members[stored_order_[position]].path,
                     "is in the archive's directory but not seen by libarchive");
     }
   }
 
-  void write(std::size_t index, archive_entry* entry, Entries& entries) {
+  /// Only a zip file can be read from the middle. The largest members come first, so that none is left to the
+  /// end.
+  void write_side_by_side(unsigned jobs) {
+    std::vector<std::size_t> order = stored_order_;
+    std::ranges::stable_sort(order, std::greater{},
+                             [&](std::size_t i) { return artifact_.members[i].content->size(); });
+    io::parallel_for(order.size(), jobs, [&](std::size_t i) {
+      write(order[i], [&](const io::Sink& sink) { stream_checked(artifact_.members[order[i]], sink); });
+    });
+  }
+
+  /// A deflated member checks its own CRC.
+  void stream_checked(const Member& member, const io::Sink& sink) const {
+    std::uint32_t crc = 0;
+    member.content->stream([&](std::string_view bytes) {
+      if (!member.deflated) crc = libdeflate_crc32(crc, bytes.data(), bytes.size());
+      sink(bytes);
+    });
+    if (!member.deflated && member.crc.value_or(crc) != crc)
+      refuse_member(artifact_, member.path, "does not match the checksum in its zip records");
+  }
+
+  void write(std::size_t index, const Content& content) {
     const Member& member = artifact_.members[index];
     const std::string path = path_of(member);
     if (owners_.at(path) != index) return;
     io::make_folders(io::parent_of(path));
     if (member.type == Member::Type::link) {
       io::make_link(member.content->text(), path);
-    } else if (archive_entry_hardlink(entry) != nullptr || archive_entry_filetype(entry) != AE_IFREG) {
-      // libarchive has no content for a second name of a file, or for a wheel's member that claims to be a
-      // link.
-      io::write_file(path, *member.content, member.mode | 0600U);
     } else {
-      contents_[index] = write_content(member, path, entries);
+      contents_[index] = write_content(member, path, content);
     }
   }
 
-  io::SourcePtr write_content(const Member& member, const std::string& path, Entries& entries) const {
+  [[nodiscard]] io::SourcePtr write_content(const Member& member, const std::string& path,
+                                            const Content& content) const {
     if (io::is_file(path)) io::remove_path(path);  // Another wheel of the same install had it.
     io::Descriptor output(path, io::Descriptor::Access::create, member.mode | 0600U);
     io::Digest digest;
     std::uint64_t at = 0;
-    entries.copy_content([&](std::string_view bytes) {
+    content([&](std::string_view bytes) {
       if (!io::fits(at, bytes.size(), member.content->size()))
         refuse_member(artifact_, member.path, "is larger than it claims");
       output.write_sparsely_at(at, bytes);
@@ -146,8 +165,6 @@ class Unpacker {
   std::vector<io::SourcePtr> contents_;
   std::map<std::string, std::size_t> owners_;
   std::vector<std::size_t> stored_order_;  ///< Of the members that are not folders.
-  std::atomic<std::size_t> next_{0};
-  std::atomic<bool> abandoned_{false};
 };
 
 }  // namespace

@@ -56,6 +56,7 @@ class Lister {
     Library& library = libraries.emplace_back(describe(subject_.policy, node.name, node.decision));
     library.path = node.is_own() ? node.member : node.location.path;
     library.is_root = node.is_root;
+    library.is_forwarder = node.is_forwarder();
     library.size = node.binary->source->size();
     for (const scan::DataSet& set : node.data) {
       for (const scan::DataFile& file : set.files) library.data_size += file.content->size();

@@ -17,14 +17,16 @@ class TreeWriter {
     for (std::size_t i = 0; i < report.libraries.size(); ++i) {
       if (report.libraries[i].is_root) level.push_back(i);
     }
-    // The artifact's own code comes before the helper programs that were bundled for it.
+    // The artifact's own code comes before the helper programs and forwarders that were bundled for it.
     std::set<std::size_t> helpers;
     for (const audit::Library& library : report.libraries) {
       for (const audit::Library::Need& need : library.needs) {
         if (need.kind == scan::Link::companion) helpers.insert(need.library);
       }
     }
-    std::ranges::stable_partition(level, [&](std::size_t root) { return !helpers.contains(root); });
+    std::ranges::stable_partition(level, [&](std::size_t root) {
+      return !helpers.contains(root) && !report.libraries[root].is_forwarder;
+    });
     const std::vector<std::size_t> roots = level;
     std::set<std::size_t> seen(level.begin(), level.end());
     for (std::size_t next = 0; next < level.size(); ++next) {

@@ -135,7 +135,7 @@ def test_another_tools_wheel_may_try_a_library_and_do_without(tmp_path):
     assert load["status"] == "passed" and "asked for the host's libv.so, and did without it" in load["detail"]
     needy = module(tmp_path, returning(0, "f") + AT_LOAD.format(f'if (!dlopen("{v}", 2)) abort()'))
     wheel = package(tmp_path, "p", needy, tag=f"{PYTHON}-manylinux_2_34_{os.uname().machine}")
-    assert "which only the host has" in verify(wheel, code=1)["load"]["detail"]
+    assert f"opens the host's {v}" in verify(wheel, code=1)["load"]["detail"]
 
 
 @pytest.mark.parametrize(

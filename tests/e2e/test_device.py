@@ -133,14 +133,16 @@ def test_a_library_that_was_not_called_is_named(tmp_path):
     assert "rocSPARSE was not checked" in device["detail"]
 
 
-def test_the_virtual_drivers_records_match_the_kernels_headers():
+def test_the_virtual_drivers_records_match_the_kernels_headers(tmp_path):
+    (tmp_path / "drm").symlink_to("/usr/include/libdrm")  # Debian 12 leaves the kernel's copy out.
     probe = ROOT / "src/verify/probe"
     run(
         "g++",
         "-std=c++20",
         "-fsyntax-only",
         f"-I{probe}",
-        "-I/usr/include/libdrm",
+        f"-I{tmp_path}",
+        f"-I{tmp_path}/drm",
         FIXTURES / "driver_abi_check.cpp",
     )
 

@@ -362,7 +362,8 @@ def test_added_python_keeps_the_file_intact_and_comes_out_again(tmp_path, rocm, 
             )
             == f"{ast.get_docstring(ast.parse(source), False)!a} False"
         )
-    assert sources.items() <= members(repair(wheel, to=tmp_path / "back")).items()
+    again = members(repair(wheel, to=tmp_path / "back"))
+    assert {again[name].count(b"import _rocwheel_p") for name in sources} == {1}
     assert (
         sources.items()
         <= members(

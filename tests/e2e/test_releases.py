@@ -269,5 +269,5 @@ def test_a_plug_ins_kpack_archive_is_shipped_where_it_looks(tmp_path, climbs):
         assert "[missing-data]" in refusal(wheel, "--gfx", "gfx942")
         return
     site = install(repair(wheel, "--gfx", "gfx942"))
-    (archive,) = site.rglob("*.kpack")
+    (archive,) = site.rglob("?*.kpack")
     assert archive.samefile(next(site.rglob("libengine.so")).parent / marker.replace("@GFXARCH@", "gfx942"))

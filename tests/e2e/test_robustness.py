@@ -163,12 +163,10 @@ def test_an_artifact_cannot_have_other_files_packed_or_written(tmp_path, wheel):
 
     (tmp_path / "marker").write_bytes(gpu.kpack_marker("secret.txt"))
     link = compile_library(tmp_path / "link/libw.so", "")
-    compile_library(
-        tmp_path / "host/libw.so",
-        gpu.embedded(".rocm_kpack_ref", "marker", tmp_path / "marker"),
-        soname="../../../escape.so",
-    )
+    compile_library(tmp_path / "host/libw.so", gpu.embedded(".rocm_kpack_ref", "marker", tmp_path / "marker"))
     ext = module(tmp_path / "r", returning(0, "f"), needs=[link], rpath=secret.parent)
+    assert "it is no archive" in refusal(package(tmp_path, "r", ext))
+    compile_library(tmp_path / "host/libw.so", "", soname="../../../escape.so")
     assert vendored(repair(package(tmp_path, "r", ext), "--no-mangle-all")) == ["libw.so"]
 
     repaired = repair(wheel, to=tmp_path / "first")

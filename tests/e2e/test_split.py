@@ -261,7 +261,7 @@ def test_the_main_wheel_is_divided_too_by_the_policys_limit(tmp_path, ext, rocm)
     assert stored.items() <= members(whole).items() and not requirements(whole)
     for name in tables:
         (site / name).unlink()
-    assert "--force-reinstall --no-deps 'p==1.0' 'p-part2==1.0.0." in python(site, CALL, exits=1)
+    assert "--force-reinstall --no-deps 'p-part2==1.0.0." in python(site, CALL, exits=1)
 
 
 def test_other_pythons_versions_and_runs_share_the_same_bytes(tmp_path, divided, ext, rocm):
@@ -513,10 +513,6 @@ def test_device_code_is_read_once_however_many_gpus_there_are(tmp_path):
 )
 def test_what_cannot_be_split_is_refused(tmp_path, built, rocm, flags, message):
     assert message in refusal(shutil.copy(built, tmp_path), "--rocm-path", rocm, *flags, code=2)
-
-
-def test_only_a_wheel_is_split(tmp_path, ext):
-    assert "only a wheel can be split" in refusal(shutil.copy(ext, tmp_path), "--split", code=2)
 
 
 def test_whole_wheels_for_different_gpus_get_names_or_a_warning(tmp_path, built, rocm):

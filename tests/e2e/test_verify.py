@@ -64,10 +64,12 @@ def test_leaks_are_caught_and_say_who_asked(tmp_path, how):
         tmp_path, code, needs=[v] if how == "needed" else [], rpath=None if how.isupper() else v.parent
     )
     wheel, env = package(tmp_path, "p", ext), {"LD_LIBRARY_PATH": str(v.parent)} if how.isupper() else {}
-    assert (
-        f"p/{ext.name} asked for libv.so, which only the host has ({v})"
-        in verify(wheel, code=1, env=env)["load"]["detail"]
+    leak = (
+        f"opens the host's {v}"
+        if how == "dlopen by path"
+        else f"asked for libv.so, which only the host has ({v})"
     )
+    assert f"p/{ext.name} {leak}" in verify(wheel, code=1, env=env)["load"]["detail"]
     assert statuses(verify(wheel, "--exclude", "v", env=env)).startswith("passed passed")
 
 

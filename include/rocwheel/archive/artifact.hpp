@@ -78,7 +78,7 @@ Artifact open_zip(const std::string& path, const io::SourcePtr& bytes, const io:
 /// About how large `content` is once deflated, from samples of it.
 std::uint64_t estimate_deflated_size(const io::Source& content);
 
-/// Unpacks a wheel or archive into `folder` with libarchive, a reader that shares no code with the writer.
+/// Unpacks a wheel or archive into `folder`, with readers that share no code with the zip writer.
 /// A wheel's members go where an installer puts them, with `folder` as site-packages.
 void unpack(const Artifact& artifact, const std::string& folder, unsigned jobs = 1);
 

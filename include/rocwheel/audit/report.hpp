@@ -37,6 +37,7 @@ struct Library {
   std::string module = {};                            ///< The dotted name of an extension module.
   policy::Action treatment = policy::Action::vendor;  ///< What `action` spells, unless `is_own`.
   bool from_host = false;  ///< For a finished artifact: its path and size, or all of it, are this machine's.
+  bool is_forwarder = false;
 };
 
 /// A library that a repair vendored, or would.
