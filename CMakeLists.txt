@@ -36,17 +36,18 @@ else()
 endif()
 include(cmake/Embed.cmake)
 
-# What each system does in its own way is in a subfolder with its name.
+# What each system does in its own way is in a subfolder with its name. A file there replaces its namesake.
 string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
 
 # One library per folder. Each names the lower layers and the third parties that it may use.
-# With LINUX_ONLY, the Windows program gets only what is in windows/.
 function(rocwheel_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer LINUX_ONLY "" "USES;WITH")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;WITH")
   file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.cpp src/${name}/${system}/*.cpp)
-  if(WIN32 AND layer_LINUX_ONLY)
-    list(FILTER sources INCLUDE REGEX "/windows/[^/]*$")
-  endif()
+  foreach(source ${sources})
+    if(source MATCHES "^(.*)/${system}/([^/]*)$")
+      list(REMOVE_ITEM sources ${CMAKE_MATCH_1}/${CMAKE_MATCH_2})
+    endif()
+  endforeach()
   add_library(rocwheel_${name} STATIC ${sources})
   add_library(rocwheel::${name} ALIAS rocwheel_${name})
   set_target_properties(rocwheel_${name} PROPERTIES EXPORT_NAME ${name})
@@ -69,7 +70,7 @@ target_include_directories(rocwheel_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 rocwheel_layer(elf USES io WITH LIEF::LIEF)
 rocwheel_layer(pe USES io WITH LIEF::LIEF)
 rocwheel_layer(gpu USES elf policy WITH PkgConfig::zlib_ng PkgConfig::zstd nlohmann_json::nlohmann_json)
-rocwheel_layer(reach LINUX_ONLY USES elf WITH PkgConfig::capstone)
+rocwheel_layer(reach USES elf WITH PkgConfig::capstone)
 # An analysis in the cache is used only by a build of the same sources.
 file(GLOB reach_sources LIST_DIRECTORIES false src/reach/*)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${reach_sources})
@@ -79,7 +80,7 @@ foreach(path ${reach_sources})
 endforeach()
 target_compile_definitions(rocwheel_reach PRIVATE ROCWHEEL_REACH_DIGEST="${reach_digest}")
 # It visits every live instruction, which unoptimised takes minutes.
-target_compile_options(rocwheel_reach PRIVATE -O2)
+target_compile_options(rocwheel_reach PRIVATE $<IF:$<PLATFORM_ID:Windows>,-O0,-O2>)
 rocwheel_layer(archive USES io WITH PkgConfig::libzip PkgConfig::libarchive PkgConfig::libdeflate PkgConfig::zlib_ng
                PkgConfig::zstd)
 rocwheel_layer(policy USES io)

@@ -1,6 +1,7 @@
 #include "audit/viewpoint.hpp"
 #include "audit_policy.hpp"
 #include "estimates.hpp"
+#include "io/system.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/scan/provenance.hpp"
 #include "scan/architecture.hpp"
@@ -183,6 +184,8 @@ bool AuditResult::ok() const {
 bool AuditResult::all_read() const { return std::ranges::all_of(reports, &audit::Report::was_read); }
 
 AuditResult audit(const AuditRequest& request, const Diagnostics& diagnostics) {
+  if (request.inputs.policy.shake && io::host_is_windows())
+    refuse("--shake needs rocwheel on Linux. Run it there, or drop the flag");
   const io::LogRedirection redirection(diagnostics.message);
   AuditResult result;
   const Strings paths = pipeline::list_main_paths(request.inputs);

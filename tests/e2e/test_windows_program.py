@@ -202,6 +202,7 @@ def test_a_finished_linux_wheel_is_audited_and_the_rest_is_refused(awkward, on_w
     for command in (
         ["repair", wheel],
         ["audit", wheel],
+        ["audit", finished, "--shake"],
         ["trace", wheel, "--run", "1"],
         ["verify", finished, "--emulate", "gfx942"],
     ):

@@ -127,7 +127,7 @@ def explain(error: BaseException) -> tuple[str, str]:
     # The loader's message starts with the file that it could not find or use.
     refused = [os.path.basename(str(cause).split(": ")[0]) for cause in _causes(error) if _is_refusal(cause)]
     for lack in _libraries_lacked():
-        # A package may drop the loader's error and raise its own. Then the search that failed is all there is.
+        # A package may drop the loader's error and raise its own. Then the failed search is all there is.
         if not refused or any(f" {name} " in f" {lack} " for name in refused):
             return Event.import_unmet, lack
     if refused:

@@ -143,7 +143,7 @@ def _import_extension(module: str) -> int:
 
 
 def _weigh_lacking_modules(extensions: list[str], lacks_requirement: bool) -> None:
-    """An extension may be for an extra. But not all of them are, nor is that known while requirements lack."""
+    """An extension may be for an extra. But not all are, nor is that known while requirements lack."""
     if lacks_requirement or not set(extensions) & set(reported(Event.imported)):
         for value in reported(Event.extra_lacks_module):
             report(Event.import_lacks_module, value)
