@@ -63,22 +63,23 @@ inline void elf_file(const std::string& bytes) {
   if (shrunk.result) std::ignore = shrunk.result->peek(0, io::kMiB);
 }
 
-/// The library is there twice: once with exports that are kept, and once as what that needs.
+/// Another library links it, and uses nothing in it. With `kept`, some of its exports are live.
+inline void shake_below_root(const io::SourcePtr& source, const Strings& kept) {
+  static const io::SourcePtr root =
+      io::from_bytes("root", elf::make_forwarder({.machine = 62}, "root", "input", "$ORIGIN"));
+  const std::vector<reach::Library> libraries = {
+      {.name = "root", .source = root, .needs = {1}, .is_root = true, .stays_whole = "it is the root"},
+      {.name = "input", .source = source, .kept = kept, .skipped = {"skipped"}, .blobs = {{"blob", "BLOB"}}}};
+  const reach::Outcome outcome = reach::analyse(libraries, shake::conventions(), {"inner"}).outcomes[1];
+  if (!outcome.stays_whole.empty() && !outcome.erasure.is_empty()) std::abort();
+  std::ignore = elf::erase(elf::File(source), outcome.erasure, {"a", "b"})->peek(0, io::kMiB);
+}
+
 inline void shaken_library(const std::string& bytes) {
   if (!elf::has_magic(bytes)) return;
   const io::SourcePtr source = io::from_bytes("input", bytes);
-  const std::vector<reach::Library> libraries = {{.name = "upper",
-                                                  .source = source,
-                                                  .needs = {1},
-                                                  .kept = {"live*"},
-                                                  .skipped = {"skipped*"},
-                                                  .blobs = {{"blob", "BLOB"}},
-                                                  .lists_live_exports = true},
-                                                 {.name = "lower", .source = source}};
-  for (const reach::Outcome& outcome : reach::analyse(libraries, shake::conventions(), {"inner"}).outcomes) {
-    if (!outcome.stays_whole.empty() && !outcome.erasure.is_empty()) std::abort();
-    std::ignore = elf::erase(elf::File(source), outcome.erasure, {"a", "b"})->peek(0, io::kMiB);
-  }
+  attempt([&] { shake_below_root(source, {}); });
+  shake_below_root(source, {"live*"});
 }
 
 inline void pe_file(const std::string& bytes) {
