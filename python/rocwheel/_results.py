@@ -187,7 +187,7 @@ class Artifact:
 class AuditResult:
     """`chains` answers `why`: each is a list of names from a binary of an artifact to that library.
 
-    With `shake`, `kept_by` has the steps from a root to that library or symbol, for each artifact that keeps it.
+    With `shake`, `kept_by` has the steps from a root to that library or symbol, where an artifact keeps it.
     """
 
     artifacts: tuple[Artifact, ...]

@@ -94,7 +94,7 @@ def test_strip_empties_the_dwarf_of_device_code_and_nothing_else(units, tmp_path
     after = code_objects(next(output.rglob("libunits*")), tmp_path)
     assert len(before) == len(after) == 8
     kept = {path.read_bytes() for path in (tmp_path / "debug").rglob("*.debug")}
-    for old, new in zip(before, after):
+    for old, new in zip(before, after, strict=True):
         assert dwarf_size(old) > 0 == dwarf_size(new) and old.read_bytes() in kept
         shown = ["-l", "--syms", "-x.text", "-x.rodata", "-x.note"]
         assert readelf(old, *shown) == readelf(new, *shown)
@@ -162,7 +162,7 @@ def stand_in_app(folder, release, libraries, code):
     root, built = gpu.stand_in_root(folder / "rocm", release), []
     for name, text, _ in libraries:
         built.append(compile_library(root / "lib" / name, text, needs=built[-1:], runpath="$ORIGIN"))
-    needs = [path for path, (_, _, is_linked) in zip(built, libraries) if is_linked]
+    needs = [path for path, (_, _, is_linked) in zip(built, libraries, strict=True) if is_linked]
     return compile_program(folder / "app/program", code, needs=needs, runpath=root / "lib").parent
 
 
@@ -178,7 +178,7 @@ def stand_in_app(folder, release, libraries, code):
     ],
 )
 def test_tensiles_files_go_only_for_types_that_no_live_entry_point_takes(tmp_path, release, calls, types):
-    names = "sgemm dtrsm set_stream gemm_ex scal_ex unheard_of".split()
+    names = ["sgemm", "dtrsm", "set_stream", "gemm_ex", "scal_ex", "unheard_of"]
     code = "".join(returning(number, f"rocblas_{name}") for number, name in enumerate(names))
     main = "int main() {" + "".join(f"{name}();" for name in calls) + "}"
     app = stand_in_app(tmp_path, release, [("librocblas.so.5", code, True)], main)

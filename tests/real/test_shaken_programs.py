@@ -94,7 +94,7 @@ SORT = """<stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform"
 @pytest.fixture(scope="module")
 def inputs(once):
     def make(folder):
-        seeded, words = random.Random(26), "ship the wheel to every user and card".split()
+        seeded, words = random.Random(26), ["ship", "the", "wheel", "to", "every", "user", "and", "card"]
         (folder / "words.txt").write_text(
             "".join(" ".join(seeded.choices(words, k=6)) + "\n" for _ in range(900))
         )
