@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import struct
 
 import pytest
 from support import gpu
@@ -173,3 +174,20 @@ def test_a_release_may_not_lose_what_it_needs(tmp_path, by_hand, stand_in_rocm):
         "no longer holds, libhipblas.so.2"
         in rocwheel(*diff, env={"ROCM_PATH": str(stand_in_rocm)}, code=1).stdout
     )
+
+
+def cuda_back_end(folder, *capabilities):
+    """With a fat binary that has an empty code object for each."""
+    entries = b"".join(struct.pack("<HHIQ12xI32x", 2, 0x101, 64, 0, number) for number in capabilities)
+    folder.mkdir()
+    table = folder.with_suffix(".bin")
+    table.write_bytes(struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries)
+    compile_library(folder / "libback.so", gpu.embedded(".nv_fatbin", "table", table))
+    return folder
+
+
+def test_a_release_may_not_lose_a_cuda_target(tmp_path):
+    both, one = cuda_back_end(tmp_path / "both", 80, 90), cuda_back_end(tmp_path / "one", 90)
+    rocwheel("audit", "--diff", "--check", one, both)
+    said = rocwheel("audit", "--diff", "--check", both, one, code=1).stdout
+    assert "sm_80" in said and "[lost-gpu]" in said

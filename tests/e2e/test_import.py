@@ -137,6 +137,15 @@ def test_a_pruned_wheel_warns_of_a_gpu_that_it_has_no_code_for(
     assert python(site, "import p", wrapper=stand_in_machine(tmp_path / "none"), env=STRICT) == ""
 
 
+@pytest.mark.heavy
+def test_a_gpu_that_is_newer_than_the_bundled_rocm_gets_the_warning_too(tmp_path, small):
+    site = install(repair(small, "--gfx", "gfx90a", "-z", "0", *UNCHECKED, to=tmp_path))
+    machine = stand_in_machine(tmp_path / "machine", "gfx1201")
+    said = python(site, "import small", wrapper=machine, env=STRICT, exits=1)
+    assert "no code for this machine's gfx1201" in said
+    assert python(site, "import small", wrapper=machine, env={**STRICT, "CUDA_VISIBLE_DEVICES": ""}) == ""
+
+
 @pytest.fixture
 def with_variables(tmp_path, stand_in_wheel, stand_in_rocm):
     policy = 'extends = "bundled"\n[environment]\nTABLES = "{libs}/lib/rocblas/library"\nPATH = "p"\n'

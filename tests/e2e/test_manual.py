@@ -103,4 +103,5 @@ def test_manual_names_every_flag_and_no_other():
     flags = set(re.findall(r"--[a-z][a-z-]+", helps))
     assert {flag for flag in flags if flag not in MANUAL} == set()
     typed = " ".join(re.findall(r"(?m)^(?:\$ )?rocwheel .*", MANUAL))
+    typed = re.sub("'[^']*'", "", typed)  # What is quoted is for another program.
     assert set(re.findall(r" (--[a-z][a-z-]+)", typed)) <= flags | {"--version"}

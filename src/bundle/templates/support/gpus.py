@@ -198,7 +198,11 @@ def amend(loader: dict[str, Any]) -> None:
     served = SETTINGS["served"]
     if not served or loader["lacks"] or loader["warnings"]:
         return
-    visible = [gpu for gpu in survey()[1] if gpu.name != "unnamed"]
+    present, visible = survey()
+    if not visible:  # A GPU that this ROCm does not know goes unused too, though the user did not hide it.
+        visible, variable = [gpu for gpu in present if gpu.hidden_by == "ROCm"], _find_hip_variable()
+        visible = _select_as_hip(visible, os.environ[variable]) if variable else visible
+    visible = [gpu for gpu in visible if gpu.name != "unnamed"]
     if visible and not any(gpu.name in served for gpu in visible):
         loader["warnings"].append(
             f"{loader['distribution']} has no code for this machine's {list_names(visible)}. "
