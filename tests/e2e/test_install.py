@@ -26,9 +26,8 @@ def test_wheel_is_small_and_has_every_licence(dist):
     assert {"liblief", "libzip", "liblzma", "openssl"} <= linked
     folders = [f"licenses/vendored/{name}/" for name in linked - {"libgcc", "libstdcxx"}]
     folders += ["doc/rocwheel/gcc/COPYING3", "doc/rocwheel/gcc/RUNTIME.LIBRARY.EXCEPTION"]
-    folders += [
-        f"doc/rocwheel/{name}/" for name in ("cli11", "libarchive", "nlohmann_json", "tomlplusplus", "xxhash")
-    ]
+    compiled_in = ("cli11", "libarchive", "libcapstone", "nlohmann_json", "tomlplusplus", "xxhash")
+    folders += [f"doc/rocwheel/{name}/" for name in compiled_in]
     assert [folder for folder in folders if not any(folder in path for path in names(wheel))] == []
 
 
