@@ -67,6 +67,10 @@ endfunction()
 
 rocwheel_layer(io WITH OpenSSL::Crypto spdlog::spdlog PkgConfig::zlib_ng PkgConfig::zstd Threads::Threads)
 target_include_directories(rocwheel_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+if(WIN32)
+  # See src/io/windows/thread_start.cpp.
+  target_link_options(rocwheel_io INTERFACE LINKER:--wrap=__gthr_win32_create,--undefined=__wrap___gthr_win32_create)
+endif()
 rocwheel_layer(elf USES io WITH LIEF::LIEF)
 rocwheel_layer(pe USES io WITH LIEF::LIEF)
 rocwheel_layer(gpu USES elf policy WITH PkgConfig::zlib_ng PkgConfig::zstd nlohmann_json::nlohmann_json)

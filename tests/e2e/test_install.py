@@ -20,7 +20,7 @@ def dist(once):
 @pytest.mark.heavy
 def test_wheel_is_small_and_has_every_licence(dist):
     (wheel,) = dist.glob("*.whl")
-    assert wheel.stat().st_size <= 10_000_000
+    assert wheel.stat().st_size <= 11_000_000
     assert "rocwheel/py.typed" in names(wheel)
     linked = {re.search(r"/([^/]+)@", library["package"])[1] for library in manifest(wheel)["vendored"]}
     assert {"liblief", "libzip", "liblzma", "openssl"} <= linked

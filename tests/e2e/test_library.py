@@ -43,9 +43,9 @@ def test_each_folder_uses_only_lower_layers():
     layers = [
         "io",
         "elf pe archive policy",
-        "gpu",
+        "gpu reach",
         "scan",
-        "plan audit",
+        "plan audit shake",
         "bundle verify report",
         "split",
         "pipeline rocwheel.hpp",

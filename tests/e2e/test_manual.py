@@ -102,6 +102,6 @@ def test_manual_names_every_flag_and_no_other():
     helps = "".join(rocwheel(*command.split(), "--help").stdout for command in commands)
     flags = set(re.findall(r"--[a-z][a-z-]+", helps))
     assert {flag for flag in flags if flag not in MANUAL} == set()
-    typed = " ".join(re.findall(r"(?m)^(?:\$ )?rocwheel .*", MANUAL))
-    typed = re.sub("'[^']*'", "", typed)  # What is quoted is for another program.
+    typed = "\n".join(re.findall(r"(?m)^(?:\$ )?rocwheel .*", MANUAL))
+    typed = re.sub("'[^'\n]*'", "", typed)  # What is quoted is for another program.
     assert set(re.findall(r" (--[a-z][a-z-]+)", typed)) <= flags | {"--version"}

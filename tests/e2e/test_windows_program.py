@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from support.build import MINGW, calling, compile_library, dll, module, pyd, returning
 from support.build import windows_program as exe
-from support.tools import FIXTURES, WINDOWS_PYTHON, audit, repair, rocwheel, run, tool, verify
+from support.tools import FIXTURES, ROOT, WINDOWS_PYTHON, audit, repair, rocwheel, run, tool, verify
 from support.wheels import members, names, package, unzip, vendored
 from support.windows import QUIET, BothPrograms, python, read_tree, spell, wine
 
@@ -156,6 +156,14 @@ def test_an_output_that_is_open_stays_whole(awkward, windows_program, built):
         (awkward / "app/note").write_text(text)
         wine(windows_program, "repair", "app", "-w", "out", *STATIC, cwd=awkward)
     assert os.listdir(awkward / "out") == ["app"] and (awkward / "out/app/note").read_text() == "second"
+
+
+def test_a_thread_cannot_end_before_its_handle_is_read(tmp_path, wine):
+    compiler = ROOT / ".cache/windows/compiler/bin/x86_64-w64-mingw32-g++"
+    remedy = [ROOT / "src/io/windows/thread_start.cpp", "-Wl,--wrap=__gthr_win32_create"]
+    for flags, fate in (([], "ended"), (remedy, "held")):
+        run(compiler, "-static", FIXTURES / "windows/slow_thread_start.cpp", *flags, "-o", tmp_path / "a.exe")
+        assert run("wine", tmp_path / "a.exe", env=QUIET).stdout == fate
 
 
 def test_ctrl_c_cleans_up_and_ends_the_child(awkward, windows_program):
