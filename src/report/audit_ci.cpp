@@ -43,7 +43,7 @@ std::string without_version(const audit::Report& report, const std::string& text
 std::string uri_of(const audit::Report& report) {
   std::string path = without_version(report, path_of(report));
   if (io::host_is_windows()) path = io::replace_all(path, "\\", "/");
-  const std::string uri = percent_escaped(
+  std::string uri = percent_escaped(
       path, [](char c) { return !io::is_alphanumeric(c) && !io::contains("/-._~", {&c, 1}); });
   if (!io::is_absolute(path)) return uri;
   return (path.starts_with('/') ? "file://" : "file:///") + uri;

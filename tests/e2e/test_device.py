@@ -142,7 +142,6 @@ def test_the_virtual_drivers_records_match_the_kernels_headers(tmp_path):
         "-fsyntax-only",
         f"-I{probe}",
         f"-I{tmp_path}",
-        f"-I{tmp_path}/drm",
         FIXTURES / "driver_abi_check.cpp",
     )
 

@@ -9,6 +9,7 @@ namespace rocwheel::io {
 std::wstring to_utf16(std::string_view text) {
   std::wstring wide(text.size(), L'\0');
   const auto size = static_cast<int>(text.size());
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is given.
   wide.resize(MultiByteToWideChar(CP_UTF8, 0, text.data(), size, wide.data(), size));
   return wide;
 }
@@ -16,6 +17,7 @@ std::wstring to_utf16(std::string_view text) {
 std::string to_utf8(std::wstring_view text) {
   std::string bytes(text.size() * 3, '\0');
   const auto size = static_cast<int>(text.size());
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the size is given.
   bytes.resize(WideCharToMultiByte(CP_UTF8, 0, text.data(), size, bytes.data(), size * 3, nullptr, nullptr));
   return bytes;
 }

@@ -68,8 +68,8 @@ Handle start_in_job(const Command& command, HANDLE job, HANDLE output) {
                       .hStdError = output},
       .lpAttributeList = reinterpret_cast<LPPROC_THREAD_ATTRIBUTE_LIST>(attributes.data())};
   InitializeProcThreadAttributeList(startup.lpAttributeList, 1, 0, &size);
-  UpdateProcThreadAttribute(startup.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST, inherited.data(),
-                            sizeof inherited, nullptr, nullptr);
+  UpdateProcThreadAttribute(startup.lpAttributeList, 0, PROC_THREAD_ATTRIBUTE_HANDLE_LIST,
+                            static_cast<void*>(inherited.data()), sizeof inherited, nullptr, nullptr);
 
   std::wstring line = format_command_line(command.arguments),
                variables = format_environment(command.environment);

@@ -87,7 +87,7 @@ Strings start_program(int /*count*/, char** /*arguments*/) {
   wchar_t** wide = CommandLineToArgvW(GetCommandLineW(), &count);
   Strings arguments;
   for (const wchar_t* word : std::span(wide, count)) arguments.push_back(to_utf8(word));
-  LocalFree(wide);
+  LocalFree(static_cast<void*>(wide));
   return arguments.empty() ? Strings{""} : arguments;
 }
 
@@ -109,6 +109,7 @@ Strings expand_operand(const std::string& word) {
 }
 
 bool is_terminal(int descriptor) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
   auto* const console = reinterpret_cast<HANDLE>(_get_osfhandle(descriptor));
   DWORD mode = 0;
   return environment("TERM") != "dumb" && GetConsoleMode(console, &mode) != 0 &&
