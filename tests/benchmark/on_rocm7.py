@@ -123,7 +123,12 @@ def time_choosing(site, wheels):
         "import time; began = time.perf_counter(); import _rocwheel_stack; print(time.perf_counter() - began)"
     )
     return 1000 * statistics.median(
-        float(rocm7.run("python3", "-Bc", code, env={"PYTHONPATH": str(site)}).stdout) for _ in range(9)
+        float(
+            rocm7.run(
+                "python3", "-c", code, env={"PYTHONPATH": str(site), "PYTHONDONTWRITEBYTECODE": ""}
+            ).stdout
+        )
+        for _ in range(9)
     )
 
 
@@ -133,9 +138,12 @@ def split(work):
     flags = ["--split", "--gfx", ";".join(rocm7.TARGETS), "--max-size", "100MiB", "--verify", "none"]
     result = repair(work / "ours", wheel, *flags, "--no-cache", within=rocm7.entering())
     largest = max(result.outputs, key=lambda path: path.stat().st_size)
-    choosing = time_choosing(work / "site", result.outputs)
+    others = [path for path in result.outputs if "gfx90a" in path.name or "gfx1100" in path.name]
+    with_one = time_choosing(work / "site", [path for path in result.outputs if path not in others])
+    with_three = time_choosing(work / "site", others)
     row(
         "`stack`, split for three GPUs, cold",
         result,
-        remark=f"{len(result.outputs)} wheels, the largest {megabytes(largest)}; the import takes {choosing:.0f} ms more",
+        remark=f"{len(result.outputs)} wheels, the largest {megabytes(largest)}; "
+        f"the import takes {with_one:.0f} ms more with one device wheel, and {with_three:.0f} ms with three",
     )
