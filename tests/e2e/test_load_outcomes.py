@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import sys
+import sysconfig
 
 import pytest
 from support.build import SUFFIX, calling, compile_library, compile_program, module, returning
@@ -126,6 +127,30 @@ def test_only_a_policy_excuses_a_package_that_another_must_import(tmp_path, ext)
 def test_only_a_private_module_that_no_import_reaches_may_raise(tmp_path, name, files, status):
     raising = starting_with(tmp_path, name, 'PyErr_SetString(PyExc_ImportError, "not like this")')
     assert "not like this" in load(package(tmp_path, "p", raising, extra=files), status)
+
+
+ONLY_AT_THE_TOP = """
+#include <Python.h>
+static int run(PyObject* module) {
+  if (strcmp(PyModule_GetName(module), "impl") == 0 && !getenv("BROKEN")) return 0;
+  PyErr_SetString(PyExc_ImportError, "not by this name");
+  return -1;
+}
+static PyModuleDef_Slot slots[] = {{Py_mod_exec, run}, {0}};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "impl", .m_slots = slots};
+PyObject* PyInit_impl(void) { return PyModuleDef_Init(&definition); }
+"""
+AT_THE_TOP = "sys.path.insert(0, __path__[0])\ntry:\n import impl as native\nexcept ImportError:\n pass"
+
+
+@pytest.mark.parametrize(
+    ("before", "status"), [("import sys", "passed"), ("import os, sys; os.environ['BROKEN'] = '1'", "failed")]
+)
+def test_an_extension_may_be_one_that_its_package_imports_by_another_name(tmp_path, before, status):
+    source = ONLY_AT_THE_TOP.replace("<Python.h>", f'"{sysconfig.get_path("include")}/Python.h"')
+    impl = compile_library(tmp_path / f"impl{SUFFIX}", source, soname="")
+    detail = load(package(tmp_path, "p", impl, extra={"p/__init__.py": f"{before}\n{AT_THE_TOP}"}), status)
+    assert ("does when p is imported" if status == "passed" else "not by this name") in detail
 
 
 SWALLOWS = "try:\n import numpy\nexcept ImportError:\n numpy = None\n"

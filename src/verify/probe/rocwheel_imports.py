@@ -10,6 +10,8 @@ import os
 import re
 import signal
 import sys
+from importlib.machinery import EXTENSION_SUFFIXES
+from types import ModuleType
 from typing import Callable
 
 from rocwheel_errors import MISSES, describe, explain, is_loaded, print_traceback
@@ -123,6 +125,20 @@ def _import_entry(module: str) -> bool:
     return error is None
 
 
+def _is_held_under_another_name(module: str) -> bool:
+    """Whether its package has made a module of the same file, as one does that stands in the file's place."""
+    package, _, name = module.rpartition(".")
+    if package not in sys.modules:
+        return False
+    stem = os.path.join(SITE, *package.split("."), name)
+    files = {os.path.realpath(stem + suffix) for suffix in EXTENSION_SUFFIXES}
+    held = [vars(value) for value in vars(sys.modules[package]).values() if type(value) is ModuleType]
+    return any(
+        other.get("__name__") != module and os.path.realpath(other.get("__file__") or "") in files
+        for other in held
+    )
+
+
 def _import_extension(module: str) -> int:
     error = _attempt_as_meant(module)
     if error is None:
@@ -131,6 +147,9 @@ def _import_extension(module: str) -> int:
     event, detail = explain(error)
     if event == Event.import_lacks_module:
         report(Event.extra_lacks_module, module, detail)
+        return 0
+    if event == Event.import_raised and _is_held_under_another_name(module):
+        report(Event.loaded_through, module, module.rpartition(".")[0])
         return 0
     tried = 0
     if event != Event.import_unmet:
