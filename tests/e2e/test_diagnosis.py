@@ -112,6 +112,12 @@ def test_a_device_file_that_is_absent_or_forbidden(user, device, mode, words):
     assert mode is None or "usermod -aG" in report or "--group-add" in report
 
 
+def test_a_runtime_that_works_outweighs_an_absent_device_file(user):
+    (user.root / "dev/kfd").unlink()
+    assert user.diagnose()[0] is None
+    assert user.diagnose(FAULT="start")[0] == "devices"
+
+
 def test_no_driver_and_wsl(user):
     user.give()
     check, report = user.diagnose(FAULT="start")

@@ -166,8 +166,11 @@ def examine(settings: dict[str, Any], *, has_worked: bool) -> list[Check]:
         )
         return [Check("devices", "failed", "this is WSL, and there is no /dev/dxg", fix)]
     present, visible = gpus.survey()
+    devices = _check_devices(present)
+    if has_worked and devices.status == "failed":  # An emulator opens device files that do not exist.
+        devices = Check("devices", "passed", "the runtime opened a GPU, though its device files do not show")
     return [
-        _check_devices(present),
+        devices,
         _check_driver(settings, has_worked),
         _check_gpus(present, visible, settings),
     ]
