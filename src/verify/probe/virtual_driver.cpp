@@ -97,16 +97,18 @@ void Driver::wait(WaitEvents& request) {
 
 void Driver::describe_apertures(List& list) const {
   constexpr U64 kLds = U64{1} << 48U, kScratch = U64{2} << 48U, kLast = 0xFFFFFFFF;
-  if (list.count != 0) {
-    record_at<Apertures>(list.items) = {.lds = kLds,
-                                        .lds_end = kLds + kLast,
-                                        .scratch = kScratch,
-                                        .scratch_end = kScratch + kLast,
-                                        .memory = 0x4000,
-                                        .memory_end = kAddressSpace - 1,
-                                        .gpu = gpu_id_};
+  // The caller makes room for every node of the topology. One is the CPU, and the GPUs' IDs are consecutive.
+  const U32 gpus = list.count > 1 ? list.count - 1 : 1;
+  for (U32 i = 0; i < gpus && i < list.count; ++i) {
+    record_at<Apertures>(list.items + i * sizeof(Apertures)) = {.lds = kLds,
+                                                                .lds_end = kLds + kLast,
+                                                                .scratch = kScratch,
+                                                                .scratch_end = kScratch + kLast,
+                                                                .memory = 0x4000,
+                                                                .memory_end = kAddressSpace - 1,
+                                                                .gpu = gpu_id_ + i};
   }
-  list.count = 1;
+  list.count = gpus;
 }
 
 int Driver::kfd(Kfd call, U64 argument) {
