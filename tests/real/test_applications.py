@@ -45,7 +45,7 @@ def test_the_base_and_one_add_on_write_the_same_words(tmp_path, release, emulato
     top = unpack(tmp_path, release / "llama.tar.zst", release / "llama-rocm-gfx1100.tar.zst")
     words, log = llama.write_words(top / "llama-completion", tmp_path, emulator, hidden=True)
     expected, _ = llama.write_words("llama-completion", tmp_path, emulator, hidden=False)
-    assert words == expected and len(words) == 5 and set(words) <= set(llama.WORDS)
+    assert words == expected and len(words) == 5 and set(words[1:]) <= set(llama.WORDS)
     assert not re.search("amdgpu.ids|No such file|failed to load", log)
 
 

@@ -2,13 +2,14 @@
 
 import json
 import shutil
+import sys
 
 import pytest
 from support import rocm7
 from support.gpu import compare_gpus
 from support.machines import stand_in_machine
 from support.sets import installed
-from support.tools import tool
+from support.tools import run, tool
 
 UNCHECKED = ["--verify", "none"]
 
@@ -59,7 +60,7 @@ def test_the_diagnosis_passes_under_the_emulator(tmp_path, emulator, site):
 
 def test_stack_computes_when_it_is_frozen(tmp_path, emulator, site):
     own = shutil.copytree(site, tmp_path / "site")
-    rocm7.run("python3", "-m", "pip", "install", "--target", own, "pyinstaller")
+    run(tool("uv"), "pip", "install", "--python", sys.executable, "--target", own, "pyinstaller")
     (tmp_path / "app.py").write_text(rocm7.RIGHT_VALUES["stack"] + "; print('right')")
     rocm7.run("python3", "-m", "PyInstaller", "app.py", cwd=tmp_path, env={"PYTHONPATH": str(own)})
     shutil.rmtree(own)
