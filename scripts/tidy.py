@@ -33,7 +33,10 @@ def linux_commands(base: list[str], build: Path, toolchain: Path) -> list[list[s
         "-D__HIP_PLATFORM_AMD__",
         "-w",
     ]
-    includes += ["-Iinclude", f"-idirafter{toolchain / 'include'}"]
+    drm = build / "drm"  # The kernel's headers want it by this name, and Debian 12 leaves their copy out.
+    drm.unlink(missing_ok=True)
+    drm.symlink_to("/usr/include/libdrm")
+    includes += ["-Iinclude", f"-idirafter{toolchain / 'include'}", f"-idirafter{build}"]
     for source in sorted(Path("fixtures").rglob("*.c*")):
         if source.suffix in (".c", ".cpp") and source.parent.name != "windows":
             found.append([*base, str(source), "--", *includes, *["-std=c++20"] * (source.suffix == ".cpp")])
