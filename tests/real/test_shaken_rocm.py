@@ -94,9 +94,16 @@ def test_cupy_computes_right_values(once, tmp_path, download, deferred):
     emulate(once("shaken-cupy", make), "gfx942", loading(deferred) + cupy.RIGHT_VALUES, **env)
 
 
-@LOADING
 @pytest.mark.parametrize(
-    ("library", "gpu"), [("MIOpen", "gfx942"), ("hipblaslt", "gfx1100"), ("rccl", "gfx942")]
+    ("library", "gpu", "deferred"),
+    [
+        ("MIOpen", "gfx942", "1"),
+        ("MIOpen", "gfx942", "0"),
+        ("hipblaslt", "gfx1100", "1"),
+        ("hipblaslt", "gfx1100", "0"),
+        # Debian's RCCL registers a kernel that its code lacks, so it needs deferred loading even unbundled.
+        ("rccl", "gfx942", "1"),
+    ],
 )
 def test_libraries_with_files_of_their_own_compute_right_values(once, library, gpu, deferred):
     def make(folder):
