@@ -31,7 +31,8 @@ CleanRoom::CleanRoom(const Subject& subject, std::string python, Mode mode)
   if (mode == Mode::guard) {
     library_rules_ = rules_for_libraries(subject);
     file_rules_ = rules_for_files(subject);
-    file_rules_.add(Rule::never_hide, escape_glob(scratch_.path()) + "/*");
+    for (const Rule rule : {Rule::never_hide, Rule::scratch})
+      file_rules_.add(rule, escape_glob(scratch_.path()) + "/*");
     return;
   }
   library_rules_.add(Rule::trace);

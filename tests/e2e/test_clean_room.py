@@ -192,6 +192,38 @@ def test_no_variable_that_steers_rocm_gets_in_and_its_caches_are_private(tmp_pat
     assert verify(wheel, "--run", code, env=env)["run"]["detail"] == "the code ran to its end"
 
 
+def test_only_the_clean_rooms_own_files_are_not_synced(tmp_path):
+    # The kernel refuses to sync a pipe, which shows whether it was asked.
+    code = f"""
+import os
+def reaches_kernel(path, sync):
+    os.mkfifo(path)
+    try:
+        sync(os.open(path, os.O_RDWR))
+    except OSError:
+        return True
+for sync in os.fsync, os.fdatasync:
+    assert not reaches_kernel(os.environ["ROCFFT_RTC_CACHE_PATH"] + sync.__name__, sync)
+    assert reaches_kernel({str(tmp_path)!r} + "/" + sync.__name__, sync)
+"""
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")))
+    assert verify(wheel, "--run", code)["run"]["status"] == "passed"
+
+
+def test_polling_a_closed_descriptor_gets_the_kernels_answer_after_a_rest(tmp_path):
+    code = """
+import ctypes, select, struct, time
+libc = ctypes.CDLL(None)
+for poll in libc.poll, libc.__poll_chk:
+    files = ctypes.create_string_buffer(struct.pack("ihh", 999, select.POLLIN, 0), 8)
+    began = time.monotonic()
+    assert [poll(files, ctypes.c_ulong(1), 1000, ctypes.c_size_t(8)) for _ in range(20)] == [1] * 20
+    assert struct.unpack("ihh", files)[2] == select.POLLNVAL and time.monotonic() - began >= 0.02
+"""
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")))
+    assert verify(wheel, "--run", code)["run"]["status"] == "passed"
+
+
 def test_trace_prints_the_policy_that_makes_the_wheel_whole(tmp_path):
     lib = gpu.stand_in_root(tmp_path / "rocm") / "lib"
     helper = compile_library(lib / "libhelper.so", "")

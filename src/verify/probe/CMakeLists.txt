@@ -10,7 +10,7 @@ if(WIN32)
   set_target_properties(${probe_targets} PROPERTIES PREFIX "" UNITY_BUILD OFF RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 else()
   add_library(rocwheel-guard MODULE guard.cpp)
-  add_library(rocwheel-files MODULE file_guard.cpp)
+  add_library(rocwheel-files MODULE file_guard.cpp waiting.cpp)
   add_library(rocwheel-dlopens MODULE dlopen_watch.cpp)
   # Its hook must jump to dlopen, and not call it.
   target_compile_options(rocwheel-dlopens PRIVATE -O2)

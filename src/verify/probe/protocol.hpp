@@ -126,6 +126,7 @@ enum class Rule : std::uint8_t {
   hide,                ///< Files of the host's. A `from` follows each.
   from,                ///< The names of the libraries that they are hidden from.
   never_hide,          ///< The artifact's files and the clean room's.
+  scratch,             ///< The clean room's own files.
   optional,            ///< Hidden files that are not reported.
   report_absent,       ///< Report the files that are sought in the artifact in vain.
   plumbing,            ///< The names of libraries that open files for their callers.

@@ -1,0 +1,69 @@
+// Spares the checks two waits of ROCm's libraries that prove nothing. It is preloaded with the file guard.
+
+#include <dlfcn.h>
+#include <poll.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <ctime>
+#include <span>
+
+#include "rules.hpp"
+
+namespace rocwheel::probe {
+namespace {
+
+template <class Function>
+Function* next(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
+}
+
+/// While its helper compiles, rocFFT polls a descriptor that it has closed, and so keeps a core busy.
+int rest_if_only_closed(int ready, std::span<const pollfd> files, int milliseconds) {
+  const timespec rest = {0, 1'000'000};
+  if (ready > 0 && milliseconds != 0 && ready == std::ranges::count(files, POLLNVAL, &pollfd::revents))
+    nanosleep(&rest, nullptr);
+  return ready;
+}
+
+/// SQLite syncs the caches of rocFFT and MIOpen, and that waits for the disk, which is busy with the
+/// artifact that was just written. The clean room's files are removed in a moment.
+bool is_scratch(int file) {
+  static const Rules rules(kFileRulesVariable);
+  std::array<char, 32> link = {};
+  std::array<char, PATH_MAX> path = {};
+  std::snprintf(link.data(), link.size(), "/proc/self/fd/%d", file);
+  return syscall(SYS_readlinkat, AT_FDCWD, link.data(), path.data(), path.size() - 1) > 0 &&
+         rules.lists(Rule::scratch, path.data());
+}
+
+}  // namespace
+
+// The labels give these libc's names without meeting libc's declarations of them.
+ROCWHEEL_EXPORT int hook_poll(pollfd* files, nfds_t count, int milliseconds) asm("poll");
+ROCWHEEL_EXPORT int hook_checked_poll(pollfd* files, nfds_t count, int milliseconds,
+                                      std::size_t size) asm("__poll_chk");
+ROCWHEEL_EXPORT int hook_fsync(int file) asm("fsync");
+ROCWHEEL_EXPORT int hook_fdatasync(int file) asm("fdatasync");
+
+int hook_poll(pollfd* files, nfds_t count, int milliseconds) {
+  static auto* const real = next<decltype(hook_poll)>("poll");
+  return rest_if_only_closed(real(files, count, milliseconds), {files, count}, milliseconds);
+}
+
+int hook_checked_poll(pollfd* files, nfds_t count, int milliseconds, std::size_t size) {
+  static auto* const real = next<decltype(hook_checked_poll)>("__poll_chk");
+  return rest_if_only_closed(real(files, count, milliseconds, size), {files, count}, milliseconds);
+}
+
+int hook_fsync(int file) {
+  static auto* const real = next<decltype(hook_fsync)>("fsync");
+  return is_scratch(file) ? 0 : real(file);
+}
+
+int hook_fdatasync(int file) {
+  static auto* const real = next<decltype(hook_fdatasync)>("fdatasync");
+  return is_scratch(file) ? 0 : real(file);
+}
+
+}  // namespace rocwheel::probe
