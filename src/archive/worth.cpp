@@ -28,10 +28,10 @@ class Sampler {
   };
 
   /// Whether short strings recur, or some byte values are much more common than others. In zstd's output,
-  /// the fifth of the blocks that passes holds about half of what deflate can gain.
+  /// about a tenth of the blocks pass. Lower bars double that for 0.4 % of the size.
   bool has_patterns(std::size_t start, std::size_t limit) {
     constexpr std::size_t kStride = 7;  // A prime, so that it sees every field of a table's records.
-    constexpr std::size_t kLeastRepeats = 4;
+    constexpr std::size_t kLeastRepeats = 10;
     std::array<std::uint32_t, 256> counts = {};
     std::size_t samples = 0, equal_pairs = 0, repeats = 0;
     for (std::size_t at = start; at < limit; at += kStride, ++samples) {
@@ -40,7 +40,7 @@ class Sampler {
       if (repeats == kLeastRepeats) return true;
     }
     const std::size_t equal_pairs_in_noise = samples * samples / 2 / 256;
-    return equal_pairs > equal_pairs_in_noise + equal_pairs_in_noise / 6;
+    return equal_pairs > equal_pairs_in_noise + equal_pairs_in_noise / 3;
   }
 
   /// A stride meets a single long repeat only if it divides the distance. The places of one byte value are

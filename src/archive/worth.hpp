@@ -14,7 +14,7 @@ struct Run {
 };
 
 /// Everything besides the content that decides the runs.
-inline constexpr std::string_view kRunSettings = "runs 1";
+inline constexpr std::string_view kRunSettings = "runs 2";
 
 /// At least one run. It looks at a sample, and takes a few hundredths of the time that deflate would.
 std::vector<Run> split_by_worth(std::string_view plain);

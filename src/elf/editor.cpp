@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+#include <algorithm>
+#include <functional>
 #include <set>
 
 #include "records.hpp"
@@ -21,10 +23,12 @@ class StringTable {
     const auto [entry, is_new] = indices_.try_emplace(text, 0);
     if (!is_new) return entry->second;
     const std::string wanted = text + '\0';
+    const std::boyer_moore_horspool_searcher searcher(wanted.begin(), wanted.end());
     for (std::uint64_t at = 0; at < kept_.size; at += io::kMiB) {
-      const std::uint64_t length = std::min(kept_.size - at, io::kMiB + wanted.size());
-      const std::size_t found = source_->read(kept_.offset + at, length).find(wanted);
-      if (found != std::string::npos) return entry->second = at + found;
+      const std::string part =
+          source_->read(kept_.offset + at, std::min(kept_.size - at, io::kMiB + wanted.size()));
+      const auto found = std::search(part.begin(), part.end(), searcher);
+      if (found != part.end()) return entry->second = at + static_cast<std::uint64_t>(found - part.begin());
     }
     entry->second = size();
     added_ += wanted;
