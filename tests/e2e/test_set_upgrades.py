@@ -42,6 +42,8 @@ def publish_random_release(folder, rocm, version, chance):
     flags += chance.choice(
         [[], ["--split"], *(["--split", "--max-size", f"{size}kB"] for size in (75, 90, 130))]
     )
+    features = ["--shake", "--strip", *(["--auto-extra"] if "--split" in flags else [])]
+    flags += [flag for flag in features if chance.random() < 0.5]
     return publish(folder, rocm, version, *flags, tables=tables)
 
 
