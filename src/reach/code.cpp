@@ -7,8 +7,6 @@
 namespace rocwheel::reach {
 namespace {
 
-using Use = Reference::Use;
-
 /// A function that takes the addresses of more of its labels jumps to those, and adds nothing to them.
 constexpr std::size_t kMostBases = 16;
 

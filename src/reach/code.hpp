@@ -17,6 +17,7 @@ struct Reference {
   Address target = 0;
   Use use = Use::transfer;
 };
+using Use = Reference::Use;
 
 struct Function {
   io::Range range;

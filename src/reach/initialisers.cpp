@@ -50,7 +50,6 @@ std::string_view Initialisers::import_at(Address address) {
 /// references.
 std::optional<Initialisers::Activity> Initialisers::trace(std::vector<Reference> pending, Follow follow,
                                                           const Strings& allowed, const Data* data) {
-  using Use = Reference::Use;
   Activity activity;
   std::set<std::size_t> objects;
   const auto follow_pointer = [&](const Pointer& pointer, Use use) {

@@ -102,7 +102,7 @@ std::string diff_as_text(const audit::Report& old, const audit::Report& current,
     }
   }
   for (const auto& [key, title] : {std::pair{"rocm", "ROCm"}, {"platform", "Platform"}}) {
-    const auto side = [&, key = key](const char* which) {
+    const auto side = [&](const char* which) {
       const auto text = diff[key][which].get<std::string>();
       return text.empty() ? "none" : text;
     };
