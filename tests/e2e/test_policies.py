@@ -483,6 +483,14 @@ def test_malformed_toml_is_an_error_and_no_crash(tmp_path, text):
     assert f"{tmp_path}/mine.toml:" in rocwheel("policy", "check", policy(tmp_path, text), code=2).stderr
 
 
+@pytest.mark.parametrize("letter", "éЖⴀ")
+def test_a_letter_is_not_white_space(tmp_path, letter):
+    wrapped = policy(tmp_path, f'extends = """\\\n  {letter}.toml"""')
+    assert f"{letter}.toml" in rocwheel("policy", "check", wrapped, code=2).stderr
+    bare = policy(tmp_path, f"extends = {letter}")
+    assert "not valid TOML" in rocwheel("policy", "check", bare, code=2).stderr
+
+
 def test_every_built_in_policy_is_listed_shown_and_valid_as_a_file(tmp_path):
     listed = [line.split()[0] for line in rocwheel("policy", "list").stdout.splitlines()]
     assert listed == ["bundled", "hip-nvidia", "lightweight", "manylinux", "rocm-sdk", "torch"]
