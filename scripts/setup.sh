@@ -2,7 +2,9 @@
 # What ./dev installs. Everything but Debian's packages goes below .cache/, and each step is skipped when
 # what it would install is there.
 
-CACHE=$PWD/.cache
+# Another working tree may share it through a link.
+CACHE=$(realpath -m .cache)
+OWNER=$(dirname "$CACHE")
 ENV=$CACHE/env
 VENV=$CACHE/venv
 export CCACHE_DIR=${CCACHE_DIR:-$CACHE/ccache} CCACHE_BASEDIR=$PWD
@@ -45,15 +47,15 @@ conda_environment() {
   echo "$stamp" >"$folder/.stamp"
 }
 
-need_toolchain() { conda_environment "$ENV" "$PWD $(cksum <environment.yml)" -f environment.yml; }
+need_toolchain() { conda_environment "$ENV" "$OWNER $(cksum <environment.yml)" -f environment.yml; }
 
 need_python_tools() {
   local stamp python=python3
-  stamp="$PWD $(cksum <requirements-dev.txt)"
+  stamp="$OWNER $(cksum <requirements-dev.txt)"
   [[ $(cat "$VENV/.stamp" 2>/dev/null) != "$stamp" ]] || return 0
   # The tests compile extension modules, so they need the interpreter's headers.
   if ! python3 -c 'import ensurepip, os, sysconfig, tomllib; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null; then
-    conda_environment "$CACHE/python" "$PWD" --override-channels -c conda-forge python=3.11
+    conda_environment "$CACHE/python" "$OWNER" --override-channels -c conda-forge python=3.11
     python=$CACHE/python/bin/python
   fi
   echo "Installing .cache/venv ..." >&2
@@ -96,8 +98,8 @@ need_test_tools() {
   need_python_tools
   need_rocm
   need_system_packages "${TEST_PACKAGES[@]}"
-  conda_environment "$CACHE/rocm-6.3" "$PWD" --override-channels -c conda-forge hip-runtime-amd=6.3.3
-  CONDA_SUBDIR=win-64 conda_environment "$CACHE/python-windows" "$PWD" --override-channels -c conda-forge python=3.11
+  conda_environment "$CACHE/rocm-6.3" "$OWNER" --override-channels -c conda-forge hip-runtime-amd=6.3.3
+  CONDA_SUBDIR=win-64 conda_environment "$CACHE/python-windows" "$OWNER" --override-channels -c conda-forge python=3.11
 }
 
 # need_root NAME: a Debian root with ROCm 7.2 or llama.cpp. Without it, what needs it is skipped and says so.
@@ -112,7 +114,7 @@ need_root() {
 
 # For published wheels that no newer Python runs, and for the one release of patchelf that PyPI lacks.
 need_older_tools() {
-  conda_environment "$CACHE/python-3.9" "$PWD" --override-channels -c conda-forge python=3.9
-  conda_environment "$CACHE/python-3.11" "$PWD" --override-channels -c conda-forge python=3.11
-  conda_environment "$CACHE/patchelf-0.9" "$PWD" --override-channels -c conda-forge patchelf=0.9
+  conda_environment "$CACHE/python-3.9" "$OWNER" --override-channels -c conda-forge python=3.9
+  conda_environment "$CACHE/python-3.11" "$OWNER" --override-channels -c conda-forge python=3.11
+  conda_environment "$CACHE/patchelf-0.9" "$OWNER" --override-channels -c conda-forge patchelf=0.9
 }
