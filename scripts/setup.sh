@@ -99,6 +99,7 @@ need_test_tools() {
   need_rocm
   need_system_packages "${TEST_PACKAGES[@]}"
   conda_environment "$CACHE/rocm-6.3" "$OWNER" --override-channels -c conda-forge hip-runtime-amd=6.3.3
+  conda_environment "$CACHE/python-3.15" "$OWNER" --override-channels -c conda-forge python=3.15
   CONDA_SUBDIR=win-64 conda_environment "$CACHE/python-windows" "$OWNER" --override-channels -c conda-forge python=3.11
 }
 

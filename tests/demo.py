@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from support import damage, gpu
-from support.tools import PROGRAM, ROOT
+from support.tools import PROGRAM, ROOT, only
 
 
 def show(*arguments, exits=0):
@@ -29,5 +29,5 @@ if __name__ == "__main__":
     print(
         "\nThe same wheel with its code objects damaged. Its links and tables are still right ...", flush=True
     )
-    broken = damage.damaged(next(Path("lightweight").glob("*.whl")), Path("damaged"))
+    broken = damage.damaged(only(Path("lightweight").glob("*.whl")), Path("damaged"))
     show("verify", str(broken), "--gfx", "gfx90a", exits=1)

@@ -56,8 +56,9 @@ void check_binaries(const Examination& subject, Findings& findings) {
         {code::kDuplicateCopy, identity.first,
          fmt::format("{} is in the artifact {} times, and each copy that is loaded has its own state: {}",
                      identity.first, members.size(), io::abridge(members, 4)),
-         "Ship the one that its SONAME names. rocwheel repair turns identical copies beside it into "
-         "forwarders"});
+         "Ship the one that its SONAME names. If nobody links against the others, merge_duplicates = true in "
+         "a "
+         "policy turns them into forwarders"});
   }
 }
 
@@ -73,8 +74,20 @@ void check_members(const Examination& subject, Findings& findings) {
     findings.push_back({code::kForeignBinary, member,
                         fmt::format("{} is for {}, so it is left as it is", member, platform), ""});
   }
+  const auto check_whole = [&](const scan::DataSet& set) {
+    if (set.broken.empty()) return;
+    findings.push_back(
+        {code::kMissingData, set.name,
+         fmt::format("{} cannot be shipped whole, because this is a dangling link, or no plain file: {}",
+                     set.name, io::abridge(set.broken, 3)),
+         "Build or install what is missing, or take the link out"});
+  };
+  for (const scan::Node& node : subject.graph.nodes) {
+    if (node.is_vendored()) std::ranges::for_each(node.data, check_whole);
+  }
   for (const scan::DataSet& set : subject.graph.added_data) {
-    if (set.files.empty())
+    check_whole(set);
+    if (set.files.empty() && set.broken.empty())
       findings.push_back({code::kMissingData, set.name,
                           set.name + " cannot be added: it does not exist, or is an empty folder",
                           "Check the path in --add-data or add_data"});

@@ -69,6 +69,15 @@ void check_library(const Examination& subject, const Node& node, Findings& findi
 
 void check_data(const Examination& subject, const Node& node, Findings& findings) {
   for (const scan::DataSet& set : node.data) {
+    if (!set.fixed_path.empty() && node.is_vendored()) {
+      findings.push_back(
+          {code::kAbsentData, node.name,
+           fmt::format("{} is left out, so {} reads {} on the user's machine, and can work without",
+                       io::file_name(set.name), node.label(), set.fixed_path),
+           set.variable.empty() ? "To ship it, bundle a build of that library which can be pointed at a copy"
+                                : "To ship it, install it on this machine"});
+      continue;
+    }
     if (!set.required || !set.files.empty()) continue;
     Strings searched;
     for (const std::string& place : set.searched) searched.push_back("searched " + place);

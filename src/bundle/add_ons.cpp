@@ -17,6 +17,12 @@ Manifest follow_new_top(Manifest manifest, const archive::Artifact& artifact, co
       path = io::join_path(artifact.top, path.substr(old_top.size()));
   };
   std::ranges::for_each(manifest.added, follow);
+  for (auto [copy, file] : std::exchange(manifest.merged, {})) {
+    std::string path = copy;
+    follow(path);
+    follow(file);
+    manifest.merged[path] = file;
+  }
   for (Manifest::Edit& edit : manifest.edits) {
     follow(edit.path);
     follow(edit.original_path);
@@ -45,15 +51,37 @@ void join_add_on(const Manifest& add_on, const std::string& name, Manifest& mani
                   [&](const Manifest::Vendored& other) { return other.path == library.path; });
     manifest.vendored.push_back(std::move(library));
   }
-  append(manifest.added, add_on.added);
   if (!add_on.gpus.empty()) manifest.gpus = add_on.gpus;
   manifest.set = {};
+}
+
+/// The records of the archives that were unpacked last: the base's further parts, and one whole add-on.
+std::vector<Manifest::Set::Wheel> list_unpacked(const Manifest::Set& set, const archive::Artifact& artifact) {
+  const auto stamp_at = [&](bool is_add_on, std::size_t part) {
+    const archive::Member* stamp = artifact.find(stamp_path(artifact, is_add_on, part));
+    return stamp != nullptr ? stamp->content->text() : "";
+  };
+  const auto first = std::ranges::find(set.wheels, stamp_at(true, 0), &Manifest::Set::Wheel::stamp);
+  std::vector<Manifest::Set::Wheel> unpacked;
+  std::size_t base_parts = 1, add_on_parts = 0;
+  for (const Manifest::Set::Wheel& part : set.wheels) {
+    if (!part.is_own && (first == set.wheels.end() || part.device != first->device)) continue;
+    if (part.stamp != stamp_at(!part.is_own, part.is_own ? base_parts++ : add_on_parts++))
+      fail("{}: it lacks {}, or has that of another release or GPU. Unpack it over this folder",
+           artifact.path, part.file);
+    unpacked.push_back(part);
+  }
+  return unpacked;
 }
 
 }  // namespace
 
 std::string add_on_folder(const archive::Artifact& artifact, const std::string& name) {
   return fmt::format("{}/add-ons/{}", artifact.metadata_folder(), name);
+}
+
+std::string stamp_path(const archive::Artifact& artifact, bool is_add_on, std::size_t part) {
+  return fmt::format("{}/stamps/{}-{}", artifact.metadata_folder(), is_add_on ? "add-on" : "base", part + 1);
 }
 
 std::string digest_add_on(std::vector<archive::Member> members, const archive::Artifact& artifact) {
@@ -63,15 +91,36 @@ std::string digest_add_on(std::vector<archive::Member> members, const archive::A
 
 Manifest follow_unpacking(Manifest manifest, const archive::Artifact& artifact) {
   manifest = follow_new_top(std::move(manifest), artifact, artifact.metadata_folder());
+  std::vector<const archive::Member*> records;
   for (const archive::Member& member : artifact.members) {
     const std::string folder = io::parent_of(member.path);
-    const std::string name = io::file_name(folder);
-    if (io::file_name(member.path) != kManifestName || folder != add_on_folder(artifact, name)) continue;
-    join_add_on(
-        follow_new_top(parse_manifest(member.content->name(), member.content->text()), artifact, folder),
-        name, manifest);
-    manifest.added.push_back(member.path);
+    if (io::file_name(member.path) == kManifestName &&
+        folder == add_on_folder(artifact, io::file_name(folder)))
+      records.push_back(&member);
   }
+  if (records.empty()) return manifest;
+  const bool has_stamps = !manifest.set.wheels.empty() && !manifest.set.wheels[0].stamp.empty();
+  const auto unpacked = has_stamps ? list_unpacked(manifest.set, artifact) : manifest.set.wheels;
+  bool has_add_on = false, has_other_add_on = false;
+  for (const archive::Member* member : records) {
+    const std::string folder = io::parent_of(member->path);
+    const std::string name = io::file_name(folder);
+    const Manifest add_on =
+        follow_new_top(parse_manifest(member->content->name(), member->content->text()), artifact, folder);
+    const auto has_name = [&](const Manifest::Set::Wheel& part) {
+      return io::contains(part.file + ".", "-" + name + ".");
+    };
+    const bool is_in_use = !has_stamps || std::ranges::any_of(unpacked, has_name);
+    if (name.starts_with("rocm")) (is_in_use ? has_add_on : has_other_add_on) = true;
+    if (is_in_use) join_add_on(add_on, name, manifest);
+    // What a replaced add-on has left goes when the repair is undone.
+    append(manifest.added, add_on.added);
+    manifest.added.push_back(member->path);
+  }
+  if (has_other_add_on && !has_add_on)
+    fail(
+        "{}: its add-on is of another release, or lacks its first part. Unpack this release's add-on over it",
+        artifact.path);
   return manifest;
 }
 

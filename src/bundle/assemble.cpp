@@ -6,6 +6,7 @@
 #include "edits.hpp"
 #include "gpu/loose_code.hpp"
 #include "metadata.hpp"
+#include "plan/added_libraries.hpp"
 #include "rocwheel/bundle/python.hpp"
 #include "rocwheel/elf/edit.hpp"
 #include "rocwheel/io/log.hpp"
@@ -50,17 +51,16 @@ class Assembly {
       member.replace(gpu::prune_code_file(member.content, file->plain, gpus, spool));
     }
     for (const plan::Forwarder& forwarder : plan.forwarders) {
-      const elf::Identity& like = job_.graph.nodes[forwarder.node].binary->identity;
-      put_text(
-          forwarder.path,
-          elf::make_forwarder(like, io::file_name(forwarder.path), forwarder.target, forwarder.search_path),
-          0755);
+      put_text(forwarder.path, plan::make_forwarder(job_.graph, forwarder), 0755);
+      const scan::Node& node = job_.graph.nodes[forwarder.node];
+      if (has(node.copies, forwarder.path))
+        manifest_.merged[final_path(forwarder.path)] = final_path(node.member);
     }
     for (const plan::Launcher& launcher : plan.launchers)
       put_text(launcher.path,
                make_launcher(launcher.program, job_.support.contains("chooser.py") ? plan.loader.module : ""),
                0755);
-    if (const auto& library = plan.environment_library) put_text(library->path, library->content, 0755);
+    for (const plan::GeneratedFile& file : plan.generated) put_text(file.path, file.content, 0755);
     if (!plan.loader.module.empty()) add_loader();
   }
 
@@ -86,7 +86,7 @@ class Assembly {
     const scan::Node& node = job_.graph.nodes[binary.node];
     const plan::PreparedFile& prepared = job_.files.at(binary.node);
     io::SourcePtr content = prepared.content;
-    if (binary.change != plan::Change{}) {
+    if (binary.change != plan::Change{} || (node.is_own() && binary.path != node.member)) {
       Manifest::Edit record;
       content = job_.edited.apply(content, binary.change, record);
       record.path = final_path(binary.path);
@@ -132,7 +132,7 @@ class Assembly {
 
   void add_data(const plan::Data& data) {
     put(data.path, data.file->content, data.file->executable ? 0755 : 0644, true);
-    if (vendored_.contains(data.owner))
+    if (data.reason.empty() && vendored_.contains(data.owner))
       manifest_.vendored[vendored_.at(data.owner)].data[data.path] = data.file->path;
   }
 
@@ -256,6 +256,7 @@ class Assembly {
         contents.members, [&](const Member& member) { return !io::is_within(metadata, member.path); });
     record_surroundings();
     manifest_.members = digest_members(contents.members, metadata);
+    if (!old) manifest_.links = digest_links(contents.members);
     manifest_.added.push_back(final_path(sbom));
     const auto make_manifest = [manifest = manifest_, metadata](const archive::Ledger& written) mutable {
       manifest.contents = digest_contents(written, metadata);

@@ -1,7 +1,10 @@
 #include "edits.hpp"
 
 #include "rocwheel/elf/edit.hpp"
+#include "rocwheel/elf/symbols.hpp"
+#include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/log.hpp"
+#include "rocwheel/io/path.hpp"
 #include "rocwheel/pe/edit.hpp"
 
 namespace rocwheel::bundle {
@@ -9,10 +12,37 @@ namespace {
 
 using Renames = std::map<std::string, std::string>;
 
-Strings to_list(const std::optional<std::string>& text) { return text ? Strings{*text} : Strings{}; }
+std::string digest_text(std::string_view text) { return io::hex(io::sha256(text)).substr(0, 16); }
 
-std::optional<std::string> from_list(const Strings& list) {
-  return list.empty() ? std::nullopt : std::optional(list[0].substr(0, list[0].find('\0')));
+std::string note_shortened(const std::string& whole, std::string rest, Manifest::Edit& record) {
+  if (rest != whole) record.shortened[rest] = digest_text(whole);
+  return rest;
+}
+
+std::string shorten_name(const std::string& name, Manifest::Edit& record) {
+  return note_shortened(name, name.starts_with('/') ? ".../" + io::file_name(name) : name, record);
+}
+
+Strings shorten_search_path(const std::optional<std::string>& path, Manifest::Edit& record) {
+  if (!path) return {};
+  Strings entries = io::split(*path, ":");
+  std::erase_if(entries, [](const std::string& entry) { return entry.starts_with('/'); });
+  return {note_shortened(*path, io::join(entries, ":"), record)};
+}
+
+/// An edit leaves the linker's strings in the file. If another tool has taken them, the short text must do.
+std::string lengthen(const elf::File& file, const std::string& text, const Manifest::Edit& record) {
+  const auto digest = record.shortened.find(text);
+  if (digest == record.shortened.end()) return text.substr(0, text.find('\0'));
+  for (const std::string& whole : io::words(file.strings()->read(0, elf::measure_strings(file)), {"\0", 1})) {
+    if (io::contains(whole, "/") && digest_text(whole) == digest->second) return whole;
+  }
+  return io::replace_all(text, ".../", "");
+}
+
+std::optional<std::string> restore_text(const elf::File& file, const Strings& list,
+                                        const Manifest::Edit& record) {
+  return list.empty() ? std::nullopt : std::optional(lengthen(file, list[0], record));
 }
 
 std::string search_path_of(const elf::Linkage& linkage) {
@@ -41,12 +71,14 @@ pe::Edit with_renames(const Renames& renamed) {
 
 io::SourcePtr apply_to(const elf::File& file, const plan::Change& change, Manifest::Edit& record) {
   const elf::Linkage& old = file.linkage();
-  record.soname = to_list(old.soname);
-  record.rpath = to_list(old.rpath);
-  record.runpath = to_list(old.runpath);
+  for (const auto& [from, to] : change.renamed) record.renamed[shorten_name(from, record)] = to;
+  if (old.soname) record.soname = {shorten_name(*old.soname, record)};
+  record.rpath = shorten_search_path(old.rpath, record);
+  record.runpath = shorten_search_path(old.runpath, record);
   record.executable_stack = old.executable_stack;
 
   elf::Edit edit = with_renames(file, change.renamed);
+  edit.renamed_imports = record.renamed_imports = change.renamed_imports;
   elf::Linkage& wanted = edit.linkage;
   std::erase_if(wanted.needed, [&](const std::string& name) { return has(change.dropped, name); });
   append(wanted.needed, record.added_needs = change.added);
@@ -65,10 +97,14 @@ io::SourcePtr apply_to(const elf::File& file, const plan::Change& change, Manife
   return result;
 }
 
-io::SourcePtr apply_to(const pe::File& file, const plan::Change& change) {
+io::SourcePtr apply_to(const pe::File& file, const plan::Change& change, Manifest::Edit& record) {
+  record.renamed = change.renamed;
+  record.added_needs = change.added;
   pe::Edit edit = with_renames(change.renamed);
   edit.clear_load_flags = change.clear_load_flags;
   io::SourcePtr result = pe::rewrite(file, edit);
+  for (const std::string& library : change.added)
+    result = pe::add_import(pe::File(result), library, change.added_import);
   pe::confirm_with_lief(pe::File(result));
   return result;
 }
@@ -76,8 +112,7 @@ io::SourcePtr apply_to(const pe::File& file, const plan::Change& change) {
 }  // namespace
 
 io::SourcePtr apply(const io::SourcePtr& content, const plan::Change& change, Manifest::Edit& record) {
-  record.renamed = change.renamed;
-  return pe::is_pe(*content) ? apply_to(pe::File(content), change)
+  return pe::is_pe(*content) ? apply_to(pe::File(content), change, record)
                              : apply_to(elf::File(content), change, record);
 }
 
@@ -96,15 +131,21 @@ io::SourcePtr EditedFiles::apply(const io::SourcePtr& content, const plan::Chang
 
 io::SourcePtr revert(const io::SourcePtr& content, const Manifest::Edit& record) {
   Renames back;
-  for (const auto& [from, to] : record.renamed) back[to] = from;
-  if (pe::is_pe(*content)) return pe::rewrite(pe::File(content), with_renames(back));
+  if (pe::is_pe(*content)) {
+    for (const auto& [from, to] : record.renamed) back[to] = from;
+    io::SourcePtr result = pe::rewrite(pe::File(content), with_renames(back));
+    for (const std::string& library : record.added_needs) result = pe::drop_import(pe::File(result), library);
+    return result;
+  }
   const elf::File file(content);
   if (!bears_edit(file.linkage(), record)) return content;
+  for (const auto& [from, to] : record.renamed) back[to] = lengthen(file, from, record);
   elf::Edit edit = with_renames(file, back);
+  for (const auto& [from, to] : record.renamed_imports) edit.renamed_imports[to] = from;
   std::erase_if(edit.linkage.needed, [&](const std::string& name) { return has(record.added_needs, name); });
-  edit.linkage.soname = from_list(record.soname);
-  edit.linkage.rpath = from_list(record.rpath);
-  edit.linkage.runpath = from_list(record.runpath);
+  edit.linkage.soname = restore_text(file, record.soname, record);
+  edit.linkage.rpath = restore_text(file, record.rpath, record);
+  edit.linkage.runpath = restore_text(file, record.runpath, record);
   edit.linkage.executable_stack = record.executable_stack;
   return elf::rewrite(file, edit);
 }

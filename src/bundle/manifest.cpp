@@ -19,18 +19,20 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Rocm, release, driver,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Original, version, dist_info, platforms,
                                                 metadata_version)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Edit, path, original_path, renamed, soname, rpath,
-                                                runpath, executable_stack, written_search_path, added_needs)
+                                                runpath, executable_stack, written_search_path, added_needs,
+                                                renamed_imports, shortened)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Vendored, path, name, origin, version, package,
                                                 licence, rule, fingerprint, place, aliases, licence_files,
                                                 group, data, shaken)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::External, name, action, rule, provider)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Insertion, path, text)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Set::Wheel, file, device, is_own, members)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Set::Wheel, file, device, is_own, members, stamp)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Set::Device, label, gfx, gpus)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest::Set, is_companion, wheels, devices, runs_alone)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Manifest, rocwheel, policy, settings, members, rocm, gpus,
                                                 original, vendored, external, edits, added, insertions,
-                                                requirements, contents, extras, licence_files, set)
+                                                requirements, contents, extras, licence_files, set, links,
+                                                merged)
 
 std::string format_manifest(const Manifest& manifest) {
   nlohmann::json json = manifest;
@@ -117,6 +119,20 @@ std::string digest_members(const std::vector<archive::Member>& members, const st
   return io::hex(io::sha256(io::join(lines, "\n")));
 }
 
+std::string digest_links(const std::vector<archive::Member>& members) {
+  std::set<std::string> parents, lines;
+  for (const archive::Member& member : members) {
+    for (std::string above = io::parent_of(member.path); !io::is_root(above); above = io::parent_of(above))
+      parents.insert(above);
+  }
+  for (const archive::Member& member : members) {
+    if (member.type == archive::Member::Type::link) lines.insert(member.path + '\0' + member.content->text());
+    if (member.type == archive::Member::Type::folder && !parents.contains(member.path))
+      lines.insert(member.path);
+  }
+  return io::hex(io::sha256(io::join({lines.begin(), lines.end()}, "\n")));
+}
+
 std::string digest_contents(const archive::Ledger& files, const std::string& metadata_folder) {
   const std::array<std::string_view, 3> written_later = {kManifestName, kSbomName, "RECORD"};
   io::Digest digest;
@@ -127,16 +143,17 @@ std::string digest_contents(const archive::Ledger& files, const std::string& met
   return io::hex(digest.finish());
 }
 
-std::string digest_contents(const archive::Artifact& artifact, unsigned jobs) {
+std::string digest_contents(const std::vector<archive::Member>& members, const std::string& metadata_folder,
+                            unsigned jobs) {
   archive::Ledger files;
-  for (const archive::Member& member : artifact.members) {
+  for (const archive::Member& member : members) {
     if (member.type == archive::Member::Type::file) files[member.path] = {};
   }
-  io::parallel_for(artifact.members.size(), jobs, [&](std::size_t i) {
-    const archive::Member& member = artifact.members[i];
+  io::parallel_for(members.size(), jobs, [&](std::size_t i) {
+    const archive::Member& member = members[i];
     if (member.type == archive::Member::Type::file) files.at(member.path).sha256 = member.content->sha256();
   });
-  return digest_contents(files, artifact.metadata_folder());
+  return digest_contents(files, metadata_folder);
 }
 
 }  // namespace rocwheel::bundle

@@ -74,6 +74,21 @@ std::vector<std::vector<plan::PreparedFile>> prepare_files(const std::vector<con
   return files;
 }
 
+/// "" for a library that has none.
+std::string digest_data(const scan::Node& node, const Preparation& settings) {
+  Strings lines;
+  std::vector<const io::Source*> contents;
+  for (const scan::DataSet& set : node.data) {
+    for (const scan::DataFile& file : set.files) {
+      if (set.is_headers || !plan::is_wanted(file.targets, settings.gpus)) continue;
+      lines.push_back(file.path);
+      contents.push_back(file.content.get());
+    }
+  }
+  append(lines, io::fingerprint_each(contents, settings.jobs));
+  return lines.empty() ? "" : io::hex(io::sha256(io::join(lines, "\n")));
+}
+
 void add_fingerprints(const scan::Graph& graph, const Preparation& settings,
                       std::vector<plan::Prepared>& results) {
   const std::set<scan::NodeId> named = plan::list_named_by_content(graph);
@@ -123,7 +138,11 @@ std::vector<plan::Prepared> prepare_each(const scan::Graph& graph, const Prepara
 }
 
 plan::Prepared prepare(const scan::Graph& graph, const Preparation& settings) {
-  return prepare_each(graph, settings, {settings.gpus})[0];
+  plan::Prepared files = prepare_each(graph, settings, {settings.gpus})[0];
+  for (auto& [id, file] : files) {
+    if (graph.nodes[id].is_vendored()) file.data_seed = digest_data(graph.nodes[id], settings);
+  }
+  return files;
 }
 
 }  // namespace rocwheel::bundle

@@ -141,7 +141,8 @@ Insertion plan_import(std::string_view source, const std::string& module) {
     offset = statements.position();
     statements.skip_comments();
   }
-  const std::string statement = fmt::format("import {0}; del {0}", module);
+  // A lazy import (PEP 810) runs only once its name is used.
+  const std::string statement = fmt::format("import {0}; {0}.__name__; del {0}", module);
   const char before = offset == source.size() - io::without_bom(source).size() ? '\n' : source[offset - 1];
   const bool in_comment = offset == source.size();  // Or at least at the end, where a new line does no harm.
   if (before == ';' && !in_comment) return {offset, " " + statement + ";"};
@@ -173,8 +174,13 @@ std::string make_loader(const plan::Loader& loader, const std::string& distribut
                          {"value", variable.value},
                          {"marker", variable.marker},
                          {"appends", variable.appends ? 1 : 0},
-                         {"is_path_list", variable.is_path_list ? 1 : 0}});
+                         {"is_path_list", variable.is_path_list ? 1 : 0},
+                         {"is_shared", variable.is_shared ? 1 : 0}});
   }
+  nlohmann::json shared = nlohmann::json::array();
+  for (const plan::Loader::Shared& library : loader.shared)
+    shared.push_back(
+        {{"path", library.path}, {"symbols", library.symbols}, {"is_for_gpus", library.is_for_gpus ? 1 : 0}});
   const nlohmann::json settings = {{"distribution", distribution},
                                    {"release", io::format_version(release, 2)},
                                    {"has_modules", loader.has_modules ? 1 : 0},
@@ -183,7 +189,11 @@ std::string make_loader(const plan::Loader& loader, const std::string& distribut
                                    {"libraries", loader.libraries},
                                    {"runtimes", loader.runtimes},
                                    {"folders", loader.folders},
-                                   {"extends_path", 1},
+                                   {"modules", loader.modules},
+                                   {"imports", loader.imports},
+                                   {"aliases", loader.aliases},
+                                   {"tops", loader.tops},
+                                   {"shared", shared},
                                    {"preloads", loader.preloads},
                                    {"first_imports", loader.first_imports},
                                    {"variables", variables},

@@ -9,6 +9,7 @@
 #include "rocwheel/audit/targets.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/policy/releases.hpp"
+#include "scan/openers.hpp"
 
 namespace rocwheel::bundle {
 namespace {
@@ -27,6 +28,24 @@ Strings list_served(const scan::Graph& graph, const Strings& pruned_for) {
     if (kept.empty() || gpu::wanted(gpu, kept)) add_once(processors, gpu.processor);
   }
   return processors;
+}
+
+/// The usual names of the vendored libraries that have kernels, or that need one which has.
+Strings list_names_for_gpus(const scan::Graph& graph) {
+  const auto has_kernels = [&](scan::NodeId id) {
+    const auto names_gpus = [](const scan::DataSet& set) {
+      return std::ranges::any_of(set.files, [](const scan::DataFile& file) { return !file.targets.empty(); });
+    };
+    return graph.nodes[id].binary->device.section || std::ranges::any_of(graph.nodes[id].data, names_gpus);
+  };
+  Strings names;
+  for (scan::NodeId id = 0; id < graph.nodes.size() && !graph.is_windows(); ++id) {
+    if (graph.nodes[id].is_vendored() &&
+        std::ranges::any_of(graph.closure(id, [&](const scan::Edge& edge) { return graph.ships(edge); }),
+                            has_kernels))
+      append(names, scan::list_usual_names(graph, id));
+  }
+  return names;
 }
 
 std::string make_diagnosis(const Installed& install) {
@@ -76,6 +95,7 @@ std::string make_freezing_hook(const Installed& install, Strings folders) {
     if (io::is_within("", path) && std::ranges::none_of(folders, holds)) files.insert(path);
   }
   Strings modules = plan.loader.first_imports;
+  modules.push_back(plan.loader.support + ".neighbours");
   for (const auto& [name, borrowed] : plan.loader.borrowed) {
     if (!borrowed.provider.import.empty()) modules.push_back(borrowed.provider.import);
   }
@@ -90,6 +110,7 @@ std::string make_gpus_module(const scan::Graph& graph, const Strings& pruned_for
   return fill_settings("gpus.py",
                        {{"served", list_served(graph, pruned_for)},
                         {"known", brings_runtime ? facts.list_known(graph.release) : Strings{}},
+                        {"gpu_names", list_names_for_gpus(graph)},
                         {"integrated", facts.integrated},
                         {"pci_ids", graph.is_windows() ? facts.pci_ids : std::map<std::string, Strings>{}},
                         {"override_keeps_major", graph.release >= facts.override_keeps_major_since ? 1 : 0}});
@@ -101,8 +122,8 @@ Modules make_support(const Installed& install, const Strings& pruned_for, const 
       {"gpus.py", make_gpus_module(install.graph, pruned_for)},
       {"diagnosis.py", make_diagnosis(install)},
       {"hook-" + install.plan.loader.module + ".py", make_freezing_hook(install, set_folders)}};
-  for (const char* name :
-       {"__init__.py", "checks.py", "commands.py", "installation.py", "machine.py", "trial.py"})
+  for (const char* name : {"__init__.py", "checks.py", "commands.py", "installation.py", "machine.py",
+                           "neighbours.py", "trial.py"})
     modules[name] = read_template(name);
   return modules;
 }

@@ -53,7 +53,8 @@ Stash make_stash(const archive::Artifact& artifact, const Index& index, const Ma
       stash.files.members.push_back({place_of(data_place), member_at(artifact, index, path).content});
     }
     Stash::Record& record = stash.records[place];
-    record = {{library.origin, library.version, library.package, library.licence, {}}, library.fingerprint};
+    record = {{io::file_name(library.origin), library.version, library.package, library.licence, {}},
+              library.fingerprint};
     for (const std::string& name : library.licence_files) {
       const std::string path =
           io::normal_path(io::join_path(licence_folder(artifact.metadata_folder()), name));
@@ -94,6 +95,8 @@ Manifest follow_new_version(Manifest manifest, const archive::Artifact& artifact
   const auto follow = [&](std::string& path) { path = restated_path(path, written, now); };
   std::ranges::for_each(manifest.added, follow);
   for (Manifest::Insertion& insertion : manifest.insertions) follow(insertion.path);
+  for (const auto& [copy, file] : std::exchange(manifest.merged, {}))
+    manifest.merged[restated_path(copy, written, now)] = restated_path(file, written, now);
   for (Manifest::Edit& edit : manifest.edits) {
     follow(edit.path);
     follow(edit.original_path);
@@ -122,6 +125,8 @@ Stash undo(archive::Artifact& artifact, const Manifest& manifest) {
     if (edit.original_path.empty() || edit.original_path == edit.path) continue;
     member_at(artifact, index, edit.original_path).replace(member_at(artifact, index, edit.path).content);
   }
+  for (const auto& [copy, file] : manifest.merged)
+    member_at(artifact, index, copy).replace(member_at(artifact, index, file).content);
   std::erase_if(artifact.members, [&](const Member& member) { return added.contains(member.path); });
   std::set<std::string> emptied;
   for (const std::string& path : added) {

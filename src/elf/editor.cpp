@@ -75,6 +75,7 @@ class Editor {
     content.interpreter = place_interpreter();
     std::vector<DynamicEntry> dynamic = edited_dynamic();
     edit_version_needs(dynamic);
+    if (!edit_.renamed_imports.empty()) rename_imports();
 
     const std::optional<io::Range> room = room_for(dynamic);
     if (tail_ || strings_.size() > strings_.kept_size() || content.interpreter ||
@@ -226,6 +227,26 @@ class Editor {
     }
   }
 
+  /// No lookup goes to an undefined symbol, so the hash tables stay right.
+  void rename_imports() {
+    const std::size_t size = symbol::size(file_.identity());
+    const std::uint64_t table = file_.find_tag(DT_SYMTAB).value_or(0);
+    const std::optional<std::uint64_t> versions = file_.find_tag(DT_VERSYM);
+    const std::uint64_t count = count_symbols(file_);
+    io::for_each_record(
+        *file_.memory_at(table, count * size), 0, count, size,
+        [&](std::uint64_t index, std::string_view entry) {
+          if (symbol::kSection.get(file_.identity(), entry) != SHN_UNDEF) return;
+          const auto renamed =
+              edit_.renamed_imports.find(file_.string_at(symbol::kName.get(file_.identity(), entry)));
+          if (renamed == edit_.renamed_imports.end()) return;
+          body_.patch(file_.offset_of(table + index * size, 4),
+                      file_.encode(strings_.index_of(renamed->second), 4));
+          if (versions)
+            body_.patch(file_.offset_of(*versions + index * 2, 2), file_.encode(VER_NDX_GLOBAL, 2));
+        });
+  }
+
   void unversion_symbols(const std::set<std::uint64_t>& versions) {
     const auto address = file_.find_tag(DT_VERSYM);
     if (!address) return;
@@ -261,7 +282,9 @@ io::SourcePtr rewrite_with_room(const File& file, const Edit& edit, std::size_t 
 io::SourcePtr rewrite(const File& file, const Edit& edit) {
   const bool renames =
       std::ranges::any_of(edit.renamed, [](const auto& pair) { return pair.first != pair.second; });
-  return edit.linkage == file.linkage() && !renames ? file.source() : rewrite_with_room(file, edit, 0);
+  return edit.linkage == file.linkage() && !renames && edit.renamed_imports.empty()
+             ? file.source()
+             : rewrite_with_room(file, edit, 0);
 }
 
 }  // namespace rocwheel::elf

@@ -32,9 +32,6 @@ Strings expand_operand(const std::string& word);
 Strings split_paths(std::string_view list);
 std::string join_paths(const Strings& paths);
 
-/// A host path as an output records it: with forward slashes and no drive, so the same from both systems.
-std::string portable_path(const std::string& path);
-
 /// The cores that the process may be scheduled on.
 unsigned allowed_cores();
 

@@ -57,7 +57,7 @@ std::vector<Descriptor> find_descriptors(const File& file) {
       add(file, field, directory == kDelayImports, found);
     }
   };
-  walk(kImports, 20, 12);
+  walk(kImports, kDescriptorSize, kDescriptorName);
   walk(kDelayImports, kDelayedSize, 4);
   if (file.directory(kDelayImports).offset == 0) add_unlisted(file, found);
   return found;

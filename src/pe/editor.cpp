@@ -46,7 +46,21 @@ class Editor {
   /// Finds room for `names`, and returns their address.
   std::uint64_t place(const std::string& names) {
     const std::optional<std::uint64_t> address = place_in_padding(names);
-    return address ? *address : place_in_new_section(names);
+    return address ? *address : place_in_new_section(names, kReadable);
+  }
+
+  [[nodiscard]] std::uint64_t address_of_new_section() const {
+    std::uint64_t address = 0;
+    for (const Section& section : file_.sections())
+      address = std::max(address, section.address + section.memory_size);
+    return io::align_up(address, alignment(kSectionAlignment));
+  }
+
+  /// The loader writes the addresses that it finds into it.
+  void place_import_table(const std::string& table, std::uint64_t size) {
+    const std::uint64_t field = file_.field_offset(file_.directory_field(kImports));
+    set(field, 4, place_in_new_section(table, kReadable | kWritable));
+    set(field + 4, 4, size);
   }
 
   /// The table of bound imports names the old DLLs. It only saves time, so it can go.
@@ -126,12 +140,9 @@ class Editor {
     set(file_.field_offset(kHeadersSize), 4, headers_end + header_growth_);
   }
 
-  std::uint64_t place_in_new_section(const std::string& names) {
+  std::uint64_t place_in_new_section(const std::string& names, std::uint64_t access) {
     make_room_for_header();
-    std::uint64_t address = 0;
-    for (const Section& section : file_.sections())
-      address = std::max(address, section.address + section.memory_size);
-    address = io::align_up(address, alignment(kSectionAlignment));
+    const std::uint64_t address = address_of_new_section();
     const std::uint64_t gap = io::align_up(sections_end_, alignment(kFileAlignment)) - sections_end_;
     const std::uint64_t size = io::align_up(names.size(), alignment(kFileAlignment));
     if (std::max(address, content_->size()) + gap + size > UINT32_MAX ||
@@ -147,7 +158,7 @@ class Editor {
     io::store(new_header_, kSectionAddress, 4, address);
     io::store(new_header_, kSectionFileSize, 4, size);
     io::store(new_header_, kSectionOffset, 4, sections_end_ + header_growth_ + gap);
-    io::store(new_header_, kSectionFlags, 4, kInitialisedData | kReadable);
+    io::store(new_header_, kSectionFlags, 4, kInitialisedData | access);
     set(file_.field_offset(kSectionCount), 2, file_.sections().size() + 1);
     set(file_.field_offset(kImageSize), 4,
         io::align_up(address + names.size(), alignment(kSectionAlignment)));
@@ -222,6 +233,41 @@ io::SourcePtr rewrite(const File& file, const Edit& edit) {
   if (imported_names(File(result)) != expected)
     file.damaged("its tables overlap, so an edit does not read back");
   return result;
+}
+
+io::SourcePtr add_import(const File& file, const std::string& library, const std::string& symbol) {
+  Editor editor(file, file.source());
+  const std::uint64_t start = editor.address_of_new_section();
+  std::string table;
+  for (const Descriptor& old : find_descriptors(file)) {
+    if (!old.delayed) table += file.source()->read(old.name_field - kDescriptorName, kDescriptorSize);
+  }
+  // Ours, the one that ends the table, two lists of one entry and its end, the symbol after its hint, the
+  // name.
+  const std::size_t ours = table.size();
+  const std::size_t lookups = io::align_up(ours + 2 * kDescriptorSize, 8);
+  const std::size_t addresses = lookups + 16;
+  const std::size_t hint = addresses + 16;
+  table.resize(hint + 2);
+  table += symbol + '\0';
+  io::store(table, ours, 4, start + lookups);
+  io::store(table, ours + kDescriptorName, 4, start + table.size());
+  io::store(table, ours + kDescriptorName + 4, 4, start + addresses);
+  io::store(table, lookups, 4, start + hint);
+  io::store(table, addresses, 4, start + hint);
+  editor.place_import_table(table + library + '\0', ours + 2 * kDescriptorSize);
+  editor.unbind();
+  return editor.finish();
+}
+
+io::SourcePtr drop_import(const File& file, const std::string& library) {
+  const std::vector<Descriptor> descriptors = find_descriptors(file);
+  const auto added = std::ranges::find(descriptors, library, &Descriptor::name);
+  if (added == descriptors.end()) return file.source();
+  Editor editor(file, file.source());
+  for (std::size_t at = 0; at < kDescriptorSize; at += 4)
+    editor.set(added->name_field - kDescriptorName + at, 4, 0);
+  return editor.finish();
 }
 
 io::SourcePtr overwrite(const File& file, std::uint64_t offset, const io::SourcePtr& content) {

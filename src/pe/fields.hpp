@@ -14,6 +14,9 @@ inline constexpr std::size_t kMachine = 4, kSectionCount = 6, kSymbolTable = 12,
 inline constexpr std::size_t kExports = 0, kImports = 1, kCertificates = 4, kDebug = 6, kLoadConfig = 10,
                              kBoundImports = 11, kDelayImports = 13;
 
+// Import descriptors.
+inline constexpr std::size_t kDescriptorSize = 20, kDescriptorName = 12;
+
 // Section headers.
 inline constexpr std::size_t kSectionSize = 40, kSectionMemorySize = 8, kSectionAddress = 12,
                              kSectionFileSize = 16, kSectionOffset = 20, kSectionFlags = 36;

@@ -38,6 +38,49 @@ std::string name_gpus(Strings gpus) {
   return gpus.empty() ? "all GPUs" : io::join(gpus, " ");
 }
 
+/// The manifest of a whole application, a base or an add-on, if the folder has just one.
+const archive::Member* find_only_manifest(const archive::Artifact& folder) {
+  const archive::Member* found = nullptr;
+  for (const archive::Member& member : folder.members) {
+    if (!io::matches_glob(fmt::format("*rocwheel-info/*{}", bundle::kManifestName), member.path)) continue;
+    if (std::exchange(found, &member) != nullptr) return nullptr;
+  }
+  return found;
+}
+
+/// A folder is replaced whole, so it must be just as an earlier repair left it.
+void check_folder_is_ours(const Output& output) {
+  const scan::Options& search = output.subject->request.inputs.search;
+  const archive::Artifact folder = archive::open_artifact(output.summary.output, search.limits);
+  const archive::Member* record = find_only_manifest(folder);
+  if (record != nullptr) {
+    const bundle::Manifest manifest =
+        bundle::parse_manifest(record->content->name(), record->content->text());
+    const std::string records = io::parent_of(record->path);
+    // The first manifests have a digest of the paths and sizes alone.
+    const bool has_same_files =
+        manifest.members == bundle::digest_members(folder.members, records) &&
+        (manifest.contents.empty() ||
+         manifest.contents == bundle::digest_contents(folder.members, records, search.jobs));
+    if (has_same_files && (manifest.links.empty() || manifest.links == bundle::digest_links(folder.members)))
+      return;
+  }
+  std::set<std::string> planned;
+  for (const archive::Member& member : output.contents->members) planned.insert(member.path);
+  Strings others;
+  for (const archive::Member& member : folder.members) {
+    const bool is_ours =
+        planned.contains(member.path) || io::is_within(folder.metadata_folder(), member.path);
+    if (!is_ours && member.type != archive::Member::Type::folder) others.push_back(member.path);
+  }
+  refuse(
+      "{}: this folder exists, and {}. Replacing it would lose {}. Remove it, or choose another place with "
+      "-w",
+      output.summary.output,
+      record != nullptr ? "has changed since rocwheel made it" : "rocwheel did not make it",
+      others.empty() ? "what is in it" : io::printable(io::abridge(others, 3)));
+}
+
 void check_destination(const Output& output, const std::vector<report::Repair>& earlier) {
   const report::Repair& summary = output.summary;
   const std::string input = io::real_path(summary.input);
@@ -52,9 +95,7 @@ void check_destination(const Output& output, const std::vector<report::Repair>& 
   if (io::is_within(input, destination) || io::is_within(destination, input))
     refuse("{}: the output, {}, would replace it or lie inside it. Choose another folder with -w",
            summary.input, summary.output);
-  if (io::is_folder(destination) && !io::is_folder(io::join_path(destination, "rocwheel-info")))
-    refuse("{}: this folder exists, and rocwheel did not make it. Remove it, or choose another place with -w",
-           summary.output);
+  if (io::is_folder(destination)) check_folder_is_ours(output);
 }
 
 void check_distinct(const Outputs& outputs) {

@@ -38,8 +38,9 @@ bool Input::is_repaired_with(const std::string& settings) const {
   if (!manifest_ || manifest_->settings != settings || heads_set(manifest_)) return false;
   // With --rocm-path the libraries are to be taken afresh, and a folder cannot be copied as one file.
   if (!search_.rocm_path.empty() || artifact_.kind == archive::Kind::folder) return false;
+  const archive::Artifact& repaired = before_undo_ ? *before_undo_ : artifact_;
   return manifest_->contents ==
-         bundle::digest_contents(before_undo_ ? *before_undo_ : artifact_, search_.jobs);
+         bundle::digest_contents(repaired.members, repaired.metadata_folder(), search_.jobs);
 }
 
 void Input::undo_last_repair() {

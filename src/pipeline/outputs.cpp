@@ -72,7 +72,7 @@ Outputs plan_with_add_ons(const Subject& subject, const split::PreparedSet& prep
       summary.role = made.set.wheels.empty() ? report::Role::whole : report::Role::main;
     } else {
       report::describe(subject.graph, made.plan, {}, summary);
-      summary.role = made.part.is_first ? report::Role::device : report::Role::part;
+      summary.role = made.part.number == 0 ? report::Role::device : report::Role::part;
     }
     outputs.push_back({&subject, std::move(summary), made.contents, std::nullopt, made.set});
   }

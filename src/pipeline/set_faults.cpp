@@ -86,7 +86,13 @@ Strings find_add_on_faults(const SetRecord& set, const std::vector<const archive
   Strings faults;
   for (const archive::Artifact* add_on : add_ons) {
     const auto record = std::ranges::find(set.wheels, io::file_name(add_on->path), &SetRecord::Wheel::file);
-    if (record != set.wheels.end() && record->members != bundle::digest_add_on(add_on->members, *add_on))
+    if (record == set.wheels.end()) continue;
+    const auto is_its_stamp = [&](const archive::Member& member) {
+      return io::is_within(io::parent_of(bundle::stamp_path(*add_on, true, 0)), member.path) &&
+             member.type == archive::Member::Type::file && member.content->text() == record->stamp;
+    };
+    const bool has_stamp = record->stamp.empty() || std::ranges::any_of(add_on->members, is_its_stamp);
+    if (!has_stamp || record->members != bundle::digest_add_on(add_on->members, *add_on))
       faults.push_back(record->file + " is of another build, or its files were changed");
   }
   return faults;

@@ -3,8 +3,8 @@
 #include "audit/viewpoint.hpp"
 #include "borrowing.hpp"
 #include "estimates.hpp"
-#include "io/system.hpp"
 #include "pipeline/additions.hpp"
+#include "rocwheel/io/files.hpp"
 #include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/path.hpp"
 #include "scan/neighbours.hpp"
@@ -20,16 +20,31 @@ std::string digest_settings(const Subject& subject) {
     for (const scan::DataFile& file : set.files) added += file.path + io::fingerprint(*file.content, 1);
   }
   return io::hex(io::sha256(fmt::format(
-      "{} {} {} {} {} {} {} {} {} {} {} {}", bundle::format_manifest(subject.manifest) + added,
+      "{} {} {} {} {} {} {} {} {} {} {} {} {}", bundle::format_manifest(subject.manifest) + added,
       subject.request.inputs.gfx, options.platform, options.libs_suffix, io::join(options.namespaces, ":"),
-      options.only_platform, options.update_tags, options.tag_version, subject.request.strip,
-      subject.policy->python_loader, subject.policy->prefer_own_copies, subject.request.compression_level)));
+      options.only_platform, options.update_tags, options.tag_version, options.check_isa,
+      subject.request.strip, subject.policy->python_loader, subject.policy->prefer_own_copies,
+      subject.request.compression_level)));
 }
 
 bool is_mended_by_repair(const policy::Code& code) {
   return has(
       std::array{policy::code::kBuildPath, policy::code::kUnreachableLibrary, policy::code::kTooLargeForPypi},
       code);
+}
+
+/// The user's policy files, without the folders of this machine that they take files from.
+Strings list_recorded_texts(const policy::Policy& policy) {
+  Strings sources = policy.include;
+  for (const policy::AddedData& added : policy.added_data) sources.push_back(added.source);
+  Strings texts = policy.user_texts;
+  for (std::string& text : texts) {
+    for (const std::string& source : sources) {
+      if (io::is_absolute(source))
+        text = io::replace_all(text, source, io::file_name(io::normal_path(source)));
+    }
+  }
+  return texts;
 }
 
 /// With its options and manifest.
@@ -41,12 +56,17 @@ Subject start_subject(const api::RepairRequest& request, const Input& input,
   subject.manifest.rocwheel = api::version();
   subject.manifest.policy = {.name = policy->name,
                              .base = policy->builtin_base,
-                             .files = policy->user_texts,
+                             .files = list_recorded_texts(*policy),
                              .rules = list_rules(request.inputs.policy),
                              .allow_mixed_rocm = policy->allow_mixed_rocm,
                              .runtime_from_driver = policy->runtime_from_driver};
   for (bundle::Manifest::Rule& rule : subject.manifest.policy.rules) {
-    if (rule.flag == "--add-data" || rule.flag == "--include") rule.pattern = io::portable_path(rule.pattern);
+    if (rule.flag == "--add-data") {
+      const policy::AddedData added = policy::parse_added_data(rule.pattern);
+      rule.pattern = io::file_name(io::real_path(added.source)) + ":" + added.destination;
+    } else {
+      rule.pattern = io::file_name(rule.pattern);
+    }
   }
   subject.manifest.settings = digest_settings(subject);
   return subject;
@@ -134,13 +154,13 @@ Subject scan_and_select(const api::RepairRequest& request, Input& input, const p
   const auto policy =
       std::make_shared<policy::Policy>(without_others_additions(chosen, input.artifact(), request.inputs));
   Subject subject = start_subject(request, input, policy);
-  if (!request.split && input.is_repaired_with(subject.manifest.settings))
+  if (!request.split && request.debug_folder.empty() && input.is_repaired_with(subject.manifest.settings))
     return as_copy(std::move(subject), "it was already repaired under this policy, and is unchanged");
 
   Lenders lenders(request.inputs.policy.borrow_from, request.checks.python, input.artifact());
   const auto scan = [&](const policy::Policy& tried) { return scan::select(input.scan(tried)); };
   subject.graph = lenders.scan_borrowing(*policy, scan, Lenders::Scope::named_and_required);
-  subject.manifest.policy.files = policy->user_texts;
+  subject.manifest.policy.files = list_recorded_texts(*policy);
   subject.owners = lenders.find_owners(subject.graph, input.artifact().name());
   if (subject.graph.nodes.empty() && subject.graph.damaged.empty()) {
     require_pure_wheel(subject);
@@ -174,10 +194,11 @@ void stop_on_errors(const std::string& path, const audit::Findings& findings) {
   Strings errors;
   Failure failure = Failure::refused;
   for (const audit::Finding& finding : findings) {
-    if (finding.is_error()) {
+    // An audit can only warn of it, but a repair would be what brings the crash.
+    if (finding.is_error() || finding.code == policy::code::kOldCxxRuntime) {
       errors.push_back(finding.text());
       if (!finding.code.refusal) failure = Failure::error;
-    } else if (finding.code == policy::code::kRunTimeHeaders) {
+    } else if (finding.code == policy::code::kRunTimeHeaders || finding.code == policy::code::kAbsentData) {
       io::log_note(finding.text());
     } else if (finding.code.severity == policy::Severity::note || is_mended_by_repair(finding.code)) {
       io::log_detail(finding.text());

@@ -176,6 +176,29 @@ void absorb(const archive::Artifact& companion, archive::Artifact& main, bundle:
   }
 }
 
+/// A file that no record accounts for would go with the earlier repair, and not come back.
+void refuse_unrecorded_files(const archive::Artifact& main, const bundle::Manifest& manifest,
+                             const Strings& files) {
+  std::set<std::string> recorded;
+  for (const bundle::Manifest::Vendored& library : manifest.vendored) {
+    recorded.insert(library.path);
+    for (const auto& [path, place] : library.data) recorded.insert(path);
+  }
+  Strings excused = {"*/installed/*", main.metadata_folder() + "/*"};
+  for (const policy::AddedData& data : bundle::recorded_policy(manifest).added_data)
+    append(excused, {io::replace_all(data.destination, "{libs}", "*"),
+                     io::replace_all(data.destination, "{libs}", "*") + "/*"});
+  for (const std::string& path : files) {
+    if (recorded.contains(path) || io::matches_any(excused, path)) continue;
+    // A forwarder or a shim is made anew, and a library that is lost is missed by name.
+    if (scan::read_binary(main.find(path)->content)) continue;
+    fail(
+        "{}: its set cannot be joined, because no record says what {} belongs to. Repair the original wheel "
+        "instead",
+        main.path, path);
+  }
+}
+
 /// Whether its libraries have all the code that a repair for `gpus` keeps.
 bool suffices(const Set& set, const Set::Device& device, const gpu::Choices& gpus) {
   const bool has_device_wheels =
@@ -333,8 +356,12 @@ bool reunite(archive::Artifact& main, bundle::Manifest& manifest, const api::Inp
     if (!suffices(set, device, gpus) || !std::ranges::all_of(files, is_beside)) continue;
     // What the main wheel itself vendored are copies for its Windows programs.
     if (!files.empty()) manifest.vendored.clear();
+    const std::size_t own_files = manifest.added.size();
     for (const std::string& file : files)
       absorb(open_to_join(main.path, file, false, inputs), main, manifest);
+    refuse_unrecorded_files(
+        main, manifest,
+        {manifest.added.begin() + static_cast<std::ptrdiff_t>(own_files), manifest.added.end()});
     return true;
   }
   return false;

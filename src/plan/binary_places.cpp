@@ -16,7 +16,7 @@ using scan::NodeId;
 std::string hash_of(const Planning& inputs, NodeId id) {
   const auto seed_of = [&](NodeId file) {
     const PreparedFile& prepared = inputs.files.at(file);
-    return prepared.shared_seed.empty() ? prepared.name_seed : prepared.shared_seed;
+    return (prepared.shared_seed.empty() ? prepared.name_seed : prepared.shared_seed) + prepared.data_seed;
   };
   std::set<std::string> reached;
   for (const NodeId other :
@@ -26,15 +26,28 @@ std::string hash_of(const Planning& inputs, NodeId id) {
   return io::hex(io::sha256(seed_of(id) + io::join({reached.begin(), reached.end()}, ""))).substr(0, 8);
 }
 
+/// `path` without the text that any copy of a library seeks among the loaded files. A capital spoils the
+/// match.
+std::string hide_from_seekers(const policy::Policy& policy, std::string path) {
+  for (const auto& [key, library] : policy.catalogue) {
+    if (library.seeks.empty() || !policy.use_catalogue) continue;
+    std::string hidden = library.seeks;
+    hidden[0] = static_cast<char>(std::toupper(hidden[0]));
+    path = io::replace_all(std::move(path), library.seeks, hidden);
+  }
+  return path;
+}
+
 std::string vendored_name(const Planning& inputs, NodeId id, bool pinned) {
   const Node& node = inputs.graph.nodes[id];
-  std::string own_name = io::is_plain_name(node.binary->soname) ? node.binary->soname : node.name;
-  if (pinned || node.decision.naming == policy::Naming::keep) return own_name;
+  const std::string& own_name = node.usual_name();
+  if ((pinned && !node.seeks_own_name()) || node.decision.naming == policy::Naming::keep) return own_name;
   if (node.decision.naming == policy::Naming::suffix && inputs.graph.format == scan::Format::elf) {
     return fmt::format("{}.{}", own_name, hash_of(inputs, id));
   }
   std::string name = io::file_name(node.location.path);
-  return name.insert(std::min(name.find('.'), name.size()), "-" + hash_of(inputs, id));
+  name.insert(std::min(name.find('.'), name.size()), "-" + hash_of(inputs, id));
+  return node.seeks_own_name() ? hide_from_seekers(inputs.policy, name) : name;
 }
 
 /// A Windows program finds DLLs only beside itself. If all programs share a folder, the DLLs go there.
@@ -67,8 +80,8 @@ std::string choose_libs_folder(const Planning& inputs) {
   }
   const auto programs = inputs.graph.is_windows() && !climbs ? folder_of_programs(inputs) : std::nullopt;
   // ":" would split a search path in two.
-  const std::string folder = io::join_path(
-      inputs.artifact.top, io::replace_all(inputs.artifact.name(), ":", "_") + inputs.options.libs_suffix);
+  const std::string name = io::replace_all(inputs.artifact.name(), ":", "_") + inputs.options.libs_suffix;
+  const std::string folder = io::join_path(inputs.artifact.top, hide_from_seekers(inputs.policy, name));
   return programs.value_or(climbs ? folder + "/lib" : folder);
 }
 

@@ -1,6 +1,7 @@
 // Each file gets a search path of its own that reaches all it needs, so that it loads alone. It is written
 // as DT_RPATH, which LD_LIBRARY_PATH cannot override.
 
+#include "added_libraries.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/policy/releases.hpp"
 #include "scan/openers.hpp"
@@ -45,20 +46,31 @@ class Linker {
     return binary;
   }
 
-  /// No search path leads ctypes or dlopen to a library that nothing links. Once loaded, it is found by name.
-  void preload(scan::NodeId target, const std::string& name) {
-    std::string path = paths_.at(target);
-    if (name != io::file_name(path)) {
-      path = io::join_path(folder_for_forwarder(target), name);
-      add_forwarder(path, target, "it is opened under this name");
-    }
-    add_once(plan_.loader.preloads, inputs_.artifact.installed_path(path));
+  /// The path of the file that answers to a name of the library.
+  std::string give_name(scan::NodeId target, const std::string& name) {
+    if (name == io::file_name(paths_.at(target))) return paths_.at(target);
+    std::string path = io::join_path(folder_for_forwarder(target), name);
+    add_forwarder(path, target, "it is opened under this name");
+    return path;
   }
 
-  /// ctypes has no search path, so a library that Python code names is loaded under its usual names at
-  /// import.
-  void preload_usual_names(scan::NodeId target) {
-    for (const std::string& name : list_free_names(target)) preload(target, name);
+  /// No search path leads ctypes or dlopen to a library that nothing links. Once loaded, it is found by name.
+  void preload(scan::NodeId target, const std::string& name) {
+    add_once(plan_.loader.preloads, inputs_.artifact.installed_path(give_name(target, name)));
+  }
+
+  /// A name that is loaded is taken for the whole process. So the loader gives a renamed library to this
+  /// wheel's own calls of ctypes, and loads it at import only for cffi, whose calls it cannot see.
+  void offer_to_python(scan::NodeId target) {
+    const Node& node = inputs_.graph.nodes[target];
+    const bool is_renamed = io::file_name(paths_.at(target)) != node.usual_name();
+    for (const std::string& name : list_free_names(target)) {
+      if (is_renamed && node.python_opener == scan::PythonOpener::ctypes) {
+        plan_.loader.aliases[name] = inputs_.artifact.installed_path(paths_.at(target));
+      } else {
+        preload(target, name);
+      }
+    }
   }
 
  private:
@@ -105,10 +117,14 @@ class Linker {
         add_once(wanted, entry);
     }
     if (node.calls_dlopen && io::is_within("", here)) reach_usual_names(here, wanted);
-    if (const auto& library = plan_.environment_library;
-        library && links_environment_library(inputs_, node, binary.path)) {
-      binary.change.added = {io::file_name(library->path)};
-      add_once(wanted, entry_for(here, io::parent_of(library->path)));
+    if (std::optional<Shim> shim = node.is_own() ? std::nullopt : make_shim(inputs_, id, binary.path)) {
+      binary.change.renamed_imports = shim->imports;
+      plan_.added_needs[id].push_back(shim->file.path);
+      plan_.generated.push_back(std::move(shim->file));
+    }
+    for (const std::string& library : plan_.added_needs[id]) {
+      binary.change.added.push_back(io::file_name(library));
+      add_once(wanted, entry_for(here, io::parent_of(library)));
     }
     add_copies(id, binary, wanted);
     const bool borrows = add_borrowed(node, here, wanted);
@@ -147,7 +163,8 @@ class Linker {
     const bool is_inside_already = io::is_within(io::parent_of(set_.device), from);
     if (to != set_.device || is_inside_already) return {entry_for(from, to)};
     Strings entries;
-    for (const std::string& device : set_.all_devices) entries.push_back(entry_for(from, device));
+    for (const SetFolders::Device& device : set_.all_devices)
+      entries.push_back(entry_for(from, device.folder));
     return entries;
   }
 
@@ -245,15 +262,20 @@ void link_for_linux(const Planning& inputs, const Placement& placement, Plan& pl
   const Paths& paths = placement.binaries;
   Linker linker(inputs, placement, plan);
   for (const auto& [id, path] : paths) plan.binaries.push_back(linker.link(id));
-  if (!inputs.artifact.wheel) return;
   const std::set<scan::NodeId> pinned = find_pinned(inputs.graph);
   for (const Edge& edge : inputs.graph.included) {
-    if (edge.target && !inputs.graph.nodes[*edge.target].destinations.empty()) continue;
-    if (edge.target && (edge.required || pinned.contains(*edge.target)) && paths.contains(*edge.target))
-      linker.preload(*edge.target, io::file_name(edge.need.name));
+    if (!edge.target || !paths.contains(*edge.target) || !inputs.graph.target_of(edge)->destinations.empty())
+      continue;
+    const std::string name = io::file_name(edge.need.name);
+    if (inputs.artifact.wheel && (edge.required || pinned.contains(*edge.target))) {
+      linker.preload(*edge.target, name);
+    } else if (pinned.contains(*edge.target) && inputs.graph.target_of(edge)->seeks_own_name()) {
+      linker.give_name(*edge.target, name);
+    }
   }
   for (const auto& [id, path] : paths) {
-    if (inputs.graph.nodes[id].is_named_in_python) linker.preload_usual_names(id);
+    if (inputs.artifact.wheel && inputs.graph.nodes[id].python_opener != scan::PythonOpener::none)
+      linker.offer_to_python(id);
   }
 }
 

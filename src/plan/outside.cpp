@@ -104,7 +104,9 @@ void note_dependant(const scan::Graph& graph, scan::NodeId root, const std::stri
 void list_dependants(const Planning& inputs, Plan& plan) {
   Loader& loader = plan.loader;
   const auto note_file = [&](scan::NodeId id, const std::string& path) {
-    if (has(loader.libraries, path) || has(loader.preloads, path))
+    const bool has_alias =
+        std::ranges::any_of(loader.aliases, [&](const auto& alias) { return alias.second == path; });
+    if (has(loader.libraries, path) || has(loader.preloads, path) || has_alias)
       note_dependant(inputs.graph, id, path, &Loader::Library::files, loader);
   };
   for (const Binary& binary : plan.binaries) {
@@ -112,6 +114,7 @@ void list_dependants(const Planning& inputs, Plan& plan) {
     const std::string path = inputs.artifact.installed_path(binary.path);
     if (!node.module.empty()) {
       loader.has_modules = true;
+      if (!node.back_end) loader.modules.push_back(node.module);
       note_dependant(inputs.graph, binary.node, node.module, &Loader::Library::modules, loader);
     } else if (is_loaded_by_python(node)) {
       loader.libraries.push_back(path);
@@ -138,6 +141,35 @@ Strings list_runtimes(const Planning& inputs, const Plan& plan) {
   return runtimes;
 }
 
+std::vector<Loader::Shared> list_shared(const Planning& inputs, const Plan& plan) {
+  std::vector<Loader::Shared> shared;
+  for (const Binary& binary : plan.binaries) {
+    const Node& node = inputs.graph.nodes[binary.node];
+    if (!node.decision.is_rocm() || node.decision.library == nullptr || node.binary->is_program ||
+        io::file_name(binary.path) != node.usual_name())
+      continue;
+    const bool has_gpu_data =
+        std::ranges::any_of(node.data, [](const scan::DataSet& set) { return !set.is_headers; });
+    shared.push_back({inputs.artifact.installed_path(binary.path), node.decision.library->symbols,
+                      node.binary->device.section || has_gpu_data});
+  }
+  for (const Node& node : inputs.graph.nodes) {
+    if (!node.shipped && node.decision.is_rocm()) shared.push_back({node.usual_name(), {}});
+  }
+  return shared;
+}
+
+/// The first part of the name of each Python module.
+Strings list_tops(const archive::Artifact& artifact) {
+  Strings tops;
+  for (const archive::Member& member : artifact.members) {
+    const std::string path = artifact.installed_path(member.path);
+    if (path.ends_with(".py") && io::is_within("", path))
+      add_once(tops, path.substr(0, path.find_first_of("/.")));
+  }
+  return tops;
+}
+
 bool is_for_rocm(const policy::Policy& policy) {
   const policy::Rule* rule = policy.rule_for_group(policy::group::kRocm);
   return policy.use_catalogue && (rule == nullptr || rule->action != policy::Action::forbidden);
@@ -160,6 +192,7 @@ void place_hooks(const Planning& inputs, Plan& plan) {
   const scan::PythonPackages packages(inputs.artifact, list_shared_inits(inputs));
   const auto hook = [&](const std::string& folder) {
     add_once(plan.loader.packages, packages.all().at(folder));
+    add_once(plan.loader.imports, io::replace_all(folder, "/", "."));
   };
   bool hooks_all = std::ranges::none_of(inputs.graph.nodes, is_loaded_by_python);
   for (const Node& node : inputs.graph.nodes) {
@@ -170,6 +203,7 @@ void place_hooks(const Planning& inputs, Plan& plan) {
       hook(package);
     } else if (!node.module.empty() && !is_package_itself) {
       plan.loader.shims.push_back(node.member);
+      if (!node.back_end) add_once(plan.loader.imports, node.module);
     } else {
       hooks_all = true;
     }
@@ -188,22 +222,28 @@ void plan_loader(const Planning& inputs, const SetLinks& links, Plan& plan) {
   if (links.has_chooser) loader.first_imports.push_back(loader.support + ".chooser");
   const bool borrows = !loader.borrowed.empty() && std::ranges::any_of(graph.nodes, is_loaded_by_python);
   loader.is_needed = borrows || !loader.folders.empty() || !loader.preloads.empty() ||
-                     !loader.first_imports.empty() || !loader.variables.empty();
+                     !loader.first_imports.empty() || !loader.variables.empty() || !loader.aliases.empty();
   if (!loader.is_needed && loader.support.empty()) return;
   loader.module = loader_module(inputs.artifact.name());
   loader.runtimes = list_runtimes(inputs, plan);
+  loader.shared = list_shared(inputs, plan);
+  if (!loader.aliases.empty()) loader.tops = list_tops(inputs.artifact);
   list_dependants(inputs, plan);
-
   // The import also warns of a GPU that was pruned away, and leads PyInstaller to the bundled files.
   const bool has_gpu_work = !loader.support.empty() && holds_rocm_work(graph);
   if (has_gpu_work && links.is_pruned) loader.first_imports.push_back(loader.support + ".gpus");
   const bool vendors = std::ranges::any_of(graph.nodes, &Node::is_vendored);
   if (loader.is_needed || (has_gpu_work && (links.is_pruned || vendors))) place_hooks(inputs, plan);
-  if (loader.is_needed && loader.packages.empty() && loader.shims.empty()) {
-    plan.warnings.push_back(fmt::format(
-        "it has no Python package from which to find its libraries. Run \"import {}\" before loading them",
-        loader.module));
+  if (!loader.is_needed || !loader.packages.empty() || !loader.shims.empty()) return;
+  if (links.has_several_devices && !loader.libraries.empty()) {
+    refuse(
+        "{}: it has no Python package whose import could choose a device wheel for {}. Add one, join the "
+        "entries of --gfx with \"+\", or drop --split",
+        inputs.artifact.path, loader.libraries[0]);
   }
+  plan.warnings.push_back(fmt::format(
+      "it has no Python package from which to find its libraries. Run \"import {}\" before loading them",
+      loader.module));
 }
 
 }  // namespace

@@ -78,7 +78,12 @@ Plan plan_output(const Planning& inputs, const Placement& placement, const SetLi
             .pruned_files = placement.pruned_files};
   plan_name(inputs, plan);
   plan_variables(inputs, placement, plan);
-  (inputs.graph.is_windows() ? link_for_windows : link_for_linux)(inputs, placement, plan);
+  for (const scan::NodeId id : links.guard.users) plan.added_needs[id].push_back(links.guard.path);
+  if (inputs.graph.is_windows()) {
+    link_for_windows(inputs, placement, links, plan);
+  } else {
+    link_for_linux(inputs, placement, plan);
+  }
   note_preparation(inputs, plan);
   plan_outside(inputs, links, plan);
   check_paths(inputs, plan);
@@ -99,7 +104,7 @@ Plan select_paths(Plan plan, const std::function<bool(const std::string&)>& keep
   plan.binaries = std::move(binaries);
   std::erase_if(plan.forwarders, [&](const Forwarder& forwarder) { return !keep(forwarder.path); });
   std::erase_if(plan.pruned_files, [&](const PrunedFile& pruned) { return !keep(pruned.file->member); });
-  if (plan.environment_library && !keep(plan.environment_library->path)) plan.environment_library.reset();
+  std::erase_if(plan.generated, [&](const GeneratedFile& file) { return !keep(file.path); });
   std::erase_if(plan.data, [&](const Data& data) { return !keep(data.path); });
   return plan;
 }

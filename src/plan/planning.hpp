@@ -23,6 +23,9 @@ struct PreparedFile {
   /// `name_seed`.
   std::string shared_seed = {};
   bool shaken = false;
+  /// A library reads the data beside it, so two packages may share it under one name only if that is the
+  /// same.
+  std::string data_seed = {};
 };
 
 using Prepared = std::map<scan::NodeId, PreparedFile>;
@@ -61,7 +64,12 @@ struct SetFolders {
   std::string device = {};  ///< For `device_files`, as they are for `gpus`.
   gpu::Choices gpus = {};
   std::set<scan::NodeId> device_files = {};
-  Strings all_devices = {};  ///< Any of these may be what the user has installed in place of `device`.
+  struct Device {
+    std::string label, folder;
+    Strings gpus;
+  };
+  std::vector<Device> all_devices =
+      {};  ///< Any of these may be what the user has installed in place of `device`.
 };
 
 /// The member that each shipped binary becomes.
@@ -88,6 +96,14 @@ struct SetLinks {
   Strings requirements = {};
   std::map<std::string, Strings> extras = {};
   bool has_chooser = false;
+  bool has_several_devices = false;
+  /// For a split application: what its own binaries link, so that they run only with their own add-ons.
+  struct Guard {
+    std::string path;
+    std::string symbol = {};  ///< On Windows, what they import from it.
+    std::set<scan::NodeId> users = {};
+  };
+  Guard guard = {};
   bool is_pruned = false;  ///< By this repair, or by an earlier one.
 };
 

@@ -24,17 +24,10 @@ void check_room_for_data(const Planning& inputs, const std::string& library, con
 
 /// Each says how the binaries find each other on its platform.
 void link_for_linux(const Planning& inputs, const Placement& placement, Plan& plan);
-void link_for_windows(const Planning& inputs, const Placement& placement, Plan& plan);
+void link_for_windows(const Planning& inputs, const Placement& placement, const SetLinks& links, Plan& plan);
 
 /// The variables, and what sets them: the Python loader, the environment library, or both.
 void plan_variables(const Planning& inputs, const Placement& placement, Plan& plan);
-
-/// Nothing if there are no variables, or if the library cannot be made for the artifact's platform.
-std::optional<GeneratedFile> make_environment_library(const Planning& inputs, const Placement& placement,
-                                                      const std::vector<Loader::Variable>& variables);
-
-/// Whether the binary is to link that library. A wheel's other binaries have the Python loader.
-bool links_environment_library(const Planning& inputs, const scan::Node& node, const std::string& path);
 
 /// Lists what stays outside, and plans the Python code that finds it.
 void plan_outside(const Planning& inputs, const SetLinks& links, Plan& plan);

@@ -64,12 +64,16 @@ void warn_of_long_paths(const Planning& inputs, Plan& plan) {
 
 }  // namespace
 
-void link_for_windows(const Planning& inputs, const Placement& placement, Plan& plan) {
+void link_for_windows(const Planning& inputs, const Placement& placement, const SetLinks& links, Plan& plan) {
   const Paths& paths = placement.binaries;
   const scan::Graph& graph = inputs.graph;
   for (const auto& [id, path] : paths) {
     const scan::Node& node = graph.nodes[id];
     Binary& binary = plan.binaries.emplace_back(Binary{id, path});
+    if (links.guard.users.contains(id)) {
+      binary.change.added = {io::file_name(links.guard.path)};
+      binary.change.added_import = links.guard.symbol;
+    }
     if (placement.copies.contains(id)) binary.copies = placement.copies.at(id);
     for (const scan::Edge& edge : node.edges) {
       if (!is_shipped_link(graph, edge)) continue;

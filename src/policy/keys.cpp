@@ -86,6 +86,7 @@ void read_library(Table& table, Library& library) {
   add_list(table, "symbols", library.symbols);
   table.get("only_some_gpus", library.only_some_gpus);
   table.get("path_variable", library.path_variable);
+  table.get("seeks", library.seeks);
   table.get("also_in_rocm", library.also_in_rocm);
   add_list(table, "headers", library.headers);
   table.get("needs_headers", library.needs_headers);

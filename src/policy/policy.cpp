@@ -17,8 +17,8 @@ void apply(const Rule& rule, std::string_view what, Decision& decision) {
   decision.provider = rule.provider;
   decision.assumed_from = rule.assumed_from;
   decision.cause = Cause::rule;
-  decision.rule = rule.from_flag ? fmt::format("{} {}", rule.origin, rule.pattern)
-                                 : fmt::format("{}: {}.{}", rule.origin, what, rule.pattern);
+  decision.rule = rule.from_flag ? fmt::format("{} {}", rule.origin, io::file_name(rule.pattern))
+                                 : fmt::format("{}: {}.{}", rule.origin, what, io::file_name(rule.pattern));
 }
 
 void settle(Decision& decision, Action action, Cause cause, std::string_view explanation) {

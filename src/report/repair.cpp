@@ -32,6 +32,7 @@ void describe_change(const plan::Change& change, Strings& steps) {
     steps.push_back(fmt::format("    needs {} in place of {}", to, from));
   for (const std::string& name : change.dropped) steps.push_back("    no longer needs " + name);
   for (const std::string& name : change.added) steps.push_back("    also needs " + name);
+  if (!change.renamed_imports.empty()) steps.emplace_back("    finds its own files through that shim");
   if (change.search_path) {
     steps.push_back(change.search_path->empty()
                         ? "    no search path"

@@ -27,7 +27,7 @@ void add_binary(Survey& survey, DataFile& file) {
   if (node.destinations.size() > 1) return;
   node.companion_path = io::file_name(file.path);
   node.decision.action = policy::Action::vendor;
-  node.decision.rule = "added from " + file.content->name();
+  node.decision.rule = "added as " + file.path;
   survey.builder.graph().included.push_back(
       {.need = {node.name, Link::included}, .decision = node.decision, .required = false, .target = id});
 

@@ -176,6 +176,19 @@ void choose_platform(const archive::Artifact& artifact, const std::vector<Seen>&
   }
 }
 
+/// A split leaves a forwarder in the place of a module that goes into a part. Python finds the entry point
+/// through it.
+void find_forwarded_modules(std::vector<OwnBinary>& binaries) {
+  for (OwnBinary& own : binaries) {
+    const std::vector<Need>& needs = own.binary->needs;
+    if (needs.size() != 1 || !needs[0].name.starts_with(io::file_name(own.location.path) + ".")) continue;
+    const auto target =
+        std::ranges::find(binaries, folder_of(own.location) / needs[0].name, &OwnBinary::location);
+    if (own.module.empty() && target != binaries.end())
+      own.module = module_of(*target->binary, own.location.path);
+  }
+}
+
 /// A wheel cannot hold links, so libv.so, libv.so.1 and libv.so.1.0 arrive as three copies.
 void find_copies(std::vector<OwnBinary>& binaries) {
   std::map<Location, const OwnBinary*> by_location;
@@ -229,6 +242,7 @@ Inventory take_inventory(const archive::Artifact& artifact, const Options& optio
     }
   }
   find_copies(inventory.binaries);
+  find_forwarded_modules(inventory.binaries);
   return inventory;
 }
 

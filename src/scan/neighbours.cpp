@@ -7,7 +7,7 @@ namespace {
 
 void add_files(const Tree& tree, const Location& found, const std::string& vendored_as, bool per_target,
                DataSet& set) {
-  for (const std::string& path : tree.walk(found)) {
+  for (const std::string& path : tree.walk(found, &set.broken)) {
     const Location real = tree.resolve(found / path).value_or(found);
     const std::string place = io::join_path(vendored_as, path);
     const archive::Member* member = real.space == Space::artifact ? tree.member_at(real) : nullptr;
@@ -38,12 +38,15 @@ void follow_fixed_path(const Tree& tree, const Node& node, const policy::Neighbo
   const Strings paths = find_paths(*node.binary, wanted.fixed_path);
   if (paths.empty()) return;
   set.may_be_absent = true;  // Such data is often in a package of its own.
-  if (find_strings(*node.binary, wanted.variable).empty()) return;
+  if (find_strings(*node.binary, wanted.variable).empty()) {
+    if (set.files.empty()) set.fixed_path = paths[0];
+    return;
+  }
   if (node.location.space == Space::host && !tree.walk({Space::host, paths[0]}).empty()) {
     set.files.clear();
     add_files(tree, {Space::host, paths[0]}, set.name, wanted.per_target, set);
   }
-  if (set.files.empty()) set.searched.push_back(paths[0]);
+  if (set.files.empty()) set.searched.push_back(set.fixed_path = paths[0]);
   const bool is_one_file = set.files.size() == 1 && set.files[0].path == set.name;
   set.variable = wanted.variable;
   set.value = io::join_path("{}", is_one_file ? io::parent_of(set.name) : set.name);
@@ -85,6 +88,7 @@ void add_host_files(const Host& host, const std::string& source, const std::stri
     set.files.push_back({.path = destination, .content = host.open_file(source), .executable = executable});
     return;
   }
+  if (!above.empty() && !host.is_folder(source)) set.broken.push_back(source);
   if (has(above, host.real_path(source))) return;  // A link leads back up.
   above.push_back(host.real_path(source));
   for (const std::string& name : host.list_folder(source))

@@ -7,11 +7,10 @@
 namespace rocwheel::scan {
 namespace {
 
-bool imports_dlopen(const Binary& binary) {
+bool imports_any(const Binary& binary, const Strings& names) {
   bool found = false;
-  for_each_symbol(binary, [&](const Symbol& symbol) {
-    found = found || (!symbol.defined && (symbol.name == "dlopen" || symbol.name == "dlmopen"));
-  });
+  for_each_symbol(
+      binary, [&](const Symbol& symbol) { found = found || (!symbol.defined && has(names, symbol.name)); });
   return found;
 }
 
@@ -29,13 +28,15 @@ std::set<NodeId> list_project_files(const Graph& graph) {
 }
 
 /// The words, in lower case, of the Python files that can open a library.
-std::set<std::string> list_words_beside_ctypes(const archive::Artifact& artifact) {
-  std::set<std::string> words;
+std::map<std::string, PythonOpener> list_words_beside_openers(const archive::Artifact& artifact) {
+  std::map<std::string, PythonOpener> words;
   for (const archive::Member& member : artifact.members) {
     if (member.type != archive::Member::Type::file || !member.path.ends_with(".py")) continue;
     const std::string source = io::lower(member.content->peek(0, 16 * io::kMiB));
-    if (!io::contains(source, "ctypes") && !io::contains(source, "cffi")) continue;
-    for (std::string& word : io::words(source, " \t\r\n\"'.,:/(){}[]%")) words.insert(std::move(word));
+    const bool uses_cffi = io::contains(source, "cffi");
+    if (!uses_cffi && !io::contains(source, "ctypes")) continue;
+    for (const std::string& word : io::words(source, " \t\r\n\"'.,:/(){}[]%"))
+      words[word] = std::max(words[word], uses_cffi ? PythonOpener::cffi : PythonOpener::ctypes);
   }
   return words;
 }
@@ -49,7 +50,7 @@ Strings list_usual_names(const Graph& graph, NodeId library) {
   for (const Edge& edge : graph.included) {
     if (edge.target == library && edge.required) add_once(names, io::file_name(edge.need.name));
   }
-  const std::string& name = io::is_plain_name(node.binary->soname) ? node.binary->soname : node.name;
+  const std::string& name = node.usual_name();
   if (node.decision.is_rocm()) add_once(names, name);
   if (node.decision.is_rocm() && io::contains(name, ".so."))
     add_once(names, name.substr(0, name.find(".so.") + 3));
@@ -60,16 +61,19 @@ void find_openers(const ScanContext& context, Graph& graph) {
   const std::vector<bool> shipped = list_shipped(graph);
   std::vector<NodeId> libraries;
   for (NodeId id = 0; id < graph.nodes.size() && !graph.is_windows(); ++id) {
+    Node& node = graph.nodes[id];
     if (shipped[id] && !list_usual_names(graph, id).empty()) libraries.push_back(id);
+    if (shipped[id] && node.seeks_own_name())
+      node.iterates_loaded_files = imports_any(*node.binary, {"dl_iterate_phdr"});
   }
   if (libraries.empty()) return;
   for (const NodeId id : list_project_files(graph))
-    graph.nodes[id].calls_dlopen = imports_dlopen(*graph.nodes[id].binary);
-  const std::set<std::string> words = list_words_beside_ctypes(context.artifact);
+    graph.nodes[id].calls_dlopen = imports_any(*graph.nodes[id].binary, {"dlopen", "dlmopen"});
+  std::map<std::string, PythonOpener> words = list_words_beside_openers(context.artifact);
   for (const NodeId id : libraries) {
     const std::string stem = policy::stem_of(graph.nodes[id].name);
-    graph.nodes[id].is_named_in_python =
-        graph.nodes[id].decision.is_rocm() && (words.contains(stem) || words.contains("lib" + stem));
+    if (graph.nodes[id].decision.is_rocm())
+      graph.nodes[id].python_opener = std::max(words[stem], words["lib" + stem]);
   }
 }
 

@@ -6,7 +6,7 @@
 
 namespace rocwheel::scan {
 
-/// Sets each node's `calls_dlopen` and `is_named_in_python`, if a library is vendored that must keep its
+/// Sets each node's `calls_dlopen` and `python_opener`, if a library is vendored that must keep its
 /// names.
 void find_openers(const ScanContext& context, Graph& graph);
 

@@ -107,8 +107,8 @@ Provenances trace_provenance(const Graph& graph) {
   for (NodeId id = 0; id < graph.nodes.size(); ++id) {
     const Node& node = graph.nodes[id];
     if (!from_host(node)) continue;
-    Provenance& provenance = all[id] = {.origin = io::portable_path(node.location.path),
-                                        .licence = restricted_licence(graph, node)};
+    Provenance& provenance =
+        all[id] = {.origin = io::file_name(node.location.path), .licence = restricted_licence(graph, node)};
     if (provenance.licence.empty() && node.decision.library != nullptr)
       provenance.licence = node.decision.library->licence;
     if (const auto package = packages.find(node.location.path); package != packages.end()) {

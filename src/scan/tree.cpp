@@ -96,7 +96,7 @@ std::vector<Location> Tree::expand(const Location& folder, const std::string& pa
   return found;
 }
 
-Strings Tree::walk(const Location& folder) const {
+Strings Tree::walk(const Location& folder, Strings* broken) const {
   Strings files;
   std::vector<std::pair<std::string, std::vector<Location>>> pending = {{"", {}}};
   while (!pending.empty()) {
@@ -107,6 +107,8 @@ Strings Tree::walk(const Location& folder) const {
     } else if (const Location real = follow_links(folder / path);
                !has(above, real)) {  // A link may lead back up.
       above.push_back(real);
+      if (broken != nullptr && !path.empty() && real.space == Space::host && !host_.is_folder(real.path))
+        broken->push_back((folder / path).path);
       for (const std::string& name : list(real)) pending.emplace_back(io::join_path(path, name), above);
     }
   }

@@ -31,7 +31,7 @@ class Tree {
   /// The names in a folder.
   [[nodiscard]] const Strings& list(const Location& folder) const;
   /// The files below a folder at any depth, as paths from it; just "" for a file.
-  [[nodiscard]] Strings walk(const Location& folder) const;
+  [[nodiscard]] Strings walk(const Location& folder, Strings* broken = nullptr) const;
 
   /// These take a resolved location.
   [[nodiscard]] const archive::Member* member_at(const Location& location) const;

@@ -108,7 +108,7 @@ class Lister {
       if (!node.is_vendored() || node.decision.naming == policy::Naming::keep ||
           scan::list_usual_names(graph, id).empty())
         continue;
-      if (node.is_named_in_python) share(id, "Python code");
+      if (node.python_opener != scan::PythonOpener::none) share(id, "Python code");
       for (const std::string_view end : {"\0"sv, ".so"sv, "%"sv})
         parts[policy::stem_of(node.name).append(end)] = id;
     }

@@ -88,7 +88,8 @@ InstallPaths share_out_paths(const archive::Artifact& artifact, const scan::Grap
   for (const plan::Forwarder& forwarder : plan.forwarders)
     add(forwarder.path, files.contains(forwarder.node));
   for (const plan::Data& data : plan.data) add(data.path, data.reason.empty() && files.contains(data.owner));
-  if (plan.environment_library) add(plan.environment_library->path, false);
+  for (const plan::GeneratedFile& file : plan.generated)
+    add(file.path, file.owner && files.contains(*file.owner));
 
   const std::set<std::string> with_files = list_members_with(graph, files);
   const std::set<std::string> dropped(plan.dropped_members.begin(), plan.dropped_members.end());

@@ -5,10 +5,12 @@
 #include "bundle/add_ons.hpp"
 #include "bundle/assembly.hpp"
 #include "rocwheel/io/error.hpp"
+#include "rocwheel/io/hash.hpp"
 #include "rocwheel/io/path.hpp"
 #include "rocwheel/report/repair.hpp"
 #include "split/add_on_files.hpp"
 #include "split/chooser.hpp"
+#include "split/guard.hpp"
 
 namespace rocwheel::split {
 namespace {
@@ -17,16 +19,24 @@ Device device_of(const PreparedSet& set, std::size_t install) {
   return set.layout.devices.empty() ? Device{} : set.layout.devices[install].device;
 }
 
-plan::Plan plan_install(const PreparedSet& set, const Installs& installs, std::size_t install) {
-  return plan::plan_output(set.inputs[0].planning(install), installs[install][0]);
+plan::Plan plan_install(const PreparedSet& set, const Installs& installs, std::size_t install,
+                        const std::vector<ApplicationPart>& parts = {},
+                        const std::vector<Stamp>& stamps = {}) {
+  const InputFiles& input = set.inputs[0];
+  plan::Plan plan = plan::plan_output(input.planning(install), installs[install][0],
+                                      {.guard = plan_guard(input, installs[install][0])});
+  append(plan.generated, make_guard(set, installs[0][0], parts, stamps));
+  return plan;
 }
 
 ApplicationArchive assemble_part(const PreparedSet& set, const plan::Plan& install,
-                                 const ApplicationPart& part, bundle::Manifest manifest) {
+                                 const ApplicationPart& part, bundle::Manifest manifest,
+                                 const Stamp& stamp = {}) {
   const InputFiles& input = set.inputs[0];
   const auto holds = [&](const std::string& path) { return part.paths.contains(path); };
   plan::Plan plan = plan::select_paths(install, holds);
   plan.output_name.insert(input.artifact.name().size(), part.suffix);
+  if (!stamp.path.empty()) plan.generated.push_back({stamp.path, stamp.digest});
   archive::Artifact artifact = input.artifact;
   std::erase_if(artifact.members, [&](const archive::Member& member) { return !holds(member.path); });
   const auto make_sbom = [&whole = input.artifact, &graph = input.graph, plan,
@@ -46,6 +56,21 @@ ApplicationArchive assemble_part(const PreparedSet& set, const plan::Plan& insta
        .metadata_folder = part.suffix.empty() ? "" : bundle::add_on_folder(artifact, part.suffix.substr(1))},
       std::move(manifest));
   return {part, std::move(plan), std::move(contents), gpus};
+}
+
+/// Of a draft, whose guard does not know the stamps yet.
+Stamp stamp_part(const PreparedSet& set, const Installs& installs, const ApplicationPart& part) {
+  const archive::Artifact& artifact = set.inputs[0].artifact;
+  const ApplicationArchive draft =
+      assemble_part(set, plan_install(set, installs, part.install.value_or(0)), part, {});
+  io::Digest digest;
+  for (const archive::Member& member : draft.contents.members) {
+    if (member.type == archive::Member::Type::folder) continue;
+    digest.update(io::relative_path(artifact.top, member.path));
+    digest.update(member.identity.empty() ? io::fingerprint(*member.content, 1) : member.identity);
+  }
+  return {draft.plan.output_name, bundle::stamp_path(artifact, part.install.has_value(), part.number),
+          io::hex(digest.finish()) + "\n"};
 }
 
 /// How a member counts towards the limit. Only a zip file's size can be known ahead. A tarball is taken to
@@ -79,7 +104,7 @@ std::vector<ApplicationPart> divide_part(const PreparedSet& set, const plan::Pla
   });
   std::vector<ApplicationPart> parts;
   for (const std::vector<std::size_t>& indices : divide(items, capacity)) {
-    ApplicationPart part{name_of_part(whole.suffix, parts.size()), whole.install, {}, parts.empty()};
+    ApplicationPart part{name_of_part(whole.suffix, parts.size()), whole.install, {}, parts.size()};
     for (const std::size_t index : indices) part.paths.insert(items[index].path);
     parts.push_back(std::move(part));
   }
@@ -121,20 +146,28 @@ std::vector<ApplicationArchive> plan_application(const PreparedSet& set, const I
   const Strings dependants = list_programs_needing(input.graph, find_add_on_files(input.graph));
   base.set.runs_alone = dependants.empty();
 
+  std::vector<Stamp> stamps(parts.size());
+  for (std::size_t i = 0; i < parts.size() && parts.size() > 1; ++i)
+    stamps[i] = stamp_part(set, installs, parts[i]);
+  const auto assemble = [&](std::size_t i, const bundle::Manifest& manifest) {
+    return assemble_part(set, plan_install(set, installs, parts[i].install.value_or(0), parts, stamps),
+                         parts[i], manifest, stamps[i]);
+  };
   std::vector<ApplicationArchive> others;
-  for (const ApplicationPart& part : parts | std::views::drop(1)) {
-    const Device device = part.install ? device_of(set, *part.install) : Device{};
+  for (std::size_t i = 1; i < parts.size(); ++i) {
+    const Device device = parts[i].install ? device_of(set, *parts[i].install) : Device{};
     bundle::Manifest manifest = set.start_manifest();
     manifest.gpus = gpu::names_of(device.gpus);
     manifest.set.is_companion = true;
-    const ApplicationArchive& made = others.emplace_back(
-        assemble_part(set, plan_install(set, installs, part.install.value_or(0)), part, manifest));
+    const ApplicationArchive& made = others.emplace_back(assemble(i, manifest));
     base.set.wheels.push_back({.file = made.plan.output_name,
                                .device = device.label,
-                               .is_own = !part.install,
-                               .members = bundle::digest_add_on(made.contents.members, input.artifact)});
+                               .is_own = !parts[i].install,
+                               .members = bundle::digest_add_on(made.contents.members, input.artifact),
+                               .stamp = stamps[i].digest});
   }
-  std::vector archives = {assemble_part(set, plan_install(set, installs, 0), parts[0], base)};
+
+  std::vector archives = {assemble(0, base)};
   archives[0].set = base.set;
   if (!dependants.empty())
     archives[0].plan.notes.push_back(fmt::format(

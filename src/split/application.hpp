@@ -14,7 +14,7 @@ struct ApplicationPart {
   std::string suffix;  ///< Of its name, such as "-rocm-gfx942-part2". The base's first part has none.
   std::optional<std::size_t> install;  ///< That of its add-on; nothing for the base.
   std::set<std::string> paths;
-  bool is_first = true;
+  std::size_t number = 0;  ///< Among the parts of the base, or of its add-on.
 };
 
 /// Where the files of one install go, with the data of its GPUs alone.

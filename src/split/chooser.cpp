@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "bundle/metadata.hpp"
 #include "device_files.hpp"
 #include "io/project_name.hpp"
 #include "rocwheel/audit/targets.hpp"
@@ -89,31 +88,15 @@ nlohmann::json describe_folder(const WheelFolder& folder, const scan::Graph& gra
           {"gpus", list_served(folder.device, graph)}};
 }
 
-/// By the pin that reinstalls them: the own files that are in a part, or are large enough to have been in
-/// one.
-nlohmann::json list_files_at_risk(const Chooser& chooser) {
-  constexpr std::size_t kMostInMainWheel = 200;
-  const archive::Wheel &built = *chooser.artifact.wheel, &main = *chooser.plan.wheel;
+/// The files of each of the main wheel's own parts, by the pin that installs them.
+std::map<std::string, Strings> list_own_parts(const Chooser& chooser) {
+  const archive::Wheel& main = *chooser.plan.wheel;
   std::map<std::string, Strings> files;
-  std::set<std::string> elsewhere(chooser.plan.dropped_members.begin(), chooser.plan.dropped_members.end());
   for (const OwnPart& part : chooser.own_parts) {
     files[part.pin()] = {part.marker(main)};
-    for (const std::string& path : part.paths) {
-      files[part.pin()].push_back(main.installed_path(path));
-      elsewhere.insert(bundle::restated_path(path, main, built));
-    }
+    for (const std::string& path : part.paths) files[part.pin()].push_back(main.installed_path(path));
   }
-  std::vector<archive::Member> kept = chooser.artifact.members;
-  std::erase_if(kept, [&](const archive::Member& member) {
-    return !can_leave(built, member) || elsewhere.contains(member.path);
-  });
-  std::ranges::stable_sort(kept, std::greater{},
-                           [](const archive::Member& member) { return member.content->size(); });
-  kept.resize(std::min(kept.size(), kMostInMainWheel));
-  Strings paths;
-  for (const archive::Member& member : kept) paths.push_back(built.installed_path(member.path));
-  const std::string pin = io::project_name(main.name.distribution) + "==" + main.name.version;
-  return {{"parts", files}, {"main", {{pin, paths}}}};
+  return files;
 }
 
 /// The modules that can be imported, and the files that are opened or preloaded, which need one of `files`.
@@ -185,7 +168,7 @@ bundle::Modules make_chooser(const Chooser& chooser) {
       {"devices", devices},
       {"dependants",
        {{"runtime", list_dependants(chooser, vendored)}, {"device", list_dependants(chooser, device_files)}}},
-      {"own_files", list_files_at_risk(chooser)},
+      {"own_parts", list_own_parts(chooser)},
       {"has_programs", !graph.is_windows() && has_dependent_program(graph) ? 1 : 0},
       {"crossings", graph.is_windows() ? Strings{} : CrossWheelLinks(chooser).in_load_order()}};
   return {{"chooser.py", bundle::fill_settings("chooser.py", settings)},

@@ -45,32 +45,16 @@ std::set<scan::NodeId> find_device_files(const scan::Graph& graph) {
   return found;
 }
 
-Strings check_programs(const Layout& layout, const scan::Graph& graph, const plan::Plan& plan) {
+void check_windows_programs(const Layout& layout, const scan::Graph& graph, const plan::Plan& plan) {
   const auto is_for_device = [&](const std::string& path) { return layout.is_for_device(path); };
-  std::set<scan::NodeId> device_files;
   for (const plan::Binary& binary : plan.binaries) {
-    if (!is_for_device(binary.path)) continue;
-    device_files.insert(binary.node);
     const auto stray = std::ranges::find_if_not(binary.copies, is_for_device);
-    if (stray == binary.copies.end()) continue;
+    if (!is_for_device(binary.path) || stray == binary.copies.end()) continue;
     refuse(
         "{} differs between GPUs, but a Windows program needs it beside itself, as {}. Repair without "
         "--split, or with --split and no --gfx",
         graph.nodes[binary.node].name, *stray);
   }
-  Strings warnings;
-  for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
-    const scan::Node& node = graph.nodes[id];
-    if (!node.is_own() || !node.binary->is_program || layout.devices.size() < 2) continue;
-    const auto reached = graph.closure(id, [&](const scan::Edge& edge) { return graph.ships(edge); });
-    if (std::ranges::none_of(reached, [&](scan::NodeId other) { return device_files.contains(other); }))
-      continue;
-    warnings.push_back(
-        fmt::format("{} is a program, and takes the first device wheel that is installed, whatever the GPU. "
-                    "Tell its users to install only one",
-                    node.member));
-  }
-  return warnings;
 }
 
 }  // namespace rocwheel::split

@@ -18,8 +18,7 @@ inline bool goes_with_libraries(const scan::Node& node) {
 /// So the runtime wheel needs no device wheel, and is the same whichever GPUs the set is for.
 std::set<scan::NodeId> find_device_files(const scan::Graph& graph);
 
-/// A program runs without Python, so nothing chooses a device wheel for it. Refuses what cannot work, and
-/// returns a warning for what works only with one device wheel installed.
-Strings check_programs(const Layout& layout, const scan::Graph& graph, const plan::Plan& plan);
+/// Refuses a Windows program that needs a device wheel's DLL, since it finds DLLs only beside itself.
+void check_windows_programs(const Layout& layout, const scan::Graph& graph, const plan::Plan& plan);
 
 }  // namespace rocwheel::split

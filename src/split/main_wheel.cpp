@@ -46,23 +46,15 @@ std::map<std::string, Strings> list_extras(const Layout& layout, std::vector<Set
 
 plan::SetLinks link_to_set(const InputFiles& input, const Layout& layout, const SetRecord& record,
                            const std::vector<OwnPart>& own_parts) {
-  plan::SetLinks links{.extras = list_extras(layout, record.devices),
-                       .has_chooser = !record.wheels.empty(),
-                       .is_pruned = !input.manifest.gpus.empty()};
+  plan::SetLinks links{
+      .extras = list_extras(layout, record.devices),
+      .has_chooser = !record.wheels.empty(),
+      .has_several_devices = layout.devices.size() > 1 && !find_device_files(input.graph).empty(),
+      .is_pruned = !input.manifest.gpus.empty()};
   if (input.vendors_anything() && !layout.runtime.parts.empty())
     links.requirements.push_back(layout.runtime.pin());
   for (const OwnPart& part : own_parts) links.requirements.push_back(part.pin());
   return links;
-}
-
-std::string warn_of_own_parts(const std::vector<OwnPart>& own_parts) {
-  Strings paths;
-  for (const OwnPart& part : own_parts) paths.insert(paths.end(), part.paths.begin(), part.paths.end());
-  return fmt::format(
-      "its own files go into parts: {}. When a file passes from one wheel to another between two releases, "
-      "pip install -U can delete it, and the user must then reinstall that wheel. To avoid this, raise "
-      "--max-size, or name fewer GPUs",
-      io::abridge(paths, 3));
 }
 
 }  // namespace
@@ -74,14 +66,13 @@ MainWheel plan_main_wheel(const PreparedSet& set, const InputFiles& input, const
   const std::optional<Selector> selector = set.offers_selector ? make_selector(input, layout) : std::nullopt;
   plan::SetLinks links = link_to_set(input, layout, manifest.set, own_parts);
   if (set.offers_selector) links.extras[extra_of("auto")] = selector ? Strings{selector->pin()} : Strings{};
-  const plan::Plan install = plan::plan_output(input.planning(0), placement, links);
+  plan::Plan install = plan::plan_output(input.planning(0), placement, links);
+  forward_to_parts(input, own_parts, install);
   MainWheel main{
       .plan = plan::select_paths(install, [&](const std::string& path) { return !layout.holds(path); }),
       .set = manifest.set,
       .selector = selector};
-  append(main.plan.warnings, check_programs(layout, input.graph, install));
-
-  if (!own_parts.empty()) main.plan.warnings.push_back(warn_of_own_parts(own_parts));
+  check_windows_programs(layout, input.graph, install);
 
   const auto make_sbom = [&artifact = input.artifact, &graph = input.graph, plan = main.plan,
                           provenances = input.provenances,

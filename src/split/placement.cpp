@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "chooser.hpp"
 #include "device_files.hpp"
 #include "folder_wheels.hpp"
 #include "main_wheel.hpp"
@@ -22,7 +23,9 @@ std::vector<plan::Placement> place_install(const PreparedSet& set, const Layout&
       folders.device = layout.devices[device].libs_folder();
       folders.gpus = layout.devices[device].device.gpus;
       folders.device_files = find_device_files(input.graph);
-      for (const WheelFolder& other : layout.devices) folders.all_devices.push_back(other.libs_folder());
+      for (const WheelFolder& other : layout.devices)
+        folders.all_devices.push_back(
+            {other.device.label, other.libs_folder(), list_served(other.device, input.graph)});
     }
     placements.push_back(plan::place(input.planning(device), std::move(folders)));
   }
@@ -98,7 +101,7 @@ std::vector<OwnPart> divide_main_wheel(const PreparedSet& set, const SetPlacemen
   const auto divide_draft = [&](const std::vector<OwnPart>& parts) {
     const MainWheel draft =
         plan_main_wheel(set, set.inputs[input], placement.layout, placement.installs[0][input], parts);
-    return divide_own_files(set, *draft.plan.wheel, draft.contents.members);
+    return divide_own_files(set, set.inputs[input], *draft.plan.wheel, draft.contents.members);
   };
   std::vector<OwnPart> parts = divide_draft({});
   if (parts.empty()) return parts;

@@ -73,6 +73,8 @@ std::vector<PreparedByDevice> prepare_all(const std::vector<const scan::Graph*>&
         if (named.contains(id) && file.fingerprint.empty())
           file.name_seed = file.fingerprint = io::fingerprint(*file.content, settings.jobs);
         results[i][device][id] = file;
+        // Its data differs between the device wheels, and its name must not.
+        if (!graphs[i]->nodes[id].data.empty()) results[i][device][id].data_seed = layout.runtime.project;
       }
     }
     name_alike(layout, named, settings.jobs, results[i]);

@@ -27,6 +27,7 @@ class Pool {
       const plan::Forwarder& known = forwarders_.try_emplace(forwarder.path, forwarder).first->second;
       if (known.target != forwarder.target) refuse_clash(input, forwarder.path);
     }
+    for (const plan::GeneratedFile& file : plan.generated) generated_.try_emplace(file.path, file);
     for (plan::Data data : plan.data) {
       data.owner = ids[data.owner];
       const plan::Data& known = data_.try_emplace(data.path, data).first->second;
@@ -37,6 +38,7 @@ class Pool {
   SharedFiles finish() {
     for (auto& [path, binary] : binaries_) shared_.plan.binaries.push_back(std::move(binary));
     for (auto& [path, forwarder] : forwarders_) shared_.plan.forwarders.push_back(std::move(forwarder));
+    for (auto& [path, file] : generated_) shared_.plan.generated.push_back(std::move(file));
     for (auto& [path, data] : data_) shared_.plan.data.push_back(std::move(data));
     return std::move(shared_);
   }
@@ -76,9 +78,7 @@ class Pool {
       ids.push_back(shared_.graph.nodes.size());
       shared_.graph.nodes.push_back(input.graph.nodes[id]);
       if (!input.graph.nodes[id].is_vendored()) continue;
-      scan::Provenance& provenance = shared_.provenances[ids[id]] = input.provenances.at(id);
-      // The jobs of a build matrix may each have the same ROCm in a place of their own.
-      provenance.origin = io::file_name(provenance.origin);
+      shared_.provenances[ids[id]] = input.provenances.at(id);
       shared_.files[ids[id]] = files.at(id);
     }
     return ids;
@@ -98,6 +98,7 @@ class Pool {
   SharedFiles shared_;
   std::map<std::string, plan::Binary> binaries_;
   std::map<std::string, plan::Forwarder> forwarders_;
+  std::map<std::string, plan::GeneratedFile> generated_;
   std::map<std::string, plan::Data> data_;
 };
 

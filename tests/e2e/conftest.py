@@ -6,7 +6,7 @@ import pytest
 from support import gpu, tools, windows
 from support.sets import split
 from support.stand_in_rocm import build_stand_in_rocm
-from support.tools import ROOT, repair, run
+from support.tools import ROOT, only, repair, run
 from support.wheels import package
 
 
@@ -63,7 +63,7 @@ def auditwheels_small(once, small):
             folder,
             env={"PATH": f"{os.path.dirname(run('patchelf', '--version').args[0])}:/usr/bin"},
         )
-        return next(folder.glob("*.whl"))
+        return only(folder.glob("*.whl"))
 
     return once("auditwheel", make)
 
@@ -76,7 +76,7 @@ def stand_in_rocm(once):
 @pytest.fixture(scope="session")
 def stand_in_wheel(once, stand_in_rocm):
     """`p`, whose module tells which files of the stand-in ROCm it finds."""
-    ext = next(stand_in_rocm.parent.glob("ext.*"))
+    ext = only(stand_in_rocm.parent.glob("ext.*"))
     metadata = "Requires-Dist: gone; extra == 'x'\n"
     return once("stand-in-wheel", lambda folder: package(folder, "p", ext, metadata=metadata))
 
@@ -145,6 +145,6 @@ def download():
         ]
         if not any(folder.glob("*.whl")):
             run(sys.executable, "-m", "pip", "download", *flags, "-d", folder, requirement)
-        return next(folder.glob("*.whl"))
+        return only(folder.glob("*.whl"))
 
     return get

@@ -8,6 +8,7 @@ import struct
 import pytest
 from support import gpu
 from support.build import calling, compile_library, compile_program, returning
+from support.machines import stand_in_machine
 from support.stand_in_rocm import RESULTS, kernels
 from support.tools import audit, refusal, repair, rocwheel, run, verify
 
@@ -69,7 +70,7 @@ def test_the_base_runs_alone_and_with_each_add_on(tmp_path, app, form):
     assert outputs[0]["glibc"].startswith("2.") and "[no add-on]" in outputs[0]["checks"][1]["detail"]
     for name in ("gfx90a", "gfx942"):
         top = unpack(out / f"app{end}", tmp_path / name)
-        assert prints(top) == "7" and not list(top.rglob("lib[rha]*"))
+        assert prints(top) == "7" and not list(top.rglob("lib[rha][!o]*")) + list(top.rglob("libroc[!w]*"))
         unpack(out / f"app-rocm-{name}{end}", tmp_path / name)
         assert prints(top) == RESULTS[name]
         assert audit(top, "--check")["gpus"] == [name] and list(top.rglob("licenses/vendored/*rocblas*"))
@@ -191,3 +192,34 @@ def test_a_release_may_not_lose_a_cuda_target(tmp_path):
     rocwheel("audit", "--diff", "--check", one, both)
     said = rocwheel("audit", "--diff", "--check", both, one, code=1).stdout
     assert "sm_80" in said and "[lost-gpu]" in said
+
+
+def test_a_mixed_folder_stops_with_the_cause(tmp_path, app):
+    later = shutil.copytree(app, tmp_path / "later/app", symlinks=True)
+    with (later / "libback.so.1").open("r+b") as file:
+        file.seek(file.read().index(b"GCC: "))
+        file.write(b"gcc")
+    for source, folder in ((app, "1"), (later, "2")):
+        split(source, tmp_path / folder, *GPUS, "--archive", "tar", "--max-size", "200kB")
+
+    def unpack_all(pattern):
+        return [unpack(archive, tmp_path / "home") for archive in sorted(tmp_path.glob(pattern))][-1]
+
+    def stops(top, cause):
+        assert cause in run(top / "main", code=127).stderr
+        assert cause in rocwheel("verify", top, "--verify", "static", code=1).stderr
+
+    unpack_all("1/app.tar")
+    assert prints(unpack_all("1/*gfx942*")) == RESULTS["gfx942"]
+    stops(unpack_all("2/app.tar"), "another release")
+    assert prints(unpack_all("2/*gfx942*")) == RESULTS["gfx942"]
+    stops(unpack_all("2/*gfx90a.tar"), "app-rocm-gfx90a-part2.tar")
+    top = unpack_all("2/*gfx90a*")
+    assert prints(top) == RESULTS["gfx90a"] and audit(top, "--check")["gpus"] == ["gfx90a"]
+    assert (
+        run(*stand_in_machine(tmp_path / "right", "gfx90a"), top / "main").stdout.strip() == RESULTS["gfx90a"]
+    )
+    assert (
+        "Unpack app-rocm-gfx942.tar again"
+        in run(*stand_in_machine(tmp_path / "wrong", "gfx942"), top / "main", code=127).stderr
+    )

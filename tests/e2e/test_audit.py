@@ -13,7 +13,7 @@ from cyclonedx.validation.json import JsonStrictValidator
 from jsonschema import validate
 from support import gpu
 from support.build import SUFFIX, calling, compile_library, module, returning
-from support.tools import ROOT, audit, repair, rocwheel, run
+from support.tools import ROOT, audit, only, repair, rocwheel, run
 from support.wheels import metadata_file, names, package, rebuild, unzip
 
 HOSTILE = "lib\"><script>alert(1)<|*x*`'&amp;\\N\x1b[31m.so"
@@ -336,7 +336,7 @@ def test_inputs(tmp_path, kind):
             "__os_install_post %{nil}",
             tmp_path / "p.spec",
         )
-        artifact = next(tmp_path.glob("rpm/RPMS/*/*.rpm"))
+        artifact = only(tmp_path.glob("rpm/RPMS/*/*.rpm"))
     report = audit(artifact)
     assert (
         json.loads(rocwheel("audit", artifact, "--why", "hipblas", "--json").stdout)["artifacts"][0][

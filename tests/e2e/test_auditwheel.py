@@ -10,7 +10,7 @@ import auditwheel
 import pytest
 from support import gpu
 from support.build import calling, compile_library, compile_program, module, returning
-from support.tools import PROGRAM, TOOLS, python, refusal, repair, rocwheel, run
+from support.tools import PROGRAM, TOOLS, only, python, refusal, repair, rocwheel, run
 from support.wheels import PYTHON, install, make_wheel, names, package, unzip, vendored
 
 THEIR_PATH = {"PATH": f"{TOOLS}:/usr/bin:/bin"}
@@ -94,7 +94,7 @@ def from_source(requirement):
             requirement,
             env={"CFLAGS": "-O0"},
         )
-        return next(folder.glob("*.whl"))
+        return only(folder.glob("*.whl"))
 
     return pytest.param(build, [], id=requirement, marks=pytest.mark.heavy)
 
@@ -309,7 +309,7 @@ def test_show_and_lddtree(tmp_path, build):
     )
     assert ours == {"format": 1, **theirs}
     assert f'"{theirs["overall_tag"]}"' in rocwheel("show", wheel).stdout
-    ext = next(tmp_path.glob("ext*.so"))
+    ext = only(tmp_path.glob("ext*.so"))
     log = run("auditwheel", "lddtree", ext)
     theirs = json.loads(re.search(r"(?s)\{.*\}", log.stdout + log.stderr)[0])
     ours = json.loads(rocwheel("lddtree", ext).stdout)
@@ -327,7 +327,7 @@ def test_auditwheel_works_with_our_patchelf(tmp_path, small):
     )
     (wheel,) = (tmp_path / "out").iterdir()
     site = install(wheel)
-    assert next(site.glob("small.libs/librocrand*")).read_bytes()[-24:-16] == b"rocwheel"
+    assert only(site.glob("small.libs/librocrand*")).read_bytes()[-24:-16] == b"rocwheel"
     maps = python(site, "import small; small.rocrand_version(); print(open('/proc/self/maps').read())")
     assert {Path(path).parent for path in re.findall(r"/\S*lib(?:roc|amd|hsa)\S*", maps)} == {
         site / "small.libs"
@@ -344,6 +344,6 @@ def test_aarch64_library_loads_under_qemu(tmp_path):
         "-L",
         "/usr/aarch64-linux-gnu",
         compile_program(tmp_path / "host", code, **arm),
-        next(site.glob("p/ext*")),
+        only(site.glob("p/ext*")),
         code=41,
     )

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support import gpu
 from support.build import calling, compile_library, compile_program, module, returning
-from support.tools import python, refusal, repair, rocwheel
+from support.tools import only, python, refusal, repair, rocwheel
 from support.wheels import install, manifest, package, vendored
 
 PRELUDE = r"""
@@ -254,4 +254,4 @@ def test_licences_and_unknown_releases(tmp_path, release, restricted):
     assert ("[restricted-licence]" in warnings) == restricted
     unknown = release == "12.1.0"
     assert ("ROCm 12.1.0 is not in rocwheel's table" in warnings) == unknown
-    assert (manifest(next((tmp_path / "out").iterdir()))["rocm"]["driver"] == "") == unknown
+    assert (manifest(only((tmp_path / "out").iterdir()))["rocm"]["driver"] == "") == unknown

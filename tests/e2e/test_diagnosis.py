@@ -9,7 +9,7 @@ from support import gpu
 from support.build import calling, compile_library, module, returning
 from support.machines import stand_in_machine
 from support.sets import Environment, split
-from support.tools import repair, rocwheel, run
+from support.tools import only, repair, rocwheel, run
 from support.wheels import install, make_wheel, names, package
 
 UNCHECKED = ["--verify", "none"]
@@ -173,7 +173,7 @@ def test_a_runtime_that_fails(user, fault, words):
 
 @pytest.mark.parametrize("fault", ["missing", "changed"])
 def test_a_damaged_file_is_mended_by_the_command(user, releases, fault):
-    table = next(user.environment.site.glob("*/lib/rocblas/library/Tensile_b*"))
+    table = only(user.environment.site.glob("*/lib/rocblas/library/Tensile_b*"))
     table.unlink()
     if fault == "changed":
         table.write_bytes(bytes(50_000))

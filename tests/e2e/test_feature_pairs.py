@@ -6,7 +6,7 @@ import pytest
 from support.build import compile_library, compile_program, module
 from support.sets import resolve
 from support.stand_in_rocm import RESULTS, noise
-from support.tools import python, rocwheel
+from support.tools import only, python, rocwheel
 from support.wheels import package
 
 OPENER = """#include <dlfcn.h>
@@ -66,7 +66,7 @@ def list_features(folder):
 def test_what_passes_whole_passes_split(tmp_path, stand_in_rocm, binaries, pair):
     names = [list(list_features(binaries))[index] for index in pair]
     flags, extras, codes = zip(*(list_features(binaries)[name] for name in names), strict=True)
-    built = package(tmp_path, "p", next(stand_in_rocm.parent.glob("ext.*")), extra=extras[0] | extras[1])
+    built = package(tmp_path, "p", only(stand_in_rocm.parent.glob("ext.*")), extra=extras[0] | extras[1])
     common = [built, "--rocm-path", stand_in_rocm, "--verify", "load", *flags[0], *flags[1]]
     limit = ["--max-size", "90kB"] if "parts" in names else []
     for name, own in (

@@ -12,7 +12,7 @@ import platform
 import pytest
 from support.sets import resolve, split
 from support.stand_in_rocm import CALL, GPUS, RESULTS, build_stand_in_rocm
-from support.tools import FIXTURES, audit, python, repair, verify
+from support.tools import FIXTURES, audit, only, python, repair, verify
 from support.wheels import install, manifest, members, metadata_file, names
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the wheels are for x86-64")
@@ -20,7 +20,7 @@ UNCHECKED = ["--verify", "none"]
 
 
 def released(name):
-    return next((FIXTURES / "format_1" / name).glob("*.whl"))
+    return only((FIXTURES / "format_1" / name).glob("*.whl"))
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from support.build import module
 from support.machines import stand_in_machine
 from support.sets import resolve
 from support.stand_in_rocm import CALL, RESULTS
-from support.tools import repair, rocwheel, run
+from support.tools import only, repair, rocwheel, run
 from support.wheels import metadata_file, package
 
 UNCHECKED = ["--verify", "none"]
@@ -26,7 +26,7 @@ int f(void) { char path[4096]; dlinfo(dlopen("libamdhip64.so.6", RTLD_NOW), RTLD
 def test_a_frozen_program_has_all_that_is_opened_by_name(tmp_path, stand_in_rocm, flags):
     needs = [stand_in_rocm / "lib/librocrand.so.1"]
     lone = module(tmp_path, COMGR, name="lone", needs=needs, flags=["-D_GNU_SOURCE"])
-    built = package(tmp_path, "p", next(stand_in_rocm.parent.glob("ext.*")), extra={lone.name: lone})
+    built = package(tmp_path, "p", only(stand_in_rocm.parent.glob("ext.*")), extra={lone.name: lone})
     rocwheel("repair", built, "--rocm-path", stand_in_rocm, *flags, *UNCHECKED, "-w", tmp_path / "out")
     site = resolve(tmp_path / "out", tmp_path / "site", "p[device-all]")
     (tmp_path / "app.py").write_text(f"{CALL}; import lone; print(lone.f())")
@@ -41,7 +41,7 @@ def test_a_frozen_program_has_all_that_is_opened_by_name(tmp_path, stand_in_rocm
     ["[console_scripts]\r\nx = p:x", "[pyinstaller40]\ntests = p:t\n", "[pyinstaller40]\nhook-dirs = p:h\n"],
 )
 def test_the_projects_own_entry_points_stay_and_come_back(tmp_path, stand_in_rocm, own):
-    ext = next(stand_in_rocm.parent.glob("ext.*"))
+    ext = only(stand_in_rocm.parent.glob("ext.*"))
     built = package(tmp_path, "p", ext, extra={"p-1.0.dist-info/entry_points.txt": own})
     flags = ["--rocm-path", stand_in_rocm, "--tag-version", *UNCHECKED]
     repaired = repair(built, *flags)

@@ -10,7 +10,7 @@ from support.gpu import compare_gpus
 from support.machines import stand_in_machine
 from support.sets import installed, installer_command, resolve, split, wheel_of
 from support.stand_in_rocm import CALL, RESULTS
-from support.tools import CONDA_ROCM, lacking, python, refusal, repair, rocwheel, run
+from support.tools import CONDA_ROCM, lacking, only, python, refusal, repair, rocwheel, run
 from support.wheels import install, members, package
 
 UNCHECKED = ["--verify", "none"]
@@ -39,7 +39,7 @@ def desktop_rocm(once, stand_in_rocm):
 @pytest.fixture(scope="module")
 def desktop_set(once, desktop_rocm):
     def make(folder):
-        built = package(folder, "p", next(desktop_rocm.parent.glob("ext.*")))
+        built = package(folder, "p", only(desktop_rocm.parent.glob("ext.*")))
         flags = ["--rocm-path", desktop_rocm, "--gfx", "gfx1036;gfx1100;gfx942", "--auto-extra", *UNCHECKED]
         split(built, *flags, to=folder / "index")
         return folder / "index"
@@ -229,7 +229,7 @@ def test_the_auto_extra_stops_and_lists_the_extras(tmp_path, desktop_set, gpus, 
 
 
 def test_the_auto_extra_is_announced_once_and_undone(tmp_path, desktop_set, desktop_rocm):
-    ext = next(desktop_rocm.parent.glob("ext.*"))
+    ext = only(desktop_rocm.parent.glob("ext.*"))
     wheels = [package(tmp_path, "p", ext, tag=f"cp3{minor}-abi3-linux_x86_64") for minor in (8, 9)]
     flags = ["--rocm-path", desktop_rocm, "--gfx", "gfx1036;gfx1100;gfx942", "--auto-extra", *UNCHECKED]
     assert "Add --split" in refusal(wheels[0], *flags, code=2)

@@ -6,7 +6,7 @@ import sys
 import pytest
 from support import projects
 from support.build import compile_library, returning
-from support.tools import FIXTURES, PROGRAM, ROOT, hiding, python, rocwheel, run
+from support.tools import FIXTURES, PROGRAM, ROOT, hiding, only, python, rocwheel, run
 from support.wheels import install, manifest, names
 
 TOOLCHAIN = ROOT / ".cache/env"
@@ -47,7 +47,7 @@ def test_wheel_and_tarball(tmp_path, dist, small):
     )
     run("uv", "venv", "--python", sys.executable, tmp_path / "env")
     run("uv", "pip", "install", "--offline", "--python", tmp_path / "env", wheel)
-    run("tar", "-xf", next(dist.glob("*.tar.gz")), "-C", tmp_path)
+    run("tar", "-xf", only(dist.glob("*.tar.gz")), "-C", tmp_path)
     (unpacked,) = tmp_path.glob("rocwheel-*")
     bare = [*hiding([TOOLCHAIN]), "env", "-i"]
     summary = run(*bare, tmp_path / "env/bin/rocwheel", "repair", small, "-z", "1", cwd=tmp_path).stdout

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from support.build import calling, compile_library, module, returning
-from support.tools import FIXTURES, ROOT, python, run
+from support.tools import FIXTURES, ROOT, only, python, run
 from support.wheels import install, package
 
 TOOLCHAIN = ROOT / ".cache/env"
@@ -15,7 +15,7 @@ TOOLCHAIN = ROOT / ".cache/env"
 def test_programs_repair_a_wheel_through_the_released_headers_and_the_facade(tmp_path):
     cmake, env = TOOLCHAIN / "bin/cmake", {"PATH": f"{TOOLCHAIN}/bin:{os.environ['PATH']}"}
     run(cmake, "--install", ROOT / "build", "--prefix", tmp_path / "prefix")
-    compiler = next(TOOLCHAIN.glob("bin/*-conda-linux-gnu-g++"))
+    compiler = only(TOOLCHAIN.glob("bin/*-conda-linux-gnu-g++"))
     settings = [f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix;{TOOLCHAIN}", f"-DCMAKE_CXX_COMPILER={compiler}"]
     run(cmake, "-S", FIXTURES / "cmake_library", "-B", tmp_path / "b", "-G", "Ninja", *settings, env=env)
     run(cmake, "--build", tmp_path / "b", env=env)
@@ -35,7 +35,7 @@ def test_programs_repair_a_wheel_through_the_released_headers_and_the_facade(tmp
     v.unlink()
     for folder in ("old", "new"):
         assert (
-            python(install(next((tmp_path / folder).glob("*.whl"))), "import p.ext; print(p.ext.f())") == "7"
+            python(install(only((tmp_path / folder).glob("*.whl"))), "import p.ext; print(p.ext.f())") == "7"
         )
 
 

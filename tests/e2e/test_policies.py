@@ -15,6 +15,7 @@ from support.tools import (
     host_rocm,
     lacking,
     linkage,
+    only,
     python,
     refusal,
     repair,
@@ -113,7 +114,7 @@ def test_second_release_compiles_for_gfx942_with_its_install_hidden(tmp_path):
     )
     code = gpu.COMPILE_KERNEL.format(package="p", target="gfx942") + "print(p.f())"
     assert (
-        python(install(next((tmp_path / "out").iterdir())), code, wrapper=hiding([CONDA_ROCM, *host_rocm()]))
+        python(install(only((tmp_path / "out").iterdir())), code, wrapper=hiding([CONDA_ROCM, *host_rocm()]))
         == "ELF 0x4c\n603"
     )
 

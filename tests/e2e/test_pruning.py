@@ -10,7 +10,19 @@ import struct
 import pytest
 from support import gpu
 from support.build import SUFFIX, calling, compile_library, compile_program, module, returning
-from support.tools import FIXTURES, PROGRAM, audit, call, python, readelf, refusal, repair, rocwheel, run
+from support.tools import (
+    FIXTURES,
+    PROGRAM,
+    audit,
+    call,
+    only,
+    python,
+    readelf,
+    refusal,
+    repair,
+    rocwheel,
+    run,
+)
 from support.wheels import install, members, package, unzip
 
 ALL = [
@@ -289,7 +301,7 @@ def test_cache_is_on_by_default_portable_and_changes_no_byte(tmp_path, wheel):
     os.utime(tmp_path / "v/libv.so", (1, 1))
     assert hits(wheel, "-w", tmp_path / "b", "--cache-dir", tmp_path / "two") == [True]
     assert hits(wheel, "-w", tmp_path / "c", "--no-cache", env=env) == [False]
-    assert len({next((tmp_path / name).iterdir()).read_bytes() for name in "abc"}) == 1
+    assert len({only((tmp_path / name).iterdir()).read_bytes() for name in "abc"}) == 1
 
     (tmp_path / "one/rocwheel/mine.txt").write_text("not an entry")
     assert json.loads(rocwheel("cache", "info", "--json", env=env).stdout)["entries"] == 1

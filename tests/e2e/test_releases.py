@@ -3,7 +3,7 @@
 import pytest
 from support import gpu
 from support.build import calling, compile_library, module, returning
-from support.tools import audit, python, refusal, repair, rocwheel
+from support.tools import audit, only, python, refusal, repair, rocwheel
 from support.wheels import install, manifest, metadata_file, names, package, vendored
 
 
@@ -79,7 +79,7 @@ def test_gfx_goes_by_the_libraries_that_a_gpu_cannot_do_without(tmp_path):
     assert "[missing-target]" in refusal(*flags, "gfx1030")
     said = rocwheel("repair", *flags, "auto", "-w", tmp_path / "auto").stderr
     assert "leaves out gfx1030" in said and "[unserved-target]" in said and "libhipblaslt.so.1 lacks" in said
-    assert manifest(next(tmp_path.glob("auto/*.whl")))["gpus"] == ["gfx1100"]
+    assert manifest(only(tmp_path.glob("auto/*.whl")))["gpus"] == ["gfx1100"]
 
 
 def test_data_at_a_compiled_in_path_is_shipped_and_pointed_at(tmp_path):
@@ -120,7 +120,7 @@ def test_a_library_with_no_licence_text_is_warned_of(tmp_path):
     (tmp_path / "rocm/share/doc/hipblas/LICENSE.md").write_text("MIT")
     assert "licence" not in rocwheel("repair", wheel, "-w", tmp_path / "out").stderr
     assert "License-File: vendored/hipblas/LICENSE.md" in metadata_file(
-        next(tmp_path.glob("out/*")), "METADATA"
+        only(tmp_path.glob("out/*")), "METADATA"
     )
 
 
@@ -129,7 +129,7 @@ def test_rocm_sdk_offers_the_device_packages_and_pins_as_pytorch_does(tmp_path):
     flags = ["--policy", "rocm-sdk", "--gfx", "gfx942", "--verify", "static"]
     said = rocwheel("repair", package(tmp_path, "p", ext), *flags, "-w", tmp_path / "out").stderr
     assert "p[device-gfx942]" in said and "--extra-index-url" in said
-    assert sorted(requirements(next(tmp_path.glob("out/*")))) == [
+    assert sorted(requirements(only(tmp_path.glob("out/*")))) == [
         'rocm[device-all]==7.14.*; extra == "device-all"',
         'rocm[device-gfx942]==7.14.*; extra == "device-gfx942"',
         "rocm[libraries]==7.14.*",
@@ -212,7 +212,7 @@ def test_rocm_sdk_names_the_releases_index_and_only_the_extras_that_amd_has(tmp_
     wheel = package(tmp_path, "p", rocm_with(tmp_path, release, "libhipblas.so.3"))
     flags = ["--policy", "rocm-sdk", "--gfx", "gfx940,gfx942", "--verify", "static"]
     said = rocwheel("repair", wheel, *flags, "-w", tmp_path / "out").stderr
-    repaired = next(tmp_path.glob("out/*"))
+    repaired = only(tmp_path.glob("out/*"))
     assert index in said and index in python(install(repaired), "import p.ext", exits=1)
     assert "no kernels for gfx940" in said and "p[device-gfx942]" in said
     assert "gfx940" not in metadata_file(repaired, "METADATA")
@@ -270,4 +270,4 @@ def test_a_plug_ins_kpack_archive_is_shipped_where_it_looks(tmp_path, climbs):
         return
     site = install(repair(wheel, "--gfx", "gfx942"))
     (archive,) = site.rglob("?*.kpack")
-    assert archive.samefile(next(site.rglob("libengine.so")).parent / marker.replace("@GFXARCH@", "gfx942"))
+    assert archive.samefile(only(site.rglob("libengine.so")).parent / marker.replace("@GFXARCH@", "gfx942"))

@@ -3,7 +3,7 @@
 import pytest
 from support import gpu
 from support.build import calling, compile_library, module, returning
-from support.tools import python, repair, rocwheel
+from support.tools import only, python, repair, rocwheel
 from support.wheels import install, members, package
 
 
@@ -57,7 +57,7 @@ def test_variables_are_paths_or_plain_values(tmp_path, wheel):
         '[environment]\nDB = "p/db"\nLIBS = "{libs}"\nSDMA = { value = "0" }\nTEXT = { value = "é \\"/.." }'
     )
     assert warnings_of(tmp_path, wheel, policy) == ""
-    site = install(next((tmp_path / "out").iterdir()))
+    site = install(only((tmp_path / "out").iterdir()))
     code = "import os, p; print(*map(os.getenv, ['DB', 'SDMA', 'TEXT']))"
     assert python(site, code) == f'{site}/p/db 0 é "/..'
     assert python(site, code, env={"SDMA": "1"}).split()[1] == "1"

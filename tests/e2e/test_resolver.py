@@ -10,7 +10,7 @@ import struct
 import pytest
 from support import gpu
 from support.build import SUFFIX, calling, compile_library, module, returning
-from support.tools import audit, call, linkage, python, refusal, repair, rocwheel, run
+from support.tools import audit, call, linkage, only, python, refusal, repair, rocwheel, run
 from support.wheels import install, members, package, unzip, vendored
 
 LOADER = "/lib64/ld-linux-x86-64.so.2"
@@ -99,7 +99,7 @@ def test_every_vendored_file_loads_alone_despite_a_stale_runpath(tmp_path):
     wheel = package(tmp_path, "p", module(tmp_path, "int f(void);", needs=[m], rpath=m.parent))
     libs = unzip(repair(wheel, "--add-path", v.parent)) / "p.libs"
     shutil.rmtree(v.parent)
-    assert call(next(libs.glob("libm1-*"))) == call(next(libs.glob("libv-*")), "v") == 1
+    assert call(only(libs.glob("libm1-*"))) == call(only(libs.glob("libv-*")), "v") == 1
     assert [linkage(path).get("RPATH") for path in sorted(libs.iterdir())] == ["$ORIGIN", None]
 
 
@@ -110,7 +110,7 @@ def test_environment_beats_runpath_and_the_shadowed_copy_is_reported(tmp_path):
         "repair", wheel, "-w", tmp_path / "out", env={"LD_LIBRARY_PATH": str(v2.parent)}
     ).stderr
     assert f"hides {v1}" in warnings
-    assert result_of(next((tmp_path / "out").iterdir())) == 2
+    assert result_of(only((tmp_path / "out").iterdir())) == 2
     assert "[shadowed-library]" not in rocwheel("repair", wheel, "--dry-run").stderr
 
 

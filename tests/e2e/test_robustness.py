@@ -18,7 +18,7 @@ from pathlib import Path
 import pytest
 from support import gpu
 from support.build import calling, compile_library, compile_program, module, returning
-from support.tools import PROGRAM, hiding, python, refusal, repair, rocwheel, run, verify
+from support.tools import PROGRAM, hiding, only, python, refusal, repair, rocwheel, run, verify
 from support.wheels import TAG, install, make_wheel, members, metadata_file, package, rebuild, unzip, vendored
 
 TRIALS = int(os.environ.get("TRIALS", "8"))
@@ -120,7 +120,7 @@ def test_refusal_past_a_limit_is_quick_and_small(tmp_path, wheel, limit):
         path = make_wheel(
             tmp_path,
             "liar",
-            {"x.so": next(tmp_path.glob("ext*.so")).read_bytes().ljust(4 + (300 << 20), b"\0")},
+            {"x.so": only(tmp_path.glob("ext*.so")).read_bytes().ljust(4 + (300 << 20), b"\0")},
             level=1,
         )
         path.write_bytes(
@@ -227,7 +227,7 @@ def test_signals_at_random_moments(tmp_path, wheel, number):
         again = rocwheel(
             "repair", wheel, "-w", folder / "out", "--cache-dir", folder / "cache", "--verify", "none"
         )
-        assert "damaged" not in again.stderr and next(folder.glob("out/*.whl")).read_bytes() == expected
+        assert "damaged" not in again.stderr and only(folder.glob("out/*.whl")).read_bytes() == expected
     assert wheel.read_bytes() == before
 
 
@@ -270,7 +270,7 @@ def test_source_that_changes_while_it_is_read(tmp_path, wheel):
         if process.returncode == 0:
             (data,) = (
                 data
-                for name, data in members(next(tmp_path.glob(f"{trial}/out/*"))).items()
+                for name, data in members(only(tmp_path.glob(f"{trial}/out/*"))).items()
                 if ".libs/" in name
             )
             assert data[100_000:100_008] == data[5_900_000:5_900_008]
@@ -291,7 +291,7 @@ def test_two_runs_into_one_folder(tmp_path, wheel):
 
 
 def test_untidy_wheels_give_the_clean_result(tmp_path, wheel):
-    ext = next(tmp_path.glob("ext*.so"))
+    ext = only(tmp_path.glob("ext*.so"))
     expected = repair(wheel).read_bytes()
     forms = {
         "streamed": {"streamed": True},
@@ -309,7 +309,7 @@ def test_untidy_wheels_give_the_clean_result(tmp_path, wheel):
         ), name
     assert "Give it back the name" in refusal(wheel.rename(wheel.with_name(wheel.stem + " (1).whl")))
     assert (
-        python(install(next((tmp_path / "dossier é [1]/out").iterdir())), "import p.ext; print(p.ext.f())")
+        python(install(only((tmp_path / "dossier é [1]/out").iterdir())), "import p.ext; print(p.ext.f())")
         == "1"
     )
 

@@ -9,7 +9,7 @@ from support.build import calling, compile_library, compile_program
 from support.machines import stand_in_machine
 from support.sets import resolve, split, wheel_of
 from support.stand_in_rocm import CALL, RESULTS
-from support.tools import hiding, python, run
+from support.tools import hiding, only, python, run
 from support.wheels import install, package, unzip
 
 CHOSEN = {"ROCWHEEL_DEVICE": "gfx942"}
@@ -75,7 +75,7 @@ def test_a_folder_of_links_is_mended(linked):
         path.unlink()
     tables[0].symlink_to("/nowhere")
     library.write_text("cut short")
-    shutil.rmtree(next(folder.glob("p_rocm-*")))
+    shutil.rmtree(only(folder.glob("p_rocm-*")))
     assert uses_cache() and all(path.is_file() for path in (*tables, helper))
 
 
@@ -100,7 +100,7 @@ def test_another_users_folder_is_not_used(linked):
 def test_a_read_only_folder_serves_while_it_is_whole_and_a_noexec_one_never(linked):
     folder, uses_cache = linked
     assert uses_cache(remounted(folder.parent, "ro")) and not uses_cache(remounted(folder.parent, "noexec"))
-    next(folder.glob("*/lib/rocblas/library/*")).unlink()
+    only(folder.glob("*/lib/rocblas/library/*")).unlink()
     assert not uses_cache(remounted(folder.parent, "ro"))
 
 

@@ -12,8 +12,8 @@ import shutil
 import pytest
 from support.build import calling, compile_library, module, returning
 from support.sets import Environment, installed, payload, requirements, resolve, split, wheel_of
-from support.stand_in_rocm import CALL, GPUS, RESULTS, noise
-from support.tools import FIXTURES, audit, python, repair, rocwheel, verify
+from support.stand_in_rocm import CALL, GPUS, RESULTS, noise, table_module
+from support.tools import FIXTURES, audit, only, python, refusal, repair, rocwheel, verify
 from support.wheels import install, members, metadata_file, package
 
 UNCHECKED = ["--verify", "none"]
@@ -23,7 +23,7 @@ needs_x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the wh
 
 def publish(folder, rocm, version, *flags, tables=None):
     """Repairs a release of `p` into a folder of its own, and returns that and the warnings."""
-    built = package(folder, "p", next(rocm.parent.glob("ext.*")), version=version, extra=tables)
+    built = package(folder, "p", only(rocm.parent.glob("ext.*")), version=version, extra=tables)
     return folder / version, rocwheel("repair", built, *UNCHECKED, "-w", folder / version, *flags).stderr
 
 
@@ -34,8 +34,10 @@ def publish_random_release(folder, rocm, version, chance):
             table.write_bytes(noise(chance.randrange(100, 45_000), table.name))
     for n in chance.sample(range(6), chance.randrange(4)):
         (own_rocm / f"lib/rocblas/library/More{n}_gfx942.dat").write_bytes(noise(chance.randrange(40_000), n))
+    sizes = [chance.randrange(1000, 50_000) for _ in range(chance.choice([0, 4]))]
     tables = {
-        f"p/table{n}.bin": noise(chance.randrange(1000, 50_000), n) for n in range(chance.choice([0, 0, 4]))
+        f"p/table{n}.abi3.so": table_module(folder / f"built-{version}", n, size)
+        for n, size in enumerate(sizes)
     }
     gpus = ["gfx942", *chance.sample(["gfx90a", "gfx1100"], chance.randrange(3))]
     flags = ["--rocm-path", own_rocm, "--gfx", ";".join(chance.sample(gpus, len(gpus)))]
@@ -52,23 +54,17 @@ def publish_random_release(folder, rocm, version, chance):
 def test_an_upgrade_or_a_downgrade_ends_as_a_fresh_install_does(tmp_path, stand_in_rocm, installer, seed):
     chance = random.Random(seed)
     releases = {version: publish_random_release(tmp_path, stand_in_rocm, version, chance) for version in "12"}
-    has_own_parts = any("its own files go into parts" in warnings for _, warnings in releases.values())
     environment = Environment(tmp_path / "venv", installer)
     for version in "121":
         index, wanted = releases[version][0], f"p[device-gfx942]=={version}"
         fresh = Environment(tmp_path / f"fresh-{version}", "uv")
         fresh.install(index, wanted)
-        is_whole = len(list(index.iterdir())) == 1
-        if is_whole and "p-part2" in installed(environment.site):  # As the manual says.
-            environment.manage(
-                "uninstall", *(name for name in installed(environment.site) if name.startswith("p-part"))
-            )
         environment.install(index, wanted)
         for removes_leftovers in (False, True):
             leftovers = set(installed(environment.site)) - set(installed(fresh.site))
             if removes_leftovers and leftovers:
                 environment.manage("uninstall", *leftovers)
-            assert not environment.follow_advice(index, CALL) or has_own_parts
+            assert not environment.follow_advice(index, CALL)
             assert fresh.files().items() <= environment.files().items()
             result = environment.call(CALL)
             assert (result.stdout, result.stderr) == (fresh.call(CALL).stdout, "")
@@ -118,24 +114,38 @@ def test_the_order_of_the_inputs_changes_no_byte(tmp_path):
 
 
 @pytest.mark.parametrize("vendors", [True, False])
-def test_own_files_that_pip_loses_come_back_by_the_printed_command(tmp_path, stand_in_rocm, vendors):
-    tables = {f"p/table{n}.bin": noise(50_000, n) for n in range(3)}
+def test_own_modules_survive_the_way_into_parts_and_back(tmp_path, stand_in_rocm, vendors):
+    tables = {f"p/table{n}.abi3.so": table_module(tmp_path, n, 50_000) for n in range(3)}
     flags = ["--rocm-path", stand_in_rocm, *([] if vendors else ["--policy", "lightweight"])]
-    whole, warnings = publish(tmp_path, stand_in_rocm, "1", *flags, tables=tables)
-    assert "own files" not in warnings
-    flags += ["--split", "--max-size", "110kB"]
-    parts, warnings = publish(tmp_path, stand_in_rocm, "2", *flags, tables=tables)
-    assert "its own files go into parts: p/table" in warnings
+    whole, _ = publish(tmp_path, stand_in_rocm, "1", *flags, tables=tables)
+    parts, _ = publish(tmp_path, stand_in_rocm, "2", *flags, "--split", "--max-size", "110kB", tables=tables)
     environment = Environment(tmp_path / "venv", "pip")
-    environment.install(whole, "p")
-    environment.install(parts, "--upgrade", "p")
-    assert environment.follow_advice(parts, CALL) and not environment.follow_advice(parts, CALL)
-    assert tables.items() <= environment.files().items()
+    use = "from p import table0, table1, table2; print(table0.f(), table1.f(), table2.f())"
+    for index, version in ((whole, 1), (parts, 2), (whole, 1)):
+        environment.install(index, f"p=={version}")
+        assert environment.call(use).stdout == "0 1 2\n"
+    environment.manage("uninstall", "p-part2")
+    assert environment.call(use).stdout == "0 1 2\n"
+    if vendors:
+        assert "imported 4 modules" in verify(wheel_of(parts, "p"), "--verify", "load")["load"]["detail"]
+        joined = members(repair(wheel_of(parts, "p"), *UNCHECKED, to=tmp_path / "joined"))
+        assert all(joined[path] == table.read_bytes() for path, table in tables.items())
+
+
+@pytest.mark.parametrize("name", ["table.bin", "libtable.so"])
+def test_a_file_that_no_forwarder_can_stand_for_never_leaves(tmp_path, stand_in_rocm, name):
+    content = noise(90_000, 0) if name.endswith(".bin") else table_module(tmp_path, 0, 90_000)
+    built = package(tmp_path, "p", stand_in_rocm.parent / "ext.abi3.so", extra={f"p/{name}": content})
+    assert f"p/{name}" in refusal(
+        built, "--rocm-path", stand_in_rocm, "--split", "--max-size", "100kB", code=2
+    )
 
 
 def test_a_part_of_another_build_is_not_accepted(tmp_path, stand_in_rocm):
     def build(seed):
-        tables = {f"p/table{n}.bin": noise(60_000, seed + n) for n in range(2)}
+        tables = {
+            f"p/table{n}.abi3.so": table_module(tmp_path / str(seed), n, 60_000 + seed) for n in range(2)
+        }
         flags = ["--rocm-path", stand_in_rocm, "--split", "--gfx", "gfx942", "--max-size", "100kB"]
         return publish(tmp_path / str(seed), stand_in_rocm, "1", *flags, tables=tables)[0]
 

@@ -37,6 +37,7 @@ from support.tools import (
     hiding,
     host_rocm,
     lacking,
+    only,
     python,
     refusal,
     repair,
@@ -67,7 +68,7 @@ def rocm(stand_in_rocm):
 
 @pytest.fixture(scope="session")
 def ext(rocm):
-    return next(rocm.parent.glob("ext.*"))
+    return only(rocm.parent.glob("ext.*"))
 
 
 @pytest.fixture(scope="session")

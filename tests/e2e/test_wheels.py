@@ -17,6 +17,7 @@ from support.build import SUFFIX, calling, compile_library, compile_program, mod
 from support.tools import (
     PROGRAM,
     linkage,
+    only,
     peak_memory,
     python,
     readelf,
@@ -133,7 +134,7 @@ def test_sparse_5_gib_library_in_flat_memory(tmp_path, v, ext):
         )
         < 100
     )
-    assert works(next((tmp_path / "out").iterdir()))
+    assert works(only((tmp_path / "out").iterdir()))
     run("rm", "-r", tmp_path / "out")
 
 
@@ -187,7 +188,7 @@ def test_name_that_is_not_normalised(tmp_path, ext):
         tmp_path, "My.Pkg", {"p/" + ext.name: ext}, version="1.0+rocm7.2", info="my_pkg-1.0+rocm7.2.dist-info"
     )
     assert "[unnormalised-name]" in rocwheel("repair", wheel, "-w", tmp_path / "out").stderr
-    assert works(next((tmp_path / "out").glob("My.Pkg-1.0+rocm7.2-*.whl")))
+    assert works(only((tmp_path / "out").glob("My.Pkg-1.0+rocm7.2-*.whl")))
 
 
 def test_data_folders_work_from_a_real_install(tmp_path, v, ext):
@@ -219,7 +220,7 @@ def test_copies_of_one_library_become_one_instance(tmp_path):
     ext = module(tmp_path, calling("v"), needs=[counter], rpath="$ORIGIN")
     wheel = package(tmp_path, "p", ext, counter, extra={"p/libv.so": counter, "p/libv.so.1.0": counter})
     assert "[duplicate-copy]" in rocwheel("repair", wheel, "-w", tmp_path / "out").stderr
-    site = install(next((tmp_path / "out").iterdir()))
+    site = install(only((tmp_path / "out").iterdir()))
     code = f"import ctypes, p.ext; print(p.ext.f(), *(ctypes.CDLL('{site}/p/' + name).v() for name in ('libv.so', 'libv.so.1.0')))"
     assert python(site, code) == "1 2 3"
     readelf(site / "p/libv.so", "-a")
@@ -281,7 +282,7 @@ def test_a_program_behind_a_launcher_keeps_its_signals_and_is_warned_of_its_data
     tool = compile_program(tmp_path / "tool", code, needs=[v], rpath=v.parent)
     wheel = make_wheel(tmp_path, "p", {"p-1.0.data/scripts/tool": tool, "p-1.0.data/data/share/d.txt": ""})
     assert "moves to p.scripts/tool" in rocwheel("repair", wheel, "-w", tmp_path / "out").stderr
-    run(install(next((tmp_path / "out").iterdir())) / "bin/tool")
+    run(install(only((tmp_path / "out").iterdir())) / "bin/tool")
 
 
 def test_a_glob_never_vendors_libc(tmp_path):
@@ -344,7 +345,7 @@ def test_applications(tmp_path, v, ext, form):
     if output.is_file():
         run(*(["unzip", "-q"] if form == "zip" else ["tar", "-xf"]), output, cwd=output.parent)
     assert (
-        run(next((tmp_path / "out").glob("**/é app/é app" if form == "binary" else "**/bin/é app"))).stdout
+        run(only((tmp_path / "out").glob("**/é app/é app" if form == "binary" else "**/bin/é app"))).stdout
         == "1"
     )
     if form.startswith("tar.g"):

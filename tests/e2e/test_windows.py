@@ -10,7 +10,7 @@ import pefile
 import pytest
 from support import gpu
 from support.build import MINGW, calling, dll, pyd, returning, windows_program
-from support.tools import PROGRAM, WINDOWS_PYTHON, audit, refusal, repair, run, verify
+from support.tools import PROGRAM, WINDOWS_PYTHON, audit, only, refusal, repair, run, verify
 from support.wheels import make_wheel, members, names, package, unzip, vendored
 from support.windows import python, spell
 from test_policies import SOURCES
@@ -183,7 +183,7 @@ def test_load_flags_are_cleared_and_a_stale_signature_goes(awkward, both):
         v.parent,
         *STATIC,
     ).stderr
-    data = members(next((awkward / "out").iterdir()))["p/own.dll"]
+    data = members(only((awkward / "out").iterdir()))["p/own.dll"]
     after = check_rewritten(library.read_bytes(), data)
     at = after.DIRECTORY_ENTRY_LOAD_CONFIG.struct.get_file_offset() + 78
     assert library.read_bytes()[at : at + 2] == b"\0\x08" and data[at : at + 2] == b"\0\0"

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from support.build import MINGW, calling, compile_library, dll, module, pyd, returning
 from support.build import windows_program as exe
-from support.tools import FIXTURES, ROOT, WINDOWS_PYTHON, audit, repair, rocwheel, run, tool, verify
+from support.tools import FIXTURES, ROOT, WINDOWS_PYTHON, audit, only, repair, rocwheel, run, tool, verify
 from support.wheels import members, names, package, unzip, vendored
 from support.windows import QUIET, BothPrograms, python, read_tree, spell, wine
 
@@ -108,7 +108,7 @@ def test_paths_as_windows_writes_them(awkward, on_windows, built):
         )
         assert read_tree(deep / str(index)) == read_tree(expected.parent)
     on_windows("repair", built, "-w", awkward / "path", *STATIC, env={"WINEPATH": built.parent / "libs"})
-    assert len(vendored(next(awkward.glob("path/*.whl")))) == 1
+    assert len(vendored(only(awkward.glob("path/*.whl")))) == 1
     assert "no such file" in on_windows("repair", "*.absent", code=2, cwd=awkward).stderr
     assert "Write SOURCE:DEST" in on_windows("repair", built, "--add-data", "C:\\db", code=2).stderr
 

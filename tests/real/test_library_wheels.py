@@ -5,7 +5,7 @@ import re
 
 import pytest
 from support import damage, rocm7
-from support.tools import FIXTURES, linkage, run
+from support.tools import FIXTURES, linkage, only, run
 from support.wheels import make_wheel, names, unzip
 
 # Each library's name in a check's text, and a GPU that Debian builds it for and the emulator can play.
@@ -94,7 +94,7 @@ def test_a_wheel_bundled_from_amds_runtime_compiles_and_loads_its_kernels(tmp_pa
     flags = ["--rocm-path", amds_runtime, "--gfx", "gfx942", "-z", "1", "--verify", "none"]
     result = rocm7.rocwheel("repair", tiny, "-w", tmp_path, *flags, hidden=True)
     assert "[unknown-" not in result.stderr
-    wheel = next(tmp_path.glob("*.whl"))
+    wheel = only(tmp_path.glob("*.whl"))
     assert any("libclang-cpp" in name for name in names(wheel))
     checks = rocm7.verify(wheel, hidden=True)
     assert checks["compile"]["status"] == checks["device"]["status"] == "passed", checks

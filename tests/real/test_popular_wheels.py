@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from support.tools import ROOT, audit, hiding, repair, run, tool, verify
+from support.tools import ROOT, audit, hiding, only, repair, run, tool, verify
 from support.wheels import metadata_file
 
 LIST = tomllib.loads(Path(__file__).with_name("popular_wheels.toml").read_text())
@@ -33,7 +33,7 @@ def fetch(requirement, python):
     if not any(folder.glob("*.whl")):
         flags = ["--no-deps", "--only-binary=:all:", "-d", folder]
         run(sys.executable, "-m", "pip", "--python", python, "download", *flags, requirement)
-    return next(folder.glob("*.whl"))
+    return only(folder.glob("*.whl"))
 
 
 def use(wheel, python, works, site, hidden, **options):

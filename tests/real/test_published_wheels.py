@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from support import rocm7
-from support.tools import PROGRAM, ROOT, audit, hiding, host_rocm, linkage, python, repair, run
+from support.tools import PROGRAM, ROOT, audit, hiding, host_rocm, linkage, only, python, repair, run
 from support.wheels import install, make_wheel, members, names, record_row, unzip
 
 PLATFORMS = [f"manylinux_2_{minor}_x86_64" for minor in (39, 34, 28, 27, 24)] + ["manylinux2014_x86_64"]
@@ -68,7 +68,7 @@ def confirm(finding, wheel, folder):
             assert finding["subject"].encode() + b"\0" in asker.read_bytes()
             assert "amd_comgr_get_version" not in run("readelf", "-W", "--dyn-syms", asker).stdout
     elif code == "missing-data":
-        asker = next(folder.rglob(finding["subject"]))
+        asker = only(folder.rglob(finding["subject"]))
         assert b".kpack" in asker.read_bytes() and not list(folder.rglob("*.kpack"))
     else:
         opening = f"import ctypes; ctypes.CDLL({str(folder / finding['subject'])!r})"
@@ -140,7 +140,7 @@ def test_bitsandbytes_imports_with_no_gpu_stack(tmp_path, published, torch_pytho
 
 
 def test_an_extension_of_pytorch_borrows_from_it(tmp_path, torch_python):
-    torch = next(torch_python.parents[1].glob("lib/python*/site-packages/torch"))
+    torch = only(torch_python.parents[1].glob("lib/python*/site-packages/torch"))
     source = """
     #include <ATen/core/Tensor.h>
     #include <torch/library.h>

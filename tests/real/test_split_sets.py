@@ -6,7 +6,7 @@ import pytest
 from support import cupy, rocm7
 from support.rocm7 import emulate
 from support.sets import check_as_pypi_does, installed, outputs_of, payload
-from support.tools import FIXTURES, tool
+from support.tools import FIXTURES, only, tool
 from support.wheels import make_wheel, members
 
 FOR_PYPI = ["--split", "--max-size", "100MiB"]
@@ -54,7 +54,7 @@ def test_one_gpus_user_fetches_little_more_than_a_whole_wheel(tmp_path, once, st
         "stack-rocm",
         "stack-rocm-gfx942",
     }
-    fetched = sum(next(house.glob(name.replace("-", "_") + "-*")).stat().st_size for name in projects)
+    fetched = sum(only(house.glob(name.replace("-", "_") + "-*")).stat().st_size for name in projects)
     assert fetched <= 1.03 * whole.stat().st_size
 
 
@@ -106,7 +106,7 @@ def test_stack_computes_when_uv_installs_it_as_links(tmp_path, emulator, house):
 
 def test_verify_runs_a_set_under_the_emulator(emulator, house):
     flags = ["--gfx", "gfx1100", "--emulate", "gfx1100", "--emulator", emulator]
-    checks = rocm7.verify(next(house.glob("stack-*")), *flags, "--run", rocm7.RIGHT_VALUES["stack"])
+    checks = rocm7.verify(only(house.glob("stack-*")), *flags, "--run", rocm7.RIGHT_VALUES["stack"])
     assert {check["status"] for check in checks.values()} == {"passed"}
     assert [name for name, check in checks.items() if check["emulated"]] == ["launch", "run"]
 

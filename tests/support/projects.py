@@ -8,7 +8,7 @@ from pathlib import Path
 
 from support import gpu
 from support.build import MODULE, calling, compile_library, returning
-from support.tools import PROGRAM, ROOT, run
+from support.tools import PROGRAM, ROOT, only, run
 from support.wheels import package
 
 FRONT_ENDS = {
@@ -37,7 +37,7 @@ def stage_python_package(site):
 def build_with(front_end, project, packages, *flags):
     """Builds in an isolated environment, which takes rocwheel from `packages`. Returns the wheel."""
     settings = project / "pyproject.toml"
-    requirement = f"rocwheel @ {next(packages.glob('*.whl')).as_uri()}"
+    requirement = f"rocwheel @ {only(packages.glob('*.whl')).as_uri()}"
     settings.write_text(settings.read_text().replace('"rocwheel"', f'"{requirement}"'))
     # Meson makes an sdist from what is committed.
     identity = ["-c", "user.name=tests", "-c", "user.email=tests@example.org"]

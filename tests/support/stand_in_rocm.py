@@ -3,7 +3,7 @@
 import random
 
 from support import gpu
-from support.build import calling, compile_library, compile_program, module
+from support.build import calling, compile_library, compile_program, module, returning
 
 GPUS = {"gfx90a": 0x3F, "gfx942": 0x4C, "gfx1100": 0x41}
 TABLES = {"gfx90a": 3, "gfx942": 5, "gfx1100": 2}
@@ -33,6 +33,14 @@ def noise(size, seed):
 
 def kernels(size):
     return gpu.bundle({name: gpu.code_object(machine) + noise(size, name) for name, machine in GPUS.items()})
+
+
+def table_module(folder, number, size):
+    """The module `table<number>`, with that many bytes that do not compress. Its f() gives the number."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "noise").write_bytes(noise(size, number))
+    code = gpu.embedded(".rodata", "table", folder / "noise") + returning(number, "f")
+    return module(folder, code, name=f"table{number}", suffix=".abi3.so")
 
 
 def build_stand_in_rocm(folder, code_size=30_000, table_size=25_000):

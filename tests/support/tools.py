@@ -15,12 +15,19 @@ FIXTURES = ROOT / "fixtures"
 PROGRAM = Path(os.environ.get("TEST_PROGRAM", ROOT / "build/bin/rocwheel"))
 TOOLS = Path(sys.executable).parent
 CONDA_ROCM = ROOT / ".cache/rocm-6.3"
+LAZY_PYTHON = ROOT / ".cache/python-3.15/bin/python"
 WINDOWS_PYTHON = ROOT / ".cache/python-windows/python.exe"
 
 
 def lacking(what):
     """In CI a test that lacks its tool fails."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not available")
+
+
+def only(paths):
+    """The one path that a search gives. The first of several would depend on the order of a folder."""
+    (path,) = paths
+    return path
 
 
 def tool(name):

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from support import tools
-from support.tools import ROOT, WINDOWS_PYTHON, lacking, run, tool
+from support.tools import ROOT, WINDOWS_PYTHON, lacking, only, run, tool
 
 QUIET = {"WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml=", "LC_ALL": "C.UTF-8"}
 
@@ -57,8 +57,8 @@ def make_packages(folder):
 
 
 def unpack_program(packages, folder):
-    run("unzip", "-q", next(packages.glob("*.zip")), "-d", folder)
-    return next(folder.glob("*/bin/rocwheel.exe"))
+    run("unzip", "-q", only(packages.glob("*.zip")), "-d", folder)
+    return only(folder.glob("*/bin/rocwheel.exe"))
 
 
 def read_tree(folder):

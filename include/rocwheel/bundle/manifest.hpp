@@ -41,6 +41,10 @@ struct Manifest {
     bool executable_stack = false;
     Strings written_search_path = {};  ///< After the repair: one string, which may be empty.
     Strings added_needs = {};
+    std::map<std::string, std::string> renamed_imports = {};
+    /// Folders of the build machine are left out above. For each text that had one, this has a digest of the
+    /// whole, by which it is found again among the file's own strings.
+    std::map<std::string, std::string> shortened = {};
   };
   struct Vendored {
     std::string path, name, origin, version, package, licence, rule, fingerprint;
@@ -61,10 +65,10 @@ struct Manifest {
   struct Set {
     struct Wheel {
       std::string file;
-      std::string device = {};  ///< The label of the device wheel that it is, or is a part of.
-      bool is_own = false;      ///< It is a part of the main wheel.
-      std::string members =
-          {};  ///< For an application's add-on: a digest that tells it from another build's.
+      std::string device = {};   ///< The label of the device wheel that it is, or is a part of.
+      bool is_own = false;       ///< It is a part of the main wheel.
+      std::string members = {};  ///< For an application's archive: a digest of its paths and sizes.
+      std::string stamp = {};    ///< The same of its content. rocwheel 0.2 wrote none.
     };
     struct Device {
       std::string label;
@@ -92,6 +96,9 @@ struct Manifest {
   std::string contents = {};  ///< As `members`, but of their bytes. Empty in the first manifests.
   Strings extras = {}, licence_files = {};  ///< The Provides-Extra and License-File lines that were added.
   Set set = {};
+  std::string links = {};  ///< A digest of the symbolic links and empty folders.
+  std::map<std::string, std::string> merged =
+      {};  ///< Each copy that became a forwarder, to the file that it equalled.
 };
 
 inline constexpr std::string_view kManifestName = "rocwheel.json";
@@ -109,8 +116,10 @@ policy::Policy recorded_policy(const Manifest& manifest);
 /// Of the paths and sizes of the members outside the metadata folder.
 std::string digest_members(const std::vector<archive::Member>& members, const std::string& metadata_folder);
 
+std::string digest_links(const std::vector<archive::Member>& members);
 /// Of the paths and bytes of the files, apart from the manifest and the two files that are written after it.
 std::string digest_contents(const archive::Ledger& files, const std::string& metadata_folder);
-std::string digest_contents(const archive::Artifact& artifact, unsigned jobs);
+std::string digest_contents(const std::vector<archive::Member>& members, const std::string& metadata_folder,
+                            unsigned jobs);
 
 }  // namespace rocwheel::bundle

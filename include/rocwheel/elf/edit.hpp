@@ -19,6 +19,8 @@ struct Edit {
   std::map<std::string, std::string> renamed = {};
   /// The alignment of an appended segment; 0 for the largest that the file or its machine uses.
   std::uint64_t page_size = 0;
+  /// Old to new names of undefined symbols, which lose their versions.
+  std::map<std::string, std::string> renamed_imports = {};
 };
 
 /// The edited file, as a splice of the old one; the old one itself if nothing changes. The result is

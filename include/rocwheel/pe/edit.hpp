@@ -21,6 +21,11 @@ struct Edit {
 /// The edited file, as a splice of the old one; the old one itself if nothing changes.
 io::SourcePtr rewrite(const File& file, const Edit& edit);
 
+/// The file with one more import, in a new table in a new last section.
+io::SourcePtr add_import(const File& file, const std::string& library, const std::string& symbol);
+/// Undoes `add_import`.
+io::SourcePtr drop_import(const File& file, const std::string& library);
+
 /// The file with `content` laid over its bytes at `offset`.
 io::SourcePtr overwrite(const File& file, std::uint64_t offset, const io::SourcePtr& content);
 

@@ -40,7 +40,9 @@ struct Change {
   bool as_runpath = false;
   bool clear_execstack = false;
   bool clear_load_flags = false;
-  Strings added = {};  ///< Libraries that it is to need too.
+  Strings added = {};                                       ///< Libraries that it is to need too.
+  std::map<std::string, std::string> renamed_imports = {};  ///< Of an ELF file's functions.
+  std::string added_import = {};  ///< What a PE file is to import from the one library in `added`.
 
   bool operator==(const Change&) const = default;
 };
@@ -83,6 +85,7 @@ struct Launcher {
 
 struct GeneratedFile {
   std::string path, content;
+  std::optional<scan::NodeId> owner = {};  ///< The library that it goes with, if there is one.
 };
 
 struct External {
@@ -119,6 +122,7 @@ struct Loader {
     /// It goes after the user's own value, and a space. Otherwise the user's own stands.
     bool appends = false;
     bool is_path_list = false;  ///< With `appends`: it is a folder, and goes in front of the user's own.
+    bool is_shared = false;     ///< Another package's value serves as well.
   };
   std::vector<Variable> variables = {};
 
@@ -131,7 +135,19 @@ struct Loader {
   };
   std::vector<BackEnd> back_ends = {};
 
-  Strings libraries = {};    ///< The wheel's own that are no modules, and that nothing links.
+  Strings libraries = {};  ///< The wheel's own that are no modules, and that nothing links.
+  Strings modules = {};    ///< The extension modules that are no back end's.
+  Strings imports = {};    ///< The packages and modules whose import runs the loader.
+  /// The usual names of renamed libraries, to their paths, for the modules in `tops` that use ctypes.
+  std::map<std::string, std::string> aliases = {};
+  Strings tops = {};
+  /// A library of ROCm's that keeps its name, so that a process loads whichever package's copy comes first.
+  struct Shared {
+    std::string path;  ///< Its name, if it is not shipped.
+    Strings symbols;   ///< Globs for its exports.
+    bool is_for_gpus = false;
+  };
+  std::vector<Shared> shared = {};
   Strings runtimes = {};     ///< HIP's: the path of one that is shipped, and else the name.
   std::string support = {};  ///< The package beside it that has the diagnosis; "" if there is none.
   bool is_needed = true;     ///< If not, the libraries load without it, and it only warns and diagnoses.
@@ -154,8 +170,8 @@ struct Plan {
   std::map<std::string, Strings> extras = {};  ///< The requirements of each extra that is added.
   Strings notes = {};
   std::vector<PrunedFile> pruned_files = {};
-  /// It sets the variables for the binaries that no Python loader runs ahead of.
-  std::optional<GeneratedFile> environment_library = {};
+  std::vector<GeneratedFile> generated = {};
+  std::map<scan::NodeId, Strings> added_needs = {};  ///< For a binary, the paths of those that it is to link.
 };
 
 struct Inputs {

@@ -86,6 +86,7 @@ struct Library {
   std::string options_variable = {};  ///< For a compiler: the variable from which it takes more options.
   bool only_some_gpus = false;  ///< It is made for a few GPUs, so what links it does without it on the rest.
   std::string path_variable = {};  ///< For a driver: the variable that tells its loader where it is.
+  std::string seeks = {};          ///< It finds its data beside a loaded file whose path holds this.
   Strings symbols = {};            ///< Globs for its exports, by which advice names it.
 
   [[nodiscard]] bool is_rocm() const { return group == group::kRocm; }

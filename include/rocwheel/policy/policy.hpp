@@ -113,7 +113,7 @@ struct Policy {
   std::string name, description, local_version;
   bool use_catalogue = true;
   bool prefer_own_copies = true;
-  bool merge_duplicates = true;
+  bool merge_duplicates = false;
   bool python_loader = true;
   bool runtime_from_driver = false;
   bool allow_mixed_rocm = false;

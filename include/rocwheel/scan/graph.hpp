@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "rocwheel/io/path.hpp"
 #include "rocwheel/policy/policy.hpp"
 #include "rocwheel/scan/binary.hpp"
 #include "rocwheel/scan/rocm.hpp"
@@ -93,12 +94,17 @@ struct DataSet {
   Strings searched = {};
   bool may_be_absent = false;  ///< Some installs lack it too, and work.
   bool is_headers = false;
+  std::string fixed_path =
+      {};               ///< Where the library reads it on the user's machine, since no copy can be shipped.
+  Strings broken = {};  ///< What is in its folders, and is neither a file nor a folder.
   /// The library finds the set only if this variable holds `value`, in which "{}" is the library's folder.
   std::string variable = {}, value = {};
 };
 
 /// What the policy says of device code that no binary registers.
 enum class Necessity : std::uint8_t { unstated, required, optional };
+
+enum class PythonOpener : std::uint8_t { none, ctypes, cffi };
 
 struct Node {
   Location location;   ///< With links resolved.
@@ -121,16 +127,26 @@ struct Node {
   Necessity necessity =
       Necessity::unstated;  ///< Of that code, or of itself if it is one of a binary for each GPU.
 
-  bool calls_dlopen = false;        ///< And so may ask for a vendored library under one of its usual names.
-  bool is_named_in_python = false;  ///< By a file that uses ctypes or cffi.
-  Strings destinations = {};        ///< For a binary that the user adds as data.
-  bool lacks_exports = false;       ///< It is shaken, and so must not answer to a usual name.
+  bool calls_dlopen = false;  ///< And so may ask for a vendored library under one of its usual names.
+  PythonOpener python_opener = PythonOpener::none;  ///< What a Python file that names it would open it with.
+  bool iterates_loaded_files = false;               ///< Known only if it `seeks_own_name`.
+  Strings destinations = {};                        ///< For a binary that the user adds as data.
+  bool lacks_exports = false;                       ///< It is shaken, and so must not answer to a usual name.
 
   [[nodiscard]] bool is_own() const { return location.space == Space::artifact; }
   [[nodiscard]] bool is_vendored() const { return shipped && !is_own(); }
   /// A tiny library that only gives another of the same stem a second name.
   [[nodiscard]] bool is_forwarder() const {
     return binary->needs.size() == 1 && policy::stem_of(binary->needs[0].name) == policy::stem_of(name);
+  }
+  /// The name that others link it by.
+  [[nodiscard]] const std::string& usual_name() const {
+    return io::is_plain_name(binary->soname) ? binary->soname : name;
+  }
+  /// It is vendored under a hashed name, though its copies find their files by the name of a loaded one.
+  [[nodiscard]] bool seeks_own_name() const {
+    return !is_own() && binary->format == Format::elf && decision.naming == policy::Naming::hash &&
+           decision.library != nullptr && !decision.library->seeks.empty();
   }
   /// Its member's path, or else its library name.
   [[nodiscard]] const std::string& label() const { return is_own() ? member : name; }

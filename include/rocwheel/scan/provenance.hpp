@@ -10,7 +10,7 @@
 namespace rocwheel::scan {
 
 struct Provenance {
-  std::string origin;  ///< Its path on the machine that vendored it.
+  std::string origin;  ///< The name of its file on the machine that vendored it.
   std::string version;
   std::string package;                                 ///< Its package URL, if a package manager owns it.
   std::string licence;                                 ///< An SPDX expression where the catalogue gives one.

@@ -19,6 +19,7 @@ for site in [*sys.path, os.path.dirname(os.path.dirname(os.path.abspath(__file__
     if os.path.isfile(path):
         if SETTINGS["loader"]:  # It finds the other wheels of a set.
             sys.path.insert(0, site)
-            __import__(SETTINGS["loader"])
+            device = __import__(SETTINGS["loader"]).SETTINGS["device"]
+            os.environ.update({"_ROCWHEEL_DEVICE": device["label"]} if device else {})
         os.execv(path, sys.argv)
 sys.exit(PROGRAM + " is not in any folder of sys.path. Install the package again.")

@@ -1,7 +1,7 @@
 """Added by rocwheel: loads the libraries that this distribution's extension modules need.
 
-A library that is already loaded is found by its name, wherever its file lies. ctypes, glob and re
-are imported only where they are used, since they take longer than all the rest. Where there is a
+A library that is already loaded is found by its name, wherever its file lies. glob and re are
+imported only where they are used, since they take longer than all the rest. Where there is a
 support package, running this module with python -m diagnoses the install.
 """
 
@@ -21,6 +21,8 @@ SITE = os.path.dirname(os.path.abspath(__file__))
 SYSTEM_SEARCH = "<loader>"
 LONGEST_VARIABLE = 32_000  # On Windows.
 UNMET: list[tuple[dict[str, Any], str]] = []  # Each library that was not found, and what to say of it.
+# The settings of every such module in the process, by its distribution.
+LOADERS: dict[str, dict[str, Any]] = sys.__dict__.setdefault("_rocwheel_loaders", {})
 _handles: list[object] = []
 
 
@@ -86,9 +88,9 @@ def _expand(patterns: list[str]) -> list[str]:
         roots = _list_sites()
         if pattern.startswith("$"):
             variable, _, pattern = pattern[1:].partition("/")
-            roots = (
-                [os.path.abspath(os.environ[variable])] if os.path.isdir(os.environ.get(variable, "")) else []
-            )
+            # What another package has set leads into that package's own files.
+            root = "" if f"_ROCWHEEL_SET_{variable}" in os.environ else os.environ.get(variable, "")
+            roots = [os.path.abspath(root)] if os.path.isdir(root) else []
         for root in roots:
             matches = glob.glob(os.path.join(glob.escape(root), pattern))
             folders += sorted(matches, key=lambda path: [-int(n) for n in re.findall(r"[0-9]+", path)])
@@ -132,6 +134,38 @@ def _load_from(folder: str, libraries: list[dict[str, Any]], errors: dict[str, s
                 errors[name] = str(error)
 
 
+def _ask_neighbours(question: str, *arguments: str) -> str:
+    """What another package in this process has to do with a failure; "" if nothing."""
+    if not SETTINGS["support"] or not SETTINGS["shared"]:
+        return ""
+    answer: str = getattr(importlib.import_module(SETTINGS["support"] + ".neighbours"), question)(
+        SETTINGS, *arguments
+    )
+    return answer
+
+
+def _name_neighbour(error: Exception, *, is_ours: bool) -> None:
+    """The system's loader says what it missed, and not which package's library is in the way."""
+    blame = (
+        _ask_neighbours("explain_own_failure")
+        if is_ours
+        else _ask_neighbours("explain_other_failure", str(error))
+    )
+    if blame and not hasattr(error, "rocwheel_blame"):
+        error.__dict__["rocwheel_blame"] = blame
+        error.args = (f"{error}. {blame}",)
+        if isinstance(error, ImportError):
+            error.msg = error.args[0]
+
+
+def _refuse_unfit_copy(kind: type[Exception]) -> None:
+    """Another package's copy of a library would load without complaint, and crash at its first kernel."""
+    if any(other["is_unfit"] for other in LOADERS.values() if other is not SETTINGS):
+        blame = _ask_neighbours("find_unfit_copy")
+        if blame:
+            raise kind(blame)
+
+
 def _explain(provider: dict[str, Any], library: dict[str, Any], folders: list[str], error: str) -> str:
     import glob
 
@@ -152,6 +186,9 @@ def _explain(provider: dict[str, Any], library: dict[str, Any], folders: list[st
     cause = error or (f"only another version was found: {others[0]}" if others else "it was not found")
     needed = library["name"] + (f" ({', '.join(origin)})" if origin else "")
     needs = f"{SETTINGS['distribution']} needs {needed} from {provider['description']}"
+    blame = _ask_neighbours("explain_own_failure") if error else ""
+    if blame:
+        return f"{needs}, but {error}. {blame}"
     index = f" The index is {provider['index']}" if provider["index"] else ""
     return f"{needs}, but {cause}. {provider['advice']}.{index}"
 
@@ -187,11 +224,6 @@ def _lack_of(kind: str, name: str) -> str:
     )
 
 
-def check(module: str) -> None:
-    if _lack_of("modules", module):
-        raise _error(_lack_of("modules", module))
-
-
 def list_troubles() -> list[str]:
     """For the diagnosis. One back end that has its libraries is enough, and only that one is loaded."""
     troubles = [lack["message"] for lack in SETTINGS["lacks"]] + [message for _, message in UNMET]
@@ -200,18 +232,32 @@ def list_troubles() -> list[str]:
     return troubles + list(SETTINGS["warnings"])
 
 
-class _Guard:
-    """Fails the import of just those modules that lack a library. The rest of the package may be of use."""
+def _watch_extension_modules() -> None:
+    """Fails the import of just those modules that lack a library. The rest of the package may be of use.
 
-    def find_spec(self, name: str, *_: object) -> Any:
-        loader: Any = self
-        return importlib.machinery.ModuleSpec(name, loader) if _lack_of("modules", name) else None
+    A finder would not do: Python holds its global import lock while it asks one, and a provider may have to be
+    imported.
+    """
+    create_module = importlib.machinery.ExtensionFileLoader.create_module
+    own = {
+        *SETTINGS["modules"],
+        *(module for back_end in SETTINGS["back_ends"] for module in back_end["modules"]),
+    }
 
-    def create_module(self, spec: Any) -> None:
-        check(spec.name)
+    def prepare_and_create(self: Any, spec: Any) -> Any:
+        if spec.name in own:
+            lack = _lack_of("modules", spec.name)
+            if lack:
+                raise _error(lack)
+            _refuse_unfit_copy(ImportError)
+        try:
+            return create_module(self, spec)
+        except ImportError as error:
+            if error.path == spec.origin:  # The module's own code did not raise it.
+                _name_neighbour(error, is_ours=spec.name in own)
+            raise
 
-    def exec_module(self, module: object) -> None:
-        """Never reached, but Python asks that a loader have it."""
+    importlib.machinery.ExtensionFileLoader.create_module = prepare_and_create  # type: ignore[method-assign]
 
 
 def _borrow(provider: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
@@ -224,6 +270,7 @@ def _borrow(provider: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
             needs = f"{SETTINGS['distribution']} needs {provider['description']}"
             return [(library, f"{needs}, but {error}. {provider['advice']}.") for library in waiting]
     folders = _expand(provider["folders"])
+    SETTINGS["lenders"] += folders
     errors: dict[str, str] = {}
     while waiting:  # One library may need another that comes later, or from a later folder.
         for folder in folders:
@@ -244,28 +291,55 @@ def _prepare(back_end: dict[str, Any]) -> str:
     return messages[0] if messages else ""
 
 
+def _is_called_by_own_code() -> bool:
+    """What this package merely imports is not its own."""
+    frame: Any = sys._getframe(2)
+    while frame and not frame.f_code.co_filename.startswith("<frozen importlib"):
+        if str(frame.f_globals.get("__name__")).partition(".")[0] in SETTINGS["tops"]:
+            return True
+        frame = frame.f_back
+    return False
+
+
 def _watch_ctypes() -> None:
     """Only the package knows which of its libraries it will open, and a process can hold only one ROCm."""
-    import ctypes
+    try:
+        import ctypes
+    except ImportError:  # This Python was built without it.
+        return
 
     watched = [*SETTINGS["back_ends"], *SETTINGS["lacks"], *(library for library, _ in UNMET)]
-    files = {file for entry in watched for file in entry["files"]}
+    files = {*SETTINGS["libraries"], *(file for entry in watched for file in entry["files"])}
     by_path = {os.path.realpath(locate(file)): file for file in files}
     by_name = {os.path.basename(file): file for file in files & set(SETTINGS["included"])}
     open_library = ctypes.CDLL.__init__
 
-    def prepare_and_open(self: ctypes.CDLL, name: Any, *args: Any, **kwargs: Any) -> None:
-        path = os.fsdecode(name or "")
-        file = by_path.get(os.path.realpath(path), "") if os.path.isfile(path) else by_name.get(path, "")
+    def open_file(self: ctypes.CDLL, name: Any, file: str, *args: Any, **kwargs: Any) -> None:
         if _lacked_wheel("files", file):  # It might open with another GPU's libraries, and crash later.
             raise _error(_lacked_wheel("files", file), OSError)
         lack = _lack_of("files", file)
+        if file:
+            _refuse_unfit_copy(OSError)
         try:
             open_library(self, name, *args, **kwargs)
         except OSError as error:
-            if not lack:
-                raise
-            raise _error(lack, OSError) from error
+            if lack:
+                raise _error(lack, OSError) from error
+            _name_neighbour(error, is_ours=bool(file))
+            raise
+
+    def prepare_and_open(self: ctypes.CDLL, name: Any, *args: Any, **kwargs: Any) -> None:
+        path = os.fsdecode(name or "")
+        alias = SETTINGS["aliases"].get(path)
+        if not alias or not _is_called_by_own_code():
+            file = by_path.get(os.path.realpath(path), "") if os.path.isfile(path) else by_name.get(path, "")
+            try:
+                open_file(self, name, file, *args, **kwargs)
+                return
+            except OSError:
+                if not alias:
+                    raise
+        open_file(self, locate(SETTINGS["moved"].get(alias, alias)), alias, *args, **kwargs)
 
     ctypes.CDLL.__init__ = prepare_and_open  # type: ignore[method-assign]
 
@@ -310,23 +384,53 @@ def _users_value(name: str) -> str:
     return value
 
 
+def _refuse_other_setter(variable: dict[str, Any], value: str, present: str) -> None:
+    """A process has one environment. With another package's value, this one would use that package's files."""
+    name = variable["name"]
+    other = next(
+        (other for other in LOADERS.values() if other is not SETTINGS and name in other["set"]), None
+    )
+    if variable[
+        "appends"
+    ]:  # The headers that come first serve all, as long as they are of one major release.
+        majors = {settings["release"].partition(".")[0] for settings in (SETTINGS, other or SETTINGS)}
+        conflicts = not variable["is_path_list"] and len(majors - {""}) > 1
+    else:
+        conflicts = (
+            not variable["is_shared"]
+            and present != value
+            and os.environ.get(f"_ROCWHEEL_SET_{name}") == present
+        )
+    if conflicts:
+        setter = f"the package {other['distribution']}" if other else "another package"
+        raise ImportError(
+            f"{SETTINGS['distribution']} needs its own value of {name}, but {setter} has set it to {present}. "
+            "Use the two in separate processes"
+        )
+
+
 def _set_variable(variable: dict[str, Any]) -> None:
     name, site = variable["name"], variable.get("site") or _site_of(variable["marker"])
     is_options = variable["appends"] and not variable["is_path_list"]
     value = variable["value"].replace("{site}", _without_spaces(site) if is_options else site)
     own = _users_value(name)
-    has_it = value in (own.split(os.pathsep) if variable["is_path_list"] else own)
+    _refuse_other_setter(variable, value, own)
+    gap = os.pathsep if variable["is_path_list"] else " "
+    has_it = gap + value + gap in gap + own + gap
     if own and (not variable["appends"] or has_it):
         os.environ[name] = own
         return
     os.environ[name] = value if not own else f"{own} {value}" if is_options else value + os.pathsep + own
     record = f"_ROCWHEEL_SET_{name}"
     os.environ[record] = "\t".join(filter(None, [os.environ.get(record), value]))
+    SETTINGS["set"].append(name)
 
 
 def _ask_support() -> None:
     """Each module may make the paths absolute, add to them, and say what is lacking."""
     SETTINGS.update(sites=_list_sites(), lacks=[], warnings=[], included=list(SETTINGS["preloads"]))
+    SETTINGS.update(moved={}, lenders=[], set=[], is_unfit=False, device=None, locate=locate)
+    LOADERS[SETTINGS["distribution"]] = SETTINGS
     for module in SETTINGS["first_imports"]:
         try:
             importlib.import_module(module).amend(SETTINGS)
@@ -356,10 +460,8 @@ def _load() -> None:
         if back_end["at_import"]:
             _prepare(back_end)
     _stop_if_nothing_works()
-    if UNMET or SETTINGS["lacks"] or SETTINGS["back_ends"]:
-        _watch_ctypes()
-    if UNMET or SETTINGS["lacks"] or any(back_end["modules"] for back_end in SETTINGS["back_ends"]):
-        sys.meta_path.insert(0, _Guard())
+    _watch_ctypes()
+    _watch_extension_modules()
     for path in SETTINGS["preloads"]:
         # A process must not get a second runtime.
         if not any(

@@ -10,9 +10,8 @@ import sys
 
 
 def _load() -> None:
-    import LOADER  # type: ignore[import-not-found]
+    import LOADER  # type: ignore[import-not-found]  # noqa: F401
 
-    LOADER.check(__name__)
     stem = os.path.dirname(os.path.abspath(__file__))
     for suffix in importlib.machinery.EXTENSION_SUFFIXES:
         spec = importlib.util.spec_from_file_location(__name__, stem + suffix)

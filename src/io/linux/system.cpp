@@ -81,8 +81,6 @@ Strings split_paths(std::string_view list) { return words(list, ":"); }
 
 std::string join_paths(const Strings& paths) { return join(paths, ":"); }
 
-std::string portable_path(const std::string& path) { return path; }
-
 unsigned allowed_cores() {
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return std::thread::hardware_concurrency();

@@ -146,10 +146,6 @@ Strings split_paths(std::string_view list) {
 
 std::string join_paths(const Strings& paths) { return join(paths, ";"); }
 
-std::string portable_path(const std::string& path) {
-  return replace_all(starts_with_drive(path) && is_slash(path, 2) ? path.substr(2) : path, "\\", "/");
-}
-
 unsigned allowed_cores() {
   DWORD_PTR allowed = 0, all = 0;
   // A process that spans more than 64 cores has no mask.

@@ -1,7 +1,15 @@
-# The library that a bundled program links in place of the Python loader. It goes into users' artifacts, so it
-# uses only the oldest symbols of libc, and raises no platform tag.
-add_library(rocwheel-environment MODULE environment.cpp)
-set_target_properties(rocwheel-environment PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden SKIP_BUILD_RPATH ON UNITY_BUILD OFF)
-target_compile_options(rocwheel-environment PRIVATE -O1 -fno-exceptions -fno-builtin -fno-stack-protector -U_FORTIFY_SOURCE)
-target_link_options(rocwheel-environment PRIVATE -nostdlib -s LINKER:--as-needed,--build-id=none)
-target_link_libraries(rocwheel-environment PRIVATE c)
+# The tiny libraries that go into users' artifacts. They use only the oldest symbols of libc, and so raise no
+# platform tag.
+set(added_libraries "")
+foreach(name environment add_on_guard shim forwarder)
+  add_library(rocwheel-${name} MODULE ${name}.cpp)
+  set_target_properties(rocwheel-${name} PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden SKIP_BUILD_RPATH ON UNITY_BUILD OFF)
+  target_compile_options(rocwheel-${name} PRIVATE -O1 -fno-exceptions -fno-builtin -fno-stack-protector -U_FORTIFY_SOURCE)
+  target_link_options(rocwheel-${name} PRIVATE -nostdlib -s LINKER:--as-needed,--build-id=none,--hash-style=sysv)
+  list(APPEND added_libraries rocwheel-${name})
+endforeach()
+# A forwarder needs its target alone.
+foreach(name environment add_on_guard shim)
+  target_link_libraries(rocwheel-${name} PRIVATE c)
+endforeach()
+set(added_libraries ${added_libraries} PARENT_SCOPE)

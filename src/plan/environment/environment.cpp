@@ -1,55 +1,11 @@
-// Sets the variables that lead a bundle's libraries to their files, as soon as the bundle is loaded. It does
-// for a program what the Python loader does at import, and keeps the same record for child processes.
-//
-// It runs once, and frees nothing.
-#include <fcntl.h>
-#include <link.h>
-#include <unistd.h>
-
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
-
-#include "settings.hpp"
+// Does for a program what the Python loader does at import: it chooses a device wheel, and sets the variables
+// that lead a bundle's libraries to their files. It keeps the same record of them for child processes.
+#include "device_choice.hpp"
 
 namespace rocwheel::environment {
-
-// NOLINTNEXTLINE(modernize-avoid-c-arrays, misc-use-internal-linkage): its content is not the compiler's to
-// assume.
-char settings[kSettingsSize] = ROCWHEEL_SETTINGS_PLACEHOLDER;
-
 namespace {
 
 // NOLINTBEGIN(clang-analyzer-unix.Malloc)
-template <class... Arguments>
-char* format(const char* pattern, Arguments... arguments) {
-  char* text = nullptr;
-  if (asprintf(&text, pattern, arguments...) < 0) std::abort();
-  return text;
-}
-
-const char* skip(const char* text) { return text + std::strlen(text) + 1; }
-
-const char* value_of(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-const char* find_own_path() {
-  const auto visit = [](dl_phdr_info* file, std::size_t /*size*/, void* path) {
-    for (unsigned i = 0; i < file->dlpi_phnum; ++i) {
-      const auto& segment = file->dlpi_phdr[i];
-      const ElfW(Addr) offset = reinterpret_cast<ElfW(Addr)>(settings) - file->dlpi_addr - segment.p_vaddr;
-      if (segment.p_type == PT_LOAD && offset < segment.p_memsz)
-        *static_cast<const char**>(path) = file->dlpi_name;
-    }
-    return 0;
-  };
-  const char* path = "";
-  dl_iterate_phdr(visit, static_cast<void*>(&path));
-  return path;
-}
-
 /// `text` with `replacement` for each `part`.
 const char* replace(const char* text, const char* part, const char* replacement) {
   const char* at = std::strstr(text, part);
@@ -72,34 +28,33 @@ const char* users_value(const char* name, const char* record) {
   return value;
 }
 
-void set_variable(Mode mode, const char* name, const char* pattern, const char* root) {
+void set_variable(Kind kind, const char* name, const char* pattern, const char* root) {
   // A list of options is split at every space, so such a folder needs another name.
-  if (mode == Mode::options && std::strpbrk(root, " \t") != nullptr)
+  if (kind == Kind::options && std::strpbrk(root, " \t") != nullptr)
     root = format("/proc/self/fd/%d", open(root, O_RDONLY));
   const char* value = replace(pattern, "{site}", root);
   const char* record = format("_ROCWHEEL_SET_%s", name);
   const char* own = users_value(name, record);
-  if (*own != '\0' && (mode == Mode::unless_set || std::strstr(own, value) != nullptr)) {
+  if (*own != '\0' &&
+      (kind == Kind::unless_set || is_listed(value, own, kind == Kind::options ? ' ' : ':'))) {
     setenv(name, own, 1);
     unsetenv(record);
     return;
   }
-  const char* joined = mode == Mode::options ? format("%s %s", own, value) : format("%s:%s", value, own);
+  const char* joined = kind == Kind::options ? format("%s %s", own, value) : format("%s:%s", value, own);
   setenv(name, *own == '\0' ? value : joined, 1);
   setenv(record, value, 1);
 }
 
-[[gnu::constructor]] void set_variables() {
-  const char* path = find_own_path();
-  const char* slash = std::strrchr(path, '/');
-  if (slash == nullptr) return;
-  const char* root = realpath(format("%.*s/%s", static_cast<int>(slash - path), path, settings), nullptr);
-  const char* last = "";
-  for (const char* entry = skip(settings); root != nullptr && *entry != '\0';
-       entry = skip(skip(skip(entry)))) {
-    if (std::strcmp(entry, last) == 0 || access(format("%s/%s", root, skip(entry)), F_OK) != 0) continue;
-    set_variable(static_cast<Mode>(entry[0]), entry + 1, skip(skip(entry)) + 1, root);
-    last = entry;
+/// glibc gives an initialiser the program's arguments.
+[[gnu::constructor]] void prepare_process(int /*count*/, char** arguments) {
+  const char* root = realpath(find_root(), nullptr);
+  if (root == nullptr) return;
+  const char* device = take_device_wheel(root, arguments);
+  for (Entry entry = Entry::first(); entry; entry = entry.next()) {
+    const bool is_variable = entry.kind() != Kind::device_wheel && entry.kind() != Kind::device_library;
+    if (is_variable && exists(root, replace(entry.path(), "{device}", device)))
+      set_variable(entry.kind(), entry.name(), replace(entry.value(), "{device}", device), root);
   }
 }
 // NOLINTEND(clang-analyzer-unix.Malloc)

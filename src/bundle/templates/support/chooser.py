@@ -144,23 +144,26 @@ def _locate(wheels: list[Wheel]) -> str:
         ) from None
 
 
-def _find_losses(files: dict[str, list[str]]) -> str:
-    """pip deletes the files of an old wheel even if a new one has just installed them."""
-    lost = {
-        pin: path for pin, paths in files.items() for path in paths if not os.path.exists(f"{SITE}/{path}")
-    }
-    if not lost or hasattr(sys, "frozen"):  # A frozen program has only the files that it needs.
+def _check_own_parts() -> None:
+    """The forwarders look for them beside themselves. A frozen program has only the files that it needs."""
+    for pin, paths in SETTINGS["own_parts"].items():
+        lost = [path for path in paths if not os.path.exists(f"{SITE}/{path}")]
+        if lost and not hasattr(sys, "frozen"):
+            command = commands.reinstall(pin)
+            raise ImportError(
+                f"{NAME} needs {pin} in its own site folder, {SITE}, which lacks {lost[0]}. Run: {command}"
+            )
+
+
+def judge(gpu: str, chosen: Wheel | None) -> str:
+    """For the diagnosis: what is wrong with the import's choice, given the GPU that the runtime reports."""
+    if not SETTINGS["devices"] or (chosen and gpu in chosen["gpus"]):
         return ""
-    command = commands.reinstall(*lost)
-    pin, path = next(iter(lost.items()))
-    return f"{NAME} needs {pin} in its own site folder, {SITE}, which lacks {path}. Run: {command}"
-
-
-def _check_own_files(warnings: list[str]) -> None:
-    own = SETTINGS["own_files"]
-    if _find_losses(own["parts"]):
-        raise ImportError(_find_losses({**own["main"], **own["parts"]}))
-    warnings += filter(None, [_find_losses(own["main"])])  # Somebody may have removed it on purpose.
+    try:
+        wheel = _choose_for([gpus.Gpu("", {}, gpu)], list(filter(_is_installed, SETTINGS["devices"])), [])
+    except LackError as lack:
+        return str(lack)
+    return f"{NAME} did not choose its device wheel for {gpu}. Run: export {choice.VARIABLE}={wheel['label']}"
 
 
 def _choose_once(warnings: list[str]) -> Wheel:
@@ -198,7 +201,7 @@ def _search_paths_suffice(root: str, device: Wheel | None) -> bool:
 def amend(loader: dict[str, Any]) -> None:
     """Points the loader's settings at the wheels that are to be used."""
     SITES[:] = loader["sites"]
-    _check_own_files(loader["warnings"])
+    _check_own_parts()
     runtime, device = _find_wheels(loader)
     wheels = [wheel for wheel in (runtime, device) if wheel and wheel["markers"]]
     root = _locate(wheels)
@@ -216,6 +219,8 @@ def amend(loader: dict[str, Any]) -> None:
     preloads = not _search_paths_suffice(root, device) or os.environ.get(choice.VARIABLE)
     loader["preloads"] = place([*(SETTINGS["crossings"] if preloads else []), *loader["preloads"]])
     loader["folders"], loader["runtimes"] = place(loader["folders"]), place(loader["runtimes"])
+    paths = [*loader["aliases"].values(), *(library["path"] for library in loader["shared"])]
+    loader.update(device=device, moved={path: moved for path in paths for moved in place([path])})
     for variable in loader["variables"]:
         if (variable["marker"] + "/").startswith(folders):
             variable.update(value=_for_device(variable["value"] + "/", device)[:-1], site=root)

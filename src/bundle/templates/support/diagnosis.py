@@ -28,7 +28,7 @@ STEERING = (
 def _run_checks(loader: dict[str, Any]) -> list[Check]:
     """The first that fails is the likeliest cause of the rest."""
     wheels = installation.Installation(SETTINGS["distribution"], loader["sites"])
-    imported, started = trial.run(SETTINGS["loader"], has_runtime=bool(loader["runtimes"]))
+    imported, started, served = trial.run(SETTINGS["loader"], has_runtime=bool(loader["runtimes"]))
     return [
         *machine.examine(SETTINGS, has_worked=started.status == "passed"),
         wheels.check_files(),
@@ -36,6 +36,7 @@ def _run_checks(loader: dict[str, Any]) -> list[Check]:
         imported,
         wheels.check_other_runtimes(SETTINGS),
         machine.explain_under_wsl(started, SETTINGS),
+        served,
         wheels.check_leftovers(),
     ]
 

@@ -204,6 +204,11 @@ def amend(loader: dict[str, Any]) -> None:
         visible = _select_as_hip(visible, os.environ[variable]) if variable else visible
     visible = [gpu for gpu in visible if gpu.name != "unnamed"]
     if visible and not any(gpu.name in served for gpu in visible):
+        loader["is_unfit"] = True
+        # What is loaded under a usual name serves every package, and so must have code for the GPU.
+        loader["preloads"] = [
+            path for path in loader["preloads"] if not path.endswith(tuple(SETTINGS["gpu_names"]))
+        ]
         loader["warnings"].append(
             f"{loader['distribution']} has no code for this machine's {list_names(visible)}. "
             f"It was built for {', '.join(served)}"

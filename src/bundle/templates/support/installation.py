@@ -71,10 +71,25 @@ class Distribution:
         return damage
 
 
+def _list_distributions(sites: list[str]) -> list[Distribution]:
+    return [
+        Distribution(info) for site in sites for info in sorted(glob.glob(glob.escape(site) + "/*.dist-info"))
+    ]
+
+
+def find_owner(path: str, sites: list[str]) -> str:
+    """The distribution that installed the file with this real path; for a wheel of a set, the main one."""
+    installed = _list_distributions(sites)
+    for found in installed:
+        for row in found.list_record():
+            if path.endswith(os.path.normpath(row[0])) and os.path.exists(os.path.join(found.site, row[0])):
+                return next((main for main in installed if found.pin in main.list_set()), found).name
+    return ""
+
+
 class Installation:
     def __init__(self, distribution: str, sites: list[str]) -> None:
-        infos = (info for site in sites for info in sorted(glob.glob(glob.escape(site) + "/*.dist-info")))
-        self.name, self.all = distribution, [Distribution(info) for info in infos]
+        self.name, self.all = distribution, _list_distributions(sites)
         self.main = next((found for found in self.all if found.name == distribution), None)
         self.wanted = self.main.list_set() if self.main else {}
         self.own = [found for found in self.all if found is self.main or found.pin in self.wanted]

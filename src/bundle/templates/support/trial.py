@@ -6,6 +6,7 @@ import contextlib
 import ctypes
 import importlib
 import json
+import re
 import subprocess
 import sys
 import warnings
@@ -24,17 +25,41 @@ def _say(name: str, status: str, detail: str) -> None:
     print(f"\n{PREFIX}{json.dumps([name, status, detail])}", flush=True)
 
 
+def _import_package(loader: Any) -> None:
+    """As its user would. A module that the package leaves for later must at least be one that can be loaded."""
+    for name in [*loader.SETTINGS["imports"], *loader.SETTINGS["modules"]]:
+        _say("import", "running", f"import {name}")
+        try:
+            importlib.import_module(name)
+        except Exception as error:
+            is_loaders = (
+                isinstance(error, ImportError) and error.path and error.name == name.rpartition(".")[2]
+            )
+            if name in loader.SETTINGS["imports"] or is_loaders:
+                cause = getattr(
+                    error, "rocwheel_cause", f"import {name} raises {type(error).__name__}: {error}"
+                )
+                raise ImportError(cause) from None
+
+
 def _import(module: str) -> Any:
     _say("import", "running", f"import {module}")
     warnings.simplefilter("ignore")
+    loader = None
     try:
         loader = importlib.import_module(module)
         troubles = loader.list_troubles()
+        if not troubles:
+            _import_package(loader)
     except (ImportError, OSError) as error:
-        loader, troubles = None, [getattr(error, "rocwheel_cause", str(error))]
-    _say(
-        "import", "failed" if troubles else "passed", troubles[0] if troubles else "its libraries were found"
-    )
+        troubles = [getattr(error, "rocwheel_cause", str(error))]
+    if troubles:
+        _say("import", "failed", troubles[0])
+    else:
+        imported = loader.SETTINGS["imports"] if loader else []
+        _say(
+            "import", "passed", f"imported {', '.join(imported)}" if imported else "its libraries were found"
+        )
     return loader
 
 
@@ -75,19 +100,40 @@ def _use_gpu(hip: ctypes.CDLL) -> str:
     return f"{started}, and the first filled its memory rightly"
 
 
+def _judge_gpu(hip: ctypes.CDLL, loader: Any) -> None:
+    """The runtime may see another GPU than the driver's files show, as under WSL or an emulator."""
+    properties = ctypes.create_string_buffer(1 << 16)  # Their layout differs between releases.
+    if not hasattr(hip, "hipGetDeviceProperties") or hip.hipGetDeviceProperties(properties, 0) != 0:
+        return
+    names = re.findall(rb"gfx[0-9a-f]+", properties.raw)
+    if not names:
+        return
+    name, served = names[-1].decode(), gpus.SETTINGS["served"]
+    chooser = sys.modules.get(f"{__package__}.chooser")
+    trouble = chooser.judge(name, loader.SETTINGS["device"]) if chooser else ""
+    if not trouble and served and name not in served:
+        trouble = (
+            f"it has no code for {name}, which the runtime reports. It was built for {', '.join(served)}"
+        )
+    _say("code", "failed" if trouble else "passed", trouble or f"the runtime reports {name}, which it serves")
+
+
 def _in_child(module: str) -> None:
     loader = _import(module)
     if not loader or not loader.SETTINGS["runtimes"]:
         return
     _say("runtime", "running", "loading HIP")
     try:
-        _say("runtime", "passed", _use_gpu(_open_runtime(loader)))
+        hip = _open_runtime(loader)
+        _say("runtime", "passed", _use_gpu(hip))
     except (OSError, AttributeError) as error:
         _say("runtime", "failed", str(error))
+        return
+    _judge_gpu(hip, loader)
 
 
-def run(module: str, *, has_runtime: bool) -> tuple[Check, Check]:
-    """The outcomes of importing the loader module, and of starting the runtime."""
+def run(module: str, *, has_runtime: bool) -> tuple[Check, Check, Check]:
+    """The outcomes of importing the package, of starting the runtime, and of judging the GPU that it reports."""
     paths = [path for path in sys.path if isinstance(path, str)]
     code = f"import sys; sys.path[:] = {paths!a}; import {__name__}; {__name__}._in_child({module!r})"
     try:
@@ -97,6 +143,7 @@ def run(module: str, *, has_runtime: bool) -> tuple[Check, Check]:
         output, ending = error.stdout or b"", f"nothing happened for {TIMEOUT} s"
     reason = "its libraries were not found" if has_runtime else "it does not use HIP"
     steps = {"import": ["running", "starting Python"], "runtime": ["skipped", reason]}
+    steps["code"] = ["skipped", "the runtime named no GPU"]
     for line in output.decode(errors="replace").splitlines():
         if line.startswith(PREFIX):
             name, *steps[name] = json.loads(line[len(PREFIX) :])
@@ -108,4 +155,4 @@ def run(module: str, *, has_runtime: bool) -> tuple[Check, Check]:
         cause, _, command = detail.partition(". Run: ")
         return Check(name, status, cause, command or MORE_DETAIL.format(module) if status == "failed" else "")
 
-    return conclude("import"), conclude("runtime")
+    return conclude("import"), conclude("runtime"), conclude("code")
