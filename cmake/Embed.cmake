@@ -30,7 +30,7 @@ function(rocwheel_embed target)
   set(template ${PROJECT_BINARY_DIR}/embedded/${embed_NAMESPACE}.in)
   set(source ${PROJECT_BINARY_DIR}/embedded/${embed_NAMESPACE}.cpp)
   file(GENERATE OUTPUT ${template} CONTENT "#include <array>
-#include \"rocwheel/io/embedded.hpp\"
+#include \"io/embedded.hpp\"
 ${assembly}
 namespace rocwheel::${embed_NAMESPACE} {
 io::EmbeddedFiles embedded_files() {

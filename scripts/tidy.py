@@ -29,7 +29,7 @@ def linux_commands(base: list[str], build: Path, toolchain: Path) -> list[list[s
     # The fixtures' host side, against the system's ROCm headers.
     includes = [
         f"-isystem{sysconfig.get_path('include')}",
-        "-Isrc/verify/probe",
+        "-Isrc/payload/probe",
         "-D__HIP_PLATFORM_AMD__",
         "-w",
     ]
@@ -47,10 +47,11 @@ def windows_commands(base: list[str], tools: Path) -> list[list[str]]:
     target = "x86_64-w64-mingw32"
     library = next(tools.glob(f"compiler/lib/gcc/{target}/*/include/c++"))
     flags = [f"--target={target}", "-std=c++20", "-w", "-nostdlibinc", "-DNOMINMAX", "-DWIN32_LEAN_AND_MEAN"]
-    flags += ["-Iinclude", "-Isrc", "-Isrc/verify/probe"]
+    flags += ["-Iinclude", "-Isrc", "-Isrc/payload/probe"]
     flags += [f"-isystem{folder}" for folder in (library, library / target, tools / "headers")]
     flags += [f"-idirafter{tools / 'compiler' / target / 'sysroot/usr/include'}"]
     sources = [source for top in ("src", "fixtures") for source in Path(top).rglob("windows/*.cpp")]
+    sources = [source for source in sources if "verify" not in source.parts]  # Those are built on Linux too.
     return [[*base, str(source), "--", *flags] for source in sorted(sources)]
 
 

@@ -2,18 +2,19 @@
 
 #include <set>
 
-#include "checks.hpp"
-#include "rocwheel/policy/platforms.hpp"
+#include "audit/checks.hpp"
+#include "policy/platforms.hpp"
 
 namespace rocwheel::audit {
 namespace {
 
-void check_host_drivers(const Examination& subject, Findings& findings) {
+void check_host_drivers(const Examination& examination, Findings& findings) {
   Strings names;
-  for (const scan::Node& node : subject.graph.nodes) {
-    const policy::Library* library = node.is_vendored() ? subject.policy.find_library(node.name) : nullptr;
+  for (const scan::Node& node : examination.graph.nodes) {
+    const policy::Library* library =
+        node.is_vendored() ? examination.policy.find_library(node.name) : nullptr;
     if (library != nullptr && library->group == policy::group::kHost &&
-        !subject.policy.silences(policy::code::kHostDriverLibrary.name, node.name))
+        !examination.policy.silences(policy::code::kHostDriverLibrary.name, node.name))
       names.push_back(node.name);
   }
   if (names.empty()) return;
@@ -26,13 +27,13 @@ void check_host_drivers(const Examination& subject, Findings& findings) {
                       "Leave the whole family outside: " + io::join(flags, " ")});
 }
 
-void check_cxx_runtime(const Examination& subject, Findings& findings) {
+void check_cxx_runtime(const Examination& examination, Findings& findings) {
   std::map<const scan::Node*, const scan::Node*> newest_user;
-  subject.graph.for_each_shipped_edge([&](const scan::Node& node, const scan::Edge& edge) {
-    if (!subject.graph.ships(edge) ||
+  examination.graph.for_each_shipped_edge([&](const scan::Node& node, const scan::Edge& edge) {
+    if (!examination.graph.ships(edge) ||
         !io::matches_any(policy::platforms().windows_cxx_runtime, io::lower(edge.need.name)))
       return;
-    const scan::Node* runtime = subject.graph.target_of(edge);
+    const scan::Node* runtime = examination.graph.target_of(edge);
     const io::Version& toolset = node.binary->linker_version;
     // Other linkers have other majors, and their minors say nothing.
     if (toolset <= runtime->binary->linker_version || toolset.at(0) != runtime->binary->linker_version.at(0))
@@ -50,21 +51,21 @@ void check_cxx_runtime(const Examination& subject, Findings& findings) {
   }
 }
 
-void check_openmp(const Examination& subject, Findings& findings) {
+void check_openmp(const Examination& examination, Findings& findings) {
   std::map<std::string, std::string> runtimes;  // A name for each file.
   std::set<std::string> providers;
-  subject.graph.for_each_shipped_edge([&](const scan::Node& node, const scan::Edge& edge) {
-    if (subject.graph.is_left_alone(node)) return;
-    if (!edge.decision.provider.empty() && !subject.graph.ships(edge))
+  examination.graph.for_each_shipped_edge([&](const scan::Node& node, const scan::Edge& edge) {
+    if (examination.graph.is_left_alone(node)) return;
+    if (!edge.decision.provider.empty() && !examination.graph.ships(edge))
       providers.insert(edge.decision.provider);
-    if (edge.decision.library == nullptr || edge.decision.library->role != policy::role::kOpenMpRuntime)
-      return;
-    const bool is_own = edge.target && subject.graph.target_of(edge)->is_own();
-    runtimes.emplace(is_own ? subject.graph.target_of(edge)->member : edge.decision.library->key,
+    if (!edge.decision.has_role(policy::role::kOpenMpRuntime)) return;
+    const bool is_own = edge.target && examination.graph.target_of(edge)->is_own();
+    runtimes.emplace(is_own ? examination.graph.target_of(edge)->member : edge.decision.library->key,
                      edge.need.name);
   });
-  for (const std::string& name : runtimes.empty() ? std::set<std::string>{} : providers) {
-    const std::string& loaded = subject.policy.providers.at(name).openmp;
+  if (runtimes.empty()) return;
+  for (const std::string& name : providers) {
+    const std::string& loaded = examination.policy.providers.at(name).openmp;
     if (!loaded.empty()) runtimes.emplace(loaded, fmt::format("the lib{} that {} loads", loaded, name));
   }
   if (runtimes.size() < 2) return;
@@ -79,10 +80,10 @@ void check_openmp(const Examination& subject, Findings& findings) {
 
 }  // namespace
 
-void check_coexistence(const Examination& subject, Findings& findings) {
-  check_host_drivers(subject, findings);
-  check_cxx_runtime(subject, findings);
-  check_openmp(subject, findings);
+void check_coexistence(const Examination& examination, Findings& findings) {
+  check_host_drivers(examination, findings);
+  check_cxx_runtime(examination, findings);
+  check_openmp(examination, findings);
 }
 
 }  // namespace rocwheel::audit

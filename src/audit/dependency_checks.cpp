@@ -1,9 +1,7 @@
-#include <map>
 
-#include "checks.hpp"
-#include "policy/lending.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/policy/releases.hpp"
+#include "audit/checks.hpp"
+#include "policy/borrowing.hpp"
+#include "policy/releases.hpp"
 
 namespace rocwheel::audit {
 namespace {
@@ -30,44 +28,44 @@ void add(Demands& demands, const Node& node, const Edge& edge) {
   for (const std::string& place : edge.searched) add_once(demand.searched, "searched " + place);
 }
 
-std::string advise_on_missing(const Examination& subject, const std::string& name) {
-  if (const std::string borrowing = advise_borrowing(subject, name); !borrowing.empty()) return borrowing;
-  if (subject.question != Question::finished) {
+std::string advise_on_missing(const Examination& examination, const std::string& name) {
+  if (const std::string borrowing = advise_borrowing(examination, name); !borrowing.empty()) return borrowing;
+  if (examination.question != Question::finished) {
     return fmt::format("{}. Or name its folder with {}, or leave it outside with --exclude",
-                       advise_install(subject.policy, name),
-                       subject.policy.is_rocm(name) ? "--rocm-path" : "--add-path");
+                       advise_install(examination.policy, name),
+                       examination.policy.is_rocm(name) ? "--rocm-path" : "--add-path");
   }
   return fmt::format(
       "Vendor it with rocwheel repair. If another distribution has it, borrow it with --from; if users "
       "install it themselves, allow it with --exclude (the policy \"{}\" does not)",
-      subject.policy.name);
+      examination.policy.name);
 }
 
-void report_missing(const Examination& subject, const std::string& name, const Demand& demand,
+void report_missing(const Examination& examination, const std::string& name, const Demand& demand,
                     Findings& findings) {
   const Edge& edge = *demand.edge;
   const std::string askers = io::abridge(demand.askers, 3);
   const bool may_be_absent =
       edge.decision.action == Action::external ||
-      (subject.question == Question::needs &&
-       (subject.policy.is_rocm(name) || !policy::policy_lending(subject.policy, name).empty()));
+      (examination.question == Question::needs &&
+       (examination.policy.is_rocm(name) || !policy::policy_providing(examination.policy, name).empty()));
   if (may_be_absent) {
-    if (subject.ignores_host) return;
+    if (examination.ignores_host) return;
     findings.push_back({code::kNotInstalled, name,
                         fmt::format("{} is not on this machine, so its dependencies are not listed", name),
-                        advise_install(subject.policy, name)});
+                        advise_install(examination.policy, name)});
   } else if (edge.decision.action != Action::vendor) {
     return;
-  } else if (subject.question != Question::finished) {
+  } else if (examination.question != Question::finished) {
     findings.push_back({code::kMissingLibrary, name,
                         fmt::format("{} was not found; needed by {}", name, askers),
-                        advise_on_missing(subject, name), demand.searched});
+                        advise_on_missing(examination, name), demand.searched});
   } else {
     const std::string_view state =
         edge.out_of_reach ? "is in the artifact, but no search path leads to it" : "is not in the artifact";
-    findings.push_back(
-        {code::kMissingLibrary, name, fmt::format("{} {}; needed by {}", name, state, askers),
-         edge.out_of_reach ? "rocwheel repair writes the search path" : advise_on_missing(subject, name)});
+    findings.push_back({code::kMissingLibrary, name, fmt::format("{} {}; needed by {}", name, state, askers),
+                        edge.out_of_reach ? "rocwheel repair writes the search path"
+                                          : advise_on_missing(examination, name)});
   }
 }
 
@@ -90,22 +88,21 @@ bool is_opened_with_no_code_before(const archive::Artifact& artifact, const Node
 }
 
 /// Whether it is certain that nothing loads a library ahead of `asker`. Short of that, only a run can tell.
-bool is_linked_at_once(const Examination& subject, const Node& asker) {
-  const scan::Graph& graph = subject.graph;
+bool is_linked_at_once(const Examination& examination, const Node& asker) {
+  const scan::Graph& graph = examination.graph;
   const auto is_linked = [](const Edge& edge) { return edge.need.link == scan::Link::needed; };
   for (scan::NodeId root = 0; root < graph.nodes.size(); ++root) {
     const Node& entry = graph.nodes[root];
     if (!entry.is_own() || (entry.module.empty() && !entry.binary->is_program)) continue;
-    const bool brings_it =
-        has(graph.closure(root, is_linked), static_cast<scan::NodeId>(&asker - graph.nodes.data()));
-    if (brings_it && is_opened_with_no_code_before(subject.artifact, entry)) return true;
+    const bool brings_it = has(graph.closure(root, is_linked), asker.id);
+    if (brings_it && is_opened_with_no_code_before(examination.artifact, entry)) return true;
   }
   return false;
 }
 
-void report_assumptions(const Examination& subject, const Demands& unreachable, const Demands& assumed,
+void report_assumptions(const Examination& examination, const Demands& unreachable, const Demands& assumed,
                         Findings& findings) {
-  const bool is_assumed = subject.question == Question::finished;
+  const bool is_assumed = examination.question == Question::finished;
   for (const auto& [name, demand] : unreachable) {
     findings.push_back(
         {code::kUnreachableLibrary, name,
@@ -128,8 +125,8 @@ void report_assumptions(const Examination& subject, const Demands& unreachable, 
   }
 }
 
-void check_edges(const Examination& subject, Findings& findings) {
-  const scan::Graph& graph = subject.graph;
+void check_edges(const Examination& examination, Findings& findings) {
+  const scan::Graph& graph = examination.graph;
   Demands missing, forbidden, unreachable, assumed;
   graph.for_each_shipped_edge([&](const Node& node, const Edge& edge) {
     const std::string& name = edge.need.name;
@@ -145,8 +142,8 @@ void check_edges(const Examination& subject, Findings& findings) {
     } else if (target == nullptr && edge.required) {
       add(missing, node, edge);
     } else if (edge.out_of_reach && target != nullptr && edge.required &&
-               !subject.policy.is_loaded_first(name)) {
-      const bool fails = subject.policy.trusts_load_order && is_linked_at_once(subject, node);
+               !examination.policy.is_loaded_first(name)) {
+      const bool fails = examination.policy.trusts_load_order && is_linked_at_once(examination, node);
       add(fails ? missing : unreachable, node, edge);
     }
     if (!edge.rival.empty() && target != nullptr && graph.ships(edge)) {
@@ -162,7 +159,7 @@ void check_edges(const Examination& subject, Findings& findings) {
                           "Unset LD_LIBRARY_PATH if the other copy is the one to ship"});
     }
   });
-  for (const auto& [name, demand] : missing) report_missing(subject, name, demand, findings);
+  for (const auto& [name, demand] : missing) report_missing(examination, name, demand, findings);
   for (const auto& [name, demand] : forbidden) {
     const bool cuda = demand.edge->decision.group == policy::group::kCuda;
     findings.push_back(
@@ -172,16 +169,16 @@ void check_edges(const Examination& subject, Findings& findings) {
          cuda ? "Take that file from the ROCm build. For HIP built for NVIDIA, use --policy hip-nvidia"
               : "Build without it, or change the policy"});
   }
-  report_assumptions(subject, unreachable, assumed, findings);
+  report_assumptions(examination, unreachable, assumed, findings);
 }
 
-void check_mentions(const Examination& subject, Findings& findings) {
-  for (const Node& node : subject.graph.nodes) {
+void check_mentions(const Examination& examination, Findings& findings) {
+  for (const Node& node : examination.graph.nodes) {
     Strings names = node.mentions;
     std::erase_if(names, [&](const std::string& name) {
-      return subject.policy.decide({name}).action != Action::vendor;
+      return examination.policy.decide({name}).action != Action::vendor;
     });
-    if (names.empty() || subject.graph.is_left_alone(node)) continue;
+    if (names.empty() || examination.graph.is_left_alone(node)) continue;
     findings.push_back(
         {code::kUnbundledDlopen, node.label(),
          fmt::format("{} may open {} at run time, which would come from the user's machine", node.label(),
@@ -205,21 +202,21 @@ std::string advise_on_symbols(const policy::Policy& policy, const scan::Unresolv
   return fmt::format("Link it with {}, from a ROCm that has them", io::join(flags, " and "));
 }
 
-void check_symbols(const Examination& subject, Findings& findings) {
-  for (const scan::Unresolved& entry : subject.symbols.symbols) {
-    const std::string& label = subject.graph.nodes[entry.node].label();
+void check_symbols(const Examination& examination, Findings& findings) {
+  for (const scan::Unresolved& entry : examination.symbols.symbols) {
+    const std::string& label = examination.graph.nodes[entry.node].label();
     const std::string where = entry.library.empty() ? "that nothing defines"
                                                     : fmt::format("that {} does not export", entry.library);
     findings.push_back({code::kUndefinedSymbol, label,
                         fmt::format("{} uses {} {}: {}", label, io::count_of(entry.names.size(), "symbol"),
                                     where, io::abridge(entry.names, 5)),
-                        advise_on_symbols(subject.policy, entry)});
+                        advise_on_symbols(examination.policy, entry)});
   }
-  for (const scan::Unresolved& entry : subject.symbols.versions) {
+  for (const scan::Unresolved& entry : examination.symbols.versions) {
     findings.push_back(
         {code::kMissingVersion, entry.library,
          fmt::format("{} needs {} of {}, and the copy that is shipped is too old to have it",
-                     subject.graph.nodes[entry.node].label(), io::abridge(entry.names, 3), entry.library),
+                     examination.graph.nodes[entry.node].label(), io::abridge(entry.names, 3), entry.library),
          "Name the folder of a newer copy with --add-path"});
   }
 }
@@ -228,8 +225,8 @@ void check_symbols(const Examination& subject, Findings& findings) {
 
 std::string advise_install(const policy::Policy& policy, const std::string& name) {
   const policy::Library* library = policy.find_library(name);
-  if (const std::string lender = policy::policy_lending(policy, name); !lender.empty())
-    return "Install " + lender;
+  if (const std::string provider = policy::policy_providing(policy, name); !provider.empty())
+    return "Install " + provider;
   if (library == nullptr || (library->package.empty() && library->pip.empty())) return "Install it";
   const std::vector<unsigned> majors = scan::majors_of(*library, name);
   const std::string release = majors.size() == 1 ? policy::releases().describe_hip_major(majors[0]) : "ROCm";
@@ -240,10 +237,10 @@ std::string advise_install(const policy::Policy& policy, const std::string& name
                      library->pip.empty() ? "" : " (with pip, " + library->pip + ")");
 }
 
-void check_dependencies(const Examination& subject, Findings& findings) {
-  check_edges(subject, findings);
-  check_mentions(subject, findings);
-  check_symbols(subject, findings);
+void check_dependencies(const Examination& examination, Findings& findings) {
+  check_edges(examination, findings);
+  check_mentions(examination, findings);
+  check_symbols(examination, findings);
 }
 
 }  // namespace rocwheel::audit

@@ -1,6 +1,8 @@
+#include "audit/findings.hpp"
+
 #include <set>
 
-#include "checks.hpp"
+#include "audit/checks.hpp"
 
 namespace rocwheel::audit {
 namespace {
@@ -38,21 +40,52 @@ std::string Finding::text() const {
   return fix.empty() ? result : fmt::format("{}\n  fix: {}", result, io::printable(fix));
 }
 
-Findings examine(const Examination& subject) {
+Findings examine(const Examination& examination) {
   Findings findings;
-  check_dependencies(subject, findings);
-  check_requests(subject, findings);
-  check_targets(subject, findings);
-  check_rocm(subject, findings);
-  check_coexistence(subject, findings);
-  check_borrowing(subject, findings);
-  check_files(subject, findings);
-  check_packages(subject, findings);
+  check_dependencies(examination, findings);
+  check_requests(examination, findings);
+  check_targets(examination, findings);
+  check_rocm(examination, findings);
+  check_coexistence(examination, findings);
+  check_borrowing(examination, findings);
+  check_files(examination, findings);
+  check_packages(examination, findings);
   std::erase_if(findings, [&](const Finding& finding) {
-    return subject.policy.silences(finding.code.name, finding.subject);
+    return examination.policy.silences(finding.code.name, finding.subject);
   });
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) { return finding.code.severity; });
-  return merge_alike(findings, subject.artifact);
+  return merge_alike(findings, examination.artifact);
+}
+
+namespace {
+
+Question question_of(Viewpoint viewpoint) {
+  if (viewpoint == Viewpoint::inventory) return Question::needs;
+  return viewpoint == Viewpoint::builder ? Question::repairable : Question::finished;
+}
+
+}  // namespace
+
+scan::Options search_as(Viewpoint viewpoint, scan::Options search) {
+  if (question_of(viewpoint) != Question::finished) return search;
+  if (viewpoint == Viewpoint::user_of_any_host) {
+    scan::Options alone{.host = search.host, .ignores_host = true};
+    alone.jobs = search.jobs;
+    alone.limits = search.limits;
+    search = alone;
+  }
+  if (viewpoint == Viewpoint::user_with_this_host) search.explores_host = true;
+  search.sealed = true;
+  return search;
+}
+
+Examination examination_as(Viewpoint viewpoint, const archive::Artifact& artifact, const scan::Graph& graph,
+                           const policy::Policy& policy) {
+  return {.artifact = artifact,
+          .graph = graph,
+          .policy = policy,
+          .question = question_of(viewpoint),
+          .ignores_host = viewpoint == Viewpoint::user_of_any_host};
 }
 
 }  // namespace rocwheel::audit

@@ -1,7 +1,5 @@
-#include "loose_code.hpp"
-
-#include "rocwheel/io/path.hpp"
-#include "scan/loose_code.hpp"
+#include "audit/targets.hpp"
+#include "scan/inventory.hpp"
 
 namespace rocwheel::audit {
 namespace {
@@ -60,11 +58,7 @@ std::string folder_of_unstated(const std::vector<scan::DeviceFile>& pieces) {
 }
 
 Coverage start_part(const std::string& name, bool binding) {
-  return {.name = name,
-          .kind = "code objects",
-          .own = true,
-          .binding = binding,
-          .form = Coverage::Form::code_objects};
+  return {.name = name, .own = true, .binding = binding, .form = Coverage::Form::code_objects};
 }
 
 }  // namespace

@@ -2,11 +2,9 @@
 
 #include <set>
 
-#include "checks.hpp"
-#include "rocwheel/io/hash.hpp"
-#include "rocwheel/io/parallel.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/scan/compatibility.hpp"
+#include "audit/checks.hpp"
+#include "io/hash.hpp"
+#include "scan/compatibility.hpp"
 
 namespace rocwheel::audit {
 namespace {
@@ -102,10 +100,10 @@ void check_against_file_name(const archive::Artifact& artifact, Strings& problem
   }
 }
 
-Strings find_record_faults(const Examination& subject, const archive::Artifact& package) {
+Strings find_record_faults(const Examination& examination, const archive::Artifact& package) {
   Strings problems;
   // A member that cannot be unpacked has a finding of its own, and no hash.
-  if (subject.graph.unreadable.empty()) check_record(package, subject.jobs, problems);
+  if (examination.graph.unreadable.empty()) check_record(package, examination.jobs, problems);
   check_against_file_name(package, problems);
   if (!package.framing_faults.empty())
     problems.push_back("PyPI or uv refuses its zip records: " + io::abridge(package.framing_faults, 3));
@@ -113,15 +111,17 @@ Strings find_record_faults(const Examination& subject, const archive::Artifact& 
 }
 
 /// "" if the tags are true.
-std::string find_false_tag(const Examination& subject, const archive::Artifact& package) {
+std::string find_false_tag(const Examination& examination, const archive::Artifact& package) {
   const Strings& platforms = package.wheel->name.platforms;
-  const scan::Graph& graph = subject.graph;
+  const scan::Graph& graph = examination.graph;
   if (platforms[0].starts_with("macosx")) return "";
   if (has(platforms, "any")) {
     // A pure wheel may carry programs for several platforms, and choose among them.
     const bool has_module =
         std::ranges::any_of(graph.nodes, [](const scan::Node& node) { return !node.module.empty(); });
-    return has_module || uses_rocm(subject) ? "it is tagged \"any\", but holds binaries" : "";
+    return has_module || uses_rocm(examination.graph, examination.policy)
+               ? "it is tagged \"any\", but holds binaries"
+               : "";
   }
   if (graph.nodes.empty()) {
     return graph.foreign.empty() ? ""
@@ -131,7 +131,8 @@ std::string find_false_tag(const Examination& subject, const archive::Artifact& 
   // The first package cannot be installed without the others, so its tag speaks for their files too.
   scan::Graph covered = graph;
   for (scan::Node& node : covered.nodes)
-    node.shipped = node.shipped && (&package == subject.packages[0] || package.find(node.member) != nullptr);
+    node.shipped =
+        node.shipped && (&package == examination.packages[0] || package.find(node.member) != nullptr);
   const scan::Compatibility found = scan::assess_own(std::move(covered));
   for (const std::string& text : platforms) {
     const policy::PlatformTag tag = policy::parse_platform_tag(text);
@@ -145,16 +146,16 @@ std::string find_false_tag(const Examination& subject, const archive::Artifact& 
 
 }  // namespace
 
-void check_packages(const Examination& subject, Findings& findings) {
-  for (const archive::Artifact* package : subject.packages) {
+void check_packages(const Examination& examination, Findings& findings) {
+  for (const archive::Artifact* package : examination.packages) {
     if (!package->wheel) continue;
     const std::string file = io::file_name(package->path);
-    const std::string prefix = subject.packages.size() > 1 ? file + ": " : "";
-    if (const std::string problem = find_false_tag(subject, *package); !problem.empty()) {
+    const std::string prefix = examination.packages.size() > 1 ? file + ": " : "";
+    if (const std::string problem = find_false_tag(examination, *package); !problem.empty()) {
       findings.push_back({policy::code::kFalseTag, file, prefix + problem,
                           "rocwheel repair corrects the tag. For an older one, build on an older system"});
     }
-    if (const Strings problems = find_record_faults(subject, *package); !problems.empty()) {
+    if (const Strings problems = find_record_faults(examination, *package); !problems.empty()) {
       findings.push_back({policy::code::kBadRecords, file, prefix + io::join(problems, "; "),
                           "The wheel was edited or renamed after it was built. Build it again, or run: wheel "
                           "unpack, then wheel pack"});

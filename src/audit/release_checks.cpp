@@ -1,6 +1,6 @@
-#include "checks.hpp"
-#include "rocwheel/policy/releases.hpp"
-#include "scan/load_groups.hpp"
+#include "audit/checks.hpp"
+#include "policy/releases.hpp"
+#include "scan/back_ends.hpp"
 
 namespace rocwheel::audit {
 namespace {
@@ -67,22 +67,22 @@ Strings find_mixture(const scan::Graph& graph) {
 
 }  // namespace
 
-void check_releases(const Examination& subject, Findings& findings) {
-  const Strings mixture = find_mixture(subject.graph);
-  if (mixture.size() > 1 && !subject.policy.allow_mixed_rocm) {
+void check_releases(const Examination& examination, Findings& findings) {
+  const Strings mixture = find_mixture(examination.graph);
+  if (mixture.size() > 1 && !examination.policy.allow_mixed_rocm) {
     findings.push_back({policy::code::kMixedReleases, "rocm",
                         "the libraries come from more than one ROCm: " + io::join(mixture, "; "),
                         "Choose one install with --rocm-path, or pass --allow-mixed-rocm"});
   }
   bool found_here = false;
-  subject.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
-    const scan::Node* target = subject.graph.target_of(edge);
+  examination.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
+    const scan::Node* target = examination.graph.target_of(edge);
     found_here = found_here || (target != nullptr && target->location.space == scan::Space::host &&
-                                subject.policy.is_rocm(target->name));
+                                examination.policy.is_rocm(target->name));
   });
-  const io::Version& release = subject.graph.release;
-  const bool is_users_choice = release.empty() && !subject.graph.back_ends.empty();
-  if (!found_here || is_users_choice || subject.question != Question::repairable ||
+  const io::Version& release = examination.graph.release;
+  const bool is_users_choice = release.empty() && !examination.graph.back_ends.empty();
+  if (!found_here || is_users_choice || examination.question != Question::repairable ||
       policy::releases().drivers_for(release))
     return;
   if (release.size() < 2) {

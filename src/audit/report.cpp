@@ -1,22 +1,18 @@
-#include "rocwheel/audit/report.hpp"
+#include "audit/report.hpp"
 
 #include <deque>
 #include <set>
-#include <utility>
 
-#include "checks.hpp"
-#include "rocwheel/io/path.hpp"
-#include "scan/load_groups.hpp"
+#include "audit/checks.hpp"
+#include "scan/back_ends.hpp"
 
 namespace rocwheel::audit {
 namespace {
 
 Library describe(const policy::Policy& policy, const std::string& name, const policy::Decision& decision) {
-  Library library{.name = name, .action = std::string(to_string(decision.action)), .rule = decision.rule};
+  Library library{.name = name, .action = decision.action, .rule = decision.rule};
   const policy::Library* known = policy.find_library(name);
   library.is_rocm = known != nullptr ? known->is_rocm() : decision.is_rocm();
-  library.treatment = decision.action;
-  library.is_system = decision.action == policy::Action::system;
   if (known != nullptr) {
     library.package = known->package;
     library.pip = known->pip;
@@ -28,20 +24,16 @@ Library describe(const policy::Policy& policy, const std::string& name, const po
 /// needed all the same, but not through the system's.
 class Lister {
  public:
-  explicit Lister(const Examination& subject) : subject_(subject) {
-    for (scan::NodeId id = 0; id < subject.graph.nodes.size(); ++id) {
-      if (subject.graph.nodes[id].shipped) index_of(id);
+  explicit Lister(const Examination& examination) : examination_(examination) {
+    for (const scan::Node& node : examination.graph.nodes) {
+      if (node.shipped) index_of(node.id);
     }
     for (; !pending_.empty(); pending_.pop_front()) {
-      for (const scan::Edge& edge : subject.graph.nodes[pending_.front()].edges) {
+      for (const scan::Edge& edge : examination.graph.nodes[pending_.front()].edges) {
         if (!edge.target && !edge.required) continue;
         const std::size_t index = edge.target ? index_of(*edge.target) : index_of_missing(edge);
         libraries[by_node_.at(pending_.front())].needs.push_back(
-            {.library = index,
-             .link = std::string(to_string(edge.need.link)),
-             .how = edge.how,
-             .required = edge.required,
-             .kind = edge.need.link});
+            {index, edge.need.link, edge.found_by, edge.required});
       }
     }
   }
@@ -52,8 +44,8 @@ class Lister {
   std::size_t index_of(scan::NodeId id) {
     const auto [entry, is_new] = by_node_.try_emplace(id, libraries.size());
     if (!is_new) return entry->second;
-    const scan::Node& node = subject_.graph.nodes[id];
-    Library& library = libraries.emplace_back(describe(subject_.policy, node.name, node.decision));
+    const scan::Node& node = examination_.graph.nodes[id];
+    Library& library = libraries.emplace_back(describe(examination_.policy, node.name, node.decision));
     library.path = node.is_own() ? node.member : node.location.path;
     library.is_root = node.is_root;
     library.is_forwarder = node.is_forwarder();
@@ -68,12 +60,9 @@ class Lister {
       library.package = library.pip = "";
     }
     if (node.is_own()) {
-      library.action = "own";
       library.rule = "in the artifact";
-      library.is_system = false;
     } else if (!node.shipped && node.decision.action == policy::Action::vendor) {
-      library.action = "external";
-      library.treatment = policy::Action::external;
+      library.action = policy::Action::external;
       library.rule = "needed only by libraries that stay outside";
     }
     if (node.shipped || library.is_rocm) pending_.push_back(id);
@@ -82,11 +71,11 @@ class Lister {
 
   std::size_t index_of_missing(const scan::Edge& edge) {
     const auto [entry, is_new] = by_name_.try_emplace(edge.need.name, libraries.size());
-    if (is_new) libraries.push_back(describe(subject_.policy, edge.need.name, edge.decision));
+    if (is_new) libraries.push_back(describe(examination_.policy, edge.need.name, edge.decision));
     return entry->second;
   }
 
-  const Examination& subject_;
+  const Examination& examination_;
   std::map<scan::NodeId, std::size_t> by_node_;
   std::map<std::string, std::size_t> by_name_;
   std::deque<scan::NodeId> pending_;
@@ -101,7 +90,7 @@ void mark_reach(std::vector<Library>& libraries) {
   for (; !pending.empty(); pending.pop_front()) {
     const Library& from = libraries[pending.front()];
     for (const Library::Need& need : from.needs) {
-      if (need.kind == scan::Link::dlopen || need.kind == scan::Link::companion ||
+      if (need.link == scan::Link::dlopen || need.link == scan::Link::companion ||
           libraries[need.library].is_root)
         continue;
       if (linked.insert(need.library).second) pending.push_back(need.library);
@@ -109,8 +98,9 @@ void mark_reach(std::vector<Library>& libraries) {
     }
   }
   for (std::size_t i = 0; i < libraries.size(); ++i) {
-    if (!libraries[i].is_root) libraries[i].reach = linked.contains(i) ? "indirect" : "hidden";
-    if (direct.contains(i)) libraries[i].reach = "direct";
+    if (!libraries[i].is_root)
+      libraries[i].reach = linked.contains(i) ? Library::Reach::indirect : Library::Reach::hidden;
+    if (direct.contains(i)) libraries[i].reach = Library::Reach::direct;
   }
 }
 
@@ -149,8 +139,8 @@ std::vector<BackEnd> list_back_ends(const scan::Graph& graph, const std::vector<
   return back_ends;
 }
 
-std::vector<Library> list_libraries(const Examination& subject) {
-  std::vector<Library> libraries = Lister(subject).libraries;
+std::vector<Library> list_libraries(const Examination& examination) {
+  std::vector<Library> libraries = Lister(examination).libraries;
   mark_reach(libraries);
   return libraries;
 }
@@ -170,29 +160,29 @@ std::map<gpu::Target, std::uint64_t> Report::bytes_by_target() const {
   return totals;
 }
 
-Report make_report(const Examination& subject, scan::Compatibility compatibility) {
-  Report report{.artifact = io::file_name(io::normal_path(subject.artifact.path)),
-                .policy = subject.policy.name,
-                .architecture = subject.graph.architecture,
-                .size = subject.artifact.stored_size};
-  if (report.artifact.empty()) report.artifact = subject.artifact.name();
-  for (const archive::Member& member : subject.artifact.members)
+Report make_report(const Examination& examination, scan::Compatibility compatibility) {
+  Report report{.artifact = io::file_name(io::normal_path(examination.artifact.path)),
+                .policy = examination.policy.name,
+                .architecture = examination.graph.architecture,
+                .size = examination.artifact.stored_size};
+  if (report.artifact.empty()) report.artifact = examination.artifact.name();
+  for (const archive::Member& member : examination.artifact.members)
     report.unpacked_size += member.content->size();
-  report.path = subject.artifact.path;
-  report.release = subject.graph.release;
+  report.path = examination.artifact.path;
+  report.release = examination.graph.release;
   report.drivers = policy::releases().drivers_for(report.release);
   report.compatibility = std::move(compatibility);
-  report.libraries = list_libraries(subject);
-  report.coverage = list_coverage(subject.graph);
+  report.libraries = list_libraries(examination);
+  report.coverage = list_coverage(examination.graph);
   report.gpus = common_gpus(report.coverage);
-  report.findings = examine(subject);
-  const scan::Graph& graph = subject.graph;
+  report.findings = examine(examination);
+  const scan::Graph& graph = examination.graph;
   report.uses_rocm =
-      uses_rocm(subject) || std::ranges::any_of(report.libraries, &Library::is_rocm) ||
-      std::ranges::any_of(graph.nodes, [](const scan::Node& node) { return !node.mentions.empty(); });
+      may_use_rocm(graph, examination.policy) || std::ranges::any_of(report.libraries, &Library::is_rocm);
   if (graph.built_for.release == graph.release) report.release_evidence = graph.built_for.evidence;
   report.compiled_by = graph.compiled_by;
-  if (report.uses_rocm && subject.question == Question::finished) report.source = find_source(subject.policy);
+  if (report.uses_rocm && examination.question == Question::finished)
+    report.source = find_source(examination.policy);
   report.back_ends = list_back_ends(graph, report.coverage);
   report.cuda_targets = common_cuda_targets(graph, scan::list_core(graph));
   return report;
@@ -211,8 +201,10 @@ void add_host_view(const Examination& with_host, bool counts, Report& report) {
   }
   report.libraries = std::move(libraries);
   for (Finding finding : examine(with_host)) {
-    if (std::ranges::find(report.findings, finding.message, &Finding::message) != report.findings.end())
-      continue;
+    const auto is_same = [&](const Finding& known) {
+      return known.code == finding.code && known.subject == finding.subject;
+    };
+    if (std::ranges::any_of(report.findings, is_same)) continue;
     finding.from_host = true;
     view.findings.push_back(std::move(finding));
   }

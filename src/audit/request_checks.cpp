@@ -1,17 +1,16 @@
 // What the user asked for by name, and the output would not have.
 
-#include "checks.hpp"
-#include "rocwheel/io/path.hpp"
+#include "audit/checks.hpp"
 
 namespace rocwheel::audit {
 namespace {
 
-bool is_rule_used(const Examination& subject, const policy::Rule& rule, Strings& candidates) {
+bool is_rule_used(const Examination& examination, const policy::Rule& rule, Strings& candidates) {
   bool used = false;
-  for (const scan::Node& node : subject.graph.nodes) {
-    used = used || subject.policy.covers(rule.pattern, {node.name, node.location.path});
+  for (const scan::Node& node : examination.graph.nodes) {
+    used = used || examination.policy.covers(rule.pattern, {node.name, node.location.path});
     for (const scan::Edge& edge : node.edges) {
-      used = used || subject.policy.covers(rule.pattern, {edge.need.name});
+      used = used || examination.policy.covers(rule.pattern, {edge.need.name});
       candidates.push_back(io::contains(rule.pattern, ".") ? edge.need.name
                                                            : policy::stem_of(edge.need.name));
     }
@@ -19,29 +18,29 @@ bool is_rule_used(const Examination& subject, const policy::Rule& rule, Strings&
   if (used || rule.action != policy::Action::external) return used;
   // To exclude a library also allows it to be opened at run time.
   const auto is_covered = [&](const std::string& name) {
-    return subject.policy.covers(rule.pattern, {name});
+    return examination.policy.covers(rule.pattern, {name});
   };
-  return std::ranges::any_of(subject.graph.nodes, [&](const scan::Node& node) {
+  return std::ranges::any_of(examination.graph.nodes, [&](const scan::Node& node) {
     return node.shipped && std::ranges::any_of(node.binary->library_names(), is_covered);
   });
 }
 
-void check_library_patterns(const Examination& subject, Findings& findings) {
-  for (const policy::Rule& rule : subject.policy.rules) {
+void check_library_patterns(const Examination& examination, Findings& findings) {
+  for (const policy::Rule& rule : examination.policy.rules) {
     const bool is_included =
-        has(subject.policy.include, rule.pattern) && rule.action == policy::Action::vendor;
+        has(examination.policy.include, rule.pattern) && rule.action == policy::Action::vendor;
     if ((!rule.from_flag && !is_included) || rule.pattern == "*") continue;
     const std::string asked = fmt::format("{} {}", rule.from_flag ? rule.origin : "include", rule.pattern);
     const auto ships_it = [&](const scan::Node& node) {
-      return node.shipped && subject.policy.covers(rule.pattern, {node.name, node.location.path});
+      return node.shipped && examination.policy.covers(rule.pattern, {node.name, node.location.path});
     };
     const auto is_named = [&](const scan::Edge& edge) {
-      return subject.policy.covers(rule.pattern, {edge.need.name});
+      return examination.policy.covers(rule.pattern, {edge.need.name});
     };
-    if (is_included && (std::ranges::any_of(subject.graph.nodes, ships_it) ||
-                        std::ranges::any_of(subject.graph.included, is_named)))
+    if (is_included && (std::ranges::any_of(examination.graph.nodes, ships_it) ||
+                        std::ranges::any_of(examination.graph.included, is_named)))
       continue;
-    if (Strings names; !is_rule_used(subject, rule, names)) {
+    if (Strings names; !is_rule_used(examination, rule, names)) {
       findings.push_back(
           {policy::code::kUnusedPattern, rule.pattern,
            fmt::format("{} matches no library{}", asked, io::did_you_mean(rule.pattern, names)),
@@ -54,10 +53,10 @@ void check_library_patterns(const Examination& subject, Findings& findings) {
   }
 }
 
-void check_member_patterns(const Examination& subject, Findings& findings) {
-  const policy::Policy& policy = subject.policy;
+void check_member_patterns(const Examination& examination, Findings& findings) {
+  const policy::Policy& policy = examination.policy;
   const auto require_match = [&](std::string_view key, const std::string& pattern, const auto& matches) {
-    if (std::ranges::any_of(subject.artifact.members, matches, &archive::Member::path)) return;
+    if (std::ranges::any_of(examination.artifact.members, matches, &archive::Member::path)) return;
     findings.push_back({policy::code::kUnusedPattern, pattern,
                         fmt::format("{} in the policy's {} matches nothing in the artifact", pattern, key),
                         "Correct it, or remove it"});
@@ -78,17 +77,17 @@ void check_member_patterns(const Examination& subject, Findings& findings) {
   for (const auto& [module, importer] : policy.imported_by) {
     const std::string start = io::replace_all(module, ".", "/");
     require_match("imported_by", module, [&](const std::string& path) {
-      return io::matches_glob(start + "[./]*", subject.artifact.installed_path(path));
+      return io::matches_glob(start + "[./]*", examination.artifact.installed_path(path));
     });
   }
 }
 
-void check_header_requests(const Examination& subject, Findings& findings) {
-  const policy::Policy& policy = subject.policy;
+void check_header_requests(const Examination& examination, Findings& findings) {
+  const policy::Policy& policy = examination.policy;
   if (!policy.headers.value_or(false) && policy.header_folders.empty()) return;
   Strings paths;
   bool has_compiler = false;
-  for (const scan::Node& node : subject.graph.nodes) {
+  for (const scan::Node& node : examination.graph.nodes) {
     for (const scan::DataSet& set : node.data) {
       if (!set.is_headers) continue;
       has_compiler = true;
@@ -113,11 +112,11 @@ void check_header_requests(const Examination& subject, Findings& findings) {
 
 }  // namespace
 
-void check_requests(const Examination& subject, Findings& findings) {
-  if (subject.question == Question::finished) return;
-  check_library_patterns(subject, findings);
-  check_member_patterns(subject, findings);
-  if (subject.question == Question::repairable) check_header_requests(subject, findings);
+void check_requests(const Examination& examination, Findings& findings) {
+  if (examination.question == Question::finished) return;
+  check_library_patterns(examination, findings);
+  check_member_patterns(examination, findings);
+  if (examination.question == Question::repairable) check_header_requests(examination, findings);
 }
 
 Findings find_missing_paths(const policy::Policy& policy, const std::map<std::string, std::string>& variables,

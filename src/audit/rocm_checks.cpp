@@ -1,12 +1,10 @@
-#include <map>
 #include <set>
 
-#include "checks.hpp"
-#include "rocwheel/audit/targets.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/policy/releases.hpp"
-#include "rocwheel/scan/provenance.hpp"
-#include "scan/load_groups.hpp"
+#include "audit/checks.hpp"
+#include "audit/targets.hpp"
+#include "policy/releases.hpp"
+#include "scan/back_ends.hpp"
+#include "scan/provenance.hpp"
 
 namespace rocwheel::audit {
 namespace {
@@ -42,7 +40,7 @@ void check_runtimes(const scan::Graph& graph, const scan::LoadGroup& group, Find
   }
 }
 
-void check_library(const Examination& subject, const Node& node, Findings& findings) {
+void check_library(const Examination& examination, const Node& node, Findings& findings) {
   const policy::Library* library = node.decision.library;
   if (node.is_vendored() && library == nullptr && node.decision.is_rocm() && node.companion_path.empty()) {
     findings.push_back({code::kUnknownRocmLibrary, node.name,
@@ -51,7 +49,7 @@ void check_library(const Examination& subject, const Node& node, Findings& findi
                                     node.name),
                         "Describe it under [catalogue] in a policy file"});
   }
-  if (const std::string licence = scan::restricted_licence(subject.graph, node); !licence.empty()) {
+  if (const std::string licence = scan::restricted_licence(examination.graph, node); !licence.empty()) {
     findings.push_back(
         {code::kRestrictedLicence, node.name,
          fmt::format("{} is under a licence that restricts redistribution ({})", node.name, licence),
@@ -67,7 +65,7 @@ void check_library(const Examination& subject, const Node& node, Findings& findi
   }
 }
 
-void check_data(const Examination& subject, const Node& node, Findings& findings) {
+void check_data(const Examination& examination, const Node& node, Findings& findings) {
   for (const scan::DataSet& set : node.data) {
     if (!set.fixed_path.empty() && node.is_vendored()) {
       findings.push_back(
@@ -94,7 +92,7 @@ void check_data(const Examination& subject, const Node& node, Findings& findings
           {code::kMissingData, node.name,
            fmt::format("{} needs its data, {}, which was not found", node.label(), set.name),
            fmt::format("{} whole, and repair from there. Or leave it outside with --exclude {}",
-                       advise_install(subject.policy, node.name), policy::stem_of(node.name)),
+                       advise_install(examination.policy, node.name), policy::stem_of(node.name)),
            searched});
     }
   }
@@ -113,10 +111,10 @@ bool compiles_kernels(const Node& node) {
   return compiles;
 }
 
-void check_headers(const Examination& subject, Findings& findings) {
+void check_headers(const Examination& examination, Findings& findings) {
   const Node* compiler = nullptr;
   bool ships_headers = false, points_at_them = false;
-  for (const Node& node : subject.graph.nodes) {
+  for (const Node& node : examination.graph.nodes) {
     if (!node.shipped || node.decision.library == nullptr || node.decision.library->options_variable.empty())
       continue;
     compiler = &node;
@@ -134,8 +132,8 @@ void check_headers(const Examination& subject, Findings& findings) {
              "{} is too old to read include folders from a variable, so it will not find the shipped headers",
              compiler->name),
          "Pass it the vendored include folders with -I, or bundle a newer ROCm"});
-  } else if (const auto user = std::ranges::find_if(subject.graph.nodes, compiles_kernels);
-             user != subject.graph.nodes.end()) {
+  } else if (const auto user = std::ranges::find_if(examination.graph.nodes, compiles_kernels);
+             user != examination.graph.nodes.end()) {
     findings.push_back({code::kRunTimeHeaders, user->label(),
                         user->label() + " compiles kernels at run time. What those include, such as "
                                         "<hip/hip_runtime.h>, must be on the user's machine",
@@ -155,7 +153,7 @@ void check_forms(const io::Version& release, const std::string& member, const St
   }
 }
 
-void check_device_code(const Examination& subject, const Node& node, Findings& findings) {
+void check_device_code(const Examination& examination, const Node& node, Findings& findings) {
   const scan::DeviceCode& device = node.binary->device;
   if (!device.listing.obstacle.empty()) {
     findings.push_back(
@@ -163,9 +161,9 @@ void check_device_code(const Examination& subject, const Node& node, Findings& f
          fmt::format("not all device code in {} can be listed: {}", node.label(), device.listing.obstacle),
          "Its targets are not checked and it is not pruned"});
   }
-  const bool has_own_release = node.back_end && subject.graph.release.empty();
+  const bool has_own_release = node.back_end && examination.graph.release.empty();
   const io::Version& release =
-      has_own_release ? subject.graph.back_ends[*node.back_end].release : subject.graph.release;
+      has_own_release ? examination.graph.back_ends[*node.back_end].release : examination.graph.release;
   if (!node.is_own() || device.listing.bundles.empty() || release.empty()) return;
   const gpu::Bundle& first = device.listing.bundles[0];
   Strings forms = {fmt::format("code object v{}", gpu::code_object_version(device.section, first))};
@@ -174,9 +172,9 @@ void check_device_code(const Examination& subject, const Node& node, Findings& f
   check_forms(release, node.label(), forms, findings);
 }
 
-void check_cuda_files(const Examination& subject, Findings& findings) {
-  const scan::Graph& graph = subject.graph;
-  if (graph.cuda_files.empty() || !uses_rocm(subject)) return;
+void check_cuda_files(const Examination& examination, Findings& findings) {
+  const scan::Graph& graph = examination.graph;
+  if (graph.cuda_files.empty() || !uses_rocm(examination.graph, examination.policy)) return;
   const bool has_cuda_back_end =
       std::ranges::count(graph.back_ends, scan::BackEnd::Vendor::cuda, &scan::BackEnd::vendor) != 0;
   for (const std::string& member : graph.cuda_files) {
@@ -190,9 +188,10 @@ void check_cuda_files(const Examination& subject, Findings& findings) {
   }
 }
 
-void check_ignored_needs(const Examination& subject, Findings& findings) {
-  for (const Node& node : subject.graph.nodes) {
-    const policy::Library* library = node.is_vendored() ? subject.policy.find_library(node.name) : nullptr;
+void check_ignored_needs(const Examination& examination, Findings& findings) {
+  for (const Node& node : examination.graph.nodes) {
+    const policy::Library* library =
+        node.is_vendored() ? examination.policy.find_library(node.name) : nullptr;
     if (library == nullptr || (std::ranges::none_of(library->dlopen, &policy::Dlopen::required) &&
                                std::ranges::none_of(library->data, &policy::Neighbour::required))) {
       continue;
@@ -200,40 +199,33 @@ void check_ignored_needs(const Examination& subject, Findings& findings) {
     findings.push_back({code::kHiddenNeedsIgnored, node.name,
                         fmt::format("{} needs libraries or data at run time that the policy \"{}\" does not "
                                     "follow, so the output will fail where they are not installed",
-                                    node.name, subject.policy.name),
+                                    node.name, examination.policy.name),
                         "Use --policy bundled"});
   }
 }
 
 }  // namespace
 
-bool uses_rocm(const Examination& subject) {
-  const auto links_rocm = [&](const Edge& edge) { return subject.policy.is_rocm(edge.need.name); };
-  return std::ranges::any_of(subject.graph.nodes, [&](const Node& node) {
-    return node.shipped && (node.binary->device.section || !node.embedded_code.empty() ||
-                            std::ranges::any_of(node.edges, links_rocm));
-  });
-}
-
-void check_rocm(const Examination& subject, Findings& findings) {
-  if (!subject.policy.use_catalogue) {
-    check_ignored_needs(subject, findings);
+void check_rocm(const Examination& examination, Findings& findings) {
+  if (!examination.policy.use_catalogue) {
+    check_ignored_needs(examination, findings);
     return;
   }
-  for (const scan::LoadGroup& group : scan::list_load_groups(subject.graph))
-    check_runtimes(subject.graph, group, findings);
-  check_headers(subject, findings);
-  check_releases(subject, findings);
-  for (const Node& node : subject.graph.nodes) {
-    if (!node.shipped || subject.graph.is_left_alone(node)) continue;
-    check_library(subject, node, findings);
-    check_data(subject, node, findings);
-    check_device_code(subject, node, findings);
+  for (const scan::LoadGroup& group : scan::list_load_groups(examination.graph))
+    check_runtimes(examination.graph, group, findings);
+  check_headers(examination, findings);
+  check_releases(examination, findings);
+  for (const Node& node : examination.graph.nodes) {
+    if (!node.shipped || examination.graph.is_left_alone(node)) continue;
+    check_library(examination, node, findings);
+    check_data(examination, node, findings);
+    check_device_code(examination, node, findings);
   }
-  for (const scan::DeviceFile& file : subject.graph.device_files) {
-    check_forms(subject.graph.release, file.member, {fmt::format("code object v{}", file.version)}, findings);
+  for (const scan::DeviceFile& file : examination.graph.device_files) {
+    check_forms(examination.graph.release, file.member, {fmt::format("code object v{}", file.version)},
+                findings);
   }
-  check_cuda_files(subject, findings);
+  check_cuda_files(examination, findings);
 }
 
 }  // namespace rocwheel::audit

@@ -1,6 +1,5 @@
-#include "checks.hpp"
-#include "loose_code.hpp"
-#include "rocwheel/audit/targets.hpp"
+#include "audit/checks.hpp"
+#include "audit/targets.hpp"
 
 namespace rocwheel::audit {
 namespace {
@@ -67,7 +66,9 @@ void report_assumed_optional(const scan::Graph& graph, const gpu::Choices& gpus,
   gpu::Choices claimed = gpus;
   std::erase_if(claimed,
                 [&](const gpu::Choice& choice) { return !served.empty() && !is_served(choice, served); });
-  for (const gpu::Target& gpu : gpus.empty() ? served : gpu::Targets{}) claimed.push_back({gpu.id(), {gpu}});
+  if (gpus.empty()) {
+    for (const gpu::Target& gpu : served) claimed.push_back({gpu.id(), {gpu}});
+  }
   Strings names, lacking;
   for (const auto& [name, targets] : list_assumed_optional(graph)) {
     for (const gpu::Choice& choice : claimed) {
@@ -90,7 +91,8 @@ void report_unserved(const std::vector<Coverage>& parts, const gpu::Choices& gpu
   gpu::Targets unserved;
   for (const Coverage& part : parts) {
     if (part.own) return;
-    for (const gpu::Target& target : part.binding ? part.targets() : gpu::Targets{}) {
+    if (!part.binding) continue;
+    for (const gpu::Target& target : part.targets()) {
       for (const gpu::Target& gpu : gpu::gpus_of({target.processor})) {
         if (!gpu::wanted(gpu, gpus)) unserved.push_back(gpu);
       }
@@ -113,15 +115,15 @@ void report_unserved(const std::vector<Coverage>& parts, const gpu::Choices& gpu
 
 }  // namespace
 
-void check_targets(const Examination& subject, Findings& findings) {
-  const std::vector<Coverage> parts = list_coverage(subject.graph);
+void check_targets(const Examination& examination, Findings& findings) {
+  const std::vector<Coverage> parts = list_coverage(examination.graph);
   const gpu::Targets served = common_gpus(parts).value_or(gpu::Targets{});
-  for (const Coverage& part : parts) check_part(part, subject.gpus, served, findings);
-  if (subject.gpus.empty() || subject.gpus_are_automatic) report_unusual(served, findings);
-  report_assumed_optional(subject.graph, subject.gpus, served, findings);
-  if (subject.gpus_are_automatic) report_unserved(parts, subject.gpus, findings);
-  const bool asks_for_gpus = !subject.gpus.empty() || subject.gpus_are_automatic;
-  if (asks_for_gpus && parts.empty() && !uses_rocm(subject)) {
+  for (const Coverage& part : parts) check_part(part, examination.gpus, served, findings);
+  if (examination.gpus.empty() || examination.gpus_are_automatic) report_unusual(served, findings);
+  report_assumed_optional(examination.graph, examination.gpus, served, findings);
+  if (examination.gpus_are_automatic) report_unserved(parts, examination.gpus, findings);
+  const bool asks_for_gpus = !examination.gpus.empty() || examination.gpus_are_automatic;
+  if (asks_for_gpus && parts.empty() && !uses_rocm(examination.graph, examination.policy)) {
     findings.push_back({policy::code::kNoDeviceCode, "gfx",
                         "--gfx names GPUs, but the artifact holds no device code and links no ROCm library",
                         "Check that the build really used HIP, and was not a CPU build"});

@@ -1,20 +1,14 @@
-#include "rocwheel/audit/targets.hpp"
+#include "audit/targets.hpp"
 
 #include <set>
 
-#include "loose_code.hpp"
-#include "rocwheel/io/path.hpp"
-#include "viewpoint.hpp"
+#include "audit/findings.hpp"
 
 namespace rocwheel::audit {
 namespace {
 
 Coverage cover_binary(const scan::Node& node) {
-  Coverage part{.name = node.label(),
-                .kind = "binary",
-                .own = node.is_own(),
-                .owner = node.label(),
-                .back_end = node.back_end};
+  Coverage part{.name = node.label(), .own = node.is_own(), .owner = node.label(), .back_end = node.back_end};
   part.binding = !is_one_per_gpu(node) && !node.dispensable;
   for (const gpu::Bundle& bundle : node.binary->device.listing.bundles) {
     ++part.bundles;
@@ -85,7 +79,6 @@ std::vector<Coverage> list_coverage(const scan::Graph& graph) {
     for (const scan::DataSet& set : node.data) {
       Coverage& part =
           parts.emplace_back(Coverage{.name = fmt::format("{} of {}", set.name, io::file_name(node.label())),
-                                      .kind = "data",
                                       .own = node.is_own(),
                                       .binding = !set.fallback && !node.dispensable,
                                       .form = Coverage::Form::data,
@@ -144,8 +137,16 @@ gpu::GpuList resolve_gpus(const gpu::GpuList& list, const scan::Graph& graph) {
   return gpu::list_apart(choices);
 }
 
-gpu::Choices resolve_choices(const std::string& list, const scan::Graph& graph) {
-  return resolve_gpus(gpu::parse_gpu_list(list), graph).choices();
+gpu::Targets list_served(const gpu::Choice& choice, const gpu::Targets& common) {
+  gpu::Targets served;
+  for (const gpu::Target& gpu : choice.gpus) {
+    for (const gpu::Target& code : common) {
+      if (!gpu::serves(code, gpu)) continue;
+      add_once(served, gpu::Target{gpu.processor, gpu.sramecc != 0 ? gpu.sramecc : code.sramecc,
+                                   gpu.xnack != 0 ? gpu.xnack : code.xnack});
+    }
+  }
+  return served;
 }
 
 }  // namespace rocwheel::audit

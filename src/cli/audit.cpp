@@ -1,44 +1,41 @@
-#include "rocwheel/report/audit.hpp"
+#include "report/audit.hpp"
 
 #include <charconv>
 #include <cmath>
 
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/scratch.hpp"
-#include "shared_flags.hpp"
+#include "cli/command_line.hpp"
+#include "commands/audit.hpp"
+#include "io/log.hpp"
+#include "io/scratch.hpp"
 
 namespace rocwheel::cli {
 namespace {
 
 struct AuditFlags {
-  InputFlags inputs;
-  std::string why, format = "text", output, max_growth, python;
+  std::string why, format = "text", output, max_growth;
   bool check = false, diff = false, host = false, finished = false;
 };
 
 void declare(AuditFlags& flags, Command& command) {
-  command.list_under(heading::kOutput);
-  command.option("--format", flags.format, "FORMAT", "text (default), json, markdown, html, dot or sarif")
-      ->transform(CLI::IsMember({"text", "json", "markdown", "dot", "html", "sarif"}, CLI::ignore_case));
-  command.option("-o,--output", flags.output, "FILE", "Write the report to this file");
-  command.option("--why", flags.why, "LIB",
-                 "Show the chains that lead to this library, or with --shake to this symbol");
-  command.flag("--diff", flags.diff, "Compare two artifacts: an old release and a new one");
-  flags.inputs.declare(command, InputFlags::Purpose::judge);
-  command.setting("--include", flags.inputs.include, "LIB", "Count this system library as bundled");
-  flags.inputs.declare_shaking(command, "Estimate what repair --shake would save");
-  command.setting("--python", flags.python, "EXE",
-                  "The interpreter whose environment has the distributions for --from");
-
-  command.list_under(heading::kChecks);
-  command.flag("--check", flags.check, "Exit with 1 if there is an error, or with --diff a regression");
-  command.flag("--finished", flags.finished,
-               "Judge it as users get it, and not as a repair here would see it");
-  command.flag("--host", flags.host,
-               "Count the faults that this machine's libraries show in a finished artifact");
-  command.option("--max-growth", flags.max_growth, "PERCENT",
-                 "With --diff, how much larger the new one may be, such as 10%");
-  flags.inputs.search.declare(command);
+  using policy::text, policy::toggle;
+  const Strings formats = {"text", "json", "markdown", "html", "dot", "sarif"};
+  const auto choose = [&flags, formats](std::size_t index) { flags.format = formats[index]; };
+  command.add({"--format", "FORMAT", policy::one_of(formats, choose),
+               "text (default), json, markdown, html, dot or sarif"});
+  command.add({"-o,--output", "FILE", text(flags.output), "Write the report to this file"});
+  command.add({"--why", "LIB", text(flags.why),
+               "Show the chains that lead to this library, or with --shake to this symbol"});
+  command.add({"--diff", "", toggle(flags.diff), "Compare two artifacts: an old release and a new one"});
+  command.add(
+      {"--check", "", toggle(flags.check), "Exit with 1 if there is an error, or with --diff a regression"});
+  command.add({"--finished", "", toggle(flags.finished),
+               "Judge it as users get it, and not as a repair here would see it"});
+  command.add({"--host", "", toggle(flags.host),
+               "Count the faults that this machine's libraries show in a finished artifact"});
+  command.add({"--max-growth", "PERCENT", text(flags.max_growth),
+               "With --diff, how much larger the new one may be, such as 10%"});
+  command.add_json_flag();
+  command.add_flags_of(policy::kAudit);
 }
 
 std::optional<double> max_growth(const AuditFlags& flags) {
@@ -53,14 +50,13 @@ std::optional<double> max_growth(const AuditFlags& flags) {
   return percent;
 }
 
-void refuse_bad_combinations(const AuditFlags& flags, const std::string& format) {
-  if (flags.diff && flags.inputs.paths.size() != 2)
-    refuse("--diff takes two artifacts: rocwheel audit --diff OLD NEW");
+void refuse_bad_combinations(const AuditFlags& flags, const Strings& paths, const std::string& format) {
+  if (flags.diff && paths.size() != 2) refuse("--diff takes two artifacts: rocwheel audit --diff OLD NEW");
   if (flags.diff && (format == "dot" || format == "html"))
     refuse("--diff cannot be written as {}. Use text, json, markdown or sarif", format);
   if (!flags.why.empty() && format != "text" && format != "json")
     refuse("--why cannot be written as {}. Use text or json", format);
-  for (const std::string& path : flags.inputs.paths) {
+  for (const std::string& path : paths) {
     if (!flags.output.empty() && io::real_path(path) == io::real_path(flags.output))
       refuse("-o {}: that is the input. Name another file", path);
   }
@@ -89,7 +85,7 @@ std::string render(const report::Reports& reports, const std::string& format, co
 /// What is written, and the reports whose findings decide --check.
 struct Rendering {
   std::string text;
-  api::AuditResult judged;
+  report::Reports judged;
 };
 
 /// Only the new release is judged, so that the old one's errors cannot block the release that mends them.
@@ -100,9 +96,9 @@ Rendering render_diff(const report::Reports& reports, const std::string& format,
   const audit::Findings regressions = report::find_regressions(old, current, most_growth);
   report::Reports judged = {current};
   judged[0].findings.insert(judged[0].findings.begin(), regressions.begin(), regressions.end());
-  if (format == "sarif") return {report::audit_as_sarif(judged, std::string(api::version())), {judged}};
-  if (format == "json") return {report::diff_as_json(old, current, regressions), {judged}};
-  return {report::diff_as_text(old, current, format == "markdown", regressions), {judged}};
+  if (format == "sarif") return {report::audit_as_sarif(judged, std::string(api::version())), judged};
+  if (format == "json") return {report::diff_as_json(old, current, regressions), judged};
+  return {report::diff_as_text(old, current, format == "markdown", regressions), judged};
 }
 
 void write_report(const std::string& text, const std::string& output) {
@@ -123,24 +119,25 @@ void annotate(const report::Reports& reports, int verbosity) {
 }
 
 int run_audit(const AuditFlags& flags, const Command& command, int verbosity) {
-  const std::string format = flags.inputs.json ? "json" : flags.format;
-  refuse_bad_combinations(flags, format);
+  const std::string format = command.json ? "json" : flags.format;
+  refuse_bad_combinations(flags, command.request.inputs.paths, format);
   const std::optional<double> most_growth = max_growth(flags);
-  const report::Reports reports = api::audit({.inputs = flags.inputs.read(command),
-                                              .estimate_sizes = flags.why.empty() && !flags.diff,
-                                              .counts_host = flags.host,
-                                              .python = flags.python,
-                                              .why_live = flags.why,
-                                              .is_finished = flags.finished,
-                                              .in_depth = format == "html"})
-                                      .reports;
-
+  const report::Reports reports = commands::make_reports({.inputs = command.request.inputs,
+                                                          .estimate_sizes = flags.why.empty() && !flags.diff,
+                                                          .counts_host = flags.host,
+                                                          .python = command.request.checks.python,
+                                                          .why_live = flags.why,
+                                                          .is_finished = flags.finished,
+                                                          .in_depth = format == "html"});
   const Rendering rendering = flags.diff ? render_diff(reports, format, most_growth)
-                                         : Rendering{render(reports, format, flags, verbosity), {reports}};
+                                         : Rendering{render(reports, format, flags, verbosity), reports};
   write_report(rendering.text, flags.output);
-  annotate(rendering.judged.reports, verbosity);
-  if (!api::AuditResult{reports}.all_read()) return 1;
-  return flags.check && !rendering.judged.ok() ? 1 : 0;
+  annotate(rendering.judged, verbosity);
+  const auto has_error = [](const audit::Report& report) {
+    return report.count(policy::Severity::error) != 0;
+  };
+  const bool fails_check = flags.check && std::ranges::any_of(rendering.judged, has_error);
+  return fails_check || !std::ranges::all_of(reports, &audit::Report::was_read) ? 1 : 0;
 }
 
 }  // namespace
@@ -152,10 +149,9 @@ void add_audit(CommandLine& line) {
                "  rocwheel audit dist/*.whl\n  rocwheel audit --why comgr dist/*.whl\n"
                "  rocwheel audit --format html -o audit.html wheelhouse/*.whl\n"
                "  rocwheel audit --diff old.whl new.whl --check --max-growth 10%");
-  command.operands("ARTIFACT", flags->inputs.paths, "Wheels, archives, packages, folders or binaries",
-                   Command::kAnyNumber);
+  command.operands("ARTIFACT", "Wheels, archives, packages, folders or binaries", Command::kAnyNumber);
   declare(*flags, command);
-  command.on_run([flags, &command, &line] { return run_audit(*flags, command, line.verbosity()); });
+  command.run = [flags, &command, &line] { return run_audit(*flags, command, line.verbosity()); };
 }
 
 }  // namespace rocwheel::cli

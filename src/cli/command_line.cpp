@@ -1,13 +1,14 @@
-#include "command_line.hpp"
+#include "cli/command_line.hpp"
 
 #include <sstream>
 
-#include "commands.hpp"
 #include "io/system.hpp"
-#include "rocwheel/io/files.hpp"
 
 namespace rocwheel::cli {
 namespace {
+
+using Arity = policy::Field::Arity;
+using policy::SettingKind;
 
 void refuse_foreign_flags(const Strings& words) {
   const std::map<std::string, std::string> foreign = {
@@ -31,6 +32,13 @@ Strings read_variable(const std::string& key, bool is_list) {
   return is_list ? io::words(value, ",") : Strings{value};
 }
 
+void set_field(const policy::Flag& flag, const std::string& word) {
+  bool is_on = true;
+  if (flag.field.arity == Arity::none && !CLI::detail::lexical_cast(word, is_on))
+    refuse("write true or false");
+  if (is_on) flag.field.set(word);
+}
+
 }  // namespace
 
 Command::Command(CLI::App& parent, const std::string& name, const std::string& summary,
@@ -40,46 +48,74 @@ Command::Command(CLI::App& parent, const std::string& name, const std::string& s
   app_->get_formatter()->enable_footer_formatting(false);
 }
 
-void Command::operands(const std::string& name, Strings& values, const std::string& help, int most) {
-  app_->add_option(name, values, help)
+void Command::operands(const std::string& name, const std::string& help, int most) {
+  app_->add_option(name, request.inputs.paths, help)
       ->required()
       ->expected(1, most)
       ->allow_extra_args(most == kAnyNumber)
       ->type_name("");
-  if (most != 1) operands_ = &values;
+  takes_several_ = most != 1;
 }
 
-void Command::expand_operands() {
-  if (operands_ == nullptr) return;
-  for (const std::string& word : std::exchange(*operands_, {})) append(*operands_, io::expand_operand(word));
+void Command::add_flags_of(policy::Commands command) {
+  request.inputs.search.jobs = io::available_cores();
+  if (const std::string caches = io::user_cache_folder(); !caches.empty())
+    request.cache_folder = io::join_path(caches, "rocwheel");
+  for (policy::Flag& flag : policy::list_flags(request)) {
+    if (command != policy::kRepair && !flag.judging_help.empty()) flag.help = flag.judging_help;
+    if ((flag.commands & command) != 0) add(std::move(flag));
+  }
+  if (command != policy::kRepair && command != policy::kShow) return;
+  // These flags of delvewheel and auditwheel ask for what rocwheel always does.
+  for (const char* flag :
+       {"--analyze-existing", "--analyze-existing-exes", "--with-mangle", "--no-diagnostic"})
+    app_->add_flag(flag)->group("");
+  app_->add_option("--patcher")->check(CLI::IsMember({"patchelf", "lief-patchelf"}))->group("");
 }
 
-void Command::toggle(const std::string& names, bool& value, const std::string& help) {
-  settings_.push_back({app_->add_flag(names, value, help), SettingKind::flag});
+void Command::add(policy::Flag flag) {
+  const Arity arity = flag.field.arity;
+  CLI::Option* option = arity == Arity::none
+                            ? app_->add_flag(flag.names)
+                            : app_->add_option(flag.names)->option_text(flag.word)->allow_extra_args(false);
+  option->description(arity == Arity::many ? flag.help + " (repeatable)" : flag.help)->take_all();
+  option->group(flag.heading);
+  flags_.push_back(std::move(flag));
 }
 
 /// Flags come first, then the environment, then pyproject.toml.
-void Command::fill_from_settings(const std::map<std::string, SettingKind>& known) {
-  if (settings_.empty()) return;
-  const std::map<std::string, Strings> project = policy::read_project_settings("pyproject.toml", known);
-  for (const Setting& entry : settings_) {
-    const std::string& key = entry.option->get_lnames()[0];
-    if (entry.option->count() != 0) {
-      typed_.push_back("--" + key);
-      continue;
+void Command::read_flags(const std::map<std::string, SettingKind>& known) {
+  const bool has_settings =
+      std::ranges::any_of(flags_, [](const policy::Flag& flag) { return flag.setting.has_value(); });
+  std::map<std::string, Strings> project;
+  if (has_settings) project = policy::read_project_settings("pyproject.toml", known);
+  for (const policy::Flag& flag : flags_) {
+    const std::string key = flag.name().substr(2);
+    Strings words = app_->get_option(flag.name())->results();
+    std::string source;
+    if (words.empty() && flag.setting) {
+      words = read_variable(key, flag.field.arity == Arity::many);
+      source = words.empty() ? "pyproject.toml" : "the environment";
+      if (words.empty()) words = project[key];
+      if (flag.join != nullptr && !words.empty()) words = {flag.join(words)};
     }
-    Strings words = read_variable(key, entry.option->get_expected_max() > 1);
-    const std::string source = words.empty() ? "pyproject.toml" : "the environment";
-    if (words.empty() && project.contains(key)) words = project.at(key);
-    if (words.empty()) continue;
-    if (key == "gfx" || key == "emulate") words = {io::join(words, ",")};
-    if (key == "ldpaths") words = {io::join_paths(words)};
-    try {
-      entry.option->add_result(words)->run_callback();
-    } catch (const CLI::Error& error) {
-      refuse("{}: the setting \"{}\" is not valid ({})", source, key, error.what());
+    if (flag.field.arity != Arity::many && !words.empty()) words = {words.back()};
+    for (const std::string& word : words) {
+      try {
+        set_field(flag, word);
+      } catch (const InputError& error) {
+        if (source.empty()) refuse("{} {}: {}", flag.name(), word, error.what());
+        refuse("{}: the setting \"{}\" is not valid ({} {}: {})", source, key, flag.name(), word,
+               error.what());
+      }
     }
   }
+  api::Inputs& inputs = request.inputs;
+  inputs.policy.yields_to_record = app_->get_option_no_throw("--policy") != nullptr && !was_typed("--policy");
+  append(inputs.search.add_paths, io::split_paths(io::environment("AUDITWHEEL_LD_LIBRARY_PATH")));
+  if (!takes_several_) return;
+  for (const std::string& word : std::exchange(inputs.paths, {}))
+    append(inputs.paths, io::expand_operand(word));
 }
 
 CommandLine::CommandLine() {
@@ -98,14 +134,16 @@ Command& CommandLine::add(const std::string& name, const std::string& summary, c
 
 Command& CommandLine::add_below(Command& parent, const std::string& name, const std::string& summary,
                                 const std::string& examples) {
-  parent.app().require_subcommand(1);
-  return commands_.emplace_back(parent.app(), name, summary, examples);
+  parent.app_->require_subcommand(1);
+  return commands_.emplace_back(*parent.app_, name, summary, examples);
 }
 
 std::map<std::string, SettingKind> CommandLine::list_settings() const {
   std::map<std::string, SettingKind> known = {{"backend", SettingKind::text}};  // For the build back end.
   for (const Command& command : commands_) {
-    for (const Command::Setting& entry : command.settings_) known[entry.option->get_lnames()[0]] = entry.kind;
+    for (const policy::Flag& flag : command.flags_) {
+      if (flag.setting) known[flag.name().substr(2)] = *flag.setting;
+    }
   }
   return known;
 }
@@ -127,7 +165,7 @@ Command* CommandLine::parse(Strings words) {
   CLI::App* typed = &app_;
   while (!typed->get_subcommands().empty()) typed = typed->get_subcommands()[0];
   for (Command& command : commands_) {
-    if (command.app_ == typed && command.run_) return &command;
+    if (command.app_ == typed && command.run) return &command;
   }
   print(app_.help());
   return nullptr;
@@ -137,9 +175,8 @@ int CommandLine::run(Strings words) {
   Command* command = parse(std::move(words));
   if (command == nullptr) return 0;
   io::set_verbosity(verbosity());
-  command->expand_operands();
-  command->fill_from_settings(list_settings());
-  return command->run_();
+  command->read_flags(list_settings());
+  return command->run();
 }
 
 CommandWords CommandLine::list_words() const {

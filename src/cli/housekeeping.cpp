@@ -1,6 +1,7 @@
 // The policy, cache and completion commands.
 
-#include "shared_flags.hpp"
+#include "cli/command_line.hpp"
+#include "report/repair.hpp"
 
 namespace rocwheel::cli {
 namespace {
@@ -24,48 +25,39 @@ int check_policies(const Strings& files) {
 }
 
 void add_policy_commands(CommandLine& line) {
-  const auto operands = std::make_shared<Strings>();
   Command& parent = line.add("policy", "List, show and check policies",
                              "  rocwheel policy list\n  rocwheel policy check my.toml");
-  line.add_below(parent, "list", "List the built-in policies", "  rocwheel policy list")
-      .on_run(list_policies);
+  line.add_below(parent, "list", "List the built-in policies", "  rocwheel policy list").run = list_policies;
   Command& show = line.add_below(parent, "show", "Print a policy, or one of the tables of facts",
                                  "  rocwheel policy show lightweight\n  rocwheel policy show catalogue");
-  show.operands("NAME", *operands, "A policy, or catalogue, processors, releases or platforms", 1);
-  show.on_run([operands] { return show_policy(operands->front()); });
+  show.operands("NAME", "A policy, or catalogue, processors, releases or platforms", 1);
+  show.run = [&] { return show_policy(show.request.inputs.paths[0]); };
   Command& check = line.add_below(parent, "check", "Check policy files", "  rocwheel policy check my.toml");
-  check.operands("FILE", *operands, "Policy files", Command::kAnyNumber);
-  check.on_run([operands] { return check_policies(*operands); });
+  check.operands("FILE", "Policy files", Command::kAnyNumber);
+  check.run = [&] { return check_policies(check.request.inputs.paths); };
 }
 
-struct CacheCommand {
-  CacheFlags cache;
-  bool clears = false;
-  bool json = false;
-};
-
-int manage_cache(const CacheCommand& flags) {
-  const archive::Cache cache = flags.cache.read();
+int manage_cache(const Command& command, bool clears) {
+  const archive::Cache cache(command.request.cache_folder, command.request.cache_size);
   if (cache.folder().empty())
     refuse("there is no cache, because neither XDG_CACHE_HOME nor HOME is set. Name one with --cache-dir");
-  if (flags.clears) {
+  if (clears) {
     cache.clear();
     if (cache.usage().entries != 0)
       fail("{}: its entries cannot be removed. Check its permissions", cache.folder());
   }
   const archive::Cache::Usage usage = cache.usage();
-  print(flags.json ? report::cache_as_json(cache)
-                   : fmt::format("{}\n  {}, {} of at most {}\n", io::printable(cache.folder()),
-                                 io::count_of(usage.entries, "entry", "entries"),
-                                 io::format_size(usage.bytes), io::format_size(cache.capacity())));
+  print(command.json ? report::cache_as_json(cache)
+                     : fmt::format("{}\n  {}, {} of at most {}\n", io::printable(cache.folder()),
+                                   io::count_of(usage.entries, "entry", "entries"),
+                                   io::format_size(usage.bytes), io::format_size(cache.capacity())));
   return 0;
 }
 
 void declare_cache_command(Command& command, bool clears) {
-  const auto flags = std::make_shared<CacheCommand>(CacheCommand{.clears = clears});
-  command.flag("--json", flags->json, "Print the result as JSON");
-  flags->cache.declare(command);
-  command.on_run([flags] { return manage_cache(*flags); });
+  command.add_json_flag();
+  command.add_flags_of(policy::kCache);
+  command.run = [&command, clears] { return manage_cache(command, clears); };
 }
 
 void add_cache_commands(CommandLine& line) {
@@ -77,15 +69,51 @@ void add_cache_commands(CommandLine& line) {
                         true);
 }
 
+std::string make_completion(const std::string& shell, const CommandWords& commands) {
+  const std::string policies = io::join(policy::builtin_names(), " ");
+  Strings names;
+  std::string cases, fish;
+  for (const auto& [name, words] : commands) {
+    names.push_back(name);
+    cases += fmt::format("    {}) words='{}' ;;\n", name, io::join(words, " "));
+    fish += fmt::format("complete -c rocwheel -n __fish_use_subcommand -f -a {}\n", name);
+    for (const std::string& word : words) {
+      fish += fmt::format("complete -c rocwheel -n '__fish_seen_subcommand_from {}' {}{}\n", name,
+                          word.starts_with("--") ? "-l " + word.substr(2) : "-a " + word,
+                          word == "--policy" ? " -r -a '" + policies + "'" : "");
+    }
+  }
+  if (shell == "fish") return fish;
+  if (shell != "bash" && shell != "zsh")
+    refuse("there is no completion for \"{}\". Choose bash, zsh or fish", shell);
+  return fmt::format(R"({}_rocwheel() {{
+  local words='' typed="${{COMP_WORDS[COMP_CWORD]}}"
+  case "${{COMP_WORDS[1]}}" in
+{}  esac
+  # An operand is left to the shell's own completion of file names.
+  if [[ $COMP_CWORD -eq 1 ]]; then
+    words='{} --help --version'
+  elif [[ ${{COMP_WORDS[COMP_CWORD-1]}} == --policy ]]; then
+    words='{}'
+  elif [[ $typed != -* && ( $words == -* || $COMP_CWORD -gt 2 ) ]]; then
+    words=''
+  fi
+  COMPREPLY=($(compgen -W "$words" -- "$typed"))
+}}
+complete -o default -F _rocwheel rocwheel
+)",
+                     shell == "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "", cases,
+                     io::join(names, " "), policies);
+}
+
 void add_completion(CommandLine& line) {
-  const auto shell = std::make_shared<Strings>();
   Command& command =
       line.add("completion", "Print a completion script for a shell", "  source <(rocwheel completion bash)");
-  command.operands("SHELL", *shell, "bash, zsh or fish", 1);
-  command.on_run([shell, &line] {
-    print(make_completion(shell->front(), line.list_words()));
+  command.operands("SHELL", "bash, zsh or fish", 1);
+  command.run = [&] {
+    print(make_completion(command.request.inputs.paths[0], line.list_words()));
     return 0;
-  });
+  };
 }
 
 }  // namespace

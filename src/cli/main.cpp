@@ -1,10 +1,11 @@
 #include <cstdio>
 
-#include "commands.hpp"
+#include "cli/command_line.hpp"
+#include "io/interrupt.hpp"
+#include "io/log.hpp"
+#include "io/path.hpp"
 #include "io/system.hpp"
-#include "rocwheel/io/interrupt.hpp"
-#include "rocwheel/io/log.hpp"
-#include "rocwheel/io/path.hpp"
+#include "report/repair.hpp"
 
 namespace rocwheel::cli {
 namespace {
@@ -16,7 +17,6 @@ int dispatch(const std::string& program, const Strings& words) {
   add_repair(line);
   add_audit(line);
   add_verify(line);
-  add_trace(line);
   add_housekeeping(line);
   add_peers(line);
   return line.run(words);
@@ -31,13 +31,8 @@ bool asks_for_json(const Strings& words) {
 
 int report_failure(const Error& error, const Strings& words) {
   io::log_error(error.what());
-  if (asks_for_json(words)) {
-    const auto* rejection = dynamic_cast<const api::Rejection*>(&error);
-    const std::string json = rejection != nullptr
-                                 ? report::failure_as_json(error, rejection->findings(), rejection->checks())
-                                 : report::failure_as_json(error, {}, {});
-    std::ignore = std::fputs(json.c_str(), stdout);  // Standard output may be what failed.
-  }
+  // Standard output may be what failed.
+  if (asks_for_json(words)) std::ignore = std::fputs(report::failure_as_json(error).c_str(), stdout);
   return static_cast<int>(error.failure());
 }
 

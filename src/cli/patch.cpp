@@ -2,12 +2,10 @@
 
 #include <bit>
 
-#include "commands.hpp"
-#include "io/file_system.hpp"
-#include "rocwheel/elf/edit.hpp"
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/io/scratch.hpp"
+#include "cli/command_line.hpp"
+#include "formats/elf/editor.hpp"
+#include "io/path.hpp"
+#include "io/scratch.hpp"
 
 namespace rocwheel::cli {
 namespace {
@@ -171,8 +169,8 @@ void print_facts(const Request& request, const elf::File& file) {
   if (request.has("--print-rpath")) print(linkage.runpath.value_or(linkage.rpath.value_or("")) + "\n");
   if (request.has("--print-execstack"))
     print(fmt::format("execstack: {}\n", linkage.executable_stack ? "X" : "-"));
-  for (const std::string& name : request.has("--print-needed") ? linkage.needed : Strings{})
-    print(name + "\n");
+  if (!request.has("--print-needed")) return;
+  for (const std::string& name : linkage.needed) print(name + "\n");
 }
 
 void patch_file(const Request& request, const std::string& path) {

@@ -1,43 +1,27 @@
 // The commands that auditwheel's and delvewheel's users know.
 
-#include "pipeline/request.hpp"
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/interrupt.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/report/auditwheel.hpp"
-#include "shared_flags.hpp"
+#include "cli/command_line.hpp"
+#include "io/interrupt.hpp"
+#include "report/audit.hpp"
 
 namespace rocwheel::cli {
 
 namespace {
 
-struct PeerCommand {
-  Strings paths, exclude;
-  SearchFlags search;
-  PeerFlags peers;
-  bool json = false;
-
-  [[nodiscard]] api::Inputs read() const {
-    api::Inputs inputs{.policy = {.exclude = split_lists(exclude)}, .search = search.read()};
-    peers.amend(inputs.policy);
-    return inputs;
-  }
-};
-
-int show(const PeerCommand& flags) {
-  const api::Inputs inputs = flags.read();
-  for (const std::string& path : flags.paths) {
+int show(const Command& command) {
+  const api::Inputs& inputs = command.request.inputs;
+  for (const std::string& path : command.request.inputs.paths) {
     const std::string name = io::file_name(path);
     try {
-      const archive::Artifact artifact = pipeline::open_artifact(path, inputs);
-      const policy::Policy policy = pipeline::load_policy("manylinux", inputs.policy);
-      const scan::Graph graph = scan::Scanner(artifact, inputs.search).scan(policy);
+      const archive::Artifact artifact = archive::open_artifact(path, inputs.search.limits);
+      const policy::Policy policy = policy::load("manylinux", inputs.policy);
+      const scan::Graph graph = scan::Scanner(artifact, {inputs.search}).scan(policy);
       if (!graph.nodes.empty()) {
-        print((flags.json ? report::show_as_json : report::show_as_text)(name, graph, scan::assess(graph),
-                                                                         !flags.peers.no_isa_check));
-      } else if (flags.peers.allow_pure && graph.architecture.empty()) {
-        print(flags.json ? report::show_error_as_json(name, "", true)
-                         : io::printable(name) + " is a pure Python wheel.\n");
+        print((command.json ? report::show_as_json : report::show_as_text)(name, graph, scan::assess(graph),
+                                                                           command.request.plan.check_isa));
+      } else if (command.request.allow_pure && graph.architecture.empty()) {
+        print(command.json ? report::show_error_as_json(name, "", true)
+                           : io::printable(name) + " is a pure Python wheel.\n");
       } else {
         fail(
             "{}: it holds no program or shared library for its platform. For a pure wheel, pass "
@@ -45,7 +29,7 @@ int show(const PeerCommand& flags) {
             path);
       }
     } catch (const Error& error) {
-      if (!flags.json || error.failure() != Failure::error || io::pending_signal() != 0) throw;
+      if (!command.json || error.failure() != Failure::error || io::pending_signal() != 0) throw;
       print(report::show_error_as_json(name, error.what(), false));  // auditwheel's form, not ours.
       io::log_error(error.what());
       return 1;
@@ -54,12 +38,12 @@ int show(const PeerCommand& flags) {
   return 0;
 }
 
-int lddtree(const PeerCommand& flags) {
-  const api::Inputs inputs = flags.read();
-  const std::string& path = flags.paths[0];
-  const archive::Artifact artifact = pipeline::open_artifact(path, inputs);
-  const policy::Policy policy = pipeline::load_policy("manylinux", inputs.policy);
-  const scan::Graph graph = scan::Scanner(artifact, inputs.search).scan(policy);
+int lddtree(const Command& command) {
+  const api::Inputs& inputs = command.request.inputs;
+  const std::string& path = command.request.inputs.paths[0];
+  const archive::Artifact artifact = archive::open_artifact(path, inputs.search.limits);
+  const policy::Policy policy = policy::load("manylinux", inputs.policy);
+  const scan::Graph graph = scan::Scanner(artifact, {inputs.search}).scan(policy);
   if (!graph.damaged.empty()) fail("{}", graph.damaged[0].second);
   if (artifact.kind != archive::Kind::binary || graph.nodes.empty())
     fail("{}: this is not a program or shared library. For an archive, use rocwheel audit", path);
@@ -67,10 +51,12 @@ int lddtree(const PeerCommand& flags) {
   return 0;
 }
 
-int needed(const PeerCommand& flags) {
-  const std::optional<scan::Binary> binary = scan::read_binary(io::open_file(flags.paths[0]));
+int needed(const Command& command) {
+  const std::optional<scan::Binary> binary =
+      scan::read_binary(io::open_file(command.request.inputs.paths[0]));
   if (!binary)
-    fail("{}: this is not a program or shared library. For an archive, use rocwheel audit", flags.paths[0]);
+    fail("{}: this is not a program or shared library. For an archive, use rocwheel audit",
+         command.request.inputs.paths[0]);
   Strings names;
   for (const scan::Need& need : binary->needs) {
     if (need.link != scan::Link::forwarded) names.push_back(need.name);
@@ -83,29 +69,26 @@ int needed(const PeerCommand& flags) {
 }  // namespace
 
 void add_peers(CommandLine& line) {
-  const auto flags = std::make_shared<PeerCommand>();
   line.add("patch", "Edit an ELF file's RPATH, SONAME or dependencies, as patchelf does",
            "");  // Listed here, and parsed on its own.
 
   Command& shows = line.add("show", "Show a wheel's platform tag and outside libraries, as auditwheel does",
                             "  rocwheel show --json dist/pkg-*.whl");
-  shows.operands("WHEEL", flags->paths, "Wheels", Command::kAnyNumber);
-  shows.flag("--json", flags->json, "Print the result as JSON");
-  shows.option("--exclude,--no-dll", flags->exclude, "LIB", "Ignore this library");
-  flags->search.declare(shows);
-  flags->peers.declare(shows);
-  shows.on_run([flags] { return show(*flags); });
+  shows.operands("WHEEL", "Wheels", Command::kAnyNumber);
+  shows.add_json_flag();
+  shows.add_flags_of(policy::kShow);
+  shows.run = [&] { return show(shows); };
 
   Command& tree = line.add("lddtree", "Print a binary's dependencies as JSON, as auditwheel does",
                            "  rocwheel lddtree build/_ext.so");
-  tree.operands("FILE", flags->paths, "A program or shared library", 1);
-  flags->search.declare(tree);
-  tree.on_run([flags] { return lddtree(*flags); });
+  tree.operands("FILE", "A program or shared library", 1);
+  tree.add_flags_of(policy::kLddTree);
+  tree.run = [&] { return lddtree(tree); };
 
   Command& needs = line.add("needed", "List a binary's direct dependencies, as delvewheel does",
                             "  rocwheel needed _ext.pyd");
-  needs.operands("FILE", flags->paths, "A program or shared library", 1);
-  needs.on_run([flags] { return needed(*flags); });
+  needs.operands("FILE", "A program or shared library", 1);
+  needs.run = [&] { return needed(needs); };
 }
 
 }  // namespace rocwheel::cli

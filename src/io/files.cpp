@@ -1,13 +1,11 @@
-#include "rocwheel/io/files.hpp"
+#include "io/files.hpp"
 
 #include <array>
 #include <cerrno>
 #include <chrono>
 #include <cstring>
 
-#include "file_system.hpp"
-#include "rocwheel/io/descriptor.hpp"
-#include "rocwheel/io/path.hpp"
+#include "io/path.hpp"
 
 namespace rocwheel::io {
 
@@ -39,7 +37,8 @@ Strings expand_glob(const std::string& folder, const std::string& pattern) {
   for (const std::string& step : words(pattern, "/")) {
     Strings deeper;
     for (const std::string& parent : found) {
-      for (const std::string& name : is_glob(step) ? list_folder(parent) : Strings{step}) {
+      const Strings names = is_glob(step) ? list_folder(parent) : Strings{step};
+      for (const std::string& name : names) {
         if (matches_glob(step, name) && exists(join_path(parent, name)))
           deeper.push_back(join_path(parent, name));
       }

@@ -3,7 +3,7 @@
 #include <locale>
 #include <map>
 
-#include "rocwheel/io/text.hpp"
+#include "io/text.hpp"
 
 namespace rocwheel::io {
 namespace {

@@ -1,11 +1,11 @@
-#include "rocwheel/io/hash.hpp"
+#include "io/hash.hpp"
 
 #include <openssl/evp.h>
 
 #include <array>
 
-#include "rocwheel/io/parallel.hpp"
-#include "rocwheel/io/text.hpp"
+#include "io/parallel.hpp"
+#include "io/text.hpp"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

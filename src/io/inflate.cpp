@@ -1,4 +1,4 @@
-#include "rocwheel/io/inflate.hpp"
+#include "io/inflate.hpp"
 
 #include <zlib-ng.h>
 #include <zstd.h>
@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "rocwheel/io/interrupt.hpp"
+#include "io/interrupt.hpp"
 
 namespace rocwheel::io {
 namespace {

@@ -1,9 +1,8 @@
-#include "rocwheel/io/interrupt.hpp"
+#include "io/interrupt.hpp"
 
 #include <atomic>
 
-#include "interrupt_flag.hpp"
-#include "rocwheel/io/error.hpp"
+#include "io/error.hpp"
 
 namespace rocwheel::io {
 namespace {

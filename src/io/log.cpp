@@ -1,9 +1,9 @@
-#include "rocwheel/io/log.hpp"
+#include "io/log.hpp"
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/ansicolor_sink.h>
 
-#include "rocwheel/io/files.hpp"
+#include "io/files.hpp"
 
 namespace rocwheel::io {
 namespace {
@@ -19,15 +19,8 @@ spdlog::logger& logger() {
   return instance;
 }
 
-// A pointer, since MinGW frees a thread's variables before it runs their destructors.
-thread_local LogSink* redirected = nullptr;
-
-void redirect_to(LogSink sink) {
-  delete std::exchange(redirected, sink ? new LogSink(std::move(sink)) : nullptr);
-}
-
 void log(LogLevel level, spdlog::level::level_enum shown_as, const std::string& message) {
-  if (redirected != nullptr) {
+  if (const LogSink* redirected = LogRedirection::find(); redirected != nullptr && *redirected) {
     (*redirected)(level, printable_lines(message));
   } else {
     logger().log(shown_as, printable_lines(message));
@@ -35,14 +28,6 @@ void log(LogLevel level, spdlog::level::level_enum shown_as, const std::string& 
 }
 
 }  // namespace
-
-LogRedirection::LogRedirection(LogSink sink) : previous_(current()) {
-  if (sink) redirect_to(std::move(sink));
-}
-
-LogRedirection::~LogRedirection() { redirect_to(std::move(previous_)); }
-
-LogSink LogRedirection::current() { return redirected != nullptr ? *redirected : LogSink{}; }
 
 void set_verbosity(int verbosity) {
   logger().set_level(verbosity < 0    ? spdlog::level::err

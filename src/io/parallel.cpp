@@ -1,16 +1,15 @@
-#include "rocwheel/io/parallel.hpp"
+#include "io/parallel.hpp"
 
 #include <atomic>
 #include <exception>
 #include <mutex>
 #include <thread>
 
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/interrupt.hpp"
-#include "rocwheel/io/log.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/io/text.hpp"
-#include "system.hpp"
+#include "io/files.hpp"
+#include "io/interrupt.hpp"
+#include "io/path.hpp"
+#include "io/system.hpp"
+#include "io/text.hpp"
 
 namespace rocwheel::io {
 namespace {
@@ -47,9 +46,9 @@ void parallel_for(std::size_t count, unsigned jobs, const std::function<void(std
   std::mutex mutex;
   std::exception_ptr failure;
   std::size_t failed_at = count;
-  const LogSink sink = LogRedirection::current();
+  const ScopeLink* scope = innermost_scope();
   const auto drain = [&] {
-    const LogRedirection redirection(sink);
+    innermost_scope() = scope;
     for (std::size_t index = next++; index < count; index = next++) {
       try {
         throw_if_interrupted();
@@ -68,6 +67,11 @@ void parallel_for(std::size_t count, unsigned jobs, const std::function<void(std
     drain();
   }
   if (failure) std::rethrow_exception(failure);
+}
+
+const ScopeLink*& innermost_scope() {
+  thread_local const ScopeLink* link = nullptr;
+  return link;
 }
 
 }  // namespace rocwheel::io

@@ -1,7 +1,6 @@
-#include "rocwheel/io/path.hpp"
+#include "io/path.hpp"
 
-#include "path_syntax.hpp"
-#include "rocwheel/io/text.hpp"
+#include "io/text.hpp"
 
 namespace rocwheel::io {
 

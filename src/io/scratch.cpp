@@ -1,12 +1,11 @@
-#include "rocwheel/io/scratch.hpp"
+#include "io/scratch.hpp"
 
 #include <cerrno>
 #include <random>
 
-#include "file_system.hpp"
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/interrupt.hpp"
-#include "rocwheel/io/path.hpp"
+#include "io/files.hpp"
+#include "io/interrupt.hpp"
+#include "io/path.hpp"
 
 namespace rocwheel::io {
 namespace {

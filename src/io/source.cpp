@@ -1,12 +1,11 @@
-#include "rocwheel/io/source.hpp"
+#include "io/source.hpp"
 
 #include <algorithm>
 
-#include "file_system.hpp"
-#include "rocwheel/io/descriptor.hpp"
-#include "rocwheel/io/hash.hpp"
-#include "rocwheel/io/interrupt.hpp"
-#include "rocwheel/io/splice.hpp"
+#include "io/files.hpp"
+#include "io/hash.hpp"
+#include "io/interrupt.hpp"
+#include "io/splice.hpp"
 
 namespace rocwheel::io {
 namespace {

@@ -1,8 +1,8 @@
-#include "rocwheel/io/splice.hpp"
+#include "io/splice.hpp"
 
 #include <algorithm>
 
-#include "rocwheel/io/hash.hpp"
+#include "io/hash.hpp"
 
 namespace rocwheel::io {
 namespace {

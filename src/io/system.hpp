@@ -8,7 +8,7 @@
 #include <span>
 #include <string>
 
-#include "rocwheel/io/text.hpp"
+#include "io/text.hpp"
 
 namespace rocwheel::io {
 

@@ -1,4 +1,4 @@
-#include "rocwheel/io/text.hpp"
+#include "io/text.hpp"
 
 #include <fmt/format.h>
 

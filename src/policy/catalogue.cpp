@@ -1,8 +1,8 @@
-#include "rocwheel/policy/catalogue.hpp"
+#include "policy/catalogue.hpp"
 
 #include <array>
 
-#include "rocwheel/io/path.hpp"
+#include "io/path.hpp"
 
 namespace rocwheel::policy {
 namespace {

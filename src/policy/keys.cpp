@@ -1,9 +1,7 @@
-#include "keys.hpp"
-
-#include "processors.hpp"
-#include "rocwheel/io/error.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/policy/codes.hpp"
+#include "io/error.hpp"
+#include "io/path.hpp"
+#include "policy/codes.hpp"
+#include "policy/table.hpp"
 
 namespace rocwheel::policy {
 namespace {
@@ -136,9 +134,9 @@ void read_provider(Table& table, Provider& provider) {
     devices.get_version("since", provider.device_since);
   });
   table.for_each_item("holds", [&](Table& item) {
-    Provider::Holding& holding = provider.holds.emplace_back();
-    item.get("libraries", holding.libraries);
-    read_condition(item, holding.when);
+    Provider::Libraries& held = provider.holds.emplace_back();
+    item.get("libraries", held.libraries);
+    read_condition(item, held.when);
   });
   if (provider.folders.empty())
     table.fault("folders", R"(a provider needs "folders", such as ["torch/lib"])");
@@ -259,7 +257,7 @@ void check_names(Table& root, const Policy& policy) {
 }  // namespace
 
 void read_policy(Table& root, const std::string& folder, Policy& policy) {
-  learn_processors(root);
+  read_processors(root, processors(), policy.processors);
   read_additions(root, folder, policy);
   read_statements(root, policy);
   root.get("name", policy.name);

@@ -1,9 +1,7 @@
-#include "keys.hpp"
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/policy/codes.hpp"
-#include "rocwheel/policy/policy.hpp"
-#include "table.hpp"
+#include "io/files.hpp"
+#include "io/path.hpp"
+#include "policy/codes.hpp"
+#include "policy/table.hpp"
 
 namespace rocwheel::policy {
 namespace {

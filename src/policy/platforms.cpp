@@ -1,7 +1,7 @@
-#include "rocwheel/policy/platforms.hpp"
+#include "policy/platforms.hpp"
 
-#include "rocwheel/io/error.hpp"
-#include "table.hpp"
+#include "io/error.hpp"
+#include "policy/table.hpp"
 
 namespace rocwheel::policy {
 namespace {

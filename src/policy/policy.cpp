@@ -1,10 +1,10 @@
-#include "rocwheel/policy/policy.hpp"
+#include "policy/policy.hpp"
 
 #include <array>
 
-#include "rocwheel/io/error.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/policy/platforms.hpp"
+#include "io/error.hpp"
+#include "io/path.hpp"
+#include "policy/platforms.hpp"
 
 namespace rocwheel::policy {
 namespace {
@@ -34,13 +34,13 @@ bool spares_system_libraries(const Rule& rule) {
   return rule.pattern == "*";
 }
 
-bool provider_holds(const Policy& policy, const Provider& provider, const Subject& subject) {
+bool provider_holds(const Policy& policy, const Provider& provider, const LibraryQuery& query) {
   if (provider.holds.empty()) return true;
-  const Library* library = policy.find_library(subject.name);
-  for (const Provider::Holding& holding : provider.holds) {
-    if (!holding.when.holds(subject.release, is_windows_name(subject.name))) continue;
-    for (const std::string& pattern : holding.libraries) {
-      if (policy.covers(pattern, {subject.name}) || (library != nullptr && library->pip == pattern))
+  const Library* library = policy.find_library(query.name);
+  for (const Provider::Libraries& held : provider.holds) {
+    if (!held.when.holds(query.release, is_windows_name(query.name))) continue;
+    for (const std::string& pattern : held.libraries) {
+      if (policy.covers(pattern, {query.name}) || (library != nullptr && library->pip == pattern))
         return true;
     }
   }
@@ -52,6 +52,11 @@ bool provider_holds(const Policy& policy, const Provider& provider, const Subjec
 std::string_view to_string(Action action) {
   constexpr std::array<std::string_view, 5> names = {"vendor", "external", "forbidden", "system", "drop"};
   return names.at(static_cast<std::size_t>(action));
+}
+
+std::string_view to_string(Severity severity) {
+  constexpr std::array<std::string_view, 3> names = {"error", "warning", "note"};
+  return names.at(static_cast<std::size_t>(severity));
 }
 
 const Library* Policy::find_library(const std::string& library) const {
@@ -82,32 +87,32 @@ bool Policy::is_loaded_first(const std::string& library) const {
                              [&](const std::string& pattern) { return pattern_covers(pattern, library); });
 }
 
-bool Policy::covers(const std::string& pattern, const Subject& subject) const {
-  const Library* library = find_library(subject.name);
-  return pattern_covers(pattern, subject.name) ||
-         (!subject.path.empty() && pattern_covers(pattern, subject.path)) ||
+bool Policy::covers(const std::string& pattern, const LibraryQuery& query) const {
+  const Library* library = find_library(query.name);
+  return pattern_covers(pattern, query.name) ||
+         (!query.path.empty() && pattern_covers(pattern, query.path)) ||
          (library != nullptr && has(Strings{library->key, library->package}, io::lower(pattern)));
 }
 
-Decision Policy::decide(const Subject& subject) const {
+Decision Policy::decide(const LibraryQuery& query) const {
   Decision decision;
   decision.rule = "not a system library";
   decision.group = group::kThirdParty;
   if (use_catalogue) {
-    decision.library = find_library(subject.name);
-    if (subject.in_rocm_tree && !subject.system) decision.group = group::kRocm;
+    decision.library = find_library(query.name);
+    if (query.in_rocm_tree && !query.system) decision.group = group::kRocm;
   }
   if (decision.library != nullptr) {
     if (!decision.library->also_in_rocm) decision.group = decision.library->group;
     decision.naming = decision.library->naming;
     decision.clear_execstack = decision.library->needless_execstack;
   }
-  const bool windows = is_windows_name(subject.name);
+  const bool windows = is_windows_name(query.name);
   if (windows && decision.is_rocm()) decision.naming = Naming::keep;  // They look for each other by name.
   for (const Rule& rule : groups) {
     if (rule.pattern == decision.group) apply(rule, "groups", decision);
   }
-  if (!decision.provider.empty() && !provider_holds(*this, providers.at(decision.provider), subject))
+  if (!decision.provider.empty() && !provider_holds(*this, providers.at(decision.provider), query))
     settle(decision, Action::vendor, Cause::provider_lacks_it,
            fmt::format("{} does not hold it", decision.provider));
   // A provider may hold more than its groups, such as the libraries that it bundles for itself.
@@ -115,7 +120,7 @@ Decision Policy::decide(const Subject& subject) const {
     const auto is_in_use = [&](const Rule& rule) { return rule.provider == key; };
     const bool is_unruled = decision.cause == Cause::no_rule && decision.group == group::kThirdParty;
     if (!is_unruled || provider.holds.empty() || std::ranges::none_of(groups, is_in_use)) continue;
-    if (!provider_holds(*this, provider, subject)) continue;
+    if (!provider_holds(*this, provider, query)) continue;
     settle(decision, Action::external, Cause::rule, fmt::format("{} holds it", key));
     decision.provider = key;
   }
@@ -131,15 +136,14 @@ Decision Policy::decide(const Subject& subject) const {
   }
   if (decision.group == group::kHost)
     settle(decision, Action::external, Cause::host_driver, "tied to the user's driver or hardware");
-  if (subject.system) settle(decision, Action::system, Cause::platform, "the platform has it");
-  if (io::matches_any(platforms().interpreter_libraries, subject.name))
+  if (query.system) settle(decision, Action::system, Cause::platform, "the platform has it");
+  if (io::matches_any(platforms().interpreter_libraries, query.name))
     settle(decision, Action::drop, Cause::interpreter, "the interpreter supplies it");
-  if (io::matches_any(platforms().libc_parts, subject.name) ||
-      io::matches_any(platforms().loaders, subject.name))
+  if (io::matches_any(platforms().libc_parts, query.name) || io::matches_any(platforms().loaders, query.name))
     return decision;
   for (const Rule& rule : rules) {
-    if (subject.system && spares_system_libraries(rule)) continue;
-    if (covers(rule.pattern, subject)) apply(rule, "libraries", decision);
+    if (query.system && spares_system_libraries(rule)) continue;
+    if (covers(rule.pattern, query)) apply(rule, "libraries", decision);
   }
   return decision;
 }

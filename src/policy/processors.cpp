@@ -1,20 +1,39 @@
-#include "processors.hpp"
+#include "policy/processors.hpp"
 
-#include <mutex>
-
-#include "table.hpp"
+#include "policy/table.hpp"
 
 namespace rocwheel::policy {
 namespace {
 
-void read_processors(Table& root, Processors& all) {
+Processor& row_of(const std::string& name, const Processors& base, Processors& rows) {
+  if (const auto row = std::ranges::find(rows, name, &Processor::name); row != rows.end()) return *row;
+  const auto known = std::ranges::find(base, name, &Processor::name);
+  return rows.emplace_back(known != base.end() ? *known : Processor{name});
+}
+
+Processors with_rows(Processors table, const Processors& added) {
+  for (const Processor& row : added) row_of(row.name, {}, table) = row;
+  return table;
+}
+
+}  // namespace
+
+KnownProcessors::KnownProcessors(const Processors& added) : Scoped(with_rows(processors(), added)) {}
+
+const Processors& processors() {
+  static const auto built_in = read_facts<Processors>(
+      "processors", [](Table& root, Processors& rows) { read_processors(root, {}, rows); });
+  const Processors* known = io::Scoped<Processors>::find();
+  return known != nullptr ? *known : built_in;
+}
+
+void read_processors(Table& root, const Processors& base, Processors& rows) {
   root.for_each_key("processors", [&](Table& entries, const std::string& key) {
     const std::string name = io::lower(key);
     if (!name.starts_with("gfx") ||
         !std::ranges::all_of(name, [](char c) { return c == '-' || io::is_alphanumeric(c); }))
       entries.fault(key, "a processor's name is \"gfx\" and then letters, digits and hyphens");
-    const auto known = std::ranges::find(all, name, &Processor::name);
-    Processor& processor = known != all.end() ? *known : all.emplace_back(Processor{name});
+    Processor& processor = row_of(name, base, rows);
     entries.with_table(key, [&](Table& table) {
       table.get("machine", processor.machine);
       table.get("generic", processor.generic);
@@ -24,31 +43,6 @@ void read_processors(Table& root, Processors& all) {
     processor.generic = io::lower(processor.generic);
     processor.family = io::lower(processor.family);
   });
-}
-
-struct SharedTable {
-  std::mutex mutex;
-  std::shared_ptr<const Processors> rows =
-      std::make_shared<Processors>(read_facts("processors", read_processors));
-};
-
-SharedTable& shared_table() {
-  static SharedTable table;
-  return table;
-}
-
-}  // namespace
-
-std::shared_ptr<const Processors> processors() {
-  const std::scoped_lock lock(shared_table().mutex);
-  return shared_table().rows;
-}
-
-void learn_processors(Table& root) {
-  Processors rows = *processors();
-  read_processors(root, rows);
-  const std::scoped_lock lock(shared_table().mutex);
-  shared_table().rows = std::make_shared<Processors>(std::move(rows));
 }
 
 }  // namespace rocwheel::policy

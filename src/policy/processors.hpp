@@ -1,11 +1,10 @@
 #pragma once
 
-// The table of GPU processors. There is one for the process, since the calls that match targets take no
-// policy. Loading a policy adds its rows.
+// The table of GPU processors.
 
-#include <memory>
-#include <string>
 #include <vector>
+
+#include "io/parallel.hpp"
 
 namespace rocwheel::policy {
 
@@ -19,12 +18,16 @@ struct Processor {
 
 using Processors = std::vector<Processor>;
 
-/// The table as it is now.
-std::shared_ptr<const Processors> processors();
+/// While it lives, `processors` has the rows that a policy adds.
+class KnownProcessors : io::Scoped<Processors> {
+ public:
+  explicit KnownProcessors(const Processors& added);
+};
+
+const Processors& processors();
 
 class Table;
-
-/// Adds to the table what a policy file has under [processors].
-void learn_processors(Table& root);
+/// Reads a file's [processors] over `rows`. A row of `base` is where one of its name starts.
+void read_processors(Table& root, const Processors& base, Processors& rows);
 
 }  // namespace rocwheel::policy

@@ -1,9 +1,9 @@
-#include "rocwheel/policy/project.hpp"
+#include "policy/project.hpp"
 
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/policy/policy.hpp"
-#include "table.hpp"
+#include "io/files.hpp"
+#include "io/path.hpp"
+#include "policy/policy.hpp"
+#include "policy/table.hpp"
 
 namespace rocwheel::policy {
 namespace {

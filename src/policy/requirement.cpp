@@ -1,7 +1,6 @@
-#include "requirement.hpp"
+#include "policy/requirement.hpp"
 
-#include "io/project_name.hpp"
-#include "rocwheel/io/text.hpp"
+#include "io/text.hpp"
 
 namespace rocwheel::policy {
 namespace {
@@ -37,8 +36,8 @@ std::optional<Requirement> parse_requirement(std::string_view text) {
     rest = rest.substr(0, start);
   }
   const std::string versions = without_spaces(rest);
-  for (const std::string& clause :
-       versions.starts_with('@') ? Strings{versions} : io::words(versions, "(),")) {
+  const Strings clauses = versions.starts_with('@') ? Strings{versions} : io::words(versions, "(),");
+  for (const std::string& clause : clauses) {
     if (!io::contains("@<>=!~", clause.substr(0, 1))) return std::nullopt;
     requirement.clauses.insert(clause);
   }

@@ -1,6 +1,6 @@
-#include "shaking.hpp"
+#include "policy/shaking.hpp"
 
-#include "table.hpp"
+#include "policy/table.hpp"
 
 namespace rocwheel::policy {
 namespace {

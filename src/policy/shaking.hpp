@@ -2,11 +2,7 @@
 
 // policies/facts/shake/shaking.toml, which explains each field.
 
-#include <map>
-#include <string>
-#include <vector>
-
-#include "rocwheel/policy/catalogue.hpp"
+#include "policy/catalogue.hpp"
 
 namespace rocwheel::policy {
 

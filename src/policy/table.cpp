@@ -1,6 +1,6 @@
-#include "table.hpp"
+#include "policy/table.hpp"
 
-#include "rocwheel/io/error.hpp"
+#include "io/error.hpp"
 
 namespace rocwheel::policy {
 

@@ -25,9 +25,9 @@
 #include <optional>
 #include <string>
 
-#include "rocwheel/io/embedded.hpp"
-#include "rocwheel/io/text.hpp"
-#include "rocwheel/policy/policy.hpp"
+#include "io/embedded.hpp"
+#include "io/text.hpp"
+#include "policy/policy.hpp"
 
 namespace rocwheel::policy {
 
@@ -110,5 +110,11 @@ Facts read_facts(const std::string& name, void (*read)(Table&, Facts&)) {
   });
   return facts;
 }
+
+// What each key of a policy file means.
+
+/// Reads a file over what `policy` holds. Its relative paths start at `folder`.
+void read_policy(Table& root, const std::string& folder, Policy& policy);
+void read_builtin_catalogue(Table& root, Policy& policy);
 
 }  // namespace rocwheel::policy

@@ -1,6 +1,6 @@
-#include "verification.hpp"
+#include "policy/verification.hpp"
 
-#include "table.hpp"
+#include "policy/table.hpp"
 
 namespace rocwheel::policy {
 namespace {

@@ -2,10 +2,7 @@
 
 // policies/facts/verify/verification.toml, which describes each field.
 
-#include <string>
-#include <vector>
-
-#include "rocwheel/io/text.hpp"
+#include "io/text.hpp"
 
 namespace rocwheel::policy {
 

@@ -1,10 +1,9 @@
 // Findings for CI systems: SARIF 2.1.0 for code scanning, and GitHub Actions' workflow commands.
 
+#include "io/hash.hpp"
 #include "io/system.hpp"
-#include "phrases.hpp"
-#include "rocwheel/io/hash.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/report/audit.hpp"
+#include "report/audit.hpp"
+#include "report/phrases.hpp"
 
 namespace rocwheel::report {
 namespace {
@@ -126,6 +125,42 @@ std::string audit_as_annotations(const audit::Report& report, policy::Severity l
         percent_escaped(in_full(finding), [](char c) { return c == '%' || c == '\n'; }));
   }
   return lines;
+}
+
+namespace {
+
+/// Graphviz reads backslash sequences and HTML entities inside a quoted string.
+std::string quoted(const std::string& text) {
+  const std::string plain = io::replace_all(io::replace_all(io::printable(text), "\\", "\\\\"), "&", "&amp;");
+  return '"' + io::replace_all(plain, "\"", "\\\"") + '"';
+}
+
+}  // namespace
+
+std::string audit_as_dot(const Reports& reports) {
+  std::string text;
+  for (const audit::Report& report : reports) {
+    text += fmt::format("digraph {} {{\n  rankdir=LR;\n  node [shape=box, style=filled, fillcolor=white];\n",
+                        quoted(report.artifact));
+    for (std::size_t i = 0; i < report.libraries.size(); ++i) {
+      const audit::Library& library = report.libraries[i];
+      if (library.is_system()) continue;
+      const char* fill = library.path.empty()                       ? "mistyrose"
+                         : library.is_own                           ? "lightblue"
+                         : library.action == policy::Action::vendor ? "palegreen"
+                                                                    : "white";
+      text += fmt::format("  n{} [label={}, fillcolor={}];\n", i, quoted(library.name), fill);
+      for (const audit::Library::Need& need : library.needs) {
+        if (report.libraries[need.library].is_system()) continue;
+        text += fmt::format("  n{} -> n{}{};\n", i, need.library,
+                            need.link == scan::Link::needed
+                                ? ""
+                                : fmt::format(" [style=dashed, label={}]", to_string(need.link)));
+      }
+    }
+    text += "}\n";
+  }
+  return text;
 }
 
 }  // namespace rocwheel::report

@@ -1,7 +1,7 @@
 #include <set>
 
-#include "phrases.hpp"
-#include "rocwheel/report/audit.hpp"
+#include "report/audit.hpp"
+#include "report/phrases.hpp"
 
 namespace rocwheel::report {
 namespace {
@@ -14,8 +14,8 @@ Sizes library_sizes(const audit::Report& report) {
   Sizes sizes;
   for (const audit::Library& library : report.libraries) {
     const std::string stem = policy::stem_of(library.name);
-    const bool shipped = library.is_own || library.treatment == policy::Action::vendor;
-    if (!library.is_system)
+    const bool shipped = library.is_own || library.action == policy::Action::vendor;
+    if (!library.is_system())
       sizes[library.is_root ? stem.substr(0, stem.find('.')) : stem] +=
           shipped ? library.size + library.data_size : 0;
   }
@@ -73,14 +73,6 @@ std::string describe_sizes(const Json& pair) {
 }
 
 }  // namespace
-
-std::string diff_as_json(const audit::Report& old, const audit::Report& current) {
-  return diff_as_json(old, current, find_regressions(old, current));
-}
-
-std::string diff_as_text(const audit::Report& old, const audit::Report& current, bool markdown) {
-  return diff_as_text(old, current, markdown, find_regressions(old, current));
-}
 
 std::string diff_as_json(const audit::Report& old, const audit::Report& current,
                          const audit::Findings& regressions) {

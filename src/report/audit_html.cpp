@@ -2,12 +2,10 @@
 
 #include <ranges>
 
-#include "html.hpp"
-#include "phrases.hpp"
-#include "rocwheel/io/embedded.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/report/audit.hpp"
-#include "savings.hpp"
+#include "io/embedded.hpp"
+#include "report/audit.hpp"
+#include "report/savings.hpp"
+#include "report/sketch.hpp"
 
 namespace rocwheel::report {
 
@@ -147,11 +145,11 @@ Rows back_end_rows(const audit::Report& report) {
 
 std::string describe_origin(const audit::Report& report, const audit::Library& library) {
   if (library.is_own) return "inside the artifact";
-  if (library.treatment == policy::Action::vendor)
+  if (library.action == policy::Action::vendor)
     return report.host ? "missing from the artifact" : "copied in by a repair";
-  if (library.treatment == policy::Action::forbidden) return "forbidden by the policy";
-  if (library.treatment == policy::Action::drop) return "not needed";
-  if (library.is_system) return "the user's system";
+  if (library.action == policy::Action::forbidden) return "forbidden by the policy";
+  if (library.action == policy::Action::drop) return "not needed";
+  if (library.is_system()) return "the user's system";
   return report.source.provider.empty() ? "outside the artifact"
                                         : "outside the artifact: " + report.source.provider;
 }
@@ -263,7 +261,7 @@ std::string chart(const std::string& title, Bars bars) {
 std::string charts(const audit::Report& report) {
   Bars libraries, targets, estimates;
   for (const audit::Library& library : report.libraries) {
-    if (library.size != 0 && (library.is_own || library.treatment == policy::Action::vendor))
+    if (library.size != 0 && (library.is_own || library.action == policy::Action::vendor))
       libraries.emplace_back(library.module.empty() ? library.name : library.module,
                              library.size + library.data_size);
   }

@@ -1,8 +1,7 @@
 #include <array>
 
-#include "downloads.hpp"
-#include "rocwheel/report/audit.hpp"
-#include "savings.hpp"
+#include "report/audit.hpp"
+#include "report/savings.hpp"
 
 namespace rocwheel::report {
 namespace {
@@ -11,16 +10,16 @@ Json library_as_json(const audit::Library& library) {
   Json needs = Json::array();
   for (const audit::Library::Need& need : library.needs) {
     needs.push_back({{"library", need.library},
-                     {"link", need.link},
-                     {"found_by", or_null(need.how)},
+                     {"link", to_string(need.link)},
+                     {"found_by", or_null(std::string(to_string(need.found_by)))},
                      {"required", need.required}});
   }
   return {{"name", library.name},
           {"path", or_null(library.path)},
           {"rocm", library.is_rocm},
           {"root", library.is_root},
-          {"reach", or_null(library.reach)},
-          {"action", library.action},
+          {"reach", or_null(library.describe_reach())},
+          {"action", library.describe_action()},
           {"rule", library.rule},
           {"package", or_null(library.package)},
           {"pip_package", or_null(library.pip)},
@@ -74,13 +73,14 @@ Json report_as_json(const audit::Report& report) {
   Json libraries = Json::array(), parts = Json::array(), estimates = Json::object();
   for (const audit::Library& library : report.libraries) libraries.push_back(library_as_json(library));
   for (const audit::Coverage& part : report.coverage) {
-    parts.push_back({{"name", part.name},
-                     {"kind", part.kind},
-                     {"own", part.own},
-                     {"binding", part.binding},
-                     {"bundles", part.bundles},
-                     {"compressed", part.compressed},
-                     {"targets", sizes_as_json(part.bytes)}});
+    parts.push_back(
+        {{"name", part.name},
+         {"kind", std::array{"binary", "data", "code objects"}.at(static_cast<std::size_t>(part.form))},
+         {"own", part.own},
+         {"binding", part.binding},
+         {"bundles", part.bundles},
+         {"compressed", part.compressed},
+         {"targets", sizes_as_json(part.bytes)}});
   }
   for (const auto& [policy, size] : report.estimates) estimates[policy] = size ? Json(*size) : Json();
   const scan::Compatibility& platform = report.compatibility;

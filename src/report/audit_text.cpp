@@ -1,8 +1,7 @@
 #include <set>
 
-#include "phrases.hpp"
-#include "rocwheel/report/audit.hpp"
-#include "savings.hpp"
+#include "report/audit.hpp"
+#include "report/savings.hpp"
 
 namespace rocwheel::report {
 namespace {
@@ -21,7 +20,7 @@ class TreeWriter {
     std::set<std::size_t> helpers;
     for (const audit::Library& library : report.libraries) {
       for (const audit::Library::Need& need : library.needs) {
-        if (need.kind == scan::Link::companion) helpers.insert(need.library);
+        if (need.link == scan::Link::companion) helpers.insert(need.library);
       }
     }
     std::ranges::stable_partition(level, [&](std::size_t root) {
@@ -32,7 +31,7 @@ class TreeWriter {
     for (std::size_t next = 0; next < level.size(); ++next) {
       const std::size_t from = level[next];
       for (const audit::Library::Need& need : report.libraries[from].needs) {
-        const bool shown = style.everything || !report.libraries[need.library].is_system;
+        const bool shown = style.everything || !report.libraries[need.library].is_system();
         if (!shown || !seen.insert(need.library).second) continue;
         children_[from].push_back(&need);
         level.push_back(need.library);
@@ -53,8 +52,8 @@ class TreeWriter {
     for (const audit::Library::Need* need : children) {
       const audit::Library& library = report_.libraries[need->library];
       const bool last = need == children.back();
-      Strings notes = {library.path.empty() ? "not found" : need->how};
-      if (need->kind != scan::Link::needed) notes.insert(notes.begin(), need->link);
+      Strings notes = {library.path.empty() ? "not found" : std::string(to_string(need->found_by))};
+      if (need->link != scan::Link::needed) notes.emplace(notes.begin(), to_string(need->link));
       if (library.from_host) notes.emplace_back("this machine");
       if (style_.everything && !library.path.empty()) notes.push_back(library.path);
       lines.push_back(
@@ -189,11 +188,12 @@ std::string why_as_text(const audit::Report& report, const std::string& library)
     for (std::size_t i = 1; i < chain.size(); ++i) {
       const auto need =
           std::ranges::find(report.libraries[chain[i - 1]].needs, chain[i], &audit::Library::Need::library);
-      line += fmt::format(" -> {}{}", report.libraries[chain[i]].name,
-                          need->kind == scan::Link::needed ? "" : " (" + need->link + ")");
+      line +=
+          fmt::format(" -> {}{}", report.libraries[chain[i]].name,
+                      need->link == scan::Link::needed ? "" : fmt::format(" ({})", to_string(need->link)));
     }
     const audit::Library& goal = report.libraries[chain.back()];
-    text += io::printable(fmt::format("{}  [{}: {}]", line, goal.action, goal.rule)) + "\n";
+    text += io::printable(fmt::format("{}  [{}: {}]", line, goal.describe_action(), goal.rule)) + "\n";
   }
   if (report.shaking) return text + chain_as_text(report.shaking->chain, library);
   return text.empty() ? io::printable(fmt::format("Nothing in {} needs {}.", report.artifact, library)) + "\n"

@@ -1,7 +1,5 @@
-#include "rocwheel/report/auditwheel.hpp"
-
-#include "phrases.hpp"
-#include "rocwheel/io/path.hpp"
+#include "report/audit.hpp"
+#include "report/phrases.hpp"
 
 namespace rocwheel::report {
 namespace {
@@ -132,7 +130,7 @@ std::string lddtree_as_json(const std::string& folder, const scan::Graph& graph)
                                    {"path", path},
                                    {"realpath", path},
                                    {"needed", target != nullptr ? needed_by(*target) : Strings{}},
-                                   {"found_by", or_null(edge.how)}};
+                                   {"found_by", or_null(std::string(to_string(edge.found_by)))}};
     }
   }
   const scan::Node& root = graph.nodes.at(0);

@@ -1,7 +1,6 @@
 #include <array>
 
-#include "html.hpp"
-#include "layout.hpp"
+#include "report/layout.hpp"
 
 namespace rocwheel::report {
 namespace {

@@ -1,7 +1,5 @@
-#include "layout.hpp"
+#include "report/layout.hpp"
 
-#include <algorithm>
-#include <map>
 #include <numeric>
 #include <set>
 

@@ -6,9 +6,8 @@
 // and bends only in the gaps between rows, so no arrow crosses a box. Arrows to the same box share a lane.
 
 #include <cstddef>
-#include <vector>
 
-#include "sketch.hpp"
+#include "report/sketch.hpp"
 
 namespace rocwheel::report {
 

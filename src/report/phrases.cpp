@@ -1,9 +1,8 @@
-#include "phrases.hpp"
+#include "report/phrases.hpp"
 
 #include <ranges>
 
-#include "downloads.hpp"
-#include "rocwheel/io/path.hpp"
+#include "report/repair.hpp"
 
 namespace rocwheel::report {
 namespace {
@@ -115,7 +114,7 @@ Rows rocm_rows(const audit::Report& report) {
     if (!library.is_rocm) continue;
     const std::string size =
         library.path.empty() ? "not here" : io::format_size(library.size + library.data_size);
-    rows.push_back({library.name, library.reach.empty() ? "-" : library.reach, library.action,
+    rows.push_back({library.name, library.is_root ? "-" : library.describe_reach(), library.describe_action(),
                     size + (library.from_host ? " (this machine)" : ""), library.package});
   }
   return rows;
@@ -169,6 +168,32 @@ std::string markdown_table(const Rows& rows) {
 
 std::string paint(const std::string& text, Colour colour, bool enabled) {
   return enabled ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), text) : text;
+}
+
+Rows download_rows(const std::vector<audit::Download>& downloads) {
+  Rows rows;
+  for (const audit::Download& download : downloads) {
+    rows.push_back({rows.empty() ? "Downloads" : "",
+                    fmt::format("{}: {} in {}", download.requirement, io::format_size(download.size),
+                                io::count_of(download.wheels.size(),
+                                             download.wheels[0].ends_with(".whl") ? "wheel" : "file"))});
+  }
+  return rows;
+}
+
+Json downloads_as_json(const std::vector<audit::Download>& downloads) {
+  Json list = Json::array();
+  for (const audit::Download& download : downloads) {
+    list.push_back({{"requirement", download.requirement},
+                    {"gpus", download.gpus},
+                    {"size", download.size},
+                    {"wheels", download.wheels}});
+  }
+  return list;
+}
+
+std::string downloads_as_text(const std::vector<audit::Download>& downloads) {
+  return as_columns(download_rows(downloads));
 }
 
 }  // namespace rocwheel::report

@@ -3,10 +3,8 @@
 // What the forms of a report have in common.
 
 #include <nlohmann/json.hpp>
-#include <string>
-#include <vector>
 
-#include "rocwheel/audit/report.hpp"
+#include "audit/report.hpp"
 
 namespace rocwheel::report {
 
@@ -37,5 +35,11 @@ std::string markdown_table(const Rows& rows);
 
 enum class Colour : std::uint8_t { bold = 1, dim = 2, red = 31, green = 32, yellow = 33 };
 std::string paint(const std::string& text, Colour colour, bool enabled);
+
+// What each GPU's user of a split wheel downloads.
+
+/// As (label, text), with a label in the first row alone.
+Rows download_rows(const std::vector<audit::Download>& downloads);
+Json downloads_as_json(const std::vector<audit::Download>& downloads);
 
 }  // namespace rocwheel::report

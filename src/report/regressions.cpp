@@ -1,7 +1,6 @@
 // The ways in which a release serves fewer users than the one before it.
 
-#include "rocwheel/archive/wheel.hpp"
-#include "rocwheel/report/audit.hpp"
+#include "report/audit.hpp"
 
 namespace rocwheel::report {
 namespace {
@@ -92,7 +91,7 @@ void compare_libraries(const audit::Report& old, const audit::Report& current, a
   for (const audit::Library& user : current.libraries) {
     for (const audit::Library::Need& need : user.needs) {
       const audit::Library& library = current.libraries[need.library];
-      if (user.is_own && need.required && !library.is_system && holds(old, library.name) &&
+      if (user.is_own && need.required && !library.is_system() && holds(old, library.name) &&
           !holds(current, library.name))
         add_once(lost, library.name);
     }

@@ -1,4 +1,4 @@
-#include "savings.hpp"
+#include "report/savings.hpp"
 
 namespace rocwheel::report {
 namespace {

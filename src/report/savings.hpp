@@ -2,7 +2,7 @@
 
 // What --shake saves, in words and in JSON.
 
-#include "phrases.hpp"
+#include "report/phrases.hpp"
 
 namespace rocwheel::report {
 

@@ -1,10 +1,7 @@
-#include "sketch.hpp"
+#include "report/sketch.hpp"
 
 #include <bitset>
-#include <functional>
-#include <map>
 #include <numeric>
-#include <optional>
 #include <tuple>
 
 namespace rocwheel::report {
@@ -17,20 +14,20 @@ constexpr std::size_t kMostBoxes = 256;
 
 bool is_drawn(const audit::Library& library) {
   const bool was_not_followed = library.from_host && library.path.empty();
-  return !library.is_system && !was_not_followed && library.treatment != policy::Action::drop;
+  return !library.is_system() && !was_not_followed && library.action != policy::Action::drop;
 }
 
 bool is_at_run_time(const audit::Library::Need& need) {
-  return need.kind == scan::Link::dlopen || need.kind == scan::Link::companion;
+  return need.link == scan::Link::dlopen || need.link == scan::Link::companion;
 }
 
 /// For a forwarder, the library that it gives a second name.
 std::optional<std::size_t> forwarded_to(const audit::Report& report, const audit::Library& library) {
   if (!library.is_own ||
-      std::ranges::count(library.needs, scan::Link::needed, &audit::Library::Need::kind) != 1)
+      std::ranges::count(library.needs, scan::Link::needed, &audit::Library::Need::link) != 1)
     return std::nullopt;
   const std::size_t needed =
-      std::ranges::find(library.needs, scan::Link::needed, &audit::Library::Need::kind)->library;
+      std::ranges::find(library.needs, scan::Link::needed, &audit::Library::Need::link)->library;
   const bool is_alias = library.module.empty() &&
                         policy::stem_of(report.libraries[needed].name) == policy::stem_of(library.name);
   return is_alias ? std::optional(needed) : std::nullopt;
@@ -38,9 +35,9 @@ std::optional<std::size_t> forwarded_to(const audit::Report& report, const audit
 
 Sketch::Kind kind_of(const audit::Library& library) {
   if (library.is_own) return Sketch::Kind::own;
-  if (library.treatment == policy::Action::forbidden) return Sketch::Kind::refused;
+  if (library.action == policy::Action::forbidden) return Sketch::Kind::refused;
   if (library.path.empty()) return Sketch::Kind::elsewhere;
-  return library.treatment == policy::Action::vendor ? Sketch::Kind::vendored : Sketch::Kind::outside;
+  return library.action == policy::Action::vendor ? Sketch::Kind::vendored : Sketch::Kind::outside;
 }
 
 /// Sorts them, and keeps one arrow to each box: the linked one if there are both.

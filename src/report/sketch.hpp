@@ -3,10 +3,8 @@
 // The dependency graph, simplified until a person can read it. The JSON and DOT forms have all of it.
 
 #include <cstddef>
-#include <cstdint>
-#include <vector>
 
-#include "rocwheel/audit/report.hpp"
+#include "audit/report.hpp"
 
 namespace rocwheel::report {
 
@@ -33,5 +31,13 @@ struct Sketch {
 
 /// Leaves out system libraries, arrows that a longer way implies, and arrows that close a cycle.
 Sketch make_sketch(const audit::Report& report);
+
+// The parts of the HTML report that its files share.
+
+/// Fit for an element's content and for a quoted attribute.
+std::string html_text(const std::string& text);
+
+/// A legend and two drawings, of which the page shows one: for a wide window and for a narrow one.
+std::string graph_as_html(const audit::Report& report);
 
 }  // namespace rocwheel::report

@@ -1,12 +1,11 @@
-#include "back_ends.hpp"
+#include "scan/back_ends.hpp"
 
 #include <numeric>
-#include <set>
 
-#include "release.hpp"
-#include "rocwheel/io/interrupt.hpp"
-#include "rocwheel/policy/platforms.hpp"
-#include "rocwheel/policy/releases.hpp"
+#include "io/interrupt.hpp"
+#include "policy/platforms.hpp"
+#include "policy/releases.hpp"
+#include "scan/rocm/release.hpp"
 
 namespace rocwheel::scan {
 namespace {
@@ -89,7 +88,9 @@ bool is_same_interface(const std::set<std::string>& a, const std::set<std::strin
   const auto shared = static_cast<std::size_t>(
       std::ranges::count_if(a, [&](const std::string& name) { return b.contains(name); }));
   const auto [fewer, more] = std::minmax({a.size(), b.size()});
-  return shared != 0 && 2 * shared > fewer && 20 * shared >= more;
+  const bool covers_half_of_smaller = 2 * shared > fewer;
+  const bool covers_twentieth_of_larger = 20 * shared >= more;
+  return covers_half_of_smaller && covers_twentieth_of_larger;
 }
 
 bool is_same_stack(const BackEnd& a, const BackEnd& b) {
@@ -233,6 +234,49 @@ void find_back_ends(const ScanContext& context, Graph& graph) {
   const policy::Rule* rule = context.policy.rule_for_group(policy::group::kRocm);
   const bool is_for_another_vendor = rule != nullptr && rule->action == policy::Action::forbidden;
   if (context.policy.use_catalogue && !is_for_another_vendor) BackEndFinder(context, graph).run();
+}
+
+namespace {
+
+LoadGroup close_over_shipped(const Graph& graph, std::vector<NodeId> pending) {
+  LoadGroup group(pending.begin(), pending.end());
+  while (!pending.empty()) {
+    const NodeId id = pending.back();
+    pending.pop_back();
+    for (const Edge& edge : graph.nodes[id].edges) {
+      if (edge.target && graph.ships(edge) && group.insert(*edge.target).second)
+        pending.push_back(*edge.target);
+    }
+  }
+  return group;
+}
+
+}  // namespace
+
+LoadGroup list_core(const Graph& graph) {
+  std::vector<NodeId> starts;
+  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    const Node& node = graph.nodes[id];
+    if (node.shipped && (graph.back_ends.empty() || (node.is_own() && !node.back_end))) starts.push_back(id);
+  }
+  for (const Edge& edge : graph.included) {
+    if (edge.target && graph.nodes[*edge.target].shipped) starts.push_back(*edge.target);
+  }
+  return close_over_shipped(graph, std::move(starts));
+}
+
+LoadGroup list_reached(const Graph& graph, const BackEnd& back_end) {
+  return close_over_shipped(graph, back_end.nodes);
+}
+
+std::vector<LoadGroup> list_load_groups(const Graph& graph) {
+  const LoadGroup core = list_core(graph);
+  std::vector<LoadGroup> groups;
+  for (const BackEnd& back_end : graph.back_ends) {
+    if (back_end.vendor == BackEnd::Vendor::rocm)
+      groups.emplace_back(core).merge(list_reached(graph, back_end));
+  }
+  return groups.empty() ? std::vector{core} : groups;
 }
 
 }  // namespace rocwheel::scan

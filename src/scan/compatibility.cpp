@@ -1,4 +1,4 @@
-#include "rocwheel/scan/compatibility.hpp"
+#include "scan/compatibility.hpp"
 
 #include <limits>
 

@@ -1,4 +1,4 @@
-#include "rocwheel/scan/graph.hpp"
+#include "scan/graph.hpp"
 
 #include <set>
 
@@ -88,6 +88,63 @@ std::vector<unsigned> majors_of(const policy::Library& library, const std::strin
   const io::Version version = io::parse_version(name.substr(at + (name[at] == '_' ? 1 : 4)));
   return version.empty() || !library.majors.contains(version[0]) ? std::vector<unsigned>{}
                                                                  : library.majors.at(version[0]);
+}
+
+std::vector<bool> list_shipped(const Graph& graph) {
+  std::vector<bool> shipped(graph.nodes.size());
+  std::vector<NodeId> pending;
+  const auto ship = [&](NodeId id) {
+    if (!shipped[id]) pending.push_back(id);
+    shipped[id] = true;
+  };
+  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    if (graph.nodes[id].is_own()) ship(id);
+  }
+  for (const Edge& edge : graph.included) {
+    if (edge.target) ship(*edge.target);
+  }
+  while (!pending.empty()) {
+    const NodeId id = pending.back();
+    pending.pop_back();
+    for (const Edge& edge : graph.nodes[id].edges) {
+      if (edge.target && edge.decision.action == policy::Action::vendor) ship(*edge.target);
+    }
+  }
+  return shipped;
+}
+
+Graph select(Graph graph) {
+  const std::vector<bool> shipped = list_shipped(graph);
+  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    Node& node = graph.nodes[id];
+    node.shipped = shipped[id];
+    if (!node.shipped) node.data.clear();  // Data goes where its library goes.
+  }
+  return graph;
+}
+
+bool has_all_to_vendor(const Graph& graph) {
+  bool complete = true;
+  graph.for_each_shipped_edge([&](const Node&, const Edge& edge) {
+    complete = complete && (edge.target || !edge.required || edge.decision.action != policy::Action::vendor);
+  });
+  return complete;
+}
+
+bool uses_rocm(const Graph& graph, const policy::Policy& policy) {
+  const auto is_rocm = [&](const Edge& edge) {
+    return edge.decision.is_rocm() || policy.is_rocm(edge.need.name);
+  };
+  return std::ranges::any_of(graph.included, is_rocm) ||
+         std::ranges::any_of(graph.nodes, [&](const Node& node) {
+           return node.shipped && (node.binary->device.section || !node.embedded_code.empty() ||
+                                   std::ranges::any_of(node.edges, is_rocm));
+         });
+}
+
+bool may_use_rocm(const Graph& graph, const policy::Policy& policy) {
+  return uses_rocm(graph, policy) ||
+         std::ranges::any_of(graph.nodes, [](const Node& node) { return !node.mentions.empty(); });
 }
 
 }  // namespace rocwheel::scan

@@ -1,7 +1,7 @@
-#include "host.hpp"
+#include "scan/host.hpp"
 
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/path.hpp"
+#include "io/files.hpp"
+#include "io/path.hpp"
 
 namespace rocwheel::scan {
 namespace {

@@ -3,10 +3,9 @@
 // All that a scan may learn of the machine that it runs on.
 
 #include <map>
-#include <string>
 
-#include "rocwheel/io/source.hpp"
-#include "rocwheel/io/text.hpp"
+#include "io/source.hpp"
+#include "io/text.hpp"
 
 namespace rocwheel::scan {
 

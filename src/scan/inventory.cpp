@@ -1,15 +1,12 @@
-#include "inventory.hpp"
+#include "scan/inventory.hpp"
 
-#include <functional>
 #include <set>
 
-#include "architecture.hpp"
-#include "gpu/loose_code.hpp"
-#include "rocwheel/io/hash.hpp"
-#include "rocwheel/io/interrupt.hpp"
-#include "rocwheel/io/parallel.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/policy/platforms.hpp"
+#include "formats/gpu/loose_code.hpp"
+#include "io/hash.hpp"
+#include "io/interrupt.hpp"
+#include "policy/platforms.hpp"
+#include "scan/loader/finder.hpp"
 
 namespace rocwheel::scan {
 namespace {
@@ -38,9 +35,7 @@ bool is_mach_o(std::string_view head) {
 std::string content_fault_of(const std::function<void()>& step) {
   try {
     step();
-  } catch (const MachineError&) {
-    throw;
-  } catch (const Error& error) {
+  } catch (const InputError& error) {
     return error.what();
   }
   return "";
@@ -136,7 +131,7 @@ void check_unpacked_size(const archive::Artifact& artifact, const std::vector<Se
     total += artifact.members[i].content->size();
     const std::uint64_t bundles = members[i].binary ? members[i].binary->device.listing.unpacked_size() : 0;
     total += bundles;
-    if (bundles != 0) limits.check_size(artifact.members[i].content->name(), total);
+    if (bundles != 0) io::check_size(limits, artifact.members[i].content->name(), total);
   }
 }
 
@@ -162,7 +157,7 @@ void choose_platform(const archive::Artifact& artifact, const std::vector<Seen>&
   if (!architectures.empty()) graph.architecture = most_common(architectures);
   graph.libc = libcs.empty() ? "glibc" : most_common(libcs);
   std::set<std::string> tagged_libcs;
-  for (const std::string& text : artifact.wheel ? artifact.wheel->name.platforms : Strings{}) {
+  for (const std::string& text : artifact.wheel.value_or(archive::Wheel{}).name.platforms) {
     const policy::PlatformTag tag = policy::parse_platform_tag(text);
     if (!tag.architecture.empty() || text.starts_with("win"))
       graph.architecture = text.starts_with("win") ? text : tag.architecture;
@@ -244,6 +239,44 @@ Inventory take_inventory(const archive::Artifact& artifact, const Options& optio
   find_copies(inventory.binaries);
   find_forwarded_modules(inventory.binaries);
   return inventory;
+}
+
+namespace {
+
+Necessity stated_necessity(const policy::Policy& policy, const std::string& member) {
+  const auto lists = [&](const Strings& globs) {
+    return io::matches_any(globs, member) || io::matches_any(globs, io::file_name(member));
+  };
+  if (lists(policy.optional_kernels)) return Necessity::optional;
+  return lists(policy.required_kernels) ? Necessity::required : Necessity::unstated;
+}
+
+}  // namespace
+
+void find_loose_code(const ScanContext& context, Graph& graph) {
+  for (DeviceFile& file : graph.device_files) file.necessity = stated_necessity(context.policy, file.member);
+  io::parallel_for(graph.nodes.size(), context.options.jobs, [&](std::size_t i) {
+    Node& node = graph.nodes[i];
+    // ROCm's own hold helpers for particular GPUs, and do without them on the others.
+    const bool is_rocms = node.module.empty() && context.policy.is_rocm(node.name);
+    if (!node.is_own() || is_rocms || graph.is_left_alone(node)) return;
+    node.embedded_code = node.binary->embedded_code();
+    node.necessity = stated_necessity(context.policy, node.member);
+  });
+}
+
+std::vector<const DeviceFile*> list_kernel_files(const Graph& graph) {
+  std::set<std::string> data;
+  for (const Node& node : graph.nodes) {
+    for (const DataSet& set : node.data) {
+      for (const DataFile& file : set.files) data.insert(file.member);
+    }
+  }
+  std::vector<const DeviceFile*> files;
+  for (const DeviceFile& file : graph.device_files) {
+    if (!data.contains(file.member)) files.push_back(&file);
+  }
+  return files;
 }
 
 }  // namespace rocwheel::scan

@@ -2,8 +2,8 @@
 
 // What the artifact itself holds. It does not depend on the policy.
 
-#include "rocwheel/scan/scanner.hpp"
-#include "tree.hpp"
+#include "scan/scanner.hpp"
+#include "scan/tree.hpp"
 
 namespace rocwheel::scan {
 
@@ -22,5 +22,14 @@ struct Inventory {
 };
 
 Inventory take_inventory(const archive::Artifact& artifact, const Options& options, Tree& tree);
+
+struct ScanContext;
+
+/// Finds the code objects in the data of the artifact's binaries, and notes what the policy says of those and
+/// of the files of device code.
+void find_loose_code(const ScanContext& context, Graph& graph);
+
+/// The files of device code that are not the data of a library which the catalogue knows.
+std::vector<const DeviceFile*> list_kernel_files(const Graph& graph);
 
 }  // namespace rocwheel::scan

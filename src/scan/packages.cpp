@@ -1,11 +1,11 @@
-#include "rocwheel/scan/packages.hpp"
+#include "scan/packages.hpp"
 
 #include <nlohmann/json.hpp>
 
-#include "installs.hpp"
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/io/process.hpp"
+#include "scan/rocm/installs.hpp"
+#include "io/files.hpp"
+#include "io/path.hpp"
+#include "io/process.hpp"
 
 namespace rocwheel::scan {
 namespace {

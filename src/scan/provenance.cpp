@@ -1,9 +1,8 @@
-#include "rocwheel/scan/provenance.hpp"
+#include "scan/provenance.hpp"
 
+#include "io/files.hpp"
 #include "io/system.hpp"
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/scan/packages.hpp"
+#include "scan/packages.hpp"
 
 namespace rocwheel::scan {
 namespace {
@@ -56,7 +55,8 @@ void add_texts_from_install(const Node& node, Provenance& provenance) {
 Strings sample_headers(const Node& node) {
   std::map<std::string, std::string> by_subfolder;
   for (const DataSet& set : node.data) {
-    for (const DataFile& file : set.is_headers ? set.files : std::vector<DataFile>{}) {
+    if (!set.is_headers) continue;
+    for (const DataFile& file : set.files) {
       const Strings steps = io::split(io::relative_path(set.name, file.path), "/");
       by_subfolder.emplace(io::join_path(set.name, steps.size() > 1 ? steps[0] : ""),
                            io::real_path(file.content->name()));

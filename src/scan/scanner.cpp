@@ -1,7 +1,6 @@
-#include "rocwheel/scan/scanner.hpp"
+#include "scan/scanner.hpp"
 
-#include "installs.hpp"
-#include "walk.hpp"
+#include "scan/loader/walk.hpp"
 
 namespace rocwheel::scan {
 

@@ -1,11 +1,11 @@
-#include "rocwheel/scan/symbols.hpp"
+#include "scan/symbols.hpp"
 
 #include <cxxabi.h>
 
 #include <set>
 #include <unordered_map>
 
-#include "rocwheel/policy/platforms.hpp"
+#include "policy/platforms.hpp"
 
 namespace rocwheel::scan {
 namespace {

@@ -1,7 +1,6 @@
-#include "tree.hpp"
+#include "scan/tree.hpp"
 
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/path.hpp"
+#include "io/files.hpp"
 
 namespace rocwheel::scan {
 

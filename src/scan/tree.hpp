@@ -2,13 +2,9 @@
 
 // One view of the files that a search can reach: the artifact's, the stash's and the host's.
 
-#include <map>
 #include <mutex>
-#include <optional>
 
-#include "host.hpp"
-#include "rocwheel/archive/artifact.hpp"
-#include "rocwheel/scan/graph.hpp"
+#include "scan/graph.hpp"
 
 namespace rocwheel::scan {
 

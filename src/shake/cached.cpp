@@ -1,11 +1,11 @@
-#include "cached.hpp"
+#include "shake/cached.hpp"
 
 #include <concepts>
 #include <utility>
 
-#include "libraries.hpp"
-#include "rocwheel/io/hash.hpp"
-#include "rocwheel/io/log.hpp"
+#include "shake/libraries.hpp"
+#include "io/hash.hpp"
+#include "io/log.hpp"
 
 namespace rocwheel::shake {
 namespace {

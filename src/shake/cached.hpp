@@ -1,7 +1,7 @@
 #pragma once
 
-#include "reach/reach.hpp"
-#include "shake.hpp"
+#include "shake/analysis/reach.hpp"
+#include "shake/shake.hpp"
 
 namespace rocwheel::shake {
 

@@ -1,9 +1,9 @@
-#include "libraries.hpp"
+#include "shake/libraries.hpp"
 
-#include "reach/names.hpp"
-#include "rocwheel/io/hash.hpp"
-#include "rocwheel/io/log.hpp"
-#include "scan/openers.hpp"
+#include "shake/analysis/names.hpp"
+#include "io/hash.hpp"
+#include "io/log.hpp"
+#include "scan/python/openers.hpp"
 
 namespace rocwheel::shake {
 namespace {

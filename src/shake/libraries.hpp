@@ -3,9 +3,9 @@
 // The graphs and the facts, put in the terms of the analysis.
 
 #include "policy/shaking.hpp"
-#include "reach/reach.hpp"
-#include "rocwheel/io/embedded.hpp"
-#include "shake.hpp"
+#include "shake/analysis/reach.hpp"
+#include "io/embedded.hpp"
+#include "shake/shake.hpp"
 
 namespace rocwheel::shake {
 

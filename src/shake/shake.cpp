@@ -1,7 +1,7 @@
-#include "shake.hpp"
+#include "shake/shake.hpp"
 
-#include "cached.hpp"
-#include "libraries.hpp"
+#include "shake/cached.hpp"
+#include "shake/libraries.hpp"
 
 namespace rocwheel::shake {
 namespace {

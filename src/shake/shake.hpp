@@ -6,9 +6,9 @@
 #include <map>
 #include <set>
 
-#include "elf/erase.hpp"
-#include "rocwheel/archive/cache.hpp"
-#include "rocwheel/scan/graph.hpp"
+#include "formats/elf/erase.hpp"
+#include "formats/archive/cache.hpp"
+#include "scan/graph.hpp"
 
 namespace rocwheel::shake {
 

@@ -1,9 +1,6 @@
-#include "installation.hpp"
+#include "verify/installation.hpp"
 
-#include "rocwheel/archive/writer.hpp"
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/path.hpp"
-#include "scan/architecture.hpp"
+#include "io/files.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -26,7 +23,7 @@ void refuse_shared_files(const std::vector<const archive::Artifact*>& artifacts)
 
 Installation::Installation(const archive::Artifact& artifact, const Options& options) {
   std::vector all = {&artifact};
-  append(all, options.companions);
+  append(all, options.siblings);
   if (all.size() > 1) refuse_shared_files(all);
   if (artifact.kind == archive::Kind::folder && all.size() == 1) {
     root_ = io::real_path(artifact.stored_at);

@@ -2,9 +2,7 @@
 
 // An artifact and its companions, put where an installer would put them.
 
-#include "checks.hpp"
-#include "rocwheel/io/scratch.hpp"
-#include "rocwheel/verify/verify.hpp"
+#include "verify/installed.hpp"
 
 namespace rocwheel::verify {
 
@@ -19,14 +17,15 @@ class Installation {
   /// The artifact, with the members of its companions too.
   [[nodiscard]] const archive::Artifact& whole() const { return whole_; }
   /// The result refers to this and to the arguments.
-  [[nodiscard]] Subject subject(const scan::Graph& graph, const policy::Policy& policy,
-                                const Options& options) const {
+  [[nodiscard]] InstalledArtifact view(const scan::Graph& graph, const policy::Policy& policy,
+                                       const Options& options) const {
     return {.artifact = whole_,
             .parts = parts_,
             .graph = graph,
             .policy = policy,
             .options = options,
-            .root = root_};
+            .root = root_,
+            .loader = scan::read_loader(parts_[0])};
   }
 
  private:

@@ -1,8 +1,6 @@
-#include "outcomes.hpp"
-
 #include <array>
 
-#include "rocwheel/io/path.hpp"
+#include "verify/probe_run.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -54,10 +52,10 @@ class Outcomes {
     for (const Meaning& meaning : kMeanings) {
       Causes& causes = causes_[meaning.event];
       for (const std::string& event : events.all(meaning.event)) {
-        const auto [subject, detail] = probe::cut_field(event);
-        if (meaning.event == Event::refused_alone && has(reached, subject)) continue;
+        const auto [name, detail] = probe::cut_field(event);
+        if (meaning.event == Event::refused_alone && has(reached, name)) continue;
         if (meaning.event == Event::unmet && !causes.empty()) continue;
-        add_once(causes[meaning.event == Event::crashed_alone ? describe_signal(detail) : detail], subject);
+        add_once(causes[meaning.event == Event::crashed_alone ? describe_signal(detail) : detail], name);
       }
     }
     name_files_alike(causes_[Event::unbound]);
@@ -166,7 +164,7 @@ std::string describe_absence(const std::string& library) {
   return library + " is to come from outside, and this machine does not have it";
 }
 
-void judge_outcomes(const Subject& subject, const Strings& leaks, ProbeRun& run) {
+void judge_outcomes(const InstalledArtifact& installed, const Strings& leaks, ProbeRun& run) {
   Outcomes outcomes(run.events);
   for (const std::string& library : leaks) outcomes.drop_refusals_for(library);
   std::string absence;
@@ -176,9 +174,9 @@ void judge_outcomes(const Subject& subject, const Strings& leaks, ProbeRun& run)
   const Strings advice = advise_on_outcomes(outcomes);
   outcomes.merge_refusals();
   for (const Meaning& meaning : kMeanings) {
-    for (const auto& [detail, subjects] : outcomes.of(meaning.event))
-      apply_effect(meaning, fmt::format(fmt::runtime(meaning.text), io::abridge(subjects, 3), detail),
-                   subject.options, run);
+    for (const auto& [detail, names] : outcomes.of(meaning.event))
+      apply_effect(meaning, fmt::format(fmt::runtime(meaning.text), io::abridge(names, 3), detail),
+                   installed.options, run);
   }
   for (const std::string& event : run.events.all(Event::fault))
     run.problems.push_back({probe::cut_field(event).second, probe::cut_field(event).first});

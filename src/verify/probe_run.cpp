@@ -1,12 +1,9 @@
-#include "probe_run.hpp"
+#include "verify/probe_run.hpp"
 
 #include <array>
 #include <set>
 
-#include "facts.hpp"
-#include "machine_limits.hpp"
-#include "outcomes.hpp"
-#include "rocwheel/io/path.hpp"
+#include "verify/machine.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -21,9 +18,10 @@ std::string name_asker(const std::string& asker) {
 }
 
 /// No search path has a say in a dlopen of a whole path, so vendoring the library does not help.
-std::string explain_fixed_path(const Subject& subject, const std::string& path, const std::string& asker) {
+std::string explain_fixed_path(const InstalledArtifact& installed, const std::string& path,
+                               const std::string& asker) {
   const std::string name = io::file_name(path);
-  const auto& members = subject.artifact.members;
+  const auto& members = installed.artifact.members;
   const bool has_copy = std::ranges::any_of(
       members, [&](const archive::Member& member) { return io::file_name(member.path) == name; });
   return fmt::format(
@@ -35,13 +33,13 @@ std::string explain_fixed_path(const Subject& subject, const std::string& path, 
 }
 
 /// Returns the names of the libraries that were refused.
-Strings judge_library_leaks(const Subject& subject, ProbeRun& run, bool are_faults = true) {
+Strings judge_library_leaks(const InstalledArtifact& installed, ProbeRun& run, bool are_faults = true) {
   // A copy on the host that the search merely passed on its way to the artifact's own is no leak.
   std::set<std::string> harmless;
   for (const std::string& event : run.events.all(Event::inside))
     harmless.insert(io::file_name(cut_field(event).first));
-  subject.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
-    if ((!edge.required && !edge.target) || is_assumed(subject, edge)) harmless.insert(edge.need.name);
+  installed.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
+    if ((!edge.required && !edge.target) || is_assumed(installed, edge)) harmless.insert(edge.need.name);
   });
   const Strings by_path = run.events.all(Event::by_path);
   Strings names;
@@ -56,13 +54,13 @@ Strings judge_library_leaks(const Subject& subject, ProbeRun& run, bool are_faul
       continue;
     }
     if (is_by_path) {
-      run.add_problem(explain_fixed_path(subject, path, asker));
+      run.add_problem(explain_fixed_path(installed, path, asker));
       continue;
     }
     run.add_problem(
         fmt::format("{0} asked for {1}, which only the host has ({2}), and which the policy \"{3}\" does not "
                     "allow from outside. Vendor it with --include {1}, or allow it with --exclude {1}",
-                    name_asker(asker), names.back(), path, subject.policy.name));
+                    name_asker(asker), names.back(), path, installed.policy.name));
   }
   return names;
 }
@@ -70,12 +68,12 @@ Strings judge_library_leaks(const Subject& subject, ProbeRun& run, bool are_faul
 /// auditwheel's rules say nothing of dlopen. Under them, a library that is tried and done without is no
 /// fault. They are also all that another tool's manylinux wheel has promised, if it has nothing to do with a
 /// GPU.
-bool may_do_without(const Subject& subject) {
-  if (!subject.policy.use_catalogue) return true;
-  const archive::Artifact& artifact = subject.artifact;
+bool tolerates_failed_dlopen(const InstalledArtifact& installed) {
+  if (!installed.policy.use_catalogue) return true;
+  const archive::Artifact& artifact = installed.artifact;
   const bool is_manylinux = artifact.wheel && artifact.wheel->name.platforms[0].starts_with("manylinux");
   const bool is_ours = artifact.find(artifact.metadata_folder() + "/rocwheel.json") != nullptr;
-  return is_manylinux && !is_ours && vendor_of(subject) == Vendor::none;
+  return is_manylinux && !is_ours && vendor_of(installed) == Vendor::none;
 }
 
 /// The paths of these events, by who asked for them.
@@ -89,17 +87,17 @@ std::map<std::string, Strings> paths_by_asker(const ProbeRun& run, Event key) {
 }
 
 /// A header of the host's that the compiler merely passed on its way to the artifact's own is no leak.
-bool is_shipped_header(const Subject& subject, const std::string& path) {
+bool is_shipped_header(const InstalledArtifact& installed, const std::string& path) {
   const std::size_t folder = path.rfind("/include/");
   const std::string ending = path.substr(folder == std::string::npos ? 0 : path.find('/', folder + 1));
   const auto is_copy = [&](const archive::Member& member) { return member.path.ends_with(ending); };
   return io::matches_any(verification_facts().headers, path) &&
-         std::ranges::any_of(subject.artifact.members, is_copy);
+         std::ranges::any_of(installed.artifact.members, is_copy);
 }
 
-void judge_file_leaks(const Subject& subject, ProbeRun& run) {
+void judge_file_leaks(const InstalledArtifact& installed, ProbeRun& run) {
   for (auto [asker, paths] : paths_by_asker(run, Event::file_leak)) {
-    std::erase_if(paths, [&](const std::string& path) { return is_shipped_header(subject, path); });
+    std::erase_if(paths, [&](const std::string& path) { return is_shipped_header(installed, path); });
     if (paths.empty()) continue;
     run.add_problem(fmt::format(
         "{} asked for {}, which only the host has. Ship headers with --headers, and other files with "
@@ -130,13 +128,13 @@ void judge_guard(ProbeRun& run) {
         "the loader did not take the clean room's audit library, so leaks from the host would go unseen";
 }
 
-void judge_ending(const Subject& subject, const io::Outcome& outcome, ProbeRun& run) {
+void judge_ending(const InstalledArtifact& installed, const io::Outcome& outcome, ProbeRun& run) {
   if (outcome.ok() && run.events.contains(Event::done)) {
-    if (!subject.graph.is_windows()) judge_guard(run);
+    if (!installed.graph.is_windows()) judge_guard(run);
     return;
   }
   const auto [file, step] = cut_field(run.events.last(Event::step));
-  run.problems.push_back({.text = fmt::format("the probe {} during: {}", describe_ending(subject, outcome),
+  run.problems.push_back({.text = fmt::format("the probe {} during: {}", describe_ending(installed, outcome),
                                               step.empty() ? "start-up" : step),
                           .file = file,
                           .ended_the_run = true});
@@ -174,9 +172,9 @@ std::string at_most(Strings lines) {
 
 }  // namespace
 
-std::string describe_ending(const Subject& subject, const io::Outcome& outcome) {
+std::string describe_ending(const InstalledArtifact& installed, const io::Outcome& outcome) {
   return outcome.timed_out
-             ? fmt::format("did not finish in {} s (see --timeout)", subject.options.timeout_seconds)
+             ? fmt::format("did not finish in {} s (see --timeout)", installed.options.timeout_seconds)
              : outcome.describe();
 }
 
@@ -196,28 +194,29 @@ Check ProbeRun::conclude(Kind kind, const std::string& detail) const {
                 io::replace_all(notes.empty() ? detail : detail + "\n" + at_most(notes), root + "/", ""));
 }
 
-ProbeRun judge_probe(const Subject& subject, Pairs<Event> events, const io::Outcome& outcome) {
-  ProbeRun run{.events = std::move(events), .output = outcome.output, .root = subject.root};
+ProbeRun judge_probe(const InstalledArtifact& installed, Pairs<Event> events, const io::Outcome& outcome) {
+  ProbeRun run{.events = std::move(events), .output = outcome.output, .root = installed.root};
   const auto happened = [&](Event event) { return run.events.contains(event); };
   const std::array failures = {Event::fault, Event::unbound, Event::import_refused, Event::import_raised};
   const bool survived = outcome.ok() && std::ranges::none_of(failures, happened);
-  const Strings refused = judge_library_leaks(subject, run, !survived || !may_do_without(subject));
-  judge_file_leaks(subject, run);
-  judge_outcomes(subject, refused, run);
-  judge_ending(subject, outcome, run);
+  const Strings refused =
+      judge_library_leaks(installed, run, !survived || !tolerates_failed_dlopen(installed));
+  judge_file_leaks(installed, run);
+  judge_outcomes(installed, refused, run);
+  judge_ending(installed, outcome, run);
   judge_runtimes(run);
   judge_limits(run);
   explain_failures(run);
   return run;
 }
 
-ProbeRun judge_program(const Subject& subject, Pairs<Event> events, const io::Outcome& outcome) {
-  ProbeRun run{.events = std::move(events), .output = outcome.output, .root = subject.root};
-  judge_library_leaks(subject, run, !outcome.ok() || !may_do_without(subject));
-  judge_file_leaks(subject, run);
+ProbeRun judge_program(const InstalledArtifact& installed, Pairs<Event> events, const io::Outcome& outcome) {
+  ProbeRun run{.events = std::move(events), .output = outcome.output, .root = installed.root};
+  judge_library_leaks(installed, run, !outcome.ok() || !tolerates_failed_dlopen(installed));
+  judge_file_leaks(installed, run);
   if (!outcome.ok())
     run.problems.push_back(
-        {.text = "the program " + describe_ending(subject, outcome), .ended_the_run = true});
+        {.text = "the program " + describe_ending(installed, outcome), .ended_the_run = true});
   if (const Strings sought = run.events.all(Event::sought); !outcome.ok() && !sought.empty()) {
     const std::string name = cut_field(sought[0]).first;
     const auto ended_the_run = [](const Problem& problem) { return problem.ended_the_run; };
@@ -234,11 +233,11 @@ ProbeRun judge_program(const Subject& subject, Pairs<Event> events, const io::Ou
   return run;
 }
 
-ProbeRun judge_listing(const Subject& subject, Pairs<Event> events, const io::Outcome& outcome) {
-  ProbeRun run{.events = std::move(events), .output = outcome.output, .root = subject.root};
-  judge_library_leaks(subject, run);
+ProbeRun judge_listing(const InstalledArtifact& installed, Pairs<Event> events, const io::Outcome& outcome) {
+  ProbeRun run{.events = std::move(events), .output = outcome.output, .root = installed.root};
+  judge_library_leaks(installed, run);
   // The loader lists what is wrong in these words, and still exits with 0.
-  const Strings absent = absent_externals(subject);
+  const Strings absent = absent_externals(installed);
   Strings unbound;
   for (const std::string& text : io::words(outcome.output, "\n")) {
     const std::string line(io::trim(text));
@@ -252,7 +251,8 @@ ProbeRun judge_listing(const Subject& subject, Pairs<Event> events, const io::Ou
     }
   }
   // A library that is absent may be what defines them.
-  for (const std::string& line : run.obstacle.empty() ? unbound : Strings{}) run.add_problem(line);
+  if (!run.obstacle.empty()) unbound.clear();
+  for (const std::string& line : unbound) run.add_problem(line);
   if (outcome.ok()) judge_guard(run);
   if (!outcome.ok()) run.add_problem("the loader " + outcome.describe() + quote_output(outcome.output));
   judge_limits(run);

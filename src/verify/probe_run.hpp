@@ -2,9 +2,7 @@
 
 // One run of the probe in a child process, and what its events mean.
 
-#include "checks.hpp"
-#include "probe/protocol.hpp"
-#include "rocwheel/io/process.hpp"
+#include "verify/gpu/gpus.hpp"
 
 namespace rocwheel::verify {
 
@@ -32,14 +30,42 @@ struct ProbeRun {
 };
 
 /// As Outcome::describe, with the flag that a time-out calls for.
-std::string describe_ending(const Subject& subject, const io::Outcome& outcome);
+std::string describe_ending(const InstalledArtifact& installed, const io::Outcome& outcome);
 
-ProbeRun judge_probe(const Subject& subject, Pairs<Event> events, const io::Outcome& outcome);
+ProbeRun judge_probe(const InstalledArtifact& installed, Pairs<Event> events, const io::Outcome& outcome);
 
 /// For a run of the options' program.
-ProbeRun judge_program(const Subject& subject, Pairs<Event> events, const io::Outcome& outcome);
+ProbeRun judge_program(const InstalledArtifact& installed, Pairs<Event> events, const io::Outcome& outcome);
 
 /// For the loader's listing of what a program links.
-ProbeRun judge_listing(const Subject& subject, Pairs<Event> events, const io::Outcome& outcome);
+ProbeRun judge_listing(const InstalledArtifact& installed, Pairs<Event> events, const io::Outcome& outcome);
+
+// Where the probe runs on an installed artifact: the clean room for a Linux one, and the Windows room.
+
+class Room {
+ public:
+  Room() = default;
+  Room(const Room&) = delete;
+  Room& operator=(const Room&) = delete;
+  virtual ~Room() = default;
+
+  [[nodiscard]] ProbeRun run(const Pairs<Job>& job, const Gpu& gpu = {}) const { return run_probe(job, gpu); }
+  /// A new, empty folder that goes when the room does.
+  [[nodiscard]] virtual std::string make_folder() const = 0;
+
+ private:
+  [[nodiscard]] virtual ProbeRun run_probe(const Pairs<Job>& job, const Gpu& gpu) const = 0;
+};
+
+// What each outcome of importing and opening means for a check.
+
+inline constexpr const char* kInstallAdvice =
+    "Pass --install-requirements, or name an environment that has it with --python";
+
+/// Adds the run's problems, obstacle and notes. `leaks` names the libraries that the clean room refused,
+/// which are problems already.
+void judge_outcomes(const InstalledArtifact& installed, const Strings& leaks, ProbeRun& run);
+
+std::string describe_absence(const std::string& library);
 
 }  // namespace rocwheel::verify

@@ -1,8 +1,5 @@
 #include "verify/program.hpp"
 
-#include "rocwheel/io/error.hpp"
-#include "rocwheel/io/path.hpp"
-
 namespace rocwheel::verify {
 namespace {
 
@@ -34,9 +31,9 @@ Strings split_command(const std::string& line) {
 
 }  // namespace
 
-const archive::Member& find_program_member(const Subject& subject) {
-  const archive::Artifact& artifact = subject.artifact;
-  const std::string name = io::normal_path(split_command(subject.options.program)[0]);
+const archive::Member& find_program_member(const InstalledArtifact& installed) {
+  const archive::Artifact& artifact = installed.artifact;
+  const std::string name = io::normal_path(split_command(installed.options.program)[0]);
   Strings namesakes, programs;
   for (const archive::Member& member : artifact.members) {
     if (member.type == archive::Member::Type::folder) continue;
@@ -47,7 +44,7 @@ const archive::Member& find_program_member(const Subject& subject) {
     std::erase_if(namesakes,
                   [&](const std::string& path) { return artifact.wheel->scheme_of(path) != "scripts"; });
   if (namesakes.size() == 1) return *artifact.find(namesakes[0]);
-  for (const scan::Node& node : subject.graph.nodes) {
+  for (const scan::Node& node : installed.graph.nodes) {
     if (node.is_own() && node.binary->is_program) programs.push_back(node.member);
   }
   refuse("--run-program {}: {} has no one file of that name. Name a program by its path there; it has {}",
@@ -56,10 +53,11 @@ const archive::Member& find_program_member(const Subject& subject) {
 
 bool needs_python(const archive::Member& program) { return program.content->peek(0, 8) == "#!python"; }
 
-Strings program_command(const Subject& subject, const std::string& python) {
-  const archive::Member& program = find_program_member(subject);
-  Strings command = split_command(subject.options.program);
-  command[0] = io::normal_path(io::join_path(subject.root, subject.artifact.installed_path(program.path)));
+Strings program_command(const InstalledArtifact& installed, const std::string& python) {
+  const archive::Member& program = find_program_member(installed);
+  Strings command = split_command(installed.options.program);
+  command[0] =
+      io::normal_path(io::join_path(installed.root, installed.artifact.installed_path(program.path)));
   if (needs_python(program)) command.insert(command.begin(), python);
   return command;
 }

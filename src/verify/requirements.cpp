@@ -1,12 +1,10 @@
-#include "requirements.hpp"
+#include "verify/requirements.hpp"
 
-#include "io/project_name.hpp"
+#include "io/files.hpp"
+#include "io/log.hpp"
+#include "io/process.hpp"
 #include "io/system.hpp"
 #include "policy/requirement.hpp"
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/log.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/io/process.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -23,9 +21,9 @@ struct Installer {
 };
 
 /// The Requires-Dist lines of all parts, but for those that name a part. The installer weighs their markers.
-Strings list_requirement_lines(const Subject& subject) {
+Strings list_requirement_lines(const InstalledArtifact& installed) {
   Strings parts, lines;
-  for (const archive::Artifact& part : subject.parts) {
+  for (const archive::Artifact& part : installed.parts) {
     const archive::Member* metadata = part.wheel ? part.find(part.wheel->dist_info + "/METADATA") : nullptr;
     if (metadata == nullptr) continue;
     parts.push_back(io::project_name(part.wheel->name.distribution));
@@ -36,7 +34,7 @@ Strings list_requirement_lines(const Subject& subject) {
     const std::optional<policy::Requirement> requirement = policy::parse_requirement(line);
     // An installer would take anything else for an option or a path.
     if (!requirement || !io::is_alphanumeric(line[0])) {
-      fail("{}: \"{}\" in its METADATA is not a requirement. Correct it", subject.artifact.path,
+      fail("{}: \"{}\" in its METADATA is not a requirement. Correct it", installed.artifact.path,
            io::printable(line));
     }
     return has(parts, requirement->name);
@@ -87,13 +85,13 @@ std::optional<Installer> choose_installer(const std::string& python, const std::
 
 }  // namespace
 
-std::string install_requirements(const Subject& subject, const std::string& python,
+std::string install_requirements(const InstalledArtifact& installed, const std::string& python,
                                  const std::string& folder) {
   const auto give_up = [&](const std::string& cause) {
     return Error(Failure::unavailable,
-                 fmt::format("{}: --install-requirements: {}", subject.artifact.path, cause));
+                 fmt::format("{}: --install-requirements: {}", installed.artifact.path, cause));
   };
-  const Strings lines = list_requirement_lines(subject);
+  const Strings lines = list_requirement_lines(installed);
   const io::Outcome made = io::run({{python, "-m", "venv", "--without-pip", folder}});
   const Strings sites =
       io::expand_glob(folder, io::host_is_windows() ? "Lib/site-packages" : "lib/*/site-packages");

@@ -2,17 +2,12 @@
 
 #include <array>
 
-#include "audit/viewpoint.hpp"
-#include "back_ends.hpp"
-#include "gpu_checks.hpp"
-#include "gpu_choice.hpp"
-#include "host.hpp"
-#include "installation.hpp"
+#include "audit/findings.hpp"
 #include "io/system.hpp"
-#include "machine_limits.hpp"
-#include "requirements.hpp"
-#include "rocwheel/io/parallel.hpp"
-#include "windows_room.hpp"
+#include "verify/installation.hpp"
+#include "verify/machine.hpp"
+#include "verify/requirements.hpp"
+#include "verify/windows/room.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -39,27 +34,27 @@ std::string reason_to_leave_out(Kind kind, const policy::Policy& policy, const O
 }
 
 /// Why a check cannot be made on a Windows artifact; "" if it can.
-std::string reason_against_windows(Kind kind, const Subject& subject) {
-  const Options& options = subject.options;
+std::string reason_against_windows(Kind kind, const InstalledArtifact& installed) {
+  const Options& options = installed.options;
   const bool is_simulated = kind == Kind::device || (kind == Kind::run && options.runs_on_virtual_gpu) ||
                             (!options.emulate.empty() && (kind == Kind::launch || kind == Kind::run));
   if (is_simulated) return "a virtual or emulated GPU stands in for Linux's driver, and it is for Windows";
   if (kind != Kind::load && kind != Kind::run && !io::host_is_windows())
     return "a Windows runtime cannot be driven from Linux";
-  return kind == Kind::load ? "" : describe_absent_dlls(common_part(subject));
+  return kind == Kind::load ? "" : describe_absent_dlls(common_part(installed));
 }
 
 /// The parts of the artifact that a check of the GPU runtime is made on, or else why there is none.
 struct GpuParts {
-  std::vector<Subject> parts;
+  std::vector<InstalledArtifact> parts;
   std::string obstacle;
 };
 
-GpuParts list_gpu_parts(Kind kind, const Subject& whole) {
-  std::vector<Subject> candidates = list_back_ends(whole);
+GpuParts list_gpu_parts(Kind kind, const InstalledArtifact& whole) {
+  std::vector<InstalledArtifact> candidates = list_back_ends(whole);
   candidates.push_back(common_part(whole));
   GpuParts found{{}, kNotHip};
-  for (const Subject& part : candidates) {
+  for (const InstalledArtifact& part : candidates) {
     const Vendor vendor = vendor_of(part);
     if (vendor == Vendor::none) continue;
     if (vendor == Vendor::nvidia && kind == Kind::device) {
@@ -73,40 +68,25 @@ GpuParts list_gpu_parts(Kind kind, const Subject& whole) {
   return found;
 }
 
-Check with_back_end_named(Check check, const Subject& part) {
+Check with_back_end_named(Check check, const InstalledArtifact& part) {
   if (part.back_end != nullptr && check.status != Status::skipped)
     check.detail = name_of_back_end(part) + ": " + check.detail;
   return check;
 }
 
-/// The outcome on several GPUs: failed if it failed on one, else passed if it passed on one.
-Check merge(const std::vector<Check>& parts) {
-  Check merged = parts[0];
-  Strings details;
-  for (const Check& part : parts) {
-    add_once(details, part.detail);
-    if (part.status == Status::failed || merged.status == Status::skipped) merged.status = part.status;
-  }
-  const auto on_hardware = [](const Check& part) { return !part.emulated && part.status != Status::skipped; };
-  merged.emulated = std::ranges::any_of(parts, &Check::emulated) && std::ranges::none_of(parts, on_hardware);
-  if (merged.kind == Kind::device && merged.status == Status::passed)
-    details.emplace_back("no kernel ran: a virtual GPU executes nothing");
-  merged.detail = io::join(details, "\n");
-  return merged;
-}
-
 class Verification {
  public:
-  Verification(const Installation& installation, const Subject& subject)
-      : installation_(installation), subject_(subject), options_(subject.options) {
-    if (!options_.emulate.empty() && !subject.graph.is_windows()) emulator_.emplace(options_);
+  Verification(const Installation& installation, const InstalledArtifact& installed)
+      : installation_(installation), installed_(installed), options_(installed.options) {
+    if (!options_.emulate.empty() && !installed.graph.is_windows()) emulator_.emplace(options_);
   }
 
   /// For each kind, in the end, at least one outcome.
   std::vector<Check> run() {
-    const bool runs_here = options_.level >= Level::load && !subject_.graph.is_windows();
-    if (runs_here) host_ = inspect_host(subject_);
-    if (options_.level >= Level::load && host_.obstacle.empty()) host_.obstacle = find_noexec_mount(subject_);
+    const bool runs_here = options_.level >= Level::load && !installed_.graph.is_windows();
+    if (runs_here) host_ = inspect_host(installed_);
+    if (options_.level >= Level::load && host_.obstacle.empty())
+      host_.obstacle = find_noexec_mount(installed_);
     if (options_.level >= Level::load && host_.obstacle.empty()) open_room();
     // The slowest come first. The user's code may do anything, so it waits for the others.
     run_together({Kind::launch, Kind::device, Kind::compile, Kind::load, Kind::static_check});
@@ -122,13 +102,13 @@ class Verification {
   }
 
   void open_room() {
-    if (subject_.graph.is_windows()) {
-      host_.obstacle = windows_room_.emplace(subject_).obstacle();
+    if (installed_.graph.is_windows()) {
+      host_.obstacle = windows_room_.emplace(installed_).obstacle();
       return;
     }
     if (options_.install_requirements && !host_.python.empty())
-      host_.python = install_requirements(subject_, host_.python, environment_.emplace().path());
-    room_.emplace(subject_, host_.python);
+      host_.python = install_requirements(installed_, host_.python, environment_.emplace().path());
+    room_.emplace(installed_, host_.python);
   }
 
   void run_together(const std::vector<Kind>& kinds) {
@@ -141,10 +121,10 @@ class Verification {
   }
 
   [[nodiscard]] std::string reason_to_skip(Kind kind) const {
-    std::string reason = reason_to_leave_out(kind, subject_.policy, options_);
+    std::string reason = reason_to_leave_out(kind, installed_.policy, options_);
     if (reason.empty() && kind != Kind::static_check) reason = host_.obstacle;
     if (reason.empty() && kind != Kind::static_check && windows_room_)
-      reason = reason_against_windows(kind, subject_);
+      reason = reason_against_windows(kind, installed_);
     return reason.empty() && !is_usable_ ? kDidNotLoad : reason;
   }
 
@@ -153,12 +133,12 @@ class Verification {
       return std::vector<Task>{[=] { return skipped(kind, reason); }};
     };
     if (const std::string reason = reason_to_skip(kind); !reason.empty()) return skip(reason);
-    if (kind == Kind::static_check) return {[this] { return check_static(subject_); }};
+    if (kind == Kind::static_check) return {[this] { return check_static(installed_); }};
     if (kind == Kind::load) return {[this] { return load(); }};
     if (kind == Kind::run) return windows_room_ ? list_windows_runs() : list_runs();
-    const GpuParts found = list_gpu_parts(kind, subject_);
+    const GpuParts found = list_gpu_parts(kind, installed_);
     std::vector<Task> tasks;
-    for (const Subject& part : found.parts) {
+    for (const InstalledArtifact& part : found.parts) {
       for (const Gpu& gpu : list_gpus(kind, part))
         tasks.emplace_back(
             [this, kind, part, gpu] { return with_back_end_named(check_on(gpu, kind, part), part); });
@@ -169,22 +149,22 @@ class Verification {
   /// A program's runs share the user's working folder, so they come one after the other.
   [[nodiscard]] std::vector<Task> list_runs() const {
     std::vector<Task> tasks;
-    const auto list_run_gpus = [&](const Subject& part, bool is_virtual) {
+    const auto list_run_gpus = [&](const InstalledArtifact& part, bool is_virtual) {
       const bool has_use = vendor_of(part) != Vendor::nvidia && !emulator_;
       return is_virtual && has_use ? list_virtual_gpus(part) : list_gpus(Kind::run, part);
     };
-    const Subject common = common_part(subject_);
+    const InstalledArtifact common = common_part(installed_);
     if (!options_.code.empty()) {
-      for (const Gpu& gpu :
-           list_run_gpus(options_.runs_on_virtual_gpu ? subject_ : common, options_.runs_on_virtual_gpu))
+      const InstalledArtifact& part = options_.runs_on_virtual_gpu ? installed_ : common;
+      for (const Gpu& gpu : list_run_gpus(part, options_.runs_on_virtual_gpu))
         tasks.emplace_back([this, common, gpu] { return check_run(common, *room_, gpu); });
     }
     if (options_.program.empty()) return tasks;
-    const bool lacks_gpu = !has_real_gpu() && vendor_of(subject_) == Vendor::amd;
-    const std::vector<Gpu> gpus = list_run_gpus(subject_, options_.runs_on_virtual_gpu || lacks_gpu);
+    const bool lacks_gpu = !has_real_gpu() && vendor_of(installed_) == Vendor::amd;
+    const std::vector<Gpu> gpus = list_run_gpus(installed_, options_.runs_on_virtual_gpu || lacks_gpu);
     tasks.emplace_back([this, gpus] {
       std::vector<Check> checks;
-      for (const Gpu& gpu : gpus) checks.push_back(check_program(subject_, *room_, gpu));
+      for (const Gpu& gpu : gpus) checks.push_back(check_program(installed_, *room_, gpu));
       return merge(checks);
     });
     return tasks;
@@ -197,25 +177,26 @@ class Verification {
     return tasks;
   }
 
-  [[nodiscard]] std::vector<Gpu> list_virtual_gpus(const Subject& part) const {
+  [[nodiscard]] std::vector<Gpu> list_virtual_gpus(const InstalledArtifact& part) const {
     std::vector<Gpu> gpus;
     for (const gpu::Target& target : choose_virtual_gpus(part))
       gpus.push_back(make_virtual_gpu(target, room_->make_folder()));
     return gpus;
   }
 
-  [[nodiscard]] std::vector<Gpu> list_gpus(Kind kind, const Subject& part) const {
+  [[nodiscard]] std::vector<Gpu> list_gpus(Kind kind, const InstalledArtifact& part) const {
     if (kind == Kind::device) return list_virtual_gpus(part);
     std::vector<Gpu> gpus;
     const bool emulates = emulator_ && kind != Kind::compile && vendor_of(part) != Vendor::nvidia;
     const bool real_is_required = kind == Kind::launch && options_.level == Level::gpu;
     if (!emulates || real_is_required) gpus.emplace_back();
-    for (const gpu::Target& target : emulates ? emulator_->targets() : gpu::Targets{})
+    if (!emulates) return gpus;
+    for (const gpu::Target& target : emulator_->targets())
       gpus.push_back(emulator_->make_gpu(target, room_->make_folder()));
     return gpus;
   }
 
-  [[nodiscard]] Check check_on(const Gpu& gpu, Kind kind, const Subject& part) const {
+  [[nodiscard]] Check check_on(const Gpu& gpu, Kind kind, const InstalledArtifact& part) const {
     const Room& room = windows_room_ ? static_cast<const Room&>(*windows_room_) : *room_;
     if (kind == Kind::compile) return check_compile(part, room);
     return gpu.kind == GpuKind::real ? check_real_gpus(part, room) : check_simulated_gpu(part, *room_, gpu);
@@ -223,7 +204,7 @@ class Verification {
 
   Check load() {
     const LoadResult result =
-        windows_room_ ? check_windows_load(subject_, *windows_room_) : check_load(subject_, *room_);
+        windows_room_ ? check_windows_load(installed_, *windows_room_) : check_load(installed_, *room_);
     is_usable_ = result.is_usable;
     const bool loads_again =
         result.check.status == Status::passed && !options_.variables_for_second_load.empty() && room_;
@@ -233,8 +214,8 @@ class Verification {
   [[nodiscard]] Check load_again(const Check& first) const {
     Options options = options_;
     options.variables = options.variables_for_second_load;
-    const Subject subject = installation_.subject(subject_.graph, subject_.policy, options);
-    Check second = check_load(subject, CleanRoom(subject, host_.python)).check;
+    const InstalledArtifact installed = installation_.view(installed_.graph, installed_.policy, options);
+    Check second = check_load(installed, CleanRoom(installed, host_.python)).check;
     if (second.status == Status::passed) return first;
     Strings settings;
     for (const auto& [name, value] : options.variables) settings.push_back(name + "=" + value);
@@ -243,7 +224,7 @@ class Verification {
   }
 
   const Installation& installation_;
-  const Subject& subject_;
+  const InstalledArtifact& installed_;
   const Options& options_;
   std::optional<Emulator> emulator_;
   Host host_;
@@ -268,17 +249,44 @@ Result gather(const std::vector<Check>& outcomes, const Options& options) {
     for (const Check& outcome : outcomes) {
       if (outcome.kind != kind) continue;
       parts.push_back(outcome);
-      if (outcome.status == Status::skipped && is_required(outcome, options))
-        add_once(result.not_run, outcome.name);
+      if (outcome.status == Status::skipped && is_required(outcome, options)) add_once(result.not_run, kind);
     }
-    result.checks.push_back(merge(parts));
+    Check& merged = result.checks.emplace_back(merge(parts));
+    if (kind == Kind::device && merged.status == Status::passed)
+      merged.detail += "\nno kernel ran: a virtual GPU executes nothing";
   }
   return result;
 }
 
 }  // namespace
 
-const Check& Result::check(Kind kind) const { return *std::ranges::find(checks, kind, &Check::kind); }
+Check merge(const Checks& parts) {
+  Check merged = parts[0];
+  Strings details;
+  for (const Check& part : parts) {
+    add_once(details, part.detail);
+    if (part.status == Status::failed || merged.status == Status::passed) merged.status = part.status;
+  }
+  const auto on_hardware = [](const Check& part) { return !part.emulated && part.status != Status::skipped; };
+  merged.emulated = std::ranges::any_of(parts, &Check::emulated) && std::ranges::none_of(parts, on_hardware);
+  merged.detail = io::join(details, "\n");
+  return merged;
+}
+
+void validate(const Options& options) {
+  const bool emulates = !options.emulate.empty();
+  if (io::host_is_windows() && (options.runs_on_virtual_gpu || emulates))
+    refuse("--virtual-gpu and --emulate stand in for Linux's driver, and so need rocwheel on Linux");
+  if (options.runs_on_virtual_gpu && emulates)
+    refuse("--virtual-gpu and --emulate each say what the code runs on. Drop one of them");
+  if (options.level < Level::load && options.has_something_to_run())
+    refuse("{} cannot go with --verify {}, which runs no code. Drop one of them",
+           options.code.empty() ? "--run-program" : "--run",
+           options.level == Level::none ? "none" : "static");
+  if (options.level < Level::load && emulates)
+    refuse("--emulate cannot go with a --verify level that runs no code. Drop one of them");
+  if (emulates) std::ignore = Emulator(options);
+}
 
 bool Result::failed() const {
   return std::ranges::find(checks, Status::failed, &Check::status) != checks.end();
@@ -295,8 +303,8 @@ Result verify(const archive::Artifact& artifact, const policy::Policy& policy, c
   const scan::Graph graph =
       scan::Scanner(installation.whole(), audit::search_as(audit::Viewpoint::user, options.scan))
           .scan(policy);
-  const Subject subject = installation.subject(graph, policy, options);
-  return gather(Verification(installation, subject).run(), options);
+  const InstalledArtifact installed = installation.view(graph, policy, options);
+  return gather(Verification(installation, installed).run(), options);
 }
 
 }  // namespace rocwheel::verify

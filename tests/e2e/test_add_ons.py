@@ -9,7 +9,7 @@ import pytest
 from support import gpu
 from support.build import calling, compile_library, compile_program, returning
 from support.machines import stand_in_machine
-from support.stand_in_rocm import RESULTS, kernels
+from support.stand_in_rocm import RESULTS, TABLES, kernels
 from support.tools import audit, refusal, repair, rocwheel, run, verify
 
 GPUS = ["--gfx", "gfx90a;gfx942"]
@@ -215,10 +215,10 @@ def test_a_mixed_folder_stops_with_the_cause(tmp_path, app):
     assert prints(unpack_all("2/*gfx942*")) == RESULTS["gfx942"]
     stops(unpack_all("2/*gfx90a.tar"), "app-rocm-gfx90a-part2.tar")
     top = unpack_all("2/*gfx90a*")
-    assert prints(top) == RESULTS["gfx90a"] and audit(top, "--check")["gpus"] == ["gfx90a"]
-    assert (
-        run(*stand_in_machine(tmp_path / "right", "gfx90a"), top / "main").stdout.strip() == RESULTS["gfx90a"]
-    )
+    # The stand-in counts every table. Those of the earlier add-on remain, under another GPU's name.
+    right = str(int(RESULTS["gfx90a"]) + TABLES["gfx942"])
+    assert prints(top) == right and audit(top, "--check")["gpus"] == ["gfx90a"]
+    assert run(*stand_in_machine(tmp_path / "right", "gfx90a"), top / "main").stdout.strip() == right
     assert (
         "Unpack app-rocm-gfx942.tar again"
         in run(*stand_in_machine(tmp_path / "wrong", "gfx942"), top / "main", code=127).stderr

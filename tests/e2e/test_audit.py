@@ -201,7 +201,7 @@ def test_cuda_dependency_missing_member_and_size(tmp_path):
 
 
 def test_every_code_is_tested_and_documented():
-    codes = re.findall(r'\{"([a-z-]+)", Severity', (ROOT / "include/rocwheel/policy/codes.hpp").read_text())
+    codes = re.findall(r'\{"([a-z-]+)", Severity', (ROOT / "src/policy/codes.hpp").read_text())
     tests = "".join(path.read_text() for path in (ROOT / "tests/e2e").glob("*.py"))
     assert len(codes) > 25
     assert [

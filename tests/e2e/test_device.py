@@ -7,7 +7,19 @@ import sysconfig
 import pytest
 from support import damage
 from support.build import SUFFIX, compile_library, module, returning
-from support.tools import CONDA_ROCM, FIXTURES, ROOT, audit, lacking, refusal, rocwheel, run, statuses, verify
+from support.tools import (
+    CONDA_ROCM,
+    FIXTURES,
+    ROOT,
+    audit,
+    is_supplied,
+    lacking,
+    refusal,
+    rocwheel,
+    run,
+    statuses,
+    verify,
+)
 from support.wheels import make_wheel, package, rebuild
 
 FROM_HOST = ["--policy", "lightweight"]
@@ -35,7 +47,7 @@ def on_each_rocm(request, tmp_path, kernel_object):
     """A sound wheel, and the flags that verify it."""
     if request.param == "installed":
         return extension_wheel(tmp_path, kernel_object, "-lamdhip64"), FROM_HOST
-    if not CONDA_ROCM.exists():
+    if not is_supplied(CONDA_ROCM.exists):
         lacking("conda-forge's ROCm 6.3.3")
     wheel = extension_wheel(tmp_path, kernel_object, CONDA_ROCM / "lib/libamdhip64.so.6")
     return wheel, [*FROM_HOST, "--rocm-path", CONDA_ROCM]
@@ -135,7 +147,7 @@ def test_a_library_that_was_not_called_is_named(tmp_path):
 
 def test_the_virtual_drivers_records_match_the_kernels_headers(tmp_path):
     (tmp_path / "drm").symlink_to("/usr/include/libdrm")  # Debian 12 leaves the kernel's copy out.
-    probe = ROOT / "src/verify/probe"
+    probe = ROOT / "src/payload/probe"
     run(
         "g++",
         "-std=c++20",

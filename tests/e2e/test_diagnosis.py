@@ -21,6 +21,7 @@ const char* hipGetErrorName(int error) { return "hipErrorNoDevice"; }
 int hipGetDeviceCount(int* count) { *count = 1; return is("start") ? 100 : 0; }
 int hipMalloc(void** memory, size_t size) { if (is("crash")) abort(); return !(*memory = malloc(size)); }
 int hipMemsetD32(int* memory, int value, size_t count) { while (count--) memory[count] = value + is("wrong"); return 0; }
+int hipGetDeviceProperties(char* properties, int device) { strcpy(properties + 400, is("other") ? "gfx1030" : "gfx942:xnack-"); return 0; }
 int hipMemcpy(void* to, void* from, size_t size, int kind) { return !memcpy(to, from, size); }
 """
 
@@ -83,6 +84,23 @@ class User:
 @pytest.fixture
 def user(tmp_path, releases):
     return User(tmp_path, releases / "1")
+
+
+def test_the_gpu_that_the_runtime_reports_is_judged(user):
+    check, report = user.diagnose(FAULT="other")
+    assert check == "code" and "gfx1030" in report
+
+
+def test_a_package_that_raises_fails(user):
+    init = only(user.environment.python.parents[1].glob("lib/*/site-packages/p/__init__.py"))
+    record = only(init.parents[1].glob("p-1.dist-info/RECORD"))
+    source = init.read_text()
+    init.unlink()  # uv has linked it to its cache.
+    init.write_text(source + "raise RuntimeError('no licence server')\n")
+    rows = [row for row in record.read_text().splitlines() if not row.startswith("p/__init__.py")]
+    record.write_text("\n".join(rows))
+    check, report = user.diagnose()
+    assert check == "import" and "no licence server" in report
 
 
 def test_a_sound_install_passes_and_the_text_ends_with_the_verdict(user):

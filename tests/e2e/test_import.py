@@ -10,7 +10,7 @@ from support.gpu import compare_gpus
 from support.machines import stand_in_machine
 from support.sets import installed, installer_command, resolve, split, wheel_of
 from support.stand_in_rocm import CALL, RESULTS
-from support.tools import CONDA_ROCM, lacking, only, python, refusal, repair, rocwheel, run
+from support.tools import CONDA_ROCM, is_supplied, lacking, only, python, refusal, repair, rocwheel, run
 from support.wheels import install, members, package
 
 UNCHECKED = ["--verify", "none"]
@@ -49,7 +49,7 @@ def desktop_set(once, desktop_rocm):
 
 @pytest.mark.heavy
 def test_the_gpus_are_those_that_the_real_runtime_sees(tmp_path):
-    if not CONDA_ROCM.exists():
+    if not is_supplied(CONDA_ROCM.exists):
         lacking("conda-forge's ROCm 6.3.3")
     library = compile_library(
         tmp_path / "libown.so", calling("hipInit"), needs=[CONDA_ROCM / "lib/libamdhip64.so.6"]

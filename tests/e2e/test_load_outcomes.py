@@ -284,7 +284,7 @@ def test_a_limit_on_address_space_is_named_and_excuses_nothing_else(tmp_path):
 
 
 def test_the_driver_uses_only_keys_that_the_protocol_defines():
-    probe = ROOT / "src/verify/probe"
+    probe = ROOT / "src/payload/probe"
     enums = dict(re.findall(r"(?s)enum class (\w+) .*?\{(.*?)\n\};", (probe / "protocol.hpp").read_text()))
     used = {
         key for file in probe.glob("*.py") for key in re.findall(r"\b(Job|Event)\.(\w+)", file.read_text())

@@ -13,6 +13,7 @@ from support.tools import (
     ROOT,
     hiding,
     host_rocm,
+    is_supplied,
     lacking,
     linkage,
     only,
@@ -86,7 +87,7 @@ def test_small_goes_bundled_lightweight_bundled(tmp_path, bundled_small):
 
 @pytest.mark.heavy
 def test_second_release_compiles_for_gfx942_with_its_install_hidden(tmp_path):
-    if not CONDA_ROCM.exists():
+    if not is_supplied(CONDA_ROCM.exists):
         lacking("conda-forge's ROCm 6.3.3")
     code = (
         "int hipRuntimeGetVersion(int*); int f(void) { int v; hipRuntimeGetVersion(&v); return v / 100000; }"

@@ -134,10 +134,10 @@ def test_own_modules_survive_the_way_into_parts_and_back(tmp_path, stand_in_rocm
 
 @pytest.mark.parametrize("name", ["table.bin", "libtable.so"])
 def test_a_file_that_no_forwarder_can_stand_for_never_leaves(tmp_path, stand_in_rocm, name):
-    content = noise(90_000, 0) if name.endswith(".bin") else table_module(tmp_path, 0, 90_000)
+    content = noise(150_000, 0) if name.endswith(".bin") else table_module(tmp_path, 0, 150_000)
     built = package(tmp_path, "p", stand_in_rocm.parent / "ext.abi3.so", extra={f"p/{name}": content})
     assert f"p/{name}" in refusal(
-        built, "--rocm-path", stand_in_rocm, "--split", "--max-size", "100kB", code=2
+        built, "--rocm-path", stand_in_rocm, "--split", "--max-size", "130kB", code=2
     )
 
 

@@ -284,7 +284,7 @@ def test_other_platforms_are_left_whole_with_a_note(tmp_path):
 
 
 def test_the_facts_keep_all_that_the_probe_calls():
-    calls = (ROOT / "src/verify/probe/libraries.cpp").read_text()
+    calls = (ROOT / "src/payload/probe/libraries.cpp").read_text()
     called = set(re.findall(r'(?:call|create|status_of)\("(\w+)"', calls))
     called |= {name for pair in re.findall(r'multiply\(call, "(\w+)", "(\w+)"', calls) for name in pair}
     kept = set(re.findall(r'"(\w+)"', (ROOT / "policies/facts/shake/shaking.toml").read_text()))

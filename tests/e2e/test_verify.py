@@ -215,7 +215,7 @@ def test_probe_declarations_match_the_real_headers():
         "-std=c++20",
         "-fsyntax-only",
         *HIP,
-        f"-I{ROOT}/src/verify/probe",
+        f"-I{ROOT}/src/payload/probe",
         FIXTURES / "hip_abi_check.cpp",
     )
 

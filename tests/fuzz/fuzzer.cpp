@@ -1,4 +1,4 @@
-#include "rocwheel/io/files.hpp"
+#include "io/files.hpp"
 #include "targets.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "rocwheel/io/source.hpp"
+#include "io/source.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size);
 

@@ -6,23 +6,25 @@
 #include <map>
 #include <string>
 
-#include "elf/debug.hpp"
-#include "gpu/cuda.hpp"
-#include "gpu/loose_code.hpp"
-#include "gpu/slim.hpp"
-#include "rocwheel/bundle/python.hpp"
-#include "rocwheel/bundle/undo.hpp"
-#include "rocwheel/elf/edit.hpp"
-#include "rocwheel/elf/faults.hpp"
-#include "rocwheel/elf/shrink.hpp"
-#include "rocwheel/gpu/prune.hpp"
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/splice.hpp"
-#include "rocwheel/pe/edit.hpp"
-#include "rocwheel/report/audit.hpp"
+#include "commands/audit.hpp"
+#include "formats/elf/debug.hpp"
+#include "formats/elf/editor.hpp"
+#include "formats/elf/faults.hpp"
+#include "formats/elf/shrink.hpp"
+#include "formats/gpu/cuda.hpp"
+#include "formats/gpu/loose_code.hpp"
+#include "formats/gpu/prune.hpp"
+#include "formats/gpu/slim.hpp"
+#include "formats/pe/editor.hpp"
+#include "io/files.hpp"
+#include "io/log.hpp"
+#include "io/splice.hpp"
+#include "repair/assemble/python.hpp"
+#include "repair/undo/undo.hpp"
+#include "report/audit.hpp"
 #include "rocwheel/rocwheel.hpp"
-#include "rocwheel/scan/binary.hpp"
-#include "rocwheel/scan/loader_cache.hpp"
+#include "scan/binary.hpp"
+#include "scan/loader/loader.hpp"
 #include "shake/libraries.hpp"
 
 namespace rocwheel::fuzz {
@@ -124,7 +126,7 @@ inline void wheel_metadata(const std::string& bytes) {
   archive::Headers headers(bytes);
   headers.set("Tag", headers.get("Name"));
   archive::format_record(archive::parse_record(headers.text()));
-  if (bundle::plan_import(bytes, "module").offset > bytes.size()) std::abort();
+  if (repair::plan_import(bytes, "module").offset > bytes.size()) std::abort();
   attempt([&] { std::ignore = archive::parse_wheel_name(bytes.substr(0, 100)).tags(); });
   const archive::Artifact wheel =
       archive::open_zip("a-1-py3-none-any.whl", io::from_bytes("input", bytes), {.size = io::kMiB});
@@ -134,9 +136,9 @@ inline void wheel_metadata(const std::string& bytes) {
 }
 
 inline void manifest(const std::string& bytes) {
-  const bundle::Manifest parsed = bundle::parse_manifest("input", bytes);
-  bundle::format_manifest(parsed);
-  if (!parsed.policy.files.empty()) attempt([&] { bundle::recorded_policy(parsed); });
+  const scan::Manifest parsed = scan::parse_manifest("input", bytes);
+  scan::format_manifest(parsed);
+  if (!parsed.policy.files.empty()) attempt([&] { scan::recorded_policy(parsed); });
   archive::Artifact wheel{.kind = archive::Kind::wheel, .path = "a-1-py3-none-any.whl"};
   wheel.wheel = {archive::parse_wheel_name(wheel.path), "a-1.dist-info"};
   const std::string library = elf::make_forwarder({.machine = 62}, "libv-1.so", "libw-1.so", "$ORIGIN");
@@ -144,7 +146,7 @@ inline void manifest(const std::string& bytes) {
        {"a/__init__.py", "a/ext.so", "a.libs/libv-1.so", "a-1.dist-info/WHEEL", "a-1.dist-info/METADATA"}) {
     wheel.members.push_back({path, io::from_bytes(path, io::contains(path, ".so") ? library : "Name: a\n")});
   }
-  bundle::undo(wheel, parsed);
+  repair::undo(wheel, parsed);
 }
 
 /// Writes a wheel around a binary, since a mutation of the wheel itself would only break a checksum. The
@@ -177,18 +179,19 @@ inline void whole_audit(const std::string& bytes) {
   request.estimate_sizes = bytes.size() % 8 < 2;  // That scans again under each policy.
   request.inputs.search.sysroot = folder.path();  // This machine's libraries would take most of the time.
   request.inputs.search.limits.size = 64 * io::kMiB;
-  const api::AuditResult result = api::audit(request, {.message = [](io::LogLevel, const std::string&) {}});
-  for (const audit::Report& each : result.reports) {
+  const io::LogRedirection quiet([](io::LogLevel, const std::string&) {});
+  const report::Reports reports = commands::make_reports(request);
+  for (const audit::Report& each : reports) {
     report::audit_as_text(each, {.everything = true});
     report::audit_as_markdown(each);
     report::audit_as_annotations(each, policy::Severity::note);
     report::diff_as_text(each, each, false, report::find_regressions(each, each));
     attempt([&] { report::why_as_text(each, "libv.so.1"); });
   }
-  report::audit_as_json(result.reports);
-  report::audit_as_sarif(result.reports, "1");
-  report::audit_as_dot(result.reports);
-  report::audit_as_html(result.reports);
+  report::audit_as_json(reports);
+  report::audit_as_sarif(reports, "1");
+  report::audit_as_dot(reports);
+  report::audit_as_html(reports);
 }
 
 inline const std::map<std::string, void (*)(const std::string&)>& targets() {

@@ -30,8 +30,17 @@ def only(paths):
     return path
 
 
+def is_supplied(is_there):
+    """A run of chosen tests starts with no tools, and has them installed when a test first asks."""
+    if not is_there() and os.environ.get("DEV_SUPPLIES_TOOLS"):
+        subprocess.run(["flock", ROOT / ".cache", ROOT / "dev", "need", "test_tools"], check=True)
+    return is_there()
+
+
 def tool(name):
-    return shutil.which(str(name), path=f"{TOOLS}:{os.environ.get('PATH', '')}") or lacking(name)
+    return is_supplied(
+        lambda: shutil.which(str(name), path=f"{TOOLS}:{os.environ.get('PATH', '')}")
+    ) or lacking(name)
 
 
 def run(*command, code=0, env=None, **options):

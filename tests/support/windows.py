@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from support import tools
-from support.tools import ROOT, WINDOWS_PYTHON, lacking, only, run, tool
+from support.tools import ROOT, WINDOWS_PYTHON, is_supplied, lacking, only, run, tool
 
 QUIET = {"WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml=", "LC_ALL": "C.UTF-8"}
 
@@ -42,7 +42,7 @@ def spell(word):
 
 
 def python(sites, text, **options):
-    if not WINDOWS_PYTHON.exists():
+    if not is_supplied(WINDOWS_PYTHON.exists):
         lacking("a Windows Python")
     code = f"import sys; sys.path[:0] = {list(map(spell, sites))!a}; {text}"
     return wine(WINDOWS_PYTHON, "-X", "utf8", "-B", "-c", code, **options)

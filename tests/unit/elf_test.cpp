@@ -3,8 +3,8 @@
 
 #include <random>
 
-#include "rocwheel/elf/edit.hpp"
-#include "rocwheel/io/splice.hpp"
+#include "formats/elf/editor.hpp"
+#include "io/splice.hpp"
 
 namespace rocwheel::elf {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "rocwheel/gpu/prune.hpp"
+#include "formats/gpu/prune.hpp"
 
 namespace rocwheel::gpu {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <elf.h>
 
-#include "rocwheel/elf/edit.hpp"
-#include "rocwheel/io/path.hpp"
-#include "rocwheel/scan/scanner.hpp"
+#include "formats/elf/editor.hpp"
+#include "io/path.hpp"
+#include "scan/scanner.hpp"
 #include "scan/host.hpp"
 
 namespace rocwheel::testing {

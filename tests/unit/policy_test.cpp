@@ -1,9 +1,9 @@
-#include "rocwheel/policy/policy.hpp"
+#include "policy/policy.hpp"
 
 #include <gtest/gtest.h>
 
-#include "rocwheel/io/error.hpp"
-#include "rocwheel/policy/releases.hpp"
+#include "io/error.hpp"
+#include "policy/releases.hpp"
 
 namespace rocwheel::policy {
 namespace {

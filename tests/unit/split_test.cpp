@@ -3,10 +3,10 @@
 #include <random>
 #include <set>
 
-#include "split/layout.hpp"
-#include "split/packing.hpp"
+#include "sets/layout.hpp"
+#include "sets/place/packing.hpp"
 
-namespace rocwheel::split {
+namespace rocwheel::sets {
 namespace {
 
 std::vector<Device> devices_of(std::string_view list) { return list_devices(gpu::parse_gpu_list(list)); }
@@ -98,4 +98,4 @@ TEST(Parts, NoneDeflatesSoWellThatPypiRefusesIt) {
 
 }  // namespace
 
-}  // namespace rocwheel::split
+}  // namespace rocwheel::sets

@@ -2,11 +2,11 @@
 
 #include <gtest/gtest.h>
 
-#include "bundle/assembly.hpp"
-#include "bundle/prepare.hpp"
+#include "audit/findings.hpp"
 #include "in_memory.hpp"
-#include "rocwheel/audit/findings.hpp"
-#include "rocwheel/bundle/undo.hpp"
+#include "repair/assemble/assemble.hpp"
+#include "repair/prepare.hpp"
+#include "repair/undo/undo.hpp"
 
 namespace rocwheel::testing {
 namespace {
@@ -21,7 +21,7 @@ Strings errors_of(const Scene& scene, audit::Question question) {
 }
 
 plan::Plan plan_for(const Scene& scene, const scan::Graph& graph, const plan::Prepared& files) {
-  const plan::Declarations declarations = plan::read_declarations(scene.artifact, nullptr);
+  const plan::Declarations declarations = plan::read_declarations(scene.artifact);
   const scan::Compatibility compatibility = scan::assess(graph);
   const plan::Options options;
   const plan::Planning planning{scene.artifact, declarations, graph, scene.policy,
@@ -54,7 +54,7 @@ TEST(Examine, ALibraryOnTheHostDoesNotFinishAnArtifact) {
 TEST(Plan, NamesALibraryByItsSeedAndPointsAtIt) {
   const Scene scene = one_vendored_library();
   const scan::Graph graph = scene.scan();
-  plan::Prepared files = bundle::prepare(graph, {});
+  plan::Prepared files = repair::prepare(graph, {});
   const plan::Plan plan = plan_for(scene, graph, files);
   const std::string name = io::file_name(plan.binaries.at(1).path);
   EXPECT_TRUE(io::matches_glob("p.libs/libv-????????.so.1", plan.binaries[1].path));
@@ -67,7 +67,7 @@ TEST(Plan, NamesALibraryByItsSeedAndPointsAtIt) {
 TEST(Plan, WarnsOfAFileThatCouldNotBePruned) {
   const Scene scene = one_vendored_library();
   const scan::Graph graph = scene.scan();
-  plan::Prepared files = bundle::prepare(graph, {});
+  plan::Prepared files = repair::prepare(graph, {});
   files.at(1).obstacle = "a reason";
   EXPECT_EQ(plan_for(scene, graph, files).warnings,
             Strings{"libv.so.1 is left whole, because pruning it cannot be proved safe: a reason"});
@@ -76,10 +76,10 @@ TEST(Plan, WarnsOfAFileThatCouldNotBePruned) {
 TEST(Assemble, CanBeUndone) {
   const Scene scene = one_vendored_library();
   const scan::Graph graph = scene.scan();
-  const plan::Prepared files = bundle::prepare(graph, {});
+  const plan::Prepared files = repair::prepare(graph, {});
   const plan::Plan plan = plan_for(scene, graph, files);
-  bundle::EditedFiles edited;
-  const archive::Contents contents = bundle::assemble_output({.artifact = scene.artifact,
+  repair::EditedFiles edited;
+  const archive::Contents contents = repair::assemble_output({.artifact = scene.artifact,
                                                               .graph = graph,
                                                               .plan = plan,
                                                               .provenances = {{1, {}}},
@@ -91,8 +91,8 @@ TEST(Assemble, CanBeUndone) {
   repaired.wheel = plan.wheel;
   const auto linkage = [&] { return elf::File(repaired.find("p/libext.so")->content).linkage(); };
   EXPECT_EQ(linkage().rpath, "$ORIGIN/../p.libs");
-  const bundle::Stash stash =
-      bundle::undo(repaired, bundle::parse_manifest("manifest", contents.late.at(0).make({})));
+  const repair::Stash stash =
+      repair::undo(repaired, scan::parse_manifest("manifest", contents.late.at(0).make({})));
   EXPECT_EQ(linkage(), (elf::Linkage{.needed = {"libv.so.1"}, .runpath = "/build"}));
   EXPECT_EQ(repaired.members.size(), scene.artifact.members.size());
   EXPECT_NE(stash.files.find("lib/libv.so.1"), nullptr);

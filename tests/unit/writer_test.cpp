@@ -1,6 +1,6 @@
 // The threaded code: the deflater behind the zip writer, and the cache. These also run under TSan.
 
-#include "rocwheel/archive/writer.hpp"
+#include "formats/archive/writer.hpp"
 
 #include <gtest/gtest.h>
 #include <sys/stat.h>
@@ -8,8 +8,8 @@
 #include <filesystem>
 #include <random>
 
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/parallel.hpp"
+#include "io/files.hpp"
+#include "io/parallel.hpp"
 
 namespace rocwheel::archive {
 namespace {

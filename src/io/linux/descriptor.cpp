@@ -1,12 +1,12 @@
-#include "rocwheel/io/descriptor.hpp"
+#include "io/descriptor.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
 
-#include "rocwheel/io/error.hpp"
-#include "rocwheel/io/interrupt.hpp"
+#include "io/error.hpp"
+#include "io/interrupt.hpp"
 
 namespace rocwheel::io {
 

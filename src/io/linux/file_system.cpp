@@ -1,5 +1,3 @@
-#include "io/file_system.hpp"
-
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,8 +6,8 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/path.hpp"
+#include "io/files.hpp"
+#include "io/path.hpp"
 
 namespace rocwheel::io {
 namespace fs = std::filesystem;

@@ -1,4 +1,4 @@
-#include "rocwheel/io/process.hpp"
+#include "io/process.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -12,10 +12,9 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "rocwheel/io/descriptor.hpp"
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/interrupt.hpp"
-#include "rocwheel/io/path.hpp"
+#include "io/files.hpp"
+#include "io/interrupt.hpp"
+#include "io/path.hpp"
 
 namespace rocwheel::io {
 namespace {

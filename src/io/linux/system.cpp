@@ -13,11 +13,10 @@
 #include <csignal>
 #include <thread>
 
-#include "io/interrupt_flag.hpp"
-#include "io/path_syntax.hpp"
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/interrupt.hpp"
-#include "rocwheel/io/log.hpp"
+#include "io/files.hpp"
+#include "io/interrupt.hpp"
+#include "io/log.hpp"
+#include "io/path.hpp"
 
 namespace rocwheel::io {
 namespace {

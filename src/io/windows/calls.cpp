@@ -1,4 +1,4 @@
-#include "calls.hpp"
+#include "io/windows/calls.hpp"
 
 #include <algorithm>
 #include <cerrno>

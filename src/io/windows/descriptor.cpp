@@ -1,11 +1,10 @@
-#include "rocwheel/io/descriptor.hpp"
+#include "io/descriptor.hpp"
 
 #include <algorithm>
-#include <utility>
 
-#include "calls.hpp"
-#include "rocwheel/io/error.hpp"
-#include "rocwheel/io/interrupt.hpp"
+#include "io/error.hpp"
+#include "io/interrupt.hpp"
+#include "io/windows/calls.hpp"
 
 namespace rocwheel::io {
 namespace {

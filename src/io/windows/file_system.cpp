@@ -1,10 +1,8 @@
-#include "io/file_system.hpp"
-
 #include <cerrno>
 
-#include "calls.hpp"
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/path.hpp"
+#include "io/files.hpp"
+#include "io/path.hpp"
+#include "io/windows/calls.hpp"
 // clang-format off: it needs windows.h first.
 #include <winioctl.h>
 // clang-format on
@@ -179,9 +177,9 @@ void remove_path(const std::string& path) noexcept {
     call_patiently([&] { return DeleteFileW(name.c_str()); });
     return;
   }
-  const bool is_link = (attributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0;
-  for (const std::string& entry : is_link ? Strings{} : list_folder(path))
-    remove_path(join_path(path, entry));
+  if ((attributes & FILE_ATTRIBUTE_REPARSE_POINT) == 0) {
+    for (const std::string& entry : list_folder(path)) remove_path(join_path(path, entry));
+  }
   call_patiently([&] { return RemoveDirectoryW(name.c_str()); });
 }
 

@@ -1,14 +1,14 @@
-#include "rocwheel/io/process.hpp"
+#include "io/process.hpp"
 
 #include <array>
 #include <chrono>
 #include <cwchar>
 
-#include "calls.hpp"
+#include "io/files.hpp"
+#include "io/interrupt.hpp"
+#include "io/path.hpp"
 #include "io/system.hpp"
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/interrupt.hpp"
-#include "rocwheel/io/path.hpp"
+#include "io/windows/calls.hpp"
 
 namespace rocwheel::io {
 namespace {
@@ -120,7 +120,8 @@ Environment current_environment() {
 // A batch file is not looked for: cmd.exe would read its arguments as commands.
 std::string find_program(const std::string& name) {
   const std::string file = lower(name).ends_with(".exe") ? name : name + ".exe";
-  for (const std::string& folder : has_folder(name) ? Strings{""} : split_paths(environment("PATH"))) {
+  const Strings folders = has_folder(name) ? Strings{""} : split_paths(environment("PATH"));
+  for (const std::string& folder : folders) {
     if (is_file(join_path(folder, file))) return absolute_path(join_path(folder, file));
   }
   return "";

@@ -10,13 +10,11 @@
 #include <cstdio>
 #include <thread>
 
-#include "calls.hpp"
-#include "io/interrupt_flag.hpp"
-#include "io/path_syntax.hpp"
-#include "rocwheel/io/files.hpp"
-#include "rocwheel/io/interrupt.hpp"
-#include "rocwheel/io/log.hpp"
-#include "rocwheel/io/path.hpp"
+#include "io/files.hpp"
+#include "io/interrupt.hpp"
+#include "io/log.hpp"
+#include "io/path.hpp"
+#include "io/windows/calls.hpp"
 // clang-format off: it needs windows.h first.
 #include <shellapi.h>
 // clang-format on

@@ -1,0 +1,165 @@
+#include "audit/estimates.hpp"
+
+#include <atomic>
+
+#include "audit/findings.hpp"
+#include "audit/targets.hpp"
+#include "formats/archive/writer.hpp"
+#include "formats/gpu/prune.hpp"
+#include "policy/flags.hpp"
+
+namespace rocwheel::audit {
+
+namespace {
+
+/// The share of a binary's compressed bundles that pruning leaves. Code for several GPUs compresses together
+/// far better than one GPU's share of it, so a sample of the bundles is really pruned.
+double sample_kept_share(const scan::DeviceCode& device, const gpu::Choices& gpus, std::uint64_t total) {
+  constexpr std::uint64_t kSamples = 16;
+  // The points are evenly spaced over the bytes, so each bundle counts by its size.
+  gpu::Listing sample;
+  std::vector<std::uint64_t> points;
+  std::uint64_t passed = 0;
+  const auto points_before = [&](std::uint64_t offset) {
+    return (2 * kSamples * offset + total) / (2 * total);
+  };
+  for (const gpu::Bundle& bundle : device.listing.bundles) {
+    if (bundle.compression_version == 0) continue;
+    const std::uint64_t hits = points_before(passed + bundle.range.size) - points_before(passed);
+    passed += bundle.range.size;
+    if (hits == 0) continue;
+    sample.bundles.push_back(bundle);
+    points.push_back(hits);
+  }
+  io::Spool spool;
+  const gpu::Repacked repacked = gpu::repack({{device.section, &sample, gpus}}, spool, 1)[0];
+  double sum = 0;
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    const auto before = static_cast<double>(sample.bundles[i].range.size);
+    const double after = repacked.bundles[i] ? static_cast<double>(repacked.bundles[i]->size()) : before;
+    sum += static_cast<double>(points[i]) * after / before;
+  }
+  return sum / kSamples;
+}
+
+/// Of a binary in a wheel, once it is pruned.
+std::uint64_t estimate_pruned(const scan::Binary& binary, const gpu::Choices& gpus) {
+  const scan::DeviceCode& device = binary.device;
+  // The rest of the file is measured apart: as a difference of two samples, it would drown in their error.
+  std::uint64_t size = 0;
+  for (const io::SourcePtr& part : binary.around_device_code())
+    size += archive::estimate_deflated_size(*part);
+  if (!gpu::needs_repacking(device.listing, gpus)) {
+    const gpu::Pruned pruned = gpu::prune(device.section, device.listing, gpus, gpu::Packing::compact,
+                                          {std::vector<io::SourcePtr>(device.listing.bundles.size())});
+    return size + archive::estimate_deflated_size(pruned.content ? *pruned.content : *device.section);
+  }
+  std::uint64_t compressed = 0;
+  for (const gpu::Bundle& bundle : device.listing.bundles)
+    compressed += bundle.compression_version == 0 ? 0 : bundle.range.size;
+  return size + static_cast<std::uint64_t>(static_cast<double>(compressed) *
+                                           sample_kept_share(device, gpus, compressed));
+}
+
+/// Each file is sampled once, however many policies ship it.
+class Estimator {
+ public:
+  Estimator(const archive::Artifact& artifact, unsigned jobs) : artifact_(artifact), jobs_(jobs) {}
+
+  std::uint64_t estimate(const scan::Graph& graph, const gpu::Choices& gpus,
+                         const std::map<scan::NodeId, io::SourcePtr>& changed = {}) {
+    std::vector<File> files;
+    std::uint64_t total = artifact_.size();
+    for (const scan::Node& node : graph.nodes) {
+      if (!node.shipped || !gpu::is_wanted(gpu::targets_in_path(node.companion_path), gpus)) continue;
+      const bool is_pruned = !gpus.empty() && gpu::drops_any(node.binary->device.listing, gpus);
+      if (node.is_own() && !is_pruned) continue;
+      files.push_back(changed.contains(node.id)
+                          ? File{changed.at(node.id)}
+                          : File{node.binary->source, is_pruned ? node.binary.get() : nullptr});
+      if (node.is_own()) {
+        const io::SourcePtr& stored = artifact_.find(node.member)->deflated;
+        total -= std::min(total, stored ? stored->size() : size_of({node.binary->source}, gpus));
+        continue;
+      }
+      for (const scan::DataSet& set : node.data) {
+        for (const scan::DataFile& file : set.files) {
+          if (gpu::is_wanted(file.targets, gpus)) files.push_back({file.content});
+        }
+      }
+    }
+    std::vector<std::uint64_t> sizes(files.size());
+    io::parallel_for(files.size(), jobs_, [&](std::size_t i) { sizes[i] = size_of(files[i], gpus); });
+    for (std::size_t i = 0; i < files.size(); ++i) total += known_[files[i].content->name()] = sizes[i];
+    return total;
+  }
+
+ private:
+  struct File {
+    io::SourcePtr content;
+    const scan::Binary* to_prune = nullptr;
+  };
+
+  [[nodiscard]] std::uint64_t size_of(const File& file, const gpu::Choices& gpus) const {
+    if (!artifact_.is_archive()) return file.content->size();
+    if (const auto known = known_.find(file.content->name()); known != known_.end()) return known->second;
+    return file.to_prune != nullptr ? estimate_pruned(*file.to_prune, gpus)
+                                    : archive::estimate_deflated_size(*file.content);
+  }
+
+  const archive::Artifact& artifact_;
+  unsigned jobs_;
+  std::map<std::string, std::uint64_t> known_;
+};
+
+bool has_forbidden_need(const scan::Graph& graph) {
+  bool found = false;
+  graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
+    found = found || edge.decision.action == policy::Action::forbidden;
+  });
+  return found;
+}
+
+}  // namespace
+
+Estimates estimate_sizes(const archive::Artifact& artifact, scan::Scanner& scanner,
+                         const policy::Policy& chosen, const api::Inputs& inputs, const gpu::GpuList& list) {
+  Estimator estimator(artifact, inputs.search.jobs);
+  const scan::Graph first = scanner.scan(chosen);
+  const gpu::Choices gpus = resolve_gpus(list, first).choices();
+  const auto estimate = [&](const scan::Graph& graph) {
+    return scan::has_all_to_vendor(graph) ? std::optional(estimator.estimate(graph, gpus)) : std::nullopt;
+  };
+  Estimates estimates = {{chosen.name, estimate(first)}};
+  for (const std::string& name : policy::builtin_names()) {
+    if (name == chosen.name) continue;
+    const policy::Policy policy = policy::load(name, inputs.policy);
+    const scan::Graph graph = scanner.scan(policy);
+    if (!has_forbidden_need(graph)) estimates.emplace_back(name, estimate(graph));
+  }
+  return estimates;
+}
+
+std::uint64_t estimate_size(const std::vector<archive::Member>& members, bool is_packed, unsigned jobs) {
+  constexpr std::uint64_t kRecords =
+      130;  // A member's two zip headers and its row of RECORD, without its name.
+  std::atomic<std::uint64_t> total = 0;
+  io::parallel_for(members.size(), jobs, [&](std::size_t i) {
+    const archive::Member& member = members[i];
+    if (!is_packed) {
+      total += member.content->size();
+      return;
+    }
+    total += kRecords + 2 * member.path.size();
+    total += member.deflated ? member.deflated->size() : archive::estimate_deflated_size(*member.content);
+  });
+  return total;
+}
+
+std::uint64_t estimate_size(const archive::Artifact& artifact, const scan::Graph& graph,
+                            const gpu::Choices& gpus, const std::map<scan::NodeId, io::SourcePtr>& changed,
+                            unsigned jobs) {
+  return Estimator(artifact, jobs).estimate(graph, gpus, changed);
+}
+
+}  // namespace rocwheel::audit

@@ -1,9 +1,0 @@
-// LIEF is not to be had for Windows.
-
-#include "rocwheel/elf/edit.hpp"
-
-namespace rocwheel::elf {
-
-bool confirm_with_lief(const File& /*file*/) { return false; }
-
-}  // namespace rocwheel::elf

@@ -1,0 +1,109 @@
+// Imports and exports. Each table is a list of addresses, which lead to names.
+
+#include <map>
+#include <set>
+
+#include "formats/pe/descriptors.hpp"
+#include "formats/pe/fields.hpp"
+
+namespace rocwheel::pe {
+namespace {
+
+constexpr std::uint64_t kMostExports = 65536;
+
+/// Reads by address. The tables take many small reads, and lie in a few pages of the file.
+class Tables {
+ public:
+  explicit Tables(const File& file) : file_(file), allowance_(file.source()->size() + 16 * io::kMiB) {}
+
+  std::uint64_t number(std::uint64_t address, std::size_t width) {
+    std::string bytes;
+    for (const std::uint64_t offset = file_.offset_of(address, width); bytes.size() < width;)
+      bytes += from(offset + bytes.size()).substr(0, width - bytes.size());
+    spend(width);
+    return io::load(bytes, 0, width);
+  }
+
+  std::string name(std::uint64_t address) {
+    std::string text;
+    for (const std::uint64_t offset = file_.offset_of(address, 1);;) {
+      const std::string_view bytes = from(offset + text.size());
+      const std::string_view part = bytes.substr(0, bytes.find('\0'));
+      spend(part.size());
+      text += part;
+      if (part.size() != bytes.size()) return text;
+    }
+  }
+
+ private:
+  static constexpr std::uint64_t kPage = 16 * io::kKiB;
+  static constexpr std::size_t kMostPages = 256;
+
+  /// The rest of the page.
+  std::string_view from(std::uint64_t offset) {
+    if (offset >= file_.source()->size()) file_.damaged("a name in its tables has no end");
+    if (pages_.size() == kMostPages) pages_.clear();
+    const auto [page, is_new] = pages_.try_emplace(offset / kPage);
+    if (is_new) page->second = file_.source()->peek(offset / kPage * kPage, kPage);
+    return std::string_view(page->second).substr(offset % kPage);
+  }
+
+  /// Sound tables are read about once. Entries that all lead to one long name would fill the memory.
+  void spend(std::uint64_t bytes) {
+    if (bytes > allowance_) file_.damaged("its import and export tables overlap");
+    allowance_ -= bytes;
+  }
+
+  const File& file_;
+  std::uint64_t allowance_;
+  std::map<std::uint64_t, std::string> pages_;
+};
+
+Import read_import(const File& file, const Descriptor& descriptor, Tables& tables) {
+  const std::size_t width = file.is_64() ? 8 : 4;
+  const std::uint64_t by_ordinal = std::uint64_t{1} << (8 * width - 1);
+  Import import{descriptor.name, descriptor.delayed, {}};
+  for (std::uint64_t address = descriptor.symbols; address != 0; address += width) {
+    const std::uint64_t entry = tables.number(address, width);
+    if (entry == 0) break;
+    // A name follows a hint of two bytes.
+    import.symbols.push_back((entry & by_ordinal) != 0 ? fmt::format("#{}", entry & 0xFFFFU)
+                                                       : tables.name(entry + 2));
+  }
+  return import;
+}
+
+void read_exports(const File& file, Tables& tables, Linkage& linkage) {
+  const io::Range directory = file.directory(kExports);
+  if (directory.offset == 0) return;
+  const auto field = [&](std::uint64_t at) { return tables.number(directory.offset + at, 4); };
+  const std::uint64_t first_ordinal = field(16), count = field(20), name_count = field(24);
+  const std::uint64_t addresses = field(28), names = field(32);
+  if (count > kMostExports) file.damaged("it claims more exports than there are ordinals");
+  std::set<std::string> forwarded;
+  for (std::uint64_t i = 0; i < count; ++i) {
+    const std::uint64_t address = tables.number(addresses + 4 * i, 4);
+    if (address != 0) linkage.exports.push_back(fmt::format("#{}", first_ordinal + i));
+    if (address - directory.offset >= directory.size) continue;
+    // An address within the directory is that of "library.symbol". The library may have dots of its own.
+    const std::string target = tables.name(address);
+    std::string library = target.substr(0, target.rfind('.'));
+    if (!io::contains(library, ".")) library += ".dll";
+    if (forwarded.insert(library).second) linkage.forwarded.push_back(library);
+  }
+  for (std::uint64_t i = 0; i < name_count; ++i)
+    linkage.exports.push_back(tables.name(tables.number(names + 4 * i, 4)));
+}
+
+}  // namespace
+
+Linkage read_linkage(const File& file) {
+  Tables tables(file);
+  Linkage linkage;
+  for (const Descriptor& descriptor : find_descriptors(file))
+    linkage.imports.push_back(read_import(file, descriptor, tables));
+  read_exports(file, tables, linkage);
+  return linkage;
+}
+
+}  // namespace rocwheel::pe

@@ -1,0 +1,40 @@
+#include "policy/borrowing.hpp"
+
+#include <sstream>
+
+#include "io/path.hpp"
+#include "policy/requirement.hpp"
+#include "policy/table.hpp"
+
+namespace rocwheel::policy {
+
+Policy borrow(const Policy& base, const Borrowing& borrowing) {
+  const std::string key = "from-" + io::project_name(borrowing.distribution);
+  toml::array folders;
+  for (const std::string& folder : borrowing.folders) folders.push_back(folder.empty() ? "." : folder);
+  toml::table provider{{"description", borrowing.distribution},
+                       {"advice", "Install " + borrowing.distribution},
+                       {"folders", folders}};
+  if (borrowing.adds_requirement) provider.insert("requires", borrowing.distribution);
+  if (!borrowing.import.empty()) provider.insert("import", borrowing.import);
+  toml::table rules;
+  for (const std::string& name : borrowing.libraries) rules.insert(name, toml::table{{"provider", key}});
+
+  std::ostringstream text;
+  text << toml::table{{"format", 1},
+                      {"name", base.name},
+                      {"providers", toml::table{{key, provider}}},
+                      {"libraries", rules}}
+       << '\n';
+  Policy policy = extend(base, text.str());
+  for (const std::string& folder : borrowing.folders)
+    policy.providers.at(key).installed_at.push_back(io::normal_path(io::join_path(borrowing.site, folder)));
+  return policy;
+}
+
+std::string policy_providing(const Policy& policy, const std::string& library) {
+  const Library* known = policy.find_library(library);
+  return known != nullptr && has(builtin_names(), known->group) ? known->group : "";
+}
+
+}  // namespace rocwheel::policy

@@ -1,0 +1,123 @@
+#include "repair/assemble/support.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "audit/targets.hpp"
+#include "policy/releases.hpp"
+#include "scan/python/openers.hpp"
+
+namespace rocwheel::repair {
+namespace {
+
+bool ships_role(const scan::Graph& graph, std::string_view role) {
+  return std::ranges::any_of(
+      graph.nodes, [&](const scan::Node& node) { return node.shipped && node.decision.has_role(role); });
+}
+
+/// The processors that every part has code for, once it is pruned. None if no part restricts them.
+Strings list_processors(const scan::Graph& graph, const Strings& pruned_for) {
+  const gpu::Targets common = audit::common_gpus(audit::list_coverage(graph)).value_or(gpu::Targets{});
+  gpu::Targets served = pruned_for.empty() ? common : gpu::Targets{};
+  for (const gpu::Choice& choice : gpu::parse_choices(io::join(pruned_for, ";")))
+    append(served, audit::list_served(choice, common));
+  gpu::tidy(served);
+  return gpu::processors_of(served);
+}
+
+/// The usual names of the vendored libraries that have kernels, or that need one which has.
+Strings list_names_for_gpus(const scan::Graph& graph) {
+  const auto has_kernels = [&](scan::NodeId id) {
+    const auto names_gpus = [](const scan::DataSet& set) {
+      return std::ranges::any_of(set.files, [](const scan::DataFile& file) { return !file.targets.empty(); });
+    };
+    return graph.nodes[id].binary->device.section || std::ranges::any_of(graph.nodes[id].data, names_gpus);
+  };
+  Strings names;
+  for (scan::NodeId id = 0; id < graph.nodes.size() && !graph.is_windows(); ++id) {
+    if (graph.nodes[id].is_vendored() && std::ranges::any_of(graph.shipped_closure(id), has_kernels))
+      append(names, scan::list_usual_names(graph, id));
+  }
+  return names;
+}
+
+std::string make_diagnosis(const Installed& install) {
+  const scan::Graph& graph = install.graph;
+  const std::string driver = policy::releases().drivers_for(graph.release).value_or(policy::Drivers{}).oldest;
+  Strings stems;
+  for (const std::string& runtime : install.plan.loader.runtimes)
+    add_once(stems, policy::stem_of(io::file_name(runtime)));
+  return fill_settings("diagnosis.py",
+                       {{"distribution", io::project_name(install.artifact.name())},
+                        {"version", install.plan.wheel->name.version},
+                        {"loader", install.plan.loader.module},
+                        {"release", io::format_version(graph.release)},
+                        {"oldest_driver", driver},
+                        {"oldest_module", policy::runtime_facts().oldest_module_of(driver)},
+                        {"uses_rocm", uses_rocm(graph, install.policy) ? 1 : 0},
+                        {"runtime_stems", stems},
+                        {"bundles_runtime", ships_role(graph, policy::role::kHipRuntime) ? 1 : 0}});
+}
+
+/// The members of the artifact itself that a frozen program needs, and that no import statement leads to.
+Strings list_own_files_to_freeze(const Installed& install) {
+  Strings members = install.plan.loader.shims;
+  for (const scan::DeviceFile& file : install.graph.device_files) members.push_back(file.member);
+  for (const scan::Node& node : install.graph.nodes) {
+    if (!node.is_own()) continue;
+    if (node.module.empty()) members.push_back(node.member);
+    append(members, node.copies);
+    for (const scan::DataSet& set : node.data) {
+      for (const scan::DataFile& file : set.files) members.push_back(file.member);
+    }
+  }
+  std::erase(members, "");
+  return members;
+}
+
+std::string make_freezing_hook(const Installed& install, Strings folders) {
+  const plan::Plan& plan = install.plan;
+  const std::string& libs = plan.libs_folder;
+  add_once(folders, libs.ends_with("/lib") ? io::parent_of(libs) : libs);
+  Strings members = list_own_files_to_freeze(install);
+  for (const plan::Data& data : plan.data) members.push_back(data.path);
+  std::set<std::string> files;
+  for (const std::string& member : members) {
+    const std::string path = install.artifact.installed_path(member);
+    const auto holds = [&](const std::string& folder) { return io::is_within(folder, path); };
+    if (io::is_within("", path) && std::ranges::none_of(folders, holds)) files.insert(path);
+  }
+  Strings modules = plan.loader.first_imports;
+  modules.push_back(plan.loader.support + ".neighbours");
+  for (const auto& [name, borrowed] : plan.loader.borrowed) {
+    if (!borrowed.provider.import.empty()) modules.push_back(borrowed.provider.import);
+  }
+  return fill_settings("hook.py", {{"folders", folders}, {"files", files}, {"modules", modules}});
+}
+
+}  // namespace
+
+std::string make_gpus_module(const scan::Graph& graph, const Strings& pruned_for) {
+  const policy::RuntimeFacts& facts = policy::runtime_facts();
+  const bool brings_runtime = ships_role(graph, policy::role::kHsaRuntime);
+  return fill_settings("gpus.py",
+                       {{"served", list_processors(graph, pruned_for)},
+                        {"known", brings_runtime ? facts.list_known(graph.release) : Strings{}},
+                        {"gpu_names", list_names_for_gpus(graph)},
+                        {"integrated", facts.integrated},
+                        {"pci_ids", graph.is_windows() ? facts.pci_ids : std::map<std::string, Strings>{}},
+                        {"override_keeps_major", graph.release >= facts.override_keeps_major_since ? 1 : 0}});
+}
+
+Modules make_support(const Installed& install, const Strings& pruned_for, const Strings& set_folders) {
+  if (install.plan.loader.support.empty()) return {};
+  Modules modules = {
+      {"gpus.py", make_gpus_module(install.graph, pruned_for)},
+      {"diagnosis.py", make_diagnosis(install)},
+      {"hook-" + install.plan.loader.module + ".py", make_freezing_hook(install, set_folders)}};
+  for (const char* name : {"__init__.py", "checks.py", "commands.py", "installation.py", "machine.py",
+                           "neighbours.py", "trial.py"})
+    modules[name] = read_template(name);
+  return modules;
+}
+
+}  // namespace rocwheel::repair

@@ -1,0 +1,135 @@
+#include "repair/prepare.hpp"
+
+#include "formats/elf/debug.hpp"
+#include "io/hash.hpp"
+#include "io/log.hpp"
+#include "repair/device_code.hpp"
+
+namespace rocwheel::repair {
+namespace {
+
+elf::Farewell farewell_of(const scan::Binary& binary) {
+  const std::string name = binary.soname.empty() ? io::file_name(binary.source->name()) : binary.soname;
+  return {"error: ",
+          fmt::format(
+              " was called, but rocwheel --shake removed it from {}, since nothing in the package named it. "
+              "The package must be repaired again with --keep-symbol ",
+              name)};
+}
+
+HostReady prepare_host_code(const scan::Binary& binary, const Preparation& settings, io::Spool& spool) {
+  const auto cut = settings.cuts.find(&binary);
+  HostReady file{.binary = binary, .cut = cut != settings.cuts.end() ? cut->second.get() : nullptr};
+  if (binary.format != scan::Format::elf || (!settings.strip && file.cut == nullptr)) return file;
+  const elf::File original(binary.source);
+  if (const io::Range overlay = original.overlay(); overlay.size != 0) {
+    io::log_warning(fmt::format("{} is not stripped, because strip would drop the {} that are appended to it",
+                                binary.source->name(), io::count_of(overlay.size, "byte")));
+    return file;
+  }
+  file.is_stripped = true;
+  io::SourcePtr content = binary.source;
+  if (elf::has_debug_data(original)) content = strip(content, spool, settings.debug);
+  if (file.cut != nullptr) content = elf::erase(elf::File(content), file.cut->erasure, farewell_of(binary));
+  file.binary.source = content;
+  // Its device code is the same bytes as before, but may have moved.
+  const elf::File changed(content);
+  if (const elf::Section* code = changed.find_section(".hip_fatbin"))
+    file.binary.device.offset = code->offset;
+  return file;
+}
+
+plan::PreparedFile finish(const HostReady& ready, const gpu::Choices& gpus, const gpu::Repacked& repacked) {
+  const elf::Shrunk outcome = replace_device_code(ready, gpus, repacked);
+  return {.content = outcome.result ? outcome.result : ready.binary.source,
+          .stripped = ready.is_stripped,
+          .pruned = outcome.result && !gpus.empty() && gpu::drops_any(ready.binary.device.listing, gpus),
+          .obstacle = outcome.obstacle,
+          .host_code = ready.binary.around_device_code(),
+          .shaken = ready.cut != nullptr && ready.cut->changes_it()};
+}
+
+/// For each binary, its file for each choice.
+std::vector<std::vector<plan::PreparedFile>> prepare_files(const std::vector<const scan::Binary*>& binaries,
+                                                           const std::vector<gpu::Choices>& choices,
+                                                           const Preparation& settings, io::Spool& spool) {
+  std::vector<HostReady> ready(binaries.size());
+  io::parallel_for(ready.size(), settings.jobs,
+                   [&](std::size_t i) { ready[i] = prepare_host_code(*binaries[i], settings, spool); });
+  const auto repacked = repack_all(ready, choices, settings, spool);
+  std::vector<std::vector<plan::PreparedFile>> files(ready.size());
+  io::parallel_for(ready.size(), settings.jobs, [&](std::size_t i) {
+    for (std::size_t choice = 0; choice < choices.size(); ++choice)
+      files[i].push_back(finish(ready[i], choices[choice], repacked[i][choice]));
+  });
+  return files;
+}
+
+/// "" for a library that has none.
+std::string digest_data(const scan::Node& node, const Preparation& settings) {
+  Strings lines;
+  std::vector<const io::Source*> contents;
+  for (const scan::DataSet& set : node.data) {
+    for (const scan::DataFile& file : set.files) {
+      if (set.is_headers || !gpu::is_wanted(file.targets, settings.gpus)) continue;
+      lines.push_back(file.path);
+      contents.push_back(file.content.get());
+    }
+  }
+  append(lines, io::fingerprint_each(contents, settings.jobs));
+  return lines.empty() ? "" : io::hex(io::sha256(io::join(lines, "\n")));
+}
+
+void add_fingerprints(const scan::Graph& graph, const Preparation& settings,
+                      std::vector<plan::Prepared>& results) {
+  const std::set<scan::NodeId> named = plan::list_named_by_content(graph);
+  std::vector<const io::Source*> contents;
+  std::map<const io::Source*, std::size_t> index_of;
+  for (const scan::NodeId id : named) {
+    for (const plan::Prepared& files : results) {
+      const io::Source* content = files.at(id).content.get();
+      if (index_of.try_emplace(content, contents.size()).second) contents.push_back(content);
+    }
+  }
+  const Strings fingerprints = io::fingerprint_each(contents, settings.jobs);
+  for (const scan::NodeId id : named) {
+    for (plan::Prepared& files : results) {
+      plan::PreparedFile& file = files.at(id);
+      file.fingerprint = fingerprints[index_of.at(file.content.get())];
+      const bool keeps_name =
+          settings.earlier_seeds.contains(id) && file.content == graph.nodes[id].binary->source;
+      file.name_seed = keeps_name ? settings.earlier_seeds.at(id) : file.fingerprint;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<plan::Prepared> prepare_each(const scan::Graph& graph, const Preparation& settings,
+                                         const std::vector<gpu::Choices>& choices) {
+  std::vector<scan::NodeId> ids;
+  std::vector<const scan::Binary*> binaries;
+  for (const scan::Node& node : graph.nodes) {
+    if (!node.shipped) continue;
+    ids.push_back(node.id);
+    binaries.push_back(node.binary.get());
+  }
+  io::Spool spool;
+  const auto files = prepare_files(binaries, choices, settings, spool);
+  std::vector<plan::Prepared> results(choices.size());
+  for (std::size_t choice = 0; choice < choices.size(); ++choice) {
+    for (std::size_t i = 0; i < ids.size(); ++i) results[choice][ids[i]] = files[i][choice];
+  }
+  add_fingerprints(graph, settings, results);
+  return results;
+}
+
+plan::Prepared prepare(const scan::Graph& graph, const Preparation& settings) {
+  plan::Prepared files = prepare_each(graph, settings, {settings.gpus})[0];
+  for (auto& [id, file] : files) {
+    if (graph.nodes[id].is_vendored()) file.data_seed = digest_data(graph.nodes[id], settings);
+  }
+  return files;
+}
+
+}  // namespace rocwheel::repair

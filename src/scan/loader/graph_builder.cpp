@@ -1,0 +1,89 @@
+#include "scan/loader/graph_builder.hpp"
+
+namespace rocwheel::scan {
+
+GraphBuilder::GraphBuilder(const ScanContext& context, const Finder& finder)
+    : context_(context), finder_(finder), graph_(context.inventory.graph) {
+  add_own_binaries();
+}
+
+void GraphBuilder::add_own_binaries() {
+  const auto is_merged = [&](const OwnBinary& own) {
+    return own.copy_of && context_.policy.merge_duplicates;
+  };
+  for (const OwnBinary& own : context_.inventory.binaries) {
+    if (is_merged(own)) continue;
+    Node& added = node(node_for({own.location, own.location, own.binary}, io::file_name(own.location.path)));
+    added.module = own.module;
+    // A binding is often named after the library that it wraps.
+    if (!own.module.empty()) added.decision = {.group = std::string(policy::group::kThirdParty)};
+  }
+  for (const OwnBinary& own : context_.inventory.binaries) {
+    if (!is_merged(own)) continue;
+    const NodeId id = ids_[own.location] = ids_.at(*own.copy_of);
+    node(id).copies.push_back(context_.tree.member_at(own.location)->path);
+  }
+}
+
+std::optional<Install> GraphBuilder::install_of(const Location& location) {
+  if (location.space != Space::host) return std::nullopt;
+  const auto [entry, is_new] = install_by_folder_.try_emplace(io::parent_of(location.path));
+  if (!is_new) return entry->second;
+  const Host& host = context_.tree.host();
+  for (const Install& install : context_.installs) {
+    for (const std::string& folder : install.library_folders) {
+      if (host.real_path(folder) == entry->first) return entry->second = install;
+    }
+  }
+  return entry->second = install_holding(host, location.path);
+}
+
+const policy::Decision& GraphBuilder::decide(const std::string& name, std::optional<NodeId> found) {
+  if (found && node(*found).location.space != Space::host) found.reset();
+  const auto [entry, is_new] = decisions_.try_emplace({name, found});
+  if (!is_new) return entry->second;
+  policy::LibraryQuery subject{.name = name,
+                               .system = context_.loader.is_system(io::file_name(name)),
+                               .in_rocm_tree = has(context_.options.rocm_names, name),
+                               .release = context_.release};
+  if (found) {
+    const Node& file = node(*found);
+    subject.path = file.location.path;
+    if (file.install && file.install->is_dedicated()) subject.in_rocm_tree = true;
+  }
+  return entry->second = context_.policy.decide(subject);
+}
+
+NodeId GraphBuilder::node_for(const Found& found, const std::string& name) {
+  const auto [entry, is_new] = ids_.try_emplace(found.real, graph_.nodes.size());
+  if (!is_new) return entry->second;
+  Node& added = graph_.nodes.emplace_back(Node{.id = graph_.nodes.size(),
+                                               .location = found.real,
+                                               .name = io::file_name(name),
+                                               .binary = found.binary,
+                                               .install = install_of(found.real)});
+  if (const archive::Member* member = context_.tree.member_at(found.real)) added.member = member->path;
+  added.decision = decide(added.name, entry->second);
+  return entry->second;
+}
+
+void GraphBuilder::record(NodeId node, Edge edge) {
+  std::vector<Edge>& edges = graph_.nodes[node].edges;
+  // A link to a name serves for opening it too, unless the link is going to be renamed.
+  const bool renamed = edge.target && !graph_.nodes[*edge.target].is_own() &&
+                       edge.decision.action == policy::Action::vendor &&
+                       edge.decision.naming != policy::Naming::keep;
+  const bool any_link_serves = edge.need.link == Link::dlopen && !renamed;
+  const auto earlier = std::ranges::find_if(edges, [&](const Edge& other) {
+    return other.need.name == edge.need.name && (other.need.link == edge.need.link || any_link_serves);
+  });
+  if (earlier == edges.end()) {
+    edges.push_back(std::move(edge));
+  } else if (finder_.supersedes(edge, *earlier)) {
+    *earlier = std::move(edge);
+  } else if (earlier->target && edge.target && earlier->target != edge.target) {
+    earlier->rival = describe(graph_.nodes[*edge.target].location);
+  }
+}
+
+}  // namespace rocwheel::scan

@@ -1,0 +1,23 @@
+#pragma once
+
+// Which ROCm release each library is from, and which the artifact as a whole needs.
+
+#include "scan/loader/finder.hpp"
+
+namespace rocwheel::scan {
+
+/// By the place where it was found, else by its name, else the graph's.
+io::Version release_of(const Options& options, const Graph& graph, const Node& node);
+
+/// Sets the graph's release. Where ROCm is vendored, the install that it comes from decides. Otherwise the
+/// artifact's own word does, then the install that was found, then the major that the libraries' names allow.
+/// There is none if its back ends are for several, and none of those is vendored.
+void settle_release(const ScanContext& context, Graph& graph);
+
+/// The release that AMD's compiler names in its note, in the first of these binaries that has one.
+ReleaseClaim find_compiler_note(const Graph& graph, const std::vector<NodeId>& binaries);
+
+/// What these binaries of the artifact, or else its metadata, say of the release that they were built for.
+ReleaseClaim find_claim(const Inventory& inventory, const Graph& graph, const std::vector<NodeId>& binaries);
+
+}  // namespace rocwheel::scan

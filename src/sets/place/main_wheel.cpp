@@ -1,0 +1,106 @@
+#include "sets/place/main_wheel.hpp"
+
+#include "sets/place/chooser.hpp"
+#include "sets/place/device_files.hpp"
+
+namespace rocwheel::sets {
+namespace {
+
+using SetRecord = scan::Manifest::Set;
+
+SetRecord record_set(const PreparedSet& set, const PreparedInput& input, const Layout& layout,
+                     const std::vector<OwnPart>& own_parts) {
+  SetRecord record;
+  for (const WheelFolder* folder : layout.folders()) {
+    const Device& device = folder->device;
+    for (std::size_t part = 0; input.graph.vendors_anything() && part < folder->parts.size(); ++part)
+      record.wheels.push_back(
+          {.file = folder->wheel_name(part, set.platforms).file_name(), .device = device.label});
+    if (!folder->is_runtime())
+      record.devices.push_back(
+          {device.label, gpu::names_of(device.gpus), list_processors(device, input.graph)});
+  }
+  for (const OwnPart& part : own_parts)
+    record.wheels.push_back({.file = part.name.file_name(), .is_own = true});
+  return record;
+}
+
+/// An extra for each device wheel, and one for all. Users know their GPU's name and may not know its
+/// family's, so each GPU has an extra too, for the narrowest wheel that serves it.
+std::map<std::string, Strings> list_extras(const Layout& layout, std::vector<SetRecord::Device> devices) {
+  std::map<std::string, Strings> extras;
+  for (std::size_t i = 0; i < devices.size(); ++i) {
+    // One with no files has no wheel. Its extra stays, so that users' commands hold from release to release.
+    const Strings pins = layout.devices[i].parts.empty() ? Strings{} : Strings{layout.devices[i].pin()};
+    append(extras[extra_of(devices[i].label)], pins);
+    append(extras[extra_of("all")], pins);
+  }
+  std::ranges::stable_sort(devices, {}, [](const SetRecord::Device& device) { return device.gpus.size(); });
+  for (const SetRecord::Device& device : devices) {
+    for (const std::string& gpu : device.gpus)
+      extras.emplace(extra_of(gpu), extras.at(extra_of(device.label)));
+  }
+  return extras;
+}
+
+plan::SetLinks link_to_set(const PreparedInput& input, const Layout& layout, const SetRecord& record,
+                           const std::vector<OwnPart>& own_parts) {
+  plan::SetLinks links{
+      .extras = list_extras(layout, record.devices),
+      .has_chooser = !record.wheels.empty(),
+      .has_several_devices = layout.devices.size() > 1 && !find_device_files(input.graph).empty(),
+      .is_pruned = !input.manifest.gpus.empty()};
+  if (input.graph.vendors_anything() && !layout.runtime.parts.empty())
+    links.requirements.push_back(layout.runtime.pin());
+  for (const OwnPart& part : own_parts) links.requirements.push_back(part.pin());
+  return links;
+}
+
+}  // namespace
+
+MainWheel plan_main_wheel(const PreparedSet& set, const PreparedInput& input, const Layout& layout,
+                          const plan::Placement& placement, const std::vector<OwnPart>& own_parts) {
+  scan::Manifest manifest = input.manifest;
+  manifest.set = record_set(set, input, layout, own_parts);
+  const std::optional<Selector> selector = set.offers_selector ? make_selector(input, layout) : std::nullopt;
+  plan::SetLinks links = link_to_set(input, layout, manifest.set, own_parts);
+  if (set.offers_selector) links.extras[extra_of("auto")] = selector ? Strings{selector->pin()} : Strings{};
+  plan::Plan install = plan::plan_output(input.planning(0), placement, links);
+  forward_to_parts(input, own_parts, install);
+  MainWheel main{
+      .plan = plan::select_paths(install, [&](const std::string& path) { return !layout.holds(path); }),
+      .set = manifest.set,
+      .selector = selector};
+  check_windows_programs(layout, input.graph, install);
+
+  Strings folders;
+  for (const WheelFolder* folder : layout.folders()) {
+    if (!folder->parts.empty()) folders.push_back(folder->name);
+  }
+  repair::Modules support =
+      repair::make_support({input.artifact, input.graph, input.policy, install}, manifest.gpus, folders);
+  if (links.has_chooser)
+    support.merge(make_chooser({input.artifact, input.graph, install, layout, own_parts}));
+  main.contents = repair::assemble_output({.artifact = input.artifact,
+                                           .graph = input.graph,
+                                           .plan = main.plan,
+                                           .provenances = input.provenances,
+                                           .files = input.files[0],
+                                           .edited = *set.edited,
+
+                                           .support = support},
+                                          std::move(manifest));
+  std::vector<archive::Member>& members = main.contents.members;
+  if (!set.max_size) return main;
+
+  std::vector<archive::Member*> to_pack;
+  for (archive::Member& member : members) to_pack.push_back(&member);
+  set.packer->pack(to_pack);
+  for (const OwnPart& part : own_parts) {
+    main.own_parts.push_back(make_own_wheel(set, part, *main.plan.wheel, members));
+    std::erase_if(members, [&](const archive::Member& member) { return part.paths.contains(member.path); });
+  }
+  return main;
+}
+
+}  // namespace rocwheel::sets

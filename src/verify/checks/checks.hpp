@@ -1,0 +1,33 @@
+#pragma once
+
+// The checks. A call of one that needs a GPU is for one GPU, or for all of the machine's real ones.
+
+#include "verify/linux/clean_room.hpp"
+
+namespace rocwheel::verify {
+
+Check check_static(const InstalledArtifact& installed);
+Check check_compile(const InstalledArtifact& installed, const Room& room);
+
+struct LoadResult {
+  Check check;
+  bool is_usable = true;  ///< False if the other checks would only meet the same fault.
+};
+
+LoadResult check_load(const InstalledArtifact& whole, const CleanRoom& room);
+
+/// The device check on a virtual GPU, and the launch check on an emulated one.
+Check check_simulated_gpu(const InstalledArtifact& installed, const CleanRoom& room, const Gpu& gpu);
+
+/// For a job that needs no GPU. A package may refuse to be imported without one, and then gets a virtual one.
+ProbeRun run_with_gpu_if_demanded(const InstalledArtifact& installed, const Room& room,
+                                  const Pairs<Job>& job);
+
+/// The launch check.
+Check check_real_gpus(const InstalledArtifact& installed, const Room& room);
+
+/// The run check, for the options' code and for their program.
+Check check_run(const InstalledArtifact& installed, const CleanRoom& room, const Gpu& gpu);
+Check check_program(const InstalledArtifact& installed, const CleanRoom& room, const Gpu& gpu);
+
+}  // namespace rocwheel::verify

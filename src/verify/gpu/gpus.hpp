@@ -1,0 +1,81 @@
+#pragma once
+
+// The three kinds of GPU that a child process can be given.
+
+#include "io/files.hpp"
+#include "io/process.hpp"
+#include "payload/probe/protocol.hpp"
+#include "verify/installed.hpp"
+
+namespace rocwheel::verify {
+
+enum class GpuKind : std::uint8_t {
+  real,         ///< Whatever the machine has, if anything.
+  emulated,     ///< AMD's emulator stands in for the kernel driver, and executes the kernels.
+  virtual_gpu,  ///< We stand in for the kernel driver, and no kernel is executed.
+};
+
+struct Gpu {
+  GpuKind kind = GpuKind::real;
+  gpu::Target target = {};
+  /// The library that plays the driver: a path, or the name of one of the probe's.
+  std::string preload = {};
+  Strings variables = {};  ///< As NAME=VALUE.
+  Pairs<Rule> file_rules = {};
+
+  /// "virtual gfx942", "emulated gfx942" or "this machine".
+  [[nodiscard]] std::string name() const {
+    if (kind == GpuKind::real) return "this machine";
+    return (kind == GpuKind::emulated ? "emulated " : "virtual ") + target.id();
+  }
+};
+
+inline bool has_real_gpu() { return io::exists("/dev/kfd") || io::exists("/dev/dxg"); }
+
+/// The number by which the kernel driver names a processor: 90010 for gfx90a. 0 if the name has another form.
+unsigned driver_number_of(const std::string& processor);
+
+/// Writes the driver's files for this GPU into `folder`.
+Gpu make_virtual_gpu(const gpu::Target& target, const std::string& folder);
+
+class Emulator {
+ public:
+  /// Throws Failure::unavailable if it is not installed, or cannot play one of `options.emulate`.
+  explicit Emulator(const Options& options);
+
+  [[nodiscard]] const gpu::Targets& targets() const { return targets_; }
+  /// Its state goes into `folder`, so that it meets no other run.
+  [[nodiscard]] Gpu make_gpu(const gpu::Target& target, const std::string& folder) const;
+
+  /// The instruction whose absence from the emulator ended a process with this output; "" if none did.
+  static std::string missing_instruction(const std::string& output);
+
+ private:
+  gpu::Targets targets_;
+  std::string library_;
+  std::map<unsigned, std::string> configurations_;  ///< By the driver's number for the GPU.
+};
+
+// Which GPUs to try an artifact on.
+
+/// A GPU that the user asked for, else one that all of the artifact has code for, else one that all releases
+/// know.
+gpu::Target choose_compile_target(const InstalledArtifact& installed);
+
+/// One for each item of --gfx, or else one of each family that the artifact's own code is built for.
+gpu::Targets choose_virtual_gpus(const InstalledArtifact& installed);
+
+// What an artifact has for one GPU: what it lacks, and what the probe is to load and call there.
+
+/// One line, with advice, for each part that has no code for this GPU: "gfx942:xnack-", say, or "sm_90".
+Strings list_missing_code(const InstalledArtifact& installed, const std::string& gpu);
+
+/// One line for each own binary that has code for this GPU in some bundles, and not in others. That is a
+/// fault only if the runtime minds, and then it seldom says where.
+Strings list_partial_code(const InstalledArtifact& installed, const gpu::Target& gpu);
+
+/// Adds the artifact's own device code, and the libraries that it links. Copies go into `folder`.
+void add_device_code(const InstalledArtifact& installed, const std::string& gpu, const std::string& folder,
+                     Pairs<Job>& job);
+
+}  // namespace rocwheel::verify

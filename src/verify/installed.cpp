@@ -1,0 +1,159 @@
+#include "verify/installed.hpp"
+
+#include <array>
+#include <set>
+
+namespace rocwheel::verify {
+namespace {
+
+Vendor vendor_of_library(const policy::Policy& policy, const std::string& name) {
+  const policy::Library* library = policy.find_library(name);
+  if (library == nullptr) return Vendor::none;
+  if (library->is_rocm()) return Vendor::amd;
+  return library->group == policy::group::kCuda ? Vendor::nvidia : Vendor::none;
+}
+
+/// A project's own code is often named after the library that it wraps or takes the place of.
+Vendor vendor_of_file(const policy::Policy& policy, const scan::Node& node) {
+  const bool is_elf = node.binary->format == scan::Format::elf;
+  if (!node.module.empty() || node.binary->is_program || (is_elf && !node.name.starts_with("lib")))
+    return Vendor::none;
+  const Vendor by_name = vendor_of_library(policy, node.name);
+  const auto is_rocm = [&](const scan::Need& need) { return policy.is_rocm(need.name); };
+  return by_name == Vendor::nvidia && std::ranges::any_of(node.binary->needs, is_rocm) ? Vendor::none
+                                                                                       : by_name;
+}
+
+}  // namespace
+
+std::string_view to_string(Status status) {
+  constexpr std::array<std::string_view, 3> names = {"passed", "failed", "skipped"};
+  return names.at(static_cast<std::size_t>(status));
+}
+
+std::string_view to_string(Kind kind) {
+  constexpr std::array<std::string_view, 6> names = {"static", "load", "compile", "launch", "run", "device"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+std::string_view to_string(Vendor vendor) {
+  constexpr std::array<std::string_view, 3> names = {"none", "amd", "nvidia"};
+  return names.at(static_cast<std::size_t>(vendor));
+}
+
+Check passed(Kind kind, std::string detail) { return {kind, Status::passed, std::move(detail)}; }
+Check failed(Kind kind, std::string detail) { return {kind, Status::failed, std::move(detail)}; }
+Check skipped(Kind kind, std::string reason) { return {kind, Status::skipped, std::move(reason)}; }
+
+std::vector<std::reference_wrapper<const scan::Node>> InstalledArtifact::nodes() const {
+  std::vector<std::reference_wrapper<const scan::Node>> included;
+  for (const scan::Node& node : graph.nodes) {
+    if (includes(node)) included.emplace_back(node);
+  }
+  return included;
+}
+
+void InstalledArtifact::for_each_edge(const std::function<void(const scan::Edge&)>& visit) const {
+  graph.for_each_shipped_edge([&](const scan::Node& node, const scan::Edge& edge) {
+    if (includes(node)) visit(edge);
+  });
+}
+
+std::vector<audit::Coverage> InstalledArtifact::coverage() const {
+  std::set<std::string> owners = {""};
+  for (const scan::Node& node : nodes()) owners.insert({node.label(), io::file_name(node.label())});
+  std::vector<audit::Coverage> all = audit::list_coverage(graph);
+  std::erase_if(all, [&](const audit::Coverage& part) { return !owners.contains(part.owner); });
+  return all;
+}
+
+std::string InstalledArtifact::top() const {
+  return artifact.wheel ? io::normal_path(root + "/../../..") : root;
+}
+
+std::string InstalledArtifact::path_of(const scan::Node& node) const {
+  return node.is_own() ? io::normal_path(io::join_path(root, node.location.path)) : node.location.path;
+}
+
+bool InstalledArtifact::is_vendors(const scan::Node& node) const {
+  return vendor_of_file(policy, node) != Vendor::none;
+}
+
+Vendor vendor_of(const InstalledArtifact& installed) {
+  std::vector<Vendor> vendors;
+  for (const scan::Node& node : installed.nodes()) {
+    add_once(vendors, vendor_of_file(installed.policy, node));
+    // It opens the runtime by name, and gives it these files.
+    if (!node.mentions.empty() && !installed.graph.device_files.empty()) add_once(vendors, Vendor::amd);
+  }
+  installed.for_each_edge([&](const scan::Edge& edge) {
+    add_once(vendors, vendor_of_library(installed.policy, edge.need.name));
+  });
+  if (has(vendors, Vendor::amd)) return Vendor::amd;
+  return has(vendors, Vendor::nvidia) ? Vendor::nvidia : Vendor::none;
+}
+
+bool is_assumed(const InstalledArtifact& installed, const scan::Edge& edge) {
+  return !edge.decision.assumed_from.empty() && !installed.graph.ships(edge);
+}
+
+Strings absent_externals(const InstalledArtifact& installed) {
+  Strings names;
+  installed.for_each_edge([&](const scan::Edge& edge) {
+    const bool outside = edge.decision.action == policy::Action::external ||
+                         (edge.decision.action == policy::Action::system && !installed.graph.is_windows());
+    // This machine's copy does not stand for a requirement's.
+    const bool is_absent = !edge.target || is_assumed(installed, edge);
+    if (outside && edge.required && is_absent) add_once(names, edge.need.name);
+  });
+  return names;
+}
+
+std::string quote_output(const std::string& output) {
+  constexpr std::ptrdiff_t kLines = 12;
+  Strings lines = io::words(io::replace_all(output, "\t", "  "), "\r\n");
+  lines.erase(lines.begin(), lines.end() - std::min(std::ssize(lines), kLines));
+  std::string text;
+  for (const std::string& line : lines) text += "\n  | " + line.substr(0, 500);
+  return text;
+}
+
+namespace {
+
+InstalledArtifact reached_from(const InstalledArtifact& whole, const std::vector<scan::NodeId>& starts) {
+  InstalledArtifact part = whole;
+  part.scope.assign(whole.graph.nodes.size(), false);
+  for (const scan::NodeId start : starts) {
+    if (part.scope[start]) continue;
+    for (const scan::NodeId id : whole.graph.closure(start, [](const scan::Edge&) { return true; }))
+      part.scope[id] = true;
+  }
+  return part;
+}
+
+}  // namespace
+
+InstalledArtifact common_part(const InstalledArtifact& whole) {
+  const std::vector<scan::Node>& nodes = whole.graph.nodes;
+  if (whole.graph.back_ends.empty()) return whole;
+  std::vector<scan::NodeId> starts;
+  for (scan::NodeId id = 0; id < nodes.size(); ++id) {
+    if (nodes[id].is_own() && !nodes[id].back_end) starts.push_back(id);
+  }
+  return reached_from(whole, starts);
+}
+
+std::vector<InstalledArtifact> list_back_ends(const InstalledArtifact& whole) {
+  std::vector<InstalledArtifact> parts;
+  for (const scan::BackEnd& back_end : whole.graph.back_ends) {
+    if (!back_end.is_left_alone())
+      parts.emplace_back(reached_from(whole, back_end.roots)).back_end = &back_end;
+  }
+  return parts;
+}
+
+std::string name_of_back_end(const InstalledArtifact& part) {
+  return part.graph.nodes[part.back_end->roots[0]].member;
+}
+
+}  // namespace rocwheel::verify

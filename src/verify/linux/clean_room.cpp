@@ -1,0 +1,143 @@
+#include "verify/linux/clean_room.hpp"
+
+#include "io/embedded.hpp"
+#include "io/system.hpp"
+#include "verify/program.hpp"
+
+namespace rocwheel::verify {
+
+io::EmbeddedFiles embedded_files();
+
+const policy::VerificationFacts& verification_facts() {
+  static const policy::VerificationFacts facts =
+      policy::read_verification_facts(io::content_of(embedded_files(), "verification.toml"));
+  return facts;
+}
+
+struct CleanRoom::Child {
+  io::Command command;
+  Strings preloads;  ///< Paths, or the names of the probe's own libraries.
+  Pairs<Rule> file_rules;
+};
+
+CleanRoom::CleanRoom(const InstalledArtifact& installed, std::string python, Mode mode)
+    : installed_(installed), python_(std::move(python)), mode_(mode) {
+  for (const io::EmbeddedFile& file : embedded_files())
+    io::write_file(scratch_ / file.name, std::string(file.content), 0700);
+  if (mode == Mode::guard) {
+    library_rules_ = rules_for_libraries(installed);
+    file_rules_ = rules_for_files(installed);
+    for (const Rule rule : {Rule::never_hide, Rule::scratch})
+      file_rules_.add(rule, escape_glob(scratch_.path()) + "/*");
+    return;
+  }
+  library_rules_.add(Rule::trace);
+  file_rules_.add(Rule::trace);
+  // These open files for whoever calls them.
+  for (const char* glob : {"rocwheel-files.so", "libc.so*", "libstdc++*", "libc++*", "libsqlite3*", "libz.*"})
+    file_rules_.add(Rule::plumbing, glob);
+}
+
+std::string CleanRoom::make_folder() const {
+  std::string folder = scratch_ / std::to_string(++folders_);
+  io::make_folders(folder);
+  return folder;
+}
+
+bool CleanRoom::holds(const std::string& path) const { return io::is_within(scratch_.path(), path); }
+
+CleanRoom::Child CleanRoom::prepare(Strings arguments, bool has_loader) const {
+  io::Command command{.arguments = std::move(arguments),
+                      .folder = make_folder(),
+                      .timeout_seconds = installed_.options.timeout_seconds};
+  io::Environment& variables = command.environment;
+  if (mode_ == Mode::guard) variables = clean_environment(installed_, has_loader);
+  for (const char* list : {"PYTHONPATH", "LD_LIBRARY_PATH"}) {  // The child works in another folder.
+    Strings entries = io::words(variables.contains(list) ? variables.at(list) : "", ":");
+    for (std::string& entry : entries) entry = entry.starts_with('$') ? entry : io::absolute_path(entry);
+    if (!entries.empty()) variables[list] = io::join(entries, ":");
+  }
+  const std::string caches = make_folder();
+  for (const std::string& name : verification_facts().caches) variables[name] = io::join_path(caches, name);
+  variables["LD_AUDIT"] = scratch_ / "rocwheel-guard.so";
+  variables["PYTHONDONTWRITEBYTECODE"] = variables["PYTHONUNBUFFERED"] = "1";
+  variables["TMPDIR"] = command.folder;
+  for (const auto& [name, value] : installed_.options.variables) variables[name] = value;
+  return {.command = std::move(command), .file_rules = file_rules_};
+}
+
+void CleanRoom::give_gpu(const Gpu& gpu, Child& child) const {
+  if (gpu.kind == GpuKind::real) return;
+  io::Environment& variables = child.command.environment;
+  std::erase_if(variables, [&](const auto& variable) {
+    return io::matches_any(verification_facts().gpu_choice, variable.first) &&
+           !installed_.options.variables.contains(variable.first);
+  });
+  for (const std::string& setting : gpu.variables)
+    variables[setting.substr(0, setting.find('='))] = setting.substr(setting.find('=') + 1);
+  child.preloads.push_back(gpu.preload);
+  child.file_rules = Pairs<Rule>(gpu.file_rules.bytes() + child.file_rules.bytes());
+  for (const std::string& glob : verification_facts().gpu_notes) {
+    io::make_folders(gpu.file_rules.last(Rule::virtual_root) + io::parent_of(glob));
+    child.file_rules.add(Rule::virtual_path, glob);
+  }
+}
+
+std::pair<Pairs<Event>, io::Outcome> CleanRoom::start(Child child, const Pairs<Job>& job) const {
+  io::Environment& variables = child.command.environment;
+  Pairs<Rule> library_rules = library_rules_;
+  Strings names;
+  for (const std::string& preload : child.preloads) {
+    library_rules.add(Rule::preload, preload.starts_with('/') ? preload : scratch_ / preload);
+    names.push_back(io::file_name(preload));
+  }
+  if (!names.empty()) variables["LD_PRELOAD"] = io::join(names, ":");
+  const std::string folder = make_folder();
+  const auto hand_over = [&](const char* variable, const std::string& content) {
+    io::write_file(variables[variable] = io::join_path(folder, variable), content);
+  };
+  hand_over(probe::kJobVariable, job.bytes());
+  hand_over(probe::kLibraryRulesVariable, library_rules.bytes());
+  hand_over(probe::kFileRulesVariable, child.file_rules.bytes());
+  hand_over(probe::kEventsVariable, "");
+  variables[probe::kOthersVariable] = make_folder();
+  io::Outcome outcome = io::run(child.command);
+  return {Pairs<Event>(io::read_if_present(variables[probe::kEventsVariable])), std::move(outcome)};
+}
+
+ProbeRun CleanRoom::run_probe(const Pairs<Job>& job, const Gpu& gpu) const {
+  Strings arguments =
+      has_python() ? Strings{python_, scratch_ / "driver.py"} : Strings{scratch_ / "rocwheel-probe-host"};
+  arguments.push_back(scratch_ / "rocwheel-probe.so");
+  Child child = prepare(arguments, has_python() && job.contains(Job::loader));
+  child.preloads = {"rocwheel-files.so"};
+  if (mode_ == Mode::watch) child.preloads.emplace_back("rocwheel-dlopens.so");
+  if (job.contains(Job::kernels_of)) child.preloads.emplace_back("rocwheel-kernels.so");
+  if (job.contains(Job::call)) child.file_rules.add(Rule::report_absent);
+  give_gpu(gpu, child);
+  auto [events, outcome] = start(std::move(child), job);
+  return judge_probe(installed_, std::move(events), outcome);
+}
+
+ProbeRun CleanRoom::run_program(const Gpu& gpu) const {
+  Child child = prepare(program_command(installed_, python_), false);
+  child.command.folder.clear();
+  child.command.environment.erase("LD_BIND_NOW");  // Its plug-ins may count on lazy binding.
+  if (child.command.arguments[0] == python_) child.command.environment["PYTHONPATH"] = installed_.root;
+  child.preloads = {"rocwheel-files.so"};
+  if (mode_ == Mode::watch) child.preloads.emplace_back("rocwheel-dlopens.so");
+  give_gpu(gpu, child);
+  auto [events, outcome] = start(std::move(child), {});
+  return judge_program(installed_, std::move(events), outcome);
+}
+
+ProbeRun CleanRoom::link(const scan::Node& program) const {
+  // Given to the loader, not run, so that a file with no execute bit or an odd interpreter is no risk.
+  const std::string loader = elf::File(io::open_file(io::own_program())).linkage().interpreter.value_or("");
+  Child child = prepare({loader, installed_.path_of(program)}, false);
+  child.command.environment["LD_TRACE_LOADED_OBJECTS"] = child.command.environment["LD_WARN"] = "1";
+  auto [events, outcome] = start(std::move(child), {});
+  return judge_listing(installed_, std::move(events), outcome);
+}
+
+}  // namespace rocwheel::verify

@@ -1,0 +1,59 @@
+#pragma once
+
+// Runs the probe on an installed artifact, in a child process that can take nothing from the host but what
+// the policy allows. Several may run at once.
+
+#include <atomic>
+
+#include "verify/probe_run.hpp"
+
+namespace rocwheel::verify {
+
+class CleanRoom final : public Room {
+ public:
+  enum class Mode : std::uint8_t {
+    guard,  ///< Refuses what the policy does not allow.
+    watch,  ///< Refuses nothing and unsets nothing, and reports all that is opened.
+  };
+
+  /// Without a `python`, a small program carries the probe.
+  CleanRoom(const InstalledArtifact& installed, std::string python, Mode mode = Mode::guard);
+
+  /// Runs the options' program, in the user's working folder.
+  [[nodiscard]] ProbeRun run_program(const Gpu& gpu) const;
+
+  /// Has the loader resolve and bind a program without running it.
+  [[nodiscard]] ProbeRun link(const scan::Node& program) const;
+
+  [[nodiscard]] bool has_python() const { return !python_.empty(); }
+  [[nodiscard]] std::string make_folder() const override;
+  [[nodiscard]] bool holds(const std::string& path) const;
+
+ private:
+  struct Child;
+
+  [[nodiscard]] ProbeRun run_probe(const Pairs<Job>& job, const Gpu& gpu) const override;
+  [[nodiscard]] Child prepare(Strings arguments, bool has_loader) const;
+  void give_gpu(const Gpu& gpu, Child& child) const;
+  [[nodiscard]] std::pair<Pairs<Event>, io::Outcome> start(Child child, const Pairs<Job>& job) const;
+
+  const InstalledArtifact& installed_;
+  std::string python_;
+  Mode mode_;
+  io::ScratchFolder scratch_;
+  Pairs<Rule> library_rules_, file_rules_;
+  mutable std::atomic<unsigned> folders_ = 0;
+};
+
+// What a child process may take from the host, in the form in which the guards in probe/ read it.
+
+std::string escape_glob(const std::string& text);
+
+Pairs<Rule> rules_for_libraries(const InstalledArtifact& installed);
+Pairs<Rule> rules_for_files(const InstalledArtifact& installed);
+
+/// Ours, less all that would lead ROCm, LLVM or Python to what the user's machine does not have.
+/// `has_loader` says that a Python loader will look for the host's ROCm, if the policy takes it from there.
+io::Environment clean_environment(const InstalledArtifact& installed, bool has_loader);
+
+}  // namespace rocwheel::verify

@@ -1,0 +1,136 @@
+#include "policy/platforms.hpp"
+#include "policy/releases.hpp"
+#include "verify/linux/clean_room.hpp"
+
+namespace rocwheel::verify {
+namespace {
+
+std::string inside_glob(const InstalledArtifact& installed) { return escape_glob(installed.top()) + "/*"; }
+
+policy::Decision decide_stem(const policy::Policy& policy, const std::string& stem) {
+  return policy.decide({"lib" + io::replace_all(stem, "[0-9]", "0") + ".so"});
+}
+
+bool uses_host_rocm(const policy::Policy& policy) {
+  const auto from_host = [&](const policy::Rule& rule) {
+    return rule.action == policy::Action::external &&
+           (rule.provider.empty() || policy.providers.at(rule.provider).uses_host());
+  };
+  return std::ranges::any_of(policy.groups, from_host) || std::ranges::any_of(policy.rules, from_host);
+}
+
+void point_at_rocm(const std::string& rocm_path, bool has_loader, io::Environment& variables) {
+  const std::vector<scan::Install> named =
+      rocm_path.empty() ? scan::installs_from_environment() : std::vector{scan::open_install(rocm_path)};
+  if (!rocm_path.empty()) variables["ROCM_PATH"] = named[0].root;
+  if (named.empty() || has_loader) return;
+  // What no Python loader runs ahead of can be told in no other way.
+  Strings folders = named[0].library_folders;
+  append(folders, io::words(io::environment("LD_LIBRARY_PATH"), ":"));
+  variables["LD_LIBRARY_PATH"] = io::join(folders, ":");
+}
+
+/// Hides the paths that match `glob` from the artifact's files whose names match `askers`.
+void hide(const std::string& glob, const std::string& askers, Pairs<Rule>& rules) {
+  rules.add(Rule::hide, glob);
+  rules.add(Rule::from, askers);
+}
+
+/// Whatever folder the host's copy of a library lies in, its files end as the catalogue's paths do.
+void hide_neighbours(const policy::Library& library, const std::string& stem, Pairs<Rule>& rules) {
+  std::vector<policy::Neighbour> neighbours = library.data;
+  append(neighbours, library.companions);
+  for (const policy::Neighbour& neighbour : neighbours) {
+    if (!library.is_rocm() && !neighbour.required) continue;
+    for (const std::string& path : neighbour.from) {
+      const std::string ending = io::replace_all(path, "../", "");
+      // An ending such as "library" is this library's only when this library asks.
+      const bool is_distinctive = io::contains(io::lower(ending), stem);
+      const std::string askers = is_distinctive ? "*" : "lib" + stem + "[-.]*";
+      hide("*/" + ending, askers, rules);
+      hide("*/" + ending + "/*", askers, rules);
+    }
+  }
+}
+
+}  // namespace
+
+std::string escape_glob(const std::string& text) {
+  std::string escaped;
+  for (const char c : text) escaped.append(io::contains("*?[\\", {&c, 1}) ? "\\" : "").push_back(c);
+  return escaped;
+}
+
+Pairs<Rule> rules_for_libraries(const InstalledArtifact& installed) {
+  const policy::Policy& policy = installed.policy;
+  Pairs<Rule> rules;
+  rules.add(Rule::inside, inside_glob(installed));
+  for (const std::string& name : absent_externals(installed)) rules.add(Rule::unfound, escape_glob(name));
+  for (const char* agent : {"", "_ctypes*", "_cffi*", "libffi*", "libpython*"}) rules.add(Rule::agent, agent);
+  for (const std::string& pattern : policy::platforms().loaders) rules.add(Rule::allow, pattern);
+  const auto rule_for = [&](const std::string& glob, const policy::Decision& decision) {
+    const bool vendored =
+        decision.action == policy::Action::vendor || decision.action == policy::Action::forbidden;
+    const bool from_wheel = !decision.provider.empty() && !policy.providers.at(decision.provider).uses_host();
+    if (!vendored && !from_wheel && decision.assumed_from.empty()) rules.add(Rule::allow, glob);
+    if (vendored && (decision.is_rocm() || decision.group == policy::group::kCuda))
+      rules.add(Rule::deny, glob);
+  };
+  for (const auto& [name, tag] : policy::platforms().libraries)
+    rule_for(escape_glob(name), policy.decide({.name = name, .system = true}));
+  for (const auto& [key, library] : policy.catalogue) {
+    for (const std::string& stem : library.stems) rule_for("lib" + stem + ".so*", decide_stem(policy, stem));
+  }
+  installed.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
+    rule_for(escape_glob(edge.need.name), edge.decision);
+  });
+  for (const policy::Rule& rule : policy.rules) {
+    if (rule.action != policy::Action::external || !rule.provider.empty() || !rule.assumed_from.empty())
+      continue;
+    rules.add(Rule::allow, rule.pattern);
+    rules.add(Rule::allow, "lib" + policy::stem_of(rule.pattern) + ".so*");
+  }
+  for (const auto& [name, provider] : policy.providers) {
+    for (const std::string& folder : provider.folders) rules.add(Rule::allow_path, "*/" + folder + "/*");
+  }
+  return rules;
+}
+
+Pairs<Rule> rules_for_files(const InstalledArtifact& installed) {
+  Pairs<Rule> rules;
+  rules.add(Rule::inside, inside_glob(installed));
+  rules.add(Rule::never_hide, inside_glob(installed));
+  if (!installed.policy.use_catalogue) return rules;
+  Strings compiler_files = verification_facts().headers;
+  append(compiler_files, verification_facts().toolchain);
+  append(compiler_files, verification_facts().optional);
+  for (const std::string& glob : verification_facts().optional) rules.add(Rule::optional, glob);
+  for (const auto& [key, library] : installed.policy.catalogue) {
+    for (const std::string& stem : library.stems) {
+      if (decide_stem(installed.policy, stem).action != policy::Action::vendor) continue;
+      hide_neighbours(library, stem, rules);
+      if (library.role != policy::role::kComgr) continue;
+      for (const std::string& glob : compiler_files) hide(glob, "*", rules);
+    }
+  }
+  return rules;
+}
+
+io::Environment clean_environment(const InstalledArtifact& installed, bool has_loader) {
+  const policy::VerificationFacts& facts = verification_facts();
+  const bool from_host = uses_host_rocm(installed.policy);
+  Strings unset = {"LD_PRELOAD", "PYTHONHOME", "PYTHONSTARTUP", "PYTHONSAFEPATH"};
+  append(unset, facts.steering);
+  Strings kept = facts.logging;
+  append(kept, facts.gpu_choice);
+  append(from_host ? kept : unset, policy::releases().variables);
+  io::Environment variables = io::current_environment();
+  std::erase_if(variables, [&](const auto& variable) {
+    return io::matches_any(unset, variable.first) && !io::matches_any(kept, variable.first);
+  });
+  if (from_host) point_at_rocm(installed.options.scan.rocm_path, has_loader, variables);
+  variables["LD_BIND_NOW"] = "1";
+  return variables;
+}
+
+}  // namespace rocwheel::verify

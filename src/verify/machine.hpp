@@ -1,0 +1,27 @@
+#pragma once
+
+// Whether this machine can run the artifact, and with which interpreter.
+
+#include "verify/installed.hpp"
+
+namespace rocwheel::verify {
+
+struct Host {
+  std::string obstacle;  ///< Why this machine cannot run the artifact; "" if it can.
+  std::string python;    ///< "" if none is needed.
+};
+
+Host inspect_host(const InstalledArtifact& installed);
+
+// Limits of this machine that stop a check, whatever the artifact holds.
+
+/// Says which of the folders that the checks run code from forbids that, and what to do; "" if none does.
+std::string find_noexec_mount(const InstalledArtifact& installed);
+
+/// The resource limit that is set, and whose exhaustion `error` reports, in words; "" if there is none.
+std::string find_limit_behind(const std::string& error);
+
+/// The limit on address space or data, in words; "" if neither is set.
+std::string describe_memory_limit();
+
+}  // namespace rocwheel::verify

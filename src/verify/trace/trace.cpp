@@ -1,0 +1,217 @@
+#include "verify/trace/trace.hpp"
+
+#include <set>
+
+#include "io/files.hpp"
+#include "policy/platforms.hpp"
+#include "verify/gpu/gpus.hpp"
+#include "verify/installation.hpp"
+#include "verify/installed.hpp"
+#include "verify/jobs.hpp"
+#include "verify/linux/clean_room.hpp"
+#include "verify/machine.hpp"
+
+namespace rocwheel::verify {
+namespace {
+
+using Miss = Trace::Miss;
+
+std::vector<Gpu> list_traced_gpus(const InstalledArtifact& installed, const CleanRoom& room) {
+  if (vendor_of(installed) == Vendor::nvidia) return {Gpu{}};
+  std::vector<Gpu> gpus;
+  if (!installed.options.emulate.empty()) {
+    const Emulator emulator(installed.options);
+    for (const gpu::Target& target : emulator.targets())
+      gpus.push_back(emulator.make_gpu(target, room.make_folder()));
+  } else if (has_real_gpu() && !installed.options.runs_on_virtual_gpu) {
+    gpus.emplace_back();
+  } else {
+    gpu::Targets targets = choose_virtual_gpus(installed);
+    if (installed.options.gpus.empty()) targets.resize(1);
+    for (const gpu::Target& target : targets) gpus.push_back(make_virtual_gpu(target, room.make_folder()));
+  }
+  return gpus;
+}
+
+/// Sorts a run's events into what the repair knows of, and what it misses.
+class Comparison {
+ public:
+  Comparison(const InstalledArtifact& installed, const CleanRoom& room) : installed_(installed), room_(room) {
+    for (const scan::Node& node : installed.graph.nodes) {
+      const std::string path = io::real_path(installed.path_of(node));
+      known_.insert(path);
+      if (node.shipped) shipped_.insert(path);
+      for (const scan::DataSet& set : node.data) {
+        for (const scan::DataFile& file : set.files) known_.insert(io::real_path(file.content->name()));
+      }
+    }
+  }
+
+  void add(const Pairs<Event>& events) {
+    const Strings by_path = events.all(Event::by_path);
+    for (const std::string& event : events.all(Event::loaded))
+      add_library(probe::cut_field(event), has(by_path, event));
+    for (const std::string& event : events.all(Event::dlopened)) add_name(probe::cut_field(event));
+    for (const std::string& event : events.all(Event::opened))
+      add_file(probe::cut_field(event), Miss::Kind::data);
+    for (const std::string& event : events.all(Event::ran))
+      add_file(probe::cut_field(event), Miss::Kind::program);
+  }
+
+  [[nodiscard]] const std::vector<Miss>& misses() const { return misses_; }
+
+ private:
+  using Request = std::pair<std::string, std::string>;  ///< A path, and who asked for it.
+
+  [[nodiscard]] bool is_inside(const std::string& real) const {
+    return io::is_within(installed_.top(), real) || room_.holds(real);
+  }
+
+  [[nodiscard]] std::string asker_of(const Request& request) const {
+    const std::string real = io::real_path(request.second);
+    return is_inside(real) || !shipped_.contains(real) ? "" : request.second;
+  }
+
+  [[nodiscard]] bool is_written_by_the_run(const std::string& path) const {
+    return io::status_of(path).modified > start_;
+  }
+
+  static bool links(const std::string& asker, const std::string& name) {
+    const std::optional<scan::Binary> binary = scan::read_binary(io::open_file(asker));
+    return binary && std::ranges::find(binary->needs, name, &scan::Need::name) != binary->needs.end();
+  }
+
+  static bool is_ctypes(const std::string& asker) {
+    return io::matches_any({"_ctypes*", "_cffi*", "libffi*"}, io::file_name(asker));
+  }
+
+  /// A library that is vendored anyway may be opened under a name that it will no longer have.
+  void add_name(const Request& request) {
+    const auto& [name, asker] = request;
+    const scan::Graph& graph = installed_.graph;
+    if (!is_ctypes(asker) && (asker.empty() || !shipped_.contains(io::real_path(asker)))) return;
+    const auto library = std::ranges::find_if(graph.nodes, [&, &asked = name](const scan::Node& node) {
+      return node.is_vendored() && (node.name == asked || node.binary->soname == asked);
+    });
+    if (library == graph.nodes.end() || library->decision.naming == policy::Naming::keep) return;
+    const auto id = static_cast<scan::NodeId>(library - graph.nodes.begin());
+    bool stays_open = library->decision.is_rocm() && !is_ctypes(asker);
+    bool is_linked = false;
+    graph.for_each_shipped_edge([&, &asked = name](const scan::Node&, const scan::Edge& edge) {
+      is_linked = is_linked || edge.target == id;
+      stays_open = stays_open || (edge.need.link == scan::Link::dlopen && edge.need.name == asked);
+    });
+    for (const scan::Edge& edge : graph.included)
+      stays_open =
+          stays_open || (edge.target == id && (!is_linked || (edge.required && edge.need.name == name)));
+    if (!stays_open && known_.insert(name).second)
+      misses_.push_back({Miss::Kind::library, name, asker_of(request)});
+  }
+
+  /// The kind of a library that a binary opened by its whole path.
+  [[nodiscard]] Miss::Kind classify_plug_in(const Request& request) const {
+    const auto& [path, asker] = request;
+    const std::string folder = io::parent_of(io::normal_path(path));
+    const auto names_folder = [&](const std::string& file) {
+      const std::optional<scan::Binary> binary = scan::read_binary(io::open_file(file));
+      return binary && (has(scan::find_paths(*binary, "/" + io::file_name(folder)), folder) ||
+                        has(scan::find_paths(*binary, "/" + io::file_name(folder) + "/"), folder + "/") ||
+                        has(scan::find_paths(*binary, "/" + io::file_name(request.first)), request.first));
+    };
+    const std::string way = io::relative_path(io::parent_of(io::real_path(asker)), io::real_path(folder));
+    if (asker_of(request).empty() || way.starts_with("../..") || names_folder(asker))
+      return Miss::Kind::fixed_plug_in;
+    return io::real_path(folder) == io::parent_of(io::real_path(asker)) ? Miss::Kind::library
+                                                                        : Miss::Kind::program;
+  }
+
+  void add_library(const Request& request, bool is_by_path) {
+    const auto& [path, asker] = request;
+    const std::string name = io::file_name(path);
+    const std::string real = io::real_path(path);
+    const bool by_ctypes = is_ctypes(asker);
+    const bool by_artifact = !asker.empty() && shipped_.contains(io::real_path(asker));
+    if ((!by_ctypes && !by_artifact) || is_inside(real) || known_.contains(real)) return;
+    // ctypes serves the other installed packages too, whose libraries lie among them.
+    if (!by_artifact && (io::contains(real, "/site-packages/") || io::contains(real, "/dist-packages/") ||
+                         links(asker, name)))
+      return;
+    const policy::Platforms& platforms = policy::platforms();
+    const bool is_system = platforms.libraries.contains(name) || io::matches_any(platforms.loaders, name);
+    if (installed_.policy.decide({.name = name, .path = path, .system = is_system}).action !=
+        policy::Action::vendor)
+      return;
+    known_.insert(real);
+    shipped_.insert(real);
+    // What a missed library links comes along with it.
+    if (by_artifact && links(asker, name)) return;
+    const Miss::Kind kind = by_artifact && is_by_path ? classify_plug_in(request) : Miss::Kind::library;
+    misses_.push_back({kind, path, asker_of(request)});
+  }
+
+  void add_file(const Request& request, Miss::Kind kind) {
+    const policy::VerificationFacts& facts = verification_facts();
+    const std::string path = io::normal_path(request.first);
+    const std::string real = io::real_path(request.first);
+    if (request.second.empty() || !shipped_.contains(io::real_path(request.second))) return;
+    if (!path.starts_with('/') || !io::is_file(real) || is_inside(real) ||
+        io::matches_any(facts.system_files, path) || io::matches_any(facts.optional, path))
+      return;
+    if (is_written_by_the_run(real) || !known_.insert(real).second) return;
+    misses_.push_back(
+        {io::matches_any(facts.headers, path) ? Miss::Kind::header : kind, real, asker_of(request)});
+  }
+
+  const InstalledArtifact& installed_;
+  const CleanRoom& room_;
+  std::set<std::string> known_, shipped_;  ///< Real paths, and the names that were missed.
+  std::vector<Miss> misses_;
+  std::int64_t start_ = io::file_time_now();
+};
+
+/// A library that keeps its name keeps all its exports anyway.
+Strings list_vendored_exports(const scan::Graph& graph, const std::set<std::string, std::less<>>& names) {
+  std::set<std::string> found;
+  for (const scan::Node& node : graph.nodes) {
+    if (!node.is_vendored() || node.decision.naming == policy::Naming::keep) continue;
+    scan::for_each_symbol(*node.binary, [&](const scan::Symbol& symbol) {
+      if (symbol.defined && names.contains(symbol.name)) found.emplace(symbol.name);
+    });
+  }
+  return {found.begin(), found.end()};
+}
+
+}  // namespace
+
+Trace trace(const archive::Artifact& artifact, const policy::Policy& policy, const Options& options) {
+  const Installation installation(artifact, options);
+  const scan::Graph graph = scan::Scanner(installation.whole(), options.scan).scan(policy);
+  const InstalledArtifact installed = installation.view(graph, policy, options);
+  Host host = graph.is_windows() ? Host{.obstacle = "it is for Windows"} : inspect_host(installed);
+  if (host.obstacle.empty()) host.obstacle = find_noexec_mount(installed);
+  if (!host.obstacle.empty())
+    throw Error(Failure::unavailable, fmt::format("{} cannot be run here: {}", artifact.path, host.obstacle));
+
+  const CleanRoom room(installed, host.python, CleanRoom::Mode::watch);
+  Comparison comparison(installed, room);
+  Trace result;
+  std::set<std::string, std::less<>> sought;
+  const auto note = [&](const ProbeRun& run) {
+    comparison.add(run.events);
+    for (const std::string& event : run.events.all(Event::symbol_sought))
+      sought.insert(probe::cut_field(event).first);
+    if (result.trouble.empty()) result.trouble = run.describe_trouble();
+  };
+  Strings names;
+  for (const Gpu& gpu : list_traced_gpus(installed, room)) {
+    if (!options.code.empty()) note(room.run(job_for_code(installed), gpu));
+    if (!options.program.empty()) note(room.run_program(gpu));
+    names.push_back(gpu.name());
+  }
+  result.gpu = io::join(names, " and ");
+  result.misses = comparison.misses();
+  result.symbols = list_vendored_exports(graph, sought);
+  return result;
+}
+
+}  // namespace rocwheel::verify
