@@ -8,6 +8,7 @@ case $name in
   rocm7)
     suite=experimental
     packages=(hipcc rocminfo librocm-core1 librocprofiler-register-0 libhipsparselt0)
+    packages+=(lib{rocblas5,rocfft0,rocrand1,rocsolver0,rocsparse1}-tests valgrind)
     for library in amdhip64 amd-comgr {roc,hip}{blas,fft,rand,solver,sparse} hipblaslt miopen rccl roctx rocthrust hipcub; do
       packages+=("lib$library-dev")
     done
@@ -15,6 +16,7 @@ case $name in
   llama)
     suite=unstable
     packages=(llama.cpp-tools libggml0-backend-hip rocm-opencl-icd clinfo gcc-offload-amdgcn)
+    packages+=(lib{rocblas4,rocfft0,rocrand1}-tests)
     ;;
   *)
     echo "usage: debian-root.sh rocm7|llama" >&2

@@ -13,10 +13,6 @@ ROCM_PACKAGES=(hipcc libamdhip64-dev libamd-comgr-dev librocrand-dev)
 TEST_PACKAGES=(gcc g++ gfortran binutils lld clang-19 clang-tools-19 lld-19 llvm-19 g++-mingw-w64-x86-64-posix wine wine64
   qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross musl-tools chromium graphviz rpm zstd unzip util-linux libexpat1-dev libffi-dev zlib1g-dev
   libdrm-dev linux-libc-dev gdb dpkg-dev)
-# The programs that tests/real bundles and shakes, and its profiler.
-# shellcheck disable=SC2034  # ./dev uses it.
-SHAKEN_PACKAGES=(fontconfig gawk git gpgv jq libjpeg-turbo-progs mmmulti openssl poppler-utils qpdf sqlite3 valgrind x264
-  xsltproc xz-utils)
 
 die() {
   echo "error: $*" >&2

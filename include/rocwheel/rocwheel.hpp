@@ -111,6 +111,7 @@ struct Saving {
   std::uint64_t removed_exports = 0;
   std::uint64_t undecoded_functions = 0;  ///< Live ones, for which all that their bytes could name was kept.
   std::string stays_whole = {}, keeps_exports = {};  ///< Why, if so.
+  Strings rules_off = {};  ///< The rules for it that were confirmed only on other releases.
 
   [[nodiscard]] std::uint64_t total() const { return host_size + device_size + data_size; }
 };

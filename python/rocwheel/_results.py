@@ -87,7 +87,8 @@ class Download:
 class Saving:
     """What `shake` drops or blanks of one library, in bytes before compression.
 
-    `stays_whole` and `keeps_exports` give the reason, if it does.
+    `stays_whole` and `keeps_exports` give the reason, if it does. `rules_off` names the rules for it that
+    were confirmed only on other releases of ROCm.
     """
 
     library: str
@@ -98,6 +99,7 @@ class Saving:
     removed_exports: int
     stays_whole: str | None
     keeps_exports: str | None
+    rules_off: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -268,7 +270,8 @@ def read_downloads(entries: Sequence[Json]) -> tuple[Download, ...]:
 
 
 def read_savings(entries: Sequence[Json]) -> tuple[Saving, ...]:
-    return tuple(Saving(**{each.name: entry[each.name] for each in fields(Saving)}) for entry in entries)
+    frozen = [{**entry, "rules_off": tuple(entry["rules_off"])} for entry in entries]
+    return tuple(Saving(**{each.name: entry[each.name] for each in fields(Saving)}) for entry in frozen)
 
 
 def read_output(entry: Json) -> Output:

@@ -189,6 +189,11 @@ void check_mentions(const Examination& examination, Findings& findings) {
 }
 
 std::string advise_on_symbols(const policy::Policy& policy, const scan::Unresolved& entry) {
+  if (!entry.removed.empty()) {
+    return fmt::format(
+        "If the package that it borrows from was shaken, repair that again with --keep-symbol {}",
+        io::abridge(entry.removed, 5));
+  }
   Strings flags;
   for (const auto& [key, library] : policy.catalogue) {
     const auto is_its = [&, &globs = library.symbols](const std::string& name) {

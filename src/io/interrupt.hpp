@@ -3,7 +3,6 @@
 // Interruption is cooperative: a signal sets a flag, the next read, write or wait throws, and
 // destructors remove scratch files and stop children on the way out.
 
-
 namespace rocwheel::io {
 
 /// Catches SIGINT, SIGTERM and SIGHUP, and turns SIGPIPE and SIGXFSZ into failed writes.

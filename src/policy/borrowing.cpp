@@ -8,8 +8,10 @@
 
 namespace rocwheel::policy {
 
+std::string provider_key(const std::string& distribution) { return "from-" + io::project_name(distribution); }
+
 Policy borrow(const Policy& base, const Borrowing& borrowing) {
-  const std::string key = "from-" + io::project_name(borrowing.distribution);
+  const std::string key = provider_key(borrowing.distribution);
   toml::array folders;
   for (const std::string& folder : borrowing.folders) folders.push_back(folder.empty() ? "." : folder);
   toml::table provider{{"description", borrowing.distribution},

@@ -23,4 +23,7 @@ Policy borrow(const Policy& base, const Borrowing& borrowing);
 /// libtorch; "" if there is none. A ROCm library has no such policy, since it may come from anywhere.
 std::string policy_providing(const Policy& policy, const std::string& library);
 
+/// The key of the provider that `borrow` adds for a distribution.
+std::string provider_key(const std::string& distribution);
+
 }  // namespace rocwheel::policy

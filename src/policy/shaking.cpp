@@ -11,6 +11,7 @@ void read_conventions(Table& table, ShakingFacts::Conventions& conventions) {
   table.get("record_section", conventions.record_section);
   table.get("record_size", conventions.record_size);
   table.get("payload_section", conventions.payload_section);
+  table.get("map_size", conventions.map_size);
   table.get("pure", conventions.pure);
   table.get("harmless", conventions.harmless);
   table.get("opens_library", conventions.opens_library);
@@ -30,22 +31,30 @@ void read_typed_data(Table& table, ShakingFacts::TypedData& data) {
   });
 }
 
-void read_shaking_rule(Table& table, ShakingFacts::Rule& rule) {
-  table.get("libraries", rule.libraries);
-  table.get("only_through", rule.only_through);
-  table.get_version("since", rule.when.since);
-  table.get_version("before", rule.when.before);
-  table.get("inert", rule.inert);
-  table.get("skipped", rule.skipped);
-  table.get("not_skipped", rule.not_skipped);
-  table.get("never_called", rule.never_called);
-  table.get("private_exports", rule.private_exports);
-  table.get("idle_strings", rule.idle_strings);
+void read_exceptions(Table& table, ShakingFacts::Exceptions& exceptions) {
+  table.get("inert", exceptions.is_inert);
+  table.get("passive", exceptions.is_passive);
+  table.get("idle_strings", exceptions.has_idle_strings);
+  table.get("plain_vtables", exceptions.has_plain_vtables);
+  table.get("lazy_maps", exceptions.has_lazy_maps);
+  table.get("private_exports", exceptions.private_exports);
+  table.get("skipped", exceptions.skipped);
+  table.get("not_skipped", exceptions.not_skipped);
+  table.get("never_called", exceptions.never_called);
   table.for_each_item("blobs", [&](Table& item) {
-    ShakingFacts::Blob& blob = rule.blobs.emplace_back();
+    ShakingFacts::Blob& blob = exceptions.blobs.emplace_back();
     item.get("function", blob.function);
     item.get("magic", blob.magic);
   });
+}
+
+void read_shaking_rule(Table& table, ShakingFacts::Rule& rule) {
+  table.get("name", rule.name);
+  table.get("libraries", rule.libraries);
+  table.get("if_private", rule.needs_private_use);
+  table.get("releases", rule.releases);
+  table.get("build", rule.build);
+  read_exceptions(table, rule.exceptions);
   table.with_table("typed_data", [&](Table& data) { read_typed_data(data, rule.typed_data); });
 }
 
@@ -55,9 +64,8 @@ ShakingFacts read_shaking_facts(std::string_view text) {
   ShakingFacts facts;
   Document("shaking", text).read([&](Table& root) {
     root.check_format();
-    root.get("inert", facts.inert);
+    root.get("also_shaken", facts.also_shaken);
     root.get("private", facts.private_libraries);
-    root.get("used_by_libc", facts.used_by_libc);
     root.get("private_to", facts.private_to);
     root.with_table("conventions", [&](Table& table) { read_conventions(table, facts.conventions); });
     root.for_each_key("checked",

@@ -15,7 +15,7 @@ struct RepairInput {
   /// The request's, amended with what other distributions provide. The graph points into it.
   std::shared_ptr<const policy::Policy> policy;
   plan::Options options;
-  scan::Manifest manifest;  ///< Its policy, settings and GPUs alone.
+  scan::Manifest manifest;  ///< Its policy, settings, GPUs and what was shaken.
   /// Why the input is to be copied as it is; "" if it is to be repaired. A copy needs none of the rest.
   std::string reason_to_copy = {};
   scan::Graph graph = {};

@@ -77,7 +77,7 @@ void Original::undo_last_repair() {
   before_undo_ = artifact_;
   if (scan::heads_set(manifest_)) lost_libraries_ = !rejoin_(artifact_, *manifest_, inputs_, gpus_.choices());
   stash_ = undo(artifact_, *manifest_);
-  if (std::ranges::any_of(manifest_->vendored, &scan::Manifest::Vendored::shaken))
+  if (scan::was_shaken(*manifest_))
     io::log_note(artifact_.path +
                  " was shaken, so its libraries are not used again. This machine must have them");
   search_.earlier_release = io::parse_version(manifest_->rocm.release);

@@ -3,19 +3,11 @@
 #include "formats/elf/debug.hpp"
 #include "io/hash.hpp"
 #include "io/log.hpp"
+#include "io/parallel.hpp"
 #include "repair/device_code.hpp"
 
 namespace rocwheel::repair {
 namespace {
-
-elf::Farewell farewell_of(const scan::Binary& binary) {
-  const std::string name = binary.soname.empty() ? io::file_name(binary.source->name()) : binary.soname;
-  return {"error: ",
-          fmt::format(
-              " was called, but rocwheel --shake removed it from {}, since nothing in the package named it. "
-              "The package must be repaired again with --keep-symbol ",
-              name)};
-}
 
 HostReady prepare_host_code(const scan::Binary& binary, const Preparation& settings, io::Spool& spool) {
   const auto cut = settings.cuts.find(&binary);
@@ -30,7 +22,7 @@ HostReady prepare_host_code(const scan::Binary& binary, const Preparation& setti
   file.is_stripped = true;
   io::SourcePtr content = binary.source;
   if (elf::has_debug_data(original)) content = strip(content, spool, settings.debug);
-  if (file.cut != nullptr) content = elf::erase(elf::File(content), file.cut->erasure, farewell_of(binary));
+  if (file.cut != nullptr) content = elf::erase(elf::File(content), file.cut->erasure);
   file.binary.source = content;
   // Its device code is the same bytes as before, but may have moved.
   const elf::File changed(content);

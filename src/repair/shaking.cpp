@@ -18,12 +18,6 @@ audit::Saving measure_saving(const scan::Node& node, const shake::Cut& cut, bool
     for (const gpu::Entry& entry : bundle.entries)
       saving.device_size += gpus.empty() || gpu::is_kept(entry, gpus) ? bundle.stored_size(entry) : 0;
   }
-  for (const scan::DataSet& set : node.data) {
-    for (const scan::DataFile& file : set.files) {
-      if ((dropped || cut.dead_data.contains(file.path)) && gpu::is_wanted(file.targets, gpus))
-        saving.data_size += file.content->size();
-    }
-  }
   if (dropped) {
     saving.host_size = node.binary->source->size() - (device.section ? device.section->size() : 0);
     return saving;
@@ -33,22 +27,59 @@ audit::Saving measure_saving(const scan::Node& node, const shake::Cut& cut, bool
   }
   saving.removed_exports = cut.erasure.removed_exports.size();
   saving.undecoded_functions = cut.undecoded_functions;
-  saving.stays_whole = cut.stays_whole;
-  saving.keeps_exports = cut.stays_whole.empty() ? cut.keeps_exports : "";
+  saving.rules_off = cut.rules_off;
+  saving.stays_whole = cut.stays_whole.value_or("");
+  if (!cut.stays_whole) saving.keeps_exports = cut.keeps_exports.value_or("");
   return saving;
+}
+
+struct DataSize {
+  std::uint64_t size = 0;
+  scan::NodeId owner = 0;  ///< The first of the libraries that share it.
+};
+
+/// The vendored libraries' data files for those GPUs, by path.
+std::map<std::string, DataSize> measure_data(const scan::Graph& graph, const gpu::Choices& gpus) {
+  std::map<std::string, DataSize> sizes;
+  for (const scan::Node& node : graph.nodes) {
+    if (!node.is_vendored()) continue;
+    for (const scan::DataSet& set : node.data) {
+      for (const scan::DataFile& file : set.files) {
+        if (gpu::is_wanted(file.targets, gpus))
+          sizes.try_emplace(file.path, DataSize{file.content->size(), node.id});
+      }
+    }
+  }
+  return sizes;
 }
 
 /// The largest first.
 std::vector<audit::Saving> list_savings(const scan::Graph& whole, const scan::Graph& shaken,
                                         const shake::Cuts& cuts, const gpu::Choices& gpus) {
+  std::map<scan::NodeId, std::uint64_t> lost_data;
+  auto remaining = measure_data(shaken, gpus);
+  for (const auto& [path, file] : measure_data(whole, gpus))
+    lost_data[file.owner] += file.size - std::min(file.size, remaining[path].size);
   std::vector<audit::Saving> savings;
   for (const scan::Node& node : whole.nodes) {
-    if (node.is_vendored())
-      savings.push_back(
-          measure_saving(node, *cuts.at(node.binary.get()), !shaken.nodes[node.id].shipped, gpus));
+    if (!node.is_vendored()) continue;
+    savings.push_back(
+        measure_saving(node, *cuts.at(node.binary.get()), !shaken.nodes[node.id].shipped, gpus));
+    savings.back().data_size = lost_data[node.id];
   }
   std::ranges::stable_sort(savings, std::greater(), &audit::Saving::total);
   return savings;
+}
+
+std::vector<scan::Manifest::Shaken> record_shaken(const scan::Graph& whole, const scan::Graph& shaken,
+                                                  const shake::Cuts& cuts) {
+  std::vector<scan::Manifest::Shaken> records;
+  for (const scan::Node& node : whole.nodes) {
+    if (!node.is_vendored()) continue;
+    const bool is_dropped = !shaken.nodes[node.id].shipped;
+    records.push_back({node.name, is_dropped, cuts.at(node.binary.get())->lost_names});
+  }
+  return records;
 }
 
 bool can_shake_or_note(const archive::Artifact& artifact, const scan::Graph& graph) {
@@ -63,7 +94,7 @@ shake::Request start_request(const RepairInputs& set) {
   shake::Request request{.kept_symbols = set[0]->policy->keep_symbols,
                          .jobs = set[0]->request.inputs.search.jobs};
   for (const RepairInput* input : set)
-    request.inputs.push_back({input->graph, *input->policy, input->artifact().wheel.has_value()});
+    request.inputs.push_back({input->artifact(), input->graph, *input->policy});
   return request;
 }
 
@@ -132,6 +163,7 @@ RepairInputs shake_set(const RepairInputs& set, const archive::Cache* cache, std
     RepairInput& input = store.emplace_back(*set[i]);
     input.graph = std::move(shaken.graphs[i]);
     input.cuts = shaken.cuts;
+    input.manifest.shaken = record_shaken(set[i]->graph, input.graph, shaken.cuts);
     input.savings = list_savings(set[i]->graph, input.graph, shaken.cuts, input.options.gpus);
     result.push_back(&input);
   }

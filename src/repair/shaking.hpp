@@ -9,7 +9,7 @@
 
 namespace rocwheel::repair {
 
-/// The subjects of a set without what none of them can reach. They are kept in `store`. A set that is not to
+/// The inputs of a set without what none of them can reach. They are kept in `store`. A set that is not to
 /// be shaken is given back as it is.
 RepairInputs shake_set(const RepairInputs& set, const archive::Cache* cache, std::deque<RepairInput>& store);
 

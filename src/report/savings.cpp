@@ -16,6 +16,8 @@ std::string describe_saving(const audit::Saving& saving) {
   Strings clauses;
   if (!parts.empty()) clauses.push_back(io::join(parts, ", "));
   if (!saving.keeps_exports.empty()) clauses.push_back("keeps its interface: " + saving.keeps_exports);
+  if (!saving.rules_off.empty())
+    clauses.push_back("rules that are off for this release: " + io::join(saving.rules_off, ", "));
   return io::join(clauses, "; ");
 }
 
@@ -47,7 +49,8 @@ Json savings_as_json(const std::vector<audit::Saving>& savings) {
                     {"removed_exports", saving.removed_exports},
                     {"undecoded_functions", saving.undecoded_functions},
                     {"stays_whole", or_null(saving.stays_whole)},
-                    {"keeps_exports", or_null(saving.keeps_exports)}});
+                    {"keeps_exports", or_null(saving.keeps_exports)},
+                    {"rules_off", saving.rules_off}});
   }
   return list;
 }

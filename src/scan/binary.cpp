@@ -7,6 +7,7 @@
 
 #include "formats/elf/faults.hpp"
 #include "formats/gpu/cuda.hpp"
+#include "formats/gpu/kpack.hpp"
 #include "formats/gpu/loose_code.hpp"
 #include "formats/pe/file.hpp"
 #include "io/path.hpp"
@@ -86,7 +87,8 @@ Binary describe(const elf::File& file, unsigned jobs) {
     binary.load_faults.push_back(fault.detail);
     if (fault.kind == elf::LoadFault::Kind::other_system) binary.is_for_other_system = true;
   }
-  binary.device = read_device_code(file.source(), sections_of(file), ".hip_fatbin", ".rocm_kpack_ref", jobs);
+  binary.device =
+      read_device_code(file.source(), sections_of(file), ".hip_fatbin", gpu::kKpackMarkerSection, jobs);
   if (file.sections().empty()) {
     elf::for_each_symbol(file, [&](const Symbol& symbol) {
       if (symbol.defined || symbol.name != "__hipRegisterFatBinary") return;
@@ -134,10 +136,14 @@ Binary describe(const pe::File& file, unsigned jobs) {
   return binary;
 }
 
+/// The whole file, if nothing says where its sections are.
 io::Range constant_data(const Binary& binary) {
-  const auto section = binary.format == Format::pe ? pe::File(binary.source).find_section(".rdata")
-                                                   : sections_of(elf::File(binary.source))(".rodata");
-  return section.value_or(io::Range{0, binary.source->size()});
+  const io::Range whole{0, binary.source->size()};
+  if (binary.format == Format::pe) return pe::File(binary.source).find_section(".rdata").value_or(whole);
+  const elf::File file(binary.source);
+  if (file.sections().empty()) return whole;
+  const FindSection find = sections_of(file);
+  return find(".rodata").value_or(find(".data").value_or(io::Range{}));
 }
 
 /// Where an array can lie, be it constant or not.

@@ -20,16 +20,17 @@ STORED(Manifest::Policy, name, base, files, rules, allow_mixed_rocm, runtime_fro
 STORED(Manifest::Rocm, release, driver, oldest_driver, newest_driver)
 STORED(Manifest::Original, version, dist_info, platforms, metadata_version)
 STORED(Manifest::Edit, path, original_path, renamed, soname, rpath, runpath, executable_stack,
-       written_search_path, added_needs, renamed_imports, shortened)
+       written_search_path, added_needs, renamed_imports, shortened, dropped_needs)
 STORED(Manifest::Vendored, path, name, origin, version, package, licence, rule, fingerprint, place, aliases,
        licence_files, group, data, shaken)
+STORED(Manifest::Shaken, name, dropped, removed_exports)
 STORED(Manifest::External, name, action, rule, provider)
 STORED(Manifest::Insertion, path, text)
 STORED(Manifest::Set::Wheel, file, device, is_own, members, stamp)
 STORED(Manifest::Set::Device, label, gfx, gpus)
 STORED(Manifest::Set, is_companion, wheels, devices, runs_alone)
 STORED(Manifest, rocwheel, policy, settings, members, rocm, gpus, original, vendored, external, edits, added,
-       insertions, requirements, contents, extras, licence_files, set, links, merged, loader)
+       insertions, requirements, contents, extras, licence_files, set, links, merged, loader, shaken)
 
 std::string format_manifest(const Manifest& manifest) {
   nlohmann::json json = manifest;
@@ -79,6 +80,10 @@ policy::Policy recorded_policy(const Manifest& manifest) {
                             .provider = provider});
   }
   return policy;
+}
+
+bool was_shaken(const Manifest& manifest) {
+  return !manifest.shaken.empty() || std::ranges::any_of(manifest.vendored, &Manifest::Vendored::shaken);
 }
 
 std::string digest_members(const std::vector<archive::Member>& members, const std::string& metadata_folder) {

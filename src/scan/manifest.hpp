@@ -37,6 +37,7 @@ struct Manifest {
     /// Folders of the build machine are left out above. For each text that had one, this has a digest of the
     /// whole, by which it is found again among the file's own strings.
     std::map<std::string, std::string> shortened = {};
+    std::map<std::string, std::size_t> dropped_needs = {};  ///< Each with its place among the needs.
   };
   struct Vendored {
     std::string path, name, origin, version, package, licence, rule, fingerprint;
@@ -46,6 +47,12 @@ struct Manifest {
     std::string group;
     std::map<std::string, std::string> data;  ///< Members, with their places.
     bool shaken = false;  ///< It lacks what the artifact could not reach, and so is of use to nothing else.
+  };
+  /// What shaking did to a library that would have been vendored.
+  struct Shaken {
+    std::string name;
+    bool dropped = false;
+    Strings removed_exports = {};  ///< Those with C names, which ctypes could ask for.
   };
   struct External {
     std::string name, action, rule, provider;
@@ -98,7 +105,8 @@ struct Manifest {
   Loader loader = {};
   std::string links = {};  ///< A digest of the symbolic links and empty folders.
   std::map<std::string, std::string> merged =
-      {};  ///< Each copy that became a forwarder, to the file that it equalled.
+      {};                           ///< Each copy that became a forwarder, to the file that it equalled.
+  std::vector<Shaken> shaken = {};  ///< rocwheel 0.2 wrote none.
 };
 
 inline constexpr std::string_view kManifestName = "rocwheel.json";
@@ -117,6 +125,7 @@ Manifest::Loader read_loader(const archive::Artifact& artifact);
 inline bool heads_set(const std::optional<Manifest>& manifest) {
   return manifest && !manifest->set.wheels.empty();
 }
+bool was_shaken(const Manifest& manifest);
 /// The entries of --gfx that a set was split for.
 gpu::GpuList list_split_gpus(const Manifest::Set& set);
 

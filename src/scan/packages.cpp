@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "scan/rocm/installs.hpp"
 #include "io/files.hpp"
 #include "io/path.hpp"
 #include "io/process.hpp"
+#include "scan/rocm/installs.hpp"
 
 namespace rocwheel::scan {
 namespace {

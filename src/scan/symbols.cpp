@@ -106,10 +106,13 @@ SymbolReport check_symbols(const Graph& graph, const policy::Policy& policy) {
   // Only the wanted names are held in memory. The libraries' far longer lists stream past them.
   std::unordered_map<std::string_view, std::set<NodeId>> definers;
   for (const Import& import : imports) definers.try_emplace(import.name);
+  std::set<std::string_view> removed;
   for (NodeId id = 0; id < graph.nodes.size() && !imports.empty(); ++id) {
     for_each_symbol(*graph.nodes[id].binary, [&](const Symbol& symbol) {
-      const auto wanted = symbol.defined ? definers.find(symbol.name) : definers.end();
-      if (wanted != definers.end()) wanted->second.insert(id);
+      const auto wanted = symbol.defined || symbol.weak ? definers.find(symbol.name) : definers.end();
+      if (wanted == definers.end()) return;
+      if (symbol.defined) wanted->second.insert(id);
+      if (!symbol.defined && !graph.nodes[id].shipped) removed.insert(wanted->first);
     });
   }
   std::set<std::string_view> in_interpreter;
@@ -120,17 +123,22 @@ SymbolReport check_symbols(const Graph& graph, const policy::Policy& policy) {
       if (wanted != definers.end()) in_interpreter.insert(wanted->first);
     });
   }
-  std::map<std::pair<NodeId, std::string>, Strings> missing;
+  std::map<std::pair<NodeId, std::string>, Unresolved> missing;
   for (const Import& import : imports) {
     if (in_interpreter.contains(import.name) && !graph.nodes[import.node].binary->is_program) continue;
     const std::set<NodeId>& from = definers.at(import.name);
     // An ELF symbol may come from any file in the process, a PE symbol only from the DLL that is named.
     const Edge* edge = graph.is_windows() ? edge_named(graph.nodes[import.node], import.library) : nullptr;
     const bool found = edge != nullptr && edge->target ? from.contains(*edge->target) : !from.empty();
-    if (!found) missing[{import.node, import.library}].push_back(demangle(import.name));
+    if (found) continue;
+    Unresolved& entry =
+        missing.try_emplace({import.node, import.library}, Unresolved{import.node, import.library})
+            .first->second;
+    entry.names.push_back(demangle(import.name));
+    if (removed.contains(import.name)) entry.removed.push_back(import.name);
   }
   SymbolReport report{{}, find_missing_versions(graph)};
-  for (auto& [key, names] : missing) report.symbols.push_back({key.first, key.second, std::move(names)});
+  for (auto& [key, entry] : missing) report.symbols.push_back(std::move(entry));
   return report;
 }
 

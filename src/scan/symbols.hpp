@@ -10,6 +10,8 @@ struct Unresolved {
   NodeId node;
   std::string library;  ///< The library that should have them, if the import says.
   Strings names;
+  /// Those of them, mangled, that a library outside lists as weak and undefined, as shaking leaves an export.
+  Strings removed = {};
 };
 
 struct SymbolReport {

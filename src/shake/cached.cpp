@@ -3,9 +3,9 @@
 #include <concepts>
 #include <utility>
 
-#include "shake/libraries.hpp"
 #include "io/hash.hpp"
 #include "io/log.hpp"
+#include "shake/libraries.hpp"
 
 namespace rocwheel::shake {
 namespace {
@@ -19,12 +19,13 @@ class Archive {
 
   [[nodiscard]] const std::string& bytes() const { return bytes_; }
 
-  template <std::integral Number>
+  template <class Number>
+    requires std::integral<Number> || std::is_enum_v<Number>
   void pass(Number& number) {
     if (is_reading_) {
       number = static_cast<Number>(io::load(bytes_, std::exchange(at_, at_ + 8), 8));
     } else {
-      bytes_ += io::encode(number, 8);
+      bytes_ += io::encode(static_cast<std::uint64_t>(number), 8);
     }
   }
 
@@ -45,23 +46,39 @@ class Archive {
 
   void pass(io::Range& range) { pass_all(range.offset, range.size); }
 
-  void pass(reach::Blob& blob) { pass_all(blob.function, blob.magic); }
-
-  /// All but its content.
-  void pass(reach::Library& library) {
-    auto& [name, source, needs, opens, companions, is_root, is_system, stays_whole, keeps_exports, is_inert,
-           may_open_unknown, is_seen_by_unknown, kept, checked, private_exports, skipped, not_skipped,
-           never_called, idle_strings, blobs, lists_live_exports] = library;
-    pass_all(name, needs, opens, companions, is_root, is_system, stays_whole, keeps_exports, is_inert,
-             may_open_unknown, is_seen_by_unknown, kept, checked, private_exports, skipped, not_skipped,
-             never_called, idle_strings, blobs, lists_live_exports);
+  template <class Item>
+  void pass(std::optional<Item>& item) {
+    if (pass_size(item ? 1 : 0) != 0) pass(item ? *item : item.emplace());
   }
 
-  void pass(reach::Outcome& outcome) {
-    auto& [is_live, opens, stays_whole, keeps_exports, erasure, dead_payloads, live_exports, undecoded] =
-        outcome;
+  void pass(policy::ShakingFacts::Blob& blob) { pass_all(blob.function, blob.magic); }
+
+  void pass(Exceptions& exceptions) {
+    auto& [inert, passive, idle_strings, plain_vtables, lazy_maps, private_exports, skipped, not_skipped,
+           never_called, blobs] = exceptions;
+    pass_all(inert, passive, idle_strings, plain_vtables, lazy_maps, private_exports, skipped, not_skipped,
+             never_called, blobs);
+  }
+
+  /// All but its content.
+  void pass(Library& library) {
+    auto& [name, source, role, why_whole, needs, opens, companions, is_root, keeps_exports, kept, checked,
+           exceptions, lists_live_exports] = library;
+    pass_all(name, role, why_whole, needs, opens, companions, is_root, keeps_exports, kept, checked,
+             exceptions, lists_live_exports);
+  }
+
+  void pass(Problem& problem) {
+    auto& [libraries, script_words] = problem;
+    pass_all(libraries, script_words);
+  }
+
+  void pass(Outcome& outcome) {
+    auto& [is_live, opens, stays_whole, keeps_exports, erasure, dead_payloads, dead_records, live_exports,
+           undecoded] = outcome;
     auto& [code, data, returns, removed_exports, unused_imports] = erasure;
-    pass_all(is_live, opens, stays_whole, keeps_exports, dead_payloads, live_exports, undecoded);
+    pass_all(is_live, opens, stays_whole, keeps_exports, dead_payloads, dead_records, live_exports,
+             undecoded);
     pass_all(code, data, returns, removed_exports, unused_imports);
   }
 
@@ -83,28 +100,28 @@ class Archive {
   bool is_reading_ = false;
 };
 
-std::string key_of(std::vector<reach::Library> libraries, unsigned jobs) {
+std::string key_of(Problem problem, unsigned jobs) {
   std::vector<const io::Source*> sources;
-  for (const reach::Library& library : libraries) sources.push_back(library.source.get());
+  for (const Library& library : problem.libraries) sources.push_back(library.source.get());
   Archive archive;
-  archive.pass(libraries);
-  return io::hex(io::sha256(fmt::format("{} {} {} {}", reach::version(), facts_text(), archive.bytes(),
+  archive.pass(problem);
+  return io::hex(io::sha256(fmt::format("{} {} {} {}", analysis_version(), facts_text(), archive.bytes(),
                                         io::join(io::fingerprint_each(sources, jobs), ""))));
 }
 
 }  // namespace
 
-reach::Analysis analyse(const std::vector<reach::Library>& libraries, const Request& request) {
+Analysis analyse(const Problem& problem, const Request& request) {
   if (request.cache == nullptr || !request.questions.empty())
-    return reach::analyse(libraries, conventions(), request.questions);
-  const std::string key = key_of(libraries, request.jobs);
-  reach::Analysis analysis;
+    return analyse(problem, conventions(), request.questions);
+  const std::string key = key_of(problem, request.jobs);
+  Analysis analysis;
   if (const auto hit = request.cache->find(key, request.jobs)) {
     io::log_detail("what is reachable is known from the cache");
     Archive(hit->deflated->read(0, hit->deflated->size())).pass(analysis.outcomes);
-    if (analysis.outcomes.size() == libraries.size()) return analysis;
+    if (analysis.outcomes.size() == problem.libraries.size()) return analysis;
   }
-  analysis = reach::analyse(libraries, conventions());
+  analysis = analyse(problem, conventions());
   Archive archive;
   archive.pass(analysis.outcomes);
   request.cache->keep(key, *io::from_bytes("an analysis", archive.bytes()));

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "shake/analysis/reach.hpp"
+#include "shake/analysis/analysis.hpp"
 #include "shake/shake.hpp"
 
 namespace rocwheel::shake {
 
 /// The analysis, from the request's cache if that has one of the same files under the same rules.
-reach::Analysis analyse(const std::vector<reach::Library>& libraries, const Request& request);
+Analysis analyse(const Problem& problem, const Request& request);
 
 }  // namespace rocwheel::shake

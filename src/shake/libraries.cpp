@@ -1,14 +1,16 @@
 #include "shake/libraries.hpp"
 
-#include "shake/analysis/names.hpp"
 #include "io/hash.hpp"
 #include "io/log.hpp"
 #include "scan/python/openers.hpp"
+#include "shake/analysis/names.hpp"
+#include "shake/scripts.hpp"
 
 namespace rocwheel::shake {
 namespace {
 
 using policy::ShakingFacts;
+using Role = Library::Role;
 using Indices = std::set<std::size_t>;
 using namespace std::string_view_literals;
 
@@ -20,8 +22,44 @@ const ShakingFacts& facts() {
 }
 
 /// A release that is not known in full meets no rule.
-bool was_confirmed(const ShakingFacts::Rule& rule, const io::Version& release) {
-  return release.size() >= 2 && rule.when.holds(release, false);
+bool was_confirmed(const ShakingFacts::Rule& rule, const std::string& name, const io::Version& release) {
+  return has(rule.releases, io::format_version(release, 2)) && io::matches_glob(rule.build, name);
+}
+
+void add_exceptions(const Exceptions& more, Exceptions& all) {
+  all.is_inert |= more.is_inert;
+  all.is_passive |= more.is_passive;
+  all.has_idle_strings |= more.has_idle_strings;
+  all.has_plain_vtables |= more.has_plain_vtables;
+  all.has_lazy_maps |= more.has_lazy_maps;
+  append(all.private_exports, more.private_exports);
+  append(all.skipped, more.skipped);
+  append(all.not_skipped, more.not_skipped);
+  append(all.never_called, more.never_called);
+  append(all.blobs, more.blobs);
+}
+
+bool opens_libraries(const scan::Binary& binary) {
+  bool opens = false;
+  scan::for_each_symbol(binary, [&](const scan::Symbol& symbol) {
+    opens =
+        opens || (!symbol.defined && io::matches_any(conventions().opens_library, std::string(symbol.name)));
+  });
+  return opens;
+}
+
+/// The name of a library that is left outside and that this machine lacks, if there is one. The platform's
+/// own libraries use nothing of ours, and another vendor's back end never shares a process with ROCm's.
+std::optional<std::string> find_unreadable(const scan::Graph& graph) {
+  for (const scan::Node& node : graph.nodes) {
+    if (graph.is_left_alone(node)) continue;
+    for (const scan::Edge& edge : node.edges) {
+      const bool is_platforms =
+          edge.decision.action == policy::Action::system || edge.decision.action == policy::Action::drop;
+      if (!edge.target && edge.need.link == scan::Link::needed && !is_platforms) return edge.need.name;
+    }
+  }
+  return std::nullopt;
 }
 
 class Lister {
@@ -31,10 +69,13 @@ class Lister {
   Libraries finish() {
     for (const Input& input : request_.inputs) add_nodes(input);
     for (std::size_t i = 0; i < request_.inputs.size(); ++i)
-      add_edges(request_.inputs[i], result_.of_node[i]);
-    result_.typed_data.resize(all_.size());
-    for (std::size_t index = 0; index < all_.size(); ++index) apply_facts(index);
+      add_edges(request_.inputs[i].graph, result_.of_node[i]);
+    find_private_use();
     share_what_is_shared();
+    for (std::size_t i = 0; i < request_.inputs.size(); ++i)
+      add_strangers(request_.inputs[i], result_.of_node[i]);
+    for (std::size_t index = 0; index < all_.size(); ++index) result_.rulings.push_back(apply_facts(index));
+    result_.problem.script_words = list_script_words(request_.inputs);
     return std::move(result_);
   }
 
@@ -42,7 +83,8 @@ class Lister {
   struct Known {
     std::string stem;
     io::Version release;
-    bool is_rocm = false, is_own = false;
+    bool is_rocm = false, is_own = false, is_companion = false;
+    bool is_used_privately = false;  ///< Only through the facts' `private_to`.
   };
 
   [[nodiscard]] std::string identify(const scan::Node& node) const {
@@ -58,13 +100,14 @@ class Lister {
       const auto [known, is_new] = index_of_.try_emplace(identify(node), all_.size());
       indices.push_back(known->second);
       if (!is_new) continue;
-      reach::Library& library = all_.emplace_back(reach::Library{.name = node.label(),
-                                                                 .source = node.binary->source,
-                                                                 .is_root = node.is_own(),
-                                                                 .is_system = !node.shipped});
-      known_.push_back(
-          {policy::stem_of(node.name), input.graph.release, input.policy.is_rocm(node.name), node.is_own()});
-      if (node.is_own()) library.stays_whole = "the artifact's own code";
+      Library& library = all_.emplace_back(Library{node.label(), node.binary->source});
+      known_.push_back({.stem = policy::stem_of(node.name),
+                        .release = input.graph.release,
+                        .is_rocm = input.policy.is_rocm(node.name),
+                        .is_own = node.is_own(),
+                        .is_companion = !node.companion_path.empty()});
+      if (!node.shipped) library.role = Role::outside;
+      if (node.is_own()) keep_whole(library, "the artifact's own code");
       if (!node.is_vendored()) continue;
       library.kept = request_.kept_symbols;
       if (node.decision.naming == policy::Naming::keep)
@@ -72,11 +115,21 @@ class Lister {
     }
   }
 
-  void add_edges(const Input& input, const std::vector<std::size_t>& indices) {
-    const scan::Graph& graph = input.graph;
-    for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
-      reach::Library& library = all_[indices[id]];
-      for (const scan::Edge& edge : graph.nodes[id].edges) {
+  static void keep_whole(Library& library, std::string why) {
+    library.role = Role::whole;
+    library.why_whole = std::move(why);
+    library.is_root = true;
+  }
+
+  static void keep_interface(Library& library, std::string why) {
+    library.keeps_exports = std::move(why);
+    library.is_root = true;
+  }
+
+  void add_edges(const scan::Graph& graph, const std::vector<std::size_t>& indices) {
+    for (const scan::Node& node : graph.nodes) {
+      Library& library = all_[indices[node.id]];
+      for (const scan::Edge& edge : node.edges) {
         if (!edge.target || edge.decision.action == policy::Action::drop) continue;
         const scan::Link link = edge.need.link;
         if (link != scan::Link::needed && !graph.ships(edge)) continue;
@@ -87,24 +140,20 @@ class Lister {
       }
     }
     for (const scan::Edge& edge : graph.included) {
-      if (!edge.target || !graph.nodes[*edge.target].is_vendored()) continue;
-      all_[indices[*edge.target]].is_root = true;
-      all_[indices[*edge.target]].stays_whole = "it is included";
+      if (edge.target && graph.nodes[*edge.target].is_vendored())
+        keep_whole(all_[indices[*edge.target]], "it is included");
     }
     add_usual_names(graph, indices);
-    add_programs(input, indices);
   }
 
   /// A library that has been opened under its usual name is what every other package gets for that name.
   void add_usual_names(const scan::Graph& graph, const std::vector<std::size_t>& indices) {
     const auto share = [&](scan::NodeId id, const std::string& opener) {
-      reach::Library& library = all_[indices[id]];
-      library.is_root = true;
-      library.keeps_exports = opener + " may open it under its usual name";
+      keep_interface(all_[indices[id]], opener + " may open it under its usual name");
     };
     std::map<std::string, scan::NodeId> parts;
-    for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
-      const scan::Node& node = graph.nodes[id];
+    for (const scan::Node& node : graph.nodes) {
+      const scan::NodeId id = node.id;
       if (!node.is_vendored() || node.decision.naming == policy::Naming::keep ||
           scan::list_usual_names(graph, id).empty())
         continue;
@@ -114,38 +163,14 @@ class Lister {
     }
     for (const scan::Node& opener : graph.nodes) {
       if (!opener.calls_dlopen) continue;
-      reach::for_each_data_block(elf::File(opener.binary->source), conventions(), kLongestStem,
-                                 [&](std::string_view block) {
-                                   const std::string text = io::lower(block);
-                                   for (const auto& [part, id] : parts) {
-                                     if (io::contains(text, part)) share(id, opener.label());
-                                   }
-                                 });
+      for_each_data_block(elf::File(opener.binary->source), conventions(), kLongestStem,
+                          [&](std::string_view block) {
+                            const std::string text = io::lower(block);
+                            for (const auto& [part, id] : parts) {
+                              if (io::contains(text, part)) share(id, opener.label());
+                            }
+                          });
     }
-  }
-
-  /// What a program links is global in its process, so a plug-in that is not in the artifact binds to that
-  /// before its own copy. The catalogue knows what ROCm's libraries open, and a process has only one ROCm.
-  void add_programs(const Input& input, const std::vector<std::size_t>& indices) {
-    Indices programs;
-    for (scan::NodeId id = 0; id < input.graph.nodes.size(); ++id) {
-      const scan::Node& node = input.graph.nodes[id];
-      if ((node.is_own() || !node.destinations.empty()) && node.binary->is_program)
-        programs.insert(indices[id]);
-    }
-    if (programs.empty()) return;
-    for (const std::size_t index :
-         input.is_wheel ? close(programs) : Indices(indices.begin(), indices.end())) {
-      const bool is_catalogued = known_[index].is_rocm || is_private(index);
-      all_[index].may_open_unknown = all_[index].is_seen_by_unknown = !is_catalogued;
-      if (io::matches_any(facts().used_by_libc, known_[index].stem) && !all_[index].is_system)
-        all_[index].keeps_exports = "what libc loads at run time may bind to it";
-    }
-  }
-
-  [[nodiscard]] bool is_private(std::size_t index) const {
-    return io::matches_any(facts().private_libraries, known_[index].stem) &&
-           is_only_through(index, facts().private_to);
   }
 
   /// `start` and what it links. With `stop`, also what it opens, and nothing beyond a library of that stem.
@@ -156,41 +181,52 @@ class Lister {
       pending.pop_back();
       if (known_[index].stem == stop) continue;
       std::vector<std::size_t> next = all_[index].needs;
-      if (stop) append(next, all_[index].opens);
-      if (stop) append(next, all_[index].companions);
+      if (stop) {
+        append(next, all_[index].opens);
+        append(next, all_[index].companions);
+      }
       std::ranges::copy_if(next, std::back_inserter(pending),
                            [&](std::size_t other) { return reached.insert(other).second; });
     }
     return reached;
   }
 
-  [[nodiscard]] bool is_only_through(std::size_t index, const std::string& stem) const {
-    Indices roots;
-    for (std::size_t other = 0; other < all_.size(); ++other) {
-      if (all_[other].is_root) roots.insert(other);
+  void find_private_use() {
+    Indices roots, gates;
+    for (std::size_t index = 0; index < all_.size(); ++index) {
+      if (all_[index].is_root) roots.insert(index);
+      if (known_[index].stem == facts().private_to) gates.insert(index);
     }
-    return !close(roots, stem).contains(index);
+    const Indices used_openly = close(roots, facts().private_to);
+    for (const std::size_t index : close(gates))
+      known_[index].is_used_privately = !used_openly.contains(index);
   }
 
-  void apply_facts(std::size_t index) {
-    reach::Library& library = all_[index];
-    const Known& known = known_[index];
-    if (library.is_system) return;
-    library.is_inert = io::matches_any(facts().inert, known.stem);
-    if (facts().checked.contains(known.stem)) library.checked = facts().checked.at(known.stem);
-    for (const ShakingFacts::Rule& rule : facts().rules) {
-      if (!io::matches_any(rule.libraries, known.stem) || !was_confirmed(rule, known.release)) continue;
-      if (!rule.only_through.empty() && !is_only_through(index, rule.only_through)) continue;
-      library.is_inert = library.is_inert || rule.inert;
-      append(library.skipped, rule.skipped);
-      append(library.not_skipped, rule.not_skipped);
-      append(library.never_called, rule.never_called);
-      append(library.private_exports, rule.private_exports);
-      append(library.idle_strings, rule.idle_strings);
-      for (const ShakingFacts::Blob& blob : rule.blobs) library.blobs.push_back({blob.function, blob.magic});
-      if (rule.typed_data.files.empty()) continue;
-      result_.typed_data[index] = &rule.typed_data;
-      library.lists_live_exports = true;
+  /// Code that we cannot read may call what the artifact does not.
+  void add_strangers(const Input& input, const std::vector<std::size_t>& indices) {
+    const std::vector<scan::Node>& nodes = input.graph.nodes;
+    const auto is_artifacts = [](const scan::Node& node) {
+      return node.is_own() || !node.destinations.empty();
+    };
+    const auto is_program = [&](const scan::Node& node) {
+      return is_artifacts(node) && node.binary->is_program;
+    };
+    // What a program links is global in its process, so a plug-in from outside binds to that before its own
+    // copy.
+    const auto opener = std::ranges::none_of(nodes, is_program)
+                            ? nodes.end()
+                            : std::ranges::find_if(nodes, [&](const scan::Node& node) {
+                                return is_artifacts(node) && opens_libraries(*node.binary);
+                              });
+    const std::optional<std::string> unreadable = find_unreadable(input.graph);
+    for (const std::size_t index : indices) {
+      if (all_[index].role != Role::shaken || known_[index].is_used_privately) continue;
+      if (unreadable) {
+        keep_interface(all_[index],
+                       *unreadable + " is left outside and cannot be read, so it may use anything");
+      } else if (opener != nodes.end() && io::matches_any(facts().also_shaken, known_[index].stem)) {
+        keep_interface(all_[index], opener->label() + " may load plug-ins that use it");
+      }
     }
   }
 
@@ -200,20 +236,47 @@ class Lister {
     std::vector<std::size_t> shared;
     for (std::size_t index = 0; index < all_.size(); ++index) {
       const bool is_included = all_[index].is_root && !known_[index].is_own;
-      if (is_included || !all_[index].keeps_exports.empty()) shared.push_back(index);
+      if (is_included || all_[index].keeps_exports) shared.push_back(index);
     }
-    for (const reach::Library& library : all_) append(shared, library.opens);
+    for (const Library& library : all_) append(shared, library.opens);
     for (const std::size_t index : shared) {
       for (const std::size_t linked : close({index})) {
-        if (linked == index || !all_[linked].keeps_exports.empty() || is_private(linked)) continue;
-        all_[linked].keeps_exports = "others may use it through " + all_[index].name;
+        const bool is_private = known_[linked].is_used_privately &&
+                                io::matches_any(facts().private_libraries, known_[linked].stem);
+        if (linked != index && !all_[linked].keeps_exports && !is_private)
+          all_[linked].keeps_exports = "others may use it through " + all_[index].name;
       }
     }
   }
 
+  Ruling apply_facts(std::size_t index) {
+    Library& library = all_[index];
+    const Known& known = known_[index];
+    Ruling ruling{.is_private = known.is_used_privately};
+    if (library.role != Role::shaken) return ruling;
+    if (!known.is_rocm && !known.is_used_privately && !io::matches_any(facts().also_shaken, known.stem)) {
+      keep_whole(library, "it is not ROCm's");
+      library.is_root = !known.is_companion;  // That goes with its library.
+      return ruling;
+    }
+    if (facts().checked.contains(known.stem)) library.checked = facts().checked.at(known.stem);
+    for (const ShakingFacts::Rule& rule : facts().rules) {
+      if (!io::matches_any(rule.libraries, known.stem)) continue;
+      if (rule.needs_private_use && !known.is_used_privately) continue;
+      if (!was_confirmed(rule, library.name, known.release)) {
+        ruling.rules_off.push_back(rule.name);
+        continue;
+      }
+      add_exceptions(rule.exceptions, library.exceptions);
+      if (!rule.typed_data.files.empty()) ruling.typed_data = &rule.typed_data;
+    }
+    library.lists_live_exports = ruling.typed_data != nullptr;
+    return ruling;
+  }
+
   const Request& request_;
   Libraries result_;
-  std::vector<reach::Library>& all_ = result_.all;
+  std::vector<Library>& all_ = result_.problem.libraries;
   std::vector<Known> known_;
   std::map<std::string, std::size_t> index_of_;
 };
@@ -222,19 +285,7 @@ class Lister {
 
 std::string_view facts_text() { return io::content_of(embedded_files(), "shaking.toml"); }
 
-reach::Conventions conventions() {
-  const ShakingFacts::Conventions& known = facts().conventions;
-  return {.opens_unit = known.opens_unit,
-          .adds_member = known.adds_member,
-          .record_section = known.record_section,
-          .payload_section = known.payload_section,
-          .record_size = known.record_size,
-          .pure = known.pure,
-          .harmless = known.harmless,
-          .opens_library = known.opens_library,
-          .finds_symbol = known.finds_symbol,
-          .foreign_sections = known.foreign_sections};
-}
+const Conventions& conventions() { return facts().conventions; }
 
 Libraries list_libraries(const Request& request) { return Lister(request).finish(); }
 

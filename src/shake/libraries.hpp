@@ -2,21 +2,27 @@
 
 // The graphs and the facts, put in the terms of the analysis.
 
-#include "policy/shaking.hpp"
-#include "shake/analysis/reach.hpp"
 #include "io/embedded.hpp"
+#include "policy/shaking.hpp"
+#include "shake/analysis/analysis.hpp"
 #include "shake/shake.hpp"
 
 namespace rocwheel::shake {
 
 io::EmbeddedFiles embedded_files();
 std::string_view facts_text();
-reach::Conventions conventions();
+const Conventions& conventions();
+
+/// What the rules say of a library beyond what the analysis is told.
+struct Ruling {
+  const policy::ShakingFacts::TypedData* typed_data = nullptr;
+  Strings rules_off = {};
+  bool is_private = false;  ///< Only comgr uses it.
+};
 
 struct Libraries {
-  std::vector<reach::Library> all;
-  /// For each of them: the rule for its data files; null if there is none.
-  std::vector<const policy::ShakingFacts::TypedData*> typed_data;
+  Problem problem;
+  std::vector<Ruling> rulings;  ///< One for each library.
   /// For each input, the index of each node. A file that several inputs use is one library.
   std::vector<std::vector<std::size_t>> of_node;
 };

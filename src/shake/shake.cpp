@@ -1,5 +1,7 @@
 #include "shake/shake.hpp"
 
+#include "formats/elf/symbols.hpp"
+#include "shake/archives.hpp"
 #include "shake/cached.hpp"
 #include "shake/libraries.hpp"
 
@@ -28,38 +30,53 @@ Strings list_data(const scan::Node& node) {
   return paths;
 }
 
+Strings list_lost_names(const scan::Binary& binary, const Outcome& outcome) {
+  const elf::SymbolTable table{elf::File(binary.source)};
+  Strings names;
+  for (std::size_t index = 0; index < table.entries().size(); ++index) {
+    const elf::SymbolTable::Entry& symbol = table.entries()[index];
+    const bool is_lost =
+        !outcome.is_live || std::ranges::binary_search(outcome.erasure.removed_exports, index);
+    if (is_lost && symbol.defined && !symbol.name.starts_with('_')) names.emplace_back(symbol.name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
 class Shaker {
  public:
   explicit Shaker(const Request& request)
-      : request_(request), libraries_(list_libraries(request)), analysis_(analyse(libraries_.all, request)) {}
+      : request_(request),
+        libraries_(list_libraries(request)),
+        analysis_(analyse(libraries_.problem, request)) {}
 
   Shaken finish() {
     Shaken shaken{.chains = std::move(analysis_.chains), .unmatched = list_unmatched()};
     for (std::size_t i = 0; i < request_.inputs.size(); ++i) {
       const scan::Graph& whole = request_.inputs[i].graph;
       scan::Graph graph = without_dead_libraries(whole, libraries_.of_node[i]);
-      for (scan::NodeId id = 0; id < whole.nodes.size(); ++id) {
-        if (!whole.nodes[id].is_vendored()) continue;
-        const std::shared_ptr<Cut> cut = cut_of(whole.nodes[id], libraries_.of_node[i][id]);
-        shaken.cuts[whole.nodes[id].binary.get()] = cut;
-        graph.nodes[id].lacks_exports =
-            cut->stays_whole.empty() && cut->keeps_exports.empty() && cut->changes_it();
-        for (scan::DataSet& set : graph.nodes[id].data)
+      for (const scan::Node& node : whole.nodes) {
+        if (!node.is_vendored()) continue;
+        const std::shared_ptr<Cut> cut = cut_of(node, libraries_.of_node[i][node.id]);
+        shaken.cuts[node.binary.get()] = cut;
+        graph.nodes[node.id].lacks_exports = !cut->stays_whole && !cut->keeps_exports && cut->changes_it();
+        for (scan::DataSet& set : graph.nodes[node.id].data)
           std::erase_if(set.files,
                         [&](const scan::DataFile& file) { return cut->dead_data.contains(file.path); });
       }
       shaken.graphs.push_back(std::move(graph));
     }
+    trim_archives(shaken.graphs, shaken.cuts);
     return shaken;
   }
 
  private:
   [[nodiscard]] scan::Graph without_dead_libraries(scan::Graph graph,
                                                    const std::vector<std::size_t>& indices) const {
-    for (scan::NodeId id = 0; id < graph.nodes.size(); ++id) {
-      std::vector<scan::Edge>& edges = graph.nodes[id].edges;
-      if (!graph.nodes[id].shipped) continue;
-      if (!analysis_.outcomes[indices[id]].opens)
+    for (scan::Node& node : graph.nodes) {
+      std::vector<scan::Edge>& edges = node.edges;
+      if (!node.shipped) continue;
+      if (!analysis_.outcomes[indices[node.id]].opens)
         std::erase_if(edges, [](const scan::Edge& edge) { return edge.need.link == scan::Link::dlopen; });
       for (scan::Edge& edge : edges) {
         if (!graph.ships(edge) || analysis_.outcomes[indices[*edge.target]].is_live) continue;
@@ -74,26 +91,28 @@ class Shaker {
   bool loses_libraries(std::size_t index, std::set<std::size_t>& seen) const {
     if (!analysis_.outcomes[index].is_live) return true;
     return seen.insert(index).second &&
-           std::ranges::any_of(libraries_.all[index].needs,
+           std::ranges::any_of(libraries_.problem.libraries[index].needs,
                                [&](std::size_t need) { return loses_libraries(need, seen); });
   }
 
   std::shared_ptr<Cut> cut_of(const scan::Node& node, std::size_t index) {
     std::shared_ptr<Cut>& cut = cuts_[index];
     if (cut) return cut;
-    reach::Outcome& outcome = analysis_.outcomes[index];
+    Outcome& outcome = analysis_.outcomes[index];
     std::set<std::size_t> seen;
-    cut = std::make_shared<Cut>(Cut{.erasure = std::move(outcome.erasure),
-                                    .dead_bundles = find_dead_bundles(*node.binary, outcome.dead_payloads),
-                                    .loses_libraries = loses_libraries(index, seen),
-                                    .stays_whole = outcome.stays_whole,
-                                    .keeps_exports = outcome.keeps_exports,
-                                    .undecoded_functions = outcome.undecoded_functions});
-    // A library may import what it does not link, so it matters whether any library goes.
-    if (std::ranges::all_of(analysis_.outcomes, &reach::Outcome::is_live))
-      cut->erasure.unused_imports.clear();
-    const policy::ShakingFacts::TypedData* rule = libraries_.typed_data[index];
-    if (rule != nullptr && outcome.is_live && outcome.stays_whole.empty())
+    cut =
+        std::make_shared<Cut>(Cut{.dead_bundles = find_dead_bundles(*node.binary, outcome.dead_payloads),
+                                  .dead_records = {outcome.dead_records.begin(), outcome.dead_records.end()},
+                                  .loses_libraries = loses_libraries(index, seen),
+                                  .stays_whole = outcome.stays_whole,
+                                  .keeps_exports = outcome.keeps_exports,
+                                  .rules_off = libraries_.rulings[index].rules_off,
+                                  .undecoded_functions = outcome.undecoded_functions});
+    if (!libraries_.rulings[index].is_private) cut->lost_names = list_lost_names(*node.binary, outcome);
+    cut->erasure = std::move(outcome.erasure);
+    if (!loses_definitions_) cut->erasure.unused_imports.clear();
+    const policy::ShakingFacts::TypedData* rule = libraries_.rulings[index].typed_data;
+    if (rule != nullptr && outcome.is_live && !outcome.stays_whole)
       cut->dead_data = list_dead_data(*rule, outcome.live_exports, list_data(node));
     return cut;
   }
@@ -115,7 +134,11 @@ class Shaker {
 
   const Request& request_;
   Libraries libraries_;
-  reach::Analysis analysis_;
+  Analysis analysis_;
+  /// A library may import what it does not link, so it matters whether any library or export goes.
+  bool loses_definitions_ = std::ranges::any_of(analysis_.outcomes, [](const Outcome& outcome) {
+    return !outcome.is_live || !outcome.erasure.removed_exports.empty();
+  });
   std::map<std::size_t, std::shared_ptr<Cut>> cuts_;
 };
 

@@ -1,21 +1,22 @@
 #pragma once
 
-// The reach stage: from the graphs of the artifacts that share their vendored files, what each of those files
-// loses. It joins the graph and the facts about ROCm to the analysis in src/reach.
+// The shake stage: from the graphs of the artifacts that share their vendored files, what each of those files
+// loses. It joins the graph and the facts about ROCm to the analysis.
 
 #include <map>
 #include <set>
 
-#include "formats/elf/erase.hpp"
+#include "formats/archive/artifact.hpp"
 #include "formats/archive/cache.hpp"
+#include "formats/elf/erase.hpp"
 #include "scan/graph.hpp"
 
 namespace rocwheel::shake {
 
 struct Input {
+  const archive::Artifact& artifact;
   const scan::Graph& graph;
   const policy::Policy& policy;
-  bool is_wheel = false;
 };
 
 struct Request {
@@ -31,8 +32,12 @@ struct Cut {
   elf::Erasure erasure = {};
   std::set<std::uint64_t> dead_bundles = {};  ///< Their offsets in the device code.
   std::set<std::string> dead_data = {};       ///< The paths of its data files that go.
+  std::set<std::uint64_t> dead_records = {};  ///< The addresses of the records of the units that go.
   bool loses_libraries = false;
-  std::string stays_whole = {}, keeps_exports = {};  ///< Why, if so.
+  std::optional<std::string> stays_whole = {}, keeps_exports = {};  ///< Why, if so.
+  Strings rules_off = {};  ///< The rules for this library that were confirmed only on other releases.
+  /// The C names that it exported and that are gone. None if only comgr uses it.
+  Strings lost_names = {};
   std::uint64_t undecoded_functions = 0;
 
   /// Whether it can no longer stand for the original.

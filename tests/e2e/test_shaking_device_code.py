@@ -5,9 +5,10 @@ import re
 import struct
 
 import pytest
-from support import gpu
+from support import gpu, kpack
 from support.build import calling, compile_library, compile_program, returning
-from support.tools import readelf, repair, rocwheel, run
+from support.shaking import holds, vendored
+from support.tools import only, readelf, repair, rocwheel, run
 
 pytestmark = pytest.mark.skipif(os.uname().machine != "x86_64", reason="only x86-64 is shaken")
 
@@ -46,7 +47,7 @@ def units(once):
         runtime = compile_library(folder / "lib/libstandin.so", STAND_IN_RUNTIME)
         objects = [str(folder / f"{name}.o") for name in UNITS]
         library = compile_library(
-            folder / "lib/libunits.so", "", needs=[*objects, runtime], runpath="$ORIGIN"
+            folder / "lib/librocalution.so", "", needs=[*objects, runtime], runpath="$ORIGIN"
         )
         code = "void* address(); int main() { launch_used(0); return !address(); }"
         return compile_program(folder / "app/program", code, needs=[library], runpath=folder / "lib").parent
@@ -82,7 +83,7 @@ def test_a_dead_unit_loses_its_bundle_and_is_not_registered(units, tmp_path, fla
         re.findall(r"kernel_of_([a-z]+)", printed) == ["used", "variable", "managed"]
         and "launched" in printed
     )
-    objects = code_objects(next(output.rglob("libunits*")), tmp_path)
+    objects = code_objects(vendored(output, "rocalution"), tmp_path)
     assert len(objects) == 3 * targets and not any(
         b"kernel_of_unused" in path.read_bytes() for path in objects
     )
@@ -90,8 +91,8 @@ def test_a_dead_unit_loses_its_bundle_and_is_not_registered(units, tmp_path, fla
 
 def test_strip_empties_the_dwarf_of_device_code_and_nothing_else(units, tmp_path):
     output = repair(units, "--strip", "--debug-dir", tmp_path / "debug", *QUICK, to=tmp_path / "out")
-    before = code_objects(units.parent / "lib/libunits.so", tmp_path)
-    after = code_objects(next(output.rglob("libunits*")), tmp_path)
+    before = code_objects(units.parent / "lib/librocalution.so", tmp_path)
+    after = code_objects(vendored(output, "rocalution"), tmp_path)
     assert len(before) == len(after) == 8
     kept = {path.read_bytes() for path in (tmp_path / "debug").rglob("*.debug")}
     for old, new in zip(before, after, strict=True):
@@ -102,7 +103,7 @@ def test_strip_empties_the_dwarf_of_device_code_and_nothing_else(units, tmp_path
 
 @pytest.mark.parametrize("method", ["zstd", "zlib"])
 def test_strip_does_so_in_compressed_bundles_and_the_cache_gives_the_same(units, tmp_path, method):
-    code = code_objects(units.parent / "lib/libunits.so", tmp_path)[0].read_bytes()
+    code = code_objects(units.parent / "lib/librocalution.so", tmp_path)[0].read_bytes()
     packed = gpu.compress(gpu.bundle({"gfx906": code, "gfx90a": gpu.noise(1, 500)}), 3, method)
     library = gpu.stand_in_fat_library(tmp_path / "app/libfat.so", [packed])
     flags = ["--strip", "--cache-dir", tmp_path / "cache", *QUICK]
@@ -127,12 +128,14 @@ def test_strip_does_so_in_compressed_bundles_and_the_cache_gives_the_same(units,
 
 
 def test_gdb_finds_what_was_stripped_by_build_id(tmp_path):
-    library = compile_library(tmp_path / "lib/libv.so", "\n\n" + returning(1), flags=["-g", "-Wl,--build-id"])
+    library = compile_library(
+        tmp_path / "lib/libhiptensor.so", "\n\n" + returning(1), flags=["-g", "-Wl,--build-id"]
+    )
     program = compile_program(
         tmp_path / "app/program", "int main() { return v(); }", needs=[library], runpath=library.parent
     )
-    shipped = next(
-        repair(program.parent, "--shake", "--debug-dir", tmp_path / "debug", *QUICK).rglob("libv*")
+    shipped = vendored(
+        repair(program.parent, "--shake", "--debug-dir", tmp_path / "debug", *QUICK), "hiptensor"
     )
 
     def ask(folder):
@@ -203,6 +206,87 @@ def test_llvms_other_targets_go_only_where_comgr_alone_uses_it(tmp_path, release
     assert run(repair(app, "--shake", *QUICK) / "program").stdout.split() == started.split()
 
 
+HIDDEN_CLASSES = """
+namespace { struct Codec { virtual int id() { return 0x5A170002; } virtual ~Codec() {} }; }
+void* make_codec() { return new Codec; }
+static int add(int x) { return x + 1; } static int twice(int x) { return 2 * x; }
+static int (*const steps[])(int) = {add, twice};
+extern "C" int go(int x, long first, long last) { for (long c = first; c <= last; c++) x = steps[c - 10](x); return x; }
+extern "C" int use_codec() { static void* volatile codec; codec = make_codec(); return 42; }
+extern "C" int answer() { return 42; }
+"""
+
+
+@pytest.mark.parametrize(
+    ("release", "name", "call", "stays"),
+    [
+        ("7.2.4", "libLLVM.so.22.1", "answer()", False),
+        ("7.2.4", "libLLVM.so.22.1", "use_codec()", True),
+        ("7.2.4", "libLLVM.so.20.1", "go(20, 10L, 11L)", True),
+        ("7.3.0", "libLLVM.so.22.1", "go(20, 10L, 11L)", True),
+    ],
+)
+def test_llvms_unnamed_vtables_go_only_in_the_build_that_was_confirmed(tmp_path, release, name, call, stays):
+    folder = gpu.stand_in_root(tmp_path / "rocm", release) / "lib"
+    llvm = compile_library(folder / name, HIDDEN_CLASSES, flags=["-O2"], compiler="g++", language="c++")
+    comgr = compile_library(
+        folder / "libamd_comgr.so.3", returning(call, "compile"), needs=[llvm], runpath="$ORIGIN"
+    )
+    program = compile_program(
+        tmp_path / "app/program", calling("compile", "main"), needs=[comgr], runpath=folder
+    )
+    output = repair(program.parent, "--shake", *QUICK)
+    run(output / "program", code=42)
+    assert holds(vendored(output, "LLVM"), 0x5A170002) == stays
+
+
+def packed_library(root, name, code, **options):
+    """A library as AMD's kpack splitter leaves it, with its archive."""
+    (root / ".kpack").mkdir(exist_ok=True)
+    (root / f".kpack/{name}_gfx942.kpack").write_text("KPAK" + name)
+    (root / name).write_bytes(gpu.kpack_marker(f"../.kpack/{name}_@GFXARCH@.kpack"))
+    code += gpu.embedded(".rocm_kpack_ref", "marker", root / name)
+    code += 'asm(".pushsection .hip_fatbin, \\"a\\", @nobits; .zero 8192; .popsection");'
+    return compile_library(root / f"lib/lib{name}.so.1", code, runpath="$ORIGIN", **options)
+
+
+def test_a_kpack_library_is_shaken_and_a_dead_ones_archives_go(tmp_path):
+    root = gpu.stand_in_root(tmp_path / "rocm", "7.14.0")
+    sparse = packed_library(root, "rocsparse", returning(1, "sparse"))
+    rand = packed_library(root, "rocrand", returning(42) + calling("sparse", "unused"), needs=[sparse])
+    program = compile_program(
+        tmp_path / "app/program", calling("v", "main"), needs=[rand], runpath=rand.parent
+    )
+    output = repair(program.parent, "--shake", "--verify", "static")
+    run(output / "program", code=42)
+    assert [path.name for path in output.rglob("*_gfx942.kpack")] == ["rocrand_gfx942.kpack"]
+    assert not list(output.rglob("librocsparse*"))
+
+
+@pytest.mark.parametrize("index", [{}, {"format_version": 2}, {"dictionary": 0}, {"zstd_size": 4}])
+def test_an_archive_loses_the_entries_that_nothing_registers_unless_its_form_is_unknown(
+    units, tmp_path, index
+):
+    root = gpu.stand_in_root(tmp_path / "rocm", "7.14.0")
+    runtime = compile_library(root / "lib/libstandin.so", STAND_IN_RUNTIME.replace("abort()", ""))
+    needs = [*(str(units.parent / f"{name}.o") for name in ("variable", "unused", "used")), runtime]
+    code = kpack.marker_source(tmp_path, "solver")
+    library = compile_library(root / "lib/librocalution.so", code, needs=needs, runpath="$ORIGIN")
+    entries = {**kpack.split(library, "solver", "gfx90a"), "other#0": gpu.noise(1, 100)}
+    (root / ".kpack").mkdir()
+    (root / ".kpack/all_gfx90a.kpack").write_bytes(kpack.archive("gfx90a", entries, **index))
+    main = "int main() { launch_variable(0); launch_used(0); return 0; }"
+    program = compile_program(tmp_path / "app/program", main, needs=[library], runpath=library.parent)
+    output = repair(program.parent, "--shake", *QUICK)
+    assert re.findall(r"kernel_of_([a-z]+)", run(output / "program").stdout) == ["variable", "used"]
+    archive = only(output.rglob("all_gfx90a.kpack")).read_bytes()
+    kept = [key for key, code in entries.items() if key.encode() in archive or kpack.frame(code) in archive]
+    assert (
+        kept == (list(entries) if index else ["solver#0", "solver#2"])
+        and kpack.frame(entries["solver#2"]) in archive
+    )
+
+
 @pytest.mark.parametrize(("call", "stays"), [("", False), ("__hipGetPCH(&p, &n);", True), ("peek();", True)])
 def test_hips_precompiled_headers_go_unless_something_reads_them(tmp_path, call, stays):
     header = (
@@ -217,4 +301,4 @@ def test_hips_precompiled_headers_go_unless_something_reads_them(tmp_path, call,
     )
     output = repair(app, "--shake", *QUICK)
     run(output / "program")
-    assert (b"CPCH and the rest" in next(output.rglob("libamdhip64*")).read_bytes()) == stays
+    assert (b"CPCH and the rest" in vendored(output, "amdhip64").read_bytes()) == stays

@@ -14,7 +14,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from support import generated, gpu
+from support import generated, gpu, kpack
 from support.build import compile_library, compile_program, dll
 from support.tools import run
 from support.wheels import make_wheel
@@ -43,7 +43,7 @@ def elf_seeds(folder):
     ).read_bytes()
 
 
-def reach_seeds(folder):
+def shake_seeds(folder):
     """Small libraries that between them have each way to reach a function, a unit of device code and a blob."""
     ways = list(generated.WAYS)
     for index, (compiler, linker) in enumerate(generated.TOOLCHAINS):
@@ -102,6 +102,7 @@ def bundle_seeds(_):
     yield gzip.compress(plain)
     yield b"text" + gpu.code_object() + gpu.bundle({"gfx90a": gpu.code_object()}, alignment=8)
     yield gpu.kpack_marker("../.kpack/a_@GFXARCH@.kpack")
+    yield kpack.archive("gfx942", {"a#0": b"first", "a#1": b"second"})
 
 
 def cache_seeds(folder):
@@ -168,7 +169,7 @@ def audit_seeds(folder):
 SEEDS = {
     "audit": audit_seeds,
     "elf": elf_seeds,
-    "reach": reach_seeds,
+    "shake": shake_seeds,
     "pe": pe_seeds,
     "bundles": bundle_seeds,
     "loader-cache": cache_seeds,

@@ -12,6 +12,7 @@
 #include "formats/elf/faults.hpp"
 #include "formats/elf/shrink.hpp"
 #include "formats/gpu/cuda.hpp"
+#include "formats/gpu/kpack.hpp"
 #include "formats/gpu/loose_code.hpp"
 #include "formats/gpu/prune.hpp"
 #include "formats/gpu/slim.hpp"
@@ -69,12 +70,14 @@ inline void elf_file(const std::string& bytes) {
 inline void shake_below_root(const io::SourcePtr& source, const Strings& kept) {
   static const io::SourcePtr root =
       io::from_bytes("root", elf::make_forwarder({.machine = 62}, "root", "input", "$ORIGIN"));
-  const std::vector<reach::Library> libraries = {
-      {.name = "root", .source = root, .needs = {1}, .is_root = true, .stays_whole = "it is the root"},
-      {.name = "input", .source = source, .kept = kept, .skipped = {"skipped"}, .blobs = {{"blob", "BLOB"}}}};
-  const reach::Outcome outcome = reach::analyse(libraries, shake::conventions(), {"inner"}).outcomes[1];
-  if (!outcome.stays_whole.empty() && !outcome.erasure.is_empty()) std::abort();
-  std::ignore = elf::erase(elf::File(source), outcome.erasure, {"a", "b"})->peek(0, io::kMiB);
+  const shake::Exceptions exceptions{
+      .has_plain_vtables = true, .has_lazy_maps = true, .skipped = {"skipped"}, .blobs = {{"blob", "BLOB"}}};
+  const shake::Problem problem{
+      {{.name = "root", .source = root, .role = shake::Library::Role::whole, .needs = {1}, .is_root = true},
+       {.name = "input", .source = source, .kept = kept, .exceptions = exceptions}}};
+  const shake::Outcome outcome = shake::analyse(problem, shake::conventions(), {"inner"}).outcomes[1];
+  if (outcome.stays_whole && !outcome.erasure.is_empty()) std::abort();
+  std::ignore = elf::erase(elf::File(source), outcome.erasure)->peek(0, io::kMiB);
 }
 
 inline void shaken_library(const std::string& bytes) {
@@ -98,6 +101,8 @@ inline void device_code(const std::string& bytes) {
   gpu::identify_code_object(bytes);
   gpu::list_wrappers(*section);
   gpu::read_kpack_marker(*section);
+  std::ignore =
+      gpu::trim_kpack(section, [](const std::string&, std::uint64_t unit) { return unit == 0; })->text();
   gpu::cuda_target_ids(gpu::list_fat_binaries(*section));
   gpu::targets_in_path(bytes.substr(0, 200));
   gpu::find_embedded_code(section);
@@ -199,7 +204,7 @@ inline const std::map<std::string, void (*)(const std::string&)>& targets() {
       {"elf", elf_file},         {"pe", pe_file},
       {"bundles", device_code},  {"loader-cache", loader_cache},
       {"wheel", wheel_metadata}, {"manifest", manifest},
-      {"audit", whole_audit},    {"reach", shaken_library}};
+      {"audit", whole_audit},    {"shake", shaken_library}};
   return all;
 }
 

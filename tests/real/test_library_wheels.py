@@ -1,12 +1,11 @@
 """Wheels on the libraries that need other files at run time, from ROCm 7.2; and one on AMD's 7.14 runtime."""
 
 import os
-import re
 
 import pytest
 from support import damage, rocm7
-from support.tools import FIXTURES, linkage, only, run
-from support.wheels import make_wheel, names, unzip
+from support.tools import FIXTURES, only
+from support.wheels import make_wheel, names
 
 # Each library's name in a check's text, and a GPU that Debian builds it for and the emulator can play.
 LIBRARIES = {
@@ -65,29 +64,6 @@ def test_with_headers_the_test_kernel_includes_them(tmp_path, tiny):
         assert check["status"] == "passed" and "includes HIP's headers" in check["detail"], check
     lost = damage.without(wheel, tmp_path / "lost", "hip/hip_runtime.h")
     assert "hip_runtime.h" in rocm7.verify(lost, code=1)["compile"]["detail"]
-
-
-@pytest.fixture(scope="module")
-def amds_runtime(tmp_path_factory, download):
-    """An install of ROCm 7.14, from the files that auditwheel put in a published wheel, with their names back."""
-    root = tmp_path_factory.mktemp("rocm-7.14")
-    published = unzip(
-        download("vapoursynth-dfttest2-hip==11.1.0", "manylinux_2_28_x86_64", python="3.12"), root / "wheel"
-    )
-    files = [path for path in published.glob("*.libs/*") if "fft" not in path.name]
-
-    def soname(path):
-        return re.sub(r"-[0-9a-f]{8}(\.so(\.23\.0git|\.[0-9]+)?).*", r"\1", path.name)
-
-    (root / "lib").mkdir()
-    for path in files:
-        edits = ["--set-soname", soname(path), "--set-rpath", "$ORIGIN"]
-        for need in linkage(path)["NEEDED"]:
-            edits += ["--replace-needed", need, soname(path.with_name(need))]
-        run("patchelf", *edits, path.rename(root / "lib" / soname(path)))
-    (root / ".info").mkdir()
-    (root / ".info/version").write_text("7.14.0\n")
-    return root
 
 
 def test_a_wheel_bundled_from_amds_runtime_compiles_and_loads_its_kernels(tmp_path, tiny, amds_runtime):

@@ -5,7 +5,7 @@ import itertools
 import pytest
 from support import rocm7
 from support.build import compile_library
-from support.tools import CONDA_ROCM, FIXTURES, only, repair
+from support.tools import CONDA_ROCM, FIXTURES, repair
 from support.wheels import make_wheel, members, unzip
 
 FAST = ["--verify", "none", "-z", "1"]

@@ -55,9 +55,13 @@ def loading(deferred):
 def test_it_is_one_wheel_that_pypi_takes_and_passes_on_the_virtual_gpu(bundled, name):
     wheel = bundled(name, "gfx942", "--shake")
     assert wheel.stat().st_size < PYPI_LIMIT
-    assert any("rocsolver" in member and ".so" in member for member in names(wheel)) == (name == "stack")
+    assert any("/librocsparse" in member and ".so" in member for member in names(wheel)) == (name == "stack")
     checks = rocm7.verify(wheel, hidden=True)
     assert [checks[check]["status"] for check in ("compile", "device")] == ["passed"] * 2, checks
+
+
+def test_a_wheel_with_one_kernel_is_at_most_66_mb(bundled):
+    assert bundled("tiny", "gfx942", "--shake").stat().st_size <= 66e6
 
 
 @LOADING

@@ -87,13 +87,14 @@ WAYS = {
     ),
     "biased table": (
         'extern "C" { HIDDEN extern Function const biased@[]; Function const biased@[] = {CALLEE}; HIDDEN int bias@(); }'
-        'asm(".pushsection .text; bias@: .cfi_startproc; lea biased@-776(%rip), %rax; jmp *776(%rax); .cfi_endproc;'
+        'asm(".pushsection .text; bias@: .cfi_startproc; lea biased@-6400(%rip), %rax; jmp *6400(%rax); .cfi_endproc;'
         '.popsection");',
         "bias@()",
     ),
     "dlsym": ("", 'Function(dlsym(RTLD_DEFAULT, "CALLEE"))()'),
 }
-LIBRARIES, FUNCTIONS = 3, 60
+NAMES = ["rocalution", "hiptensor", "origami"]  # Only ROCm's libraries are shaken.
+LIBRARIES, FUNCTIONS = len(NAMES), 60
 TOOLCHAINS = [("g++", "bfd"), ("clang++-19", "lld"), ("g++", "lld"), ("clang++-19", "bfd"), ("g++", "gold")]
 CHOICES = [
     ["-O0", "-O1", "-O2", "-O3", "-Os"],
@@ -153,7 +154,7 @@ def program(folder, seed):
         code += f"__attribute__((destructor)) static void finish() {{ f{rng.choice(own[-9:])}(); }}\n"
         compiler, linker = TOOLCHAINS[(seed + library) % len(TOOLCHAINS)]
         flags = [f"-fuse-ld={linker}", *map(rng.choice, CHOICES)]
-        path = folder / f"lib/libg{library}.so"
+        path = folder / f"lib/lib{NAMES[library]}.so"
         built.append(
             compile_library(
                 path, code, needs=built, runpath=path.parent, flags=flags, compiler=compiler, language="c++"

@@ -6,8 +6,8 @@
 
 #include "formats/elf/editor.hpp"
 #include "io/path.hpp"
-#include "scan/scanner.hpp"
 #include "scan/host.hpp"
+#include "scan/scanner.hpp"
 
 namespace rocwheel::testing {
 

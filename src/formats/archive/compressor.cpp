@@ -5,8 +5,8 @@
 #include <bit>
 #include <cstring>
 
-#include "io/bytes.hpp"
 #include "formats/archive/worth.hpp"
+#include "io/bytes.hpp"
 
 namespace rocwheel::archive {
 namespace {

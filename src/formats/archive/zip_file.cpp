@@ -1,7 +1,7 @@
 #include "formats/archive/zip_file.hpp"
 
-#include "io/files.hpp"
 #include "io/bytes.hpp"
+#include "io/files.hpp"
 
 namespace rocwheel::archive {
 

@@ -14,9 +14,8 @@ struct Erasure {
   std::vector<io::Range> code;         ///< Filled with breakpoints.
   std::vector<io::Range> data;         ///< Filled with zeros.
   std::vector<std::uint64_t> returns;  ///< Functions that now return at once.
-  std::vector<std::uint64_t>
-      removed_exports;                        ///< Dynamic symbols that now say that they are gone, and abort.
-  std::vector<std::uint64_t> unused_imports;  ///< Dynamic symbols that need no definition any more.
+  /// Dynamic symbols that become weak and undefined: nothing binds to them, and nothing needs to define them.
+  std::vector<std::uint64_t> removed_exports, unused_imports;
 
   [[nodiscard]] bool is_empty() const {
     return code.empty() && data.empty() && returns.empty() && removed_exports.empty() &&
@@ -24,11 +23,6 @@ struct Erasure {
   }
 };
 
-/// What a removed export prints: `before`, its name and `between`, then its name again and a line feed.
-struct Farewell {
-  std::string before, between;
-};
-
-io::SourcePtr erase(const File& original, const Erasure& erasure, const Farewell& farewell);
+io::SourcePtr erase(const File& file, const Erasure& erasure);
 
 }  // namespace rocwheel::elf

@@ -1,7 +1,7 @@
 #include <elf.h>
 
-#include "formats/elf/records.hpp"
 #include "formats/elf/editor.hpp"
+#include "formats/elf/records.hpp"
 #include "formats/elf/tail.hpp"
 
 namespace rocwheel::elf {

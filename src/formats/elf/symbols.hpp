@@ -2,9 +2,9 @@
 
 #include <functional>
 #include <string_view>
+#include <vector>
 
 #include "formats/elf/file.hpp"
-#include <vector>
 
 namespace rocwheel::elf {
 

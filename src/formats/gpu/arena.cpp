@@ -7,9 +7,9 @@
 #include <numeric>
 #include <optional>
 
-#include "io/system.hpp"
 #include "io/bytes.hpp"
 #include "io/parallel.hpp"
+#include "io/system.hpp"
 
 namespace rocwheel::gpu {
 namespace {

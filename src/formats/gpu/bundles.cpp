@@ -1,7 +1,6 @@
 #include "formats/gpu/bundles.hpp"
 
 #include <array>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "formats/gpu/layout.hpp"
@@ -266,17 +265,6 @@ Wrappers list_wrappers(const io::Source& section) {
                         if (magic == kKpackMagic) wrappers.kpack = true;
                       });
   return wrappers;
-}
-
-Strings read_kpack_marker(const io::Source& section) {
-  // A marker is a few paths. The cap also bounds how deeply the parser can be made to recurse.
-  const auto marker = nlohmann::json::from_msgpack(section.peek(0, 4 * io::kKiB), false, false);
-  Strings paths;
-  if (!marker.is_object()) return paths;
-  for (const auto& path : marker.value("kpack_search_paths", nlohmann::json::array())) {
-    if (path.is_string()) paths.push_back(path.get<std::string>());
-  }
-  return paths;
 }
 
 }  // namespace rocwheel::gpu

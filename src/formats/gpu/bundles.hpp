@@ -69,7 +69,4 @@ struct Wrappers {
 
 Wrappers list_wrappers(const io::Source& section);
 
-/// The archives that a kpack marker names, such as "../.kpack/blas_@GFXARCH@.kpack".
-Strings read_kpack_marker(const io::Source& section);
-
 }  // namespace rocwheel::gpu

@@ -1,10 +1,11 @@
+#include "formats/pe/editor.hpp"
+
 #include <bit>
 #include <cstring>
 
 #include "formats/pe/descriptors.hpp"
 #include "formats/pe/fields.hpp"
 #include "io/splice.hpp"
-#include "formats/pe/editor.hpp"
 
 namespace rocwheel::pe {
 namespace {

@@ -144,18 +144,45 @@ def _ask_neighbours(question: str, *arguments: str) -> str:
     return answer
 
 
-def _name_neighbour(error: Exception, *, is_ours: bool) -> None:
-    """The system's loader says what it missed, and not which package's library is in the way."""
-    blame = (
-        _ask_neighbours("explain_own_failure")
-        if is_ours
-        else _ask_neighbours("explain_other_failure", str(error))
-    )
+def _add_blame(error: Exception, blame: str) -> None:
     if blame and not hasattr(error, "rocwheel_blame"):
         error.__dict__["rocwheel_blame"] = blame
         error.args = (f"{error}. {blame}",)
         if isinstance(error, ImportError):
             error.msg = error.args[0]
+
+
+def _name_shaking(error: Exception) -> None:
+    """Says so if the symbol that was not found is one that --shake took from this package."""
+    name = str(error).partition("undefined symbol: ")[2].partition(",")[0]
+    if not name or not SETTINGS["shaking_record"]:
+        return
+    if "removed" not in SETTINGS:
+        import contextlib
+        import glob
+        import json
+
+        SETTINGS["removed"] = {}
+        for path in glob.glob(os.path.join(glob.escape(SITE), SETTINGS["shaking_record"])):
+            with contextlib.suppress(OSError, ValueError, KeyError), open(path, "rb") as file:
+                for library in json.load(file)["shaken"]:
+                    SETTINGS["removed"].update(dict.fromkeys(library["removed_exports"], library["name"]))
+    if name in SETTINGS["removed"]:
+        removal = (
+            f"rocwheel --shake removed it from the {SETTINGS['removed'][name]} of {SETTINGS['distribution']}"
+        )
+        _add_blame(error, f"{removal}, whose makers can keep it with --keep-symbol {name}")
+
+
+def _name_neighbour(error: Exception, *, is_ours: bool) -> None:
+    """The system's loader says what it missed, and not which package's library is in the way."""
+    _name_shaking(error)
+    _add_blame(
+        error,
+        _ask_neighbours("explain_own_failure")
+        if is_ours
+        else _ask_neighbours("explain_other_failure", str(error)),
+    )
 
 
 def _refuse_unfit_copy(kind: type[Exception]) -> None:
@@ -343,6 +370,23 @@ def _watch_ctypes() -> None:
     ctypes.CDLL.__init__ = prepare_and_open  # type: ignore[method-assign]
 
 
+def _watch_lookups() -> None:
+    try:
+        import ctypes
+    except ImportError:
+        return
+    find_function = ctypes.CDLL.__getitem__
+
+    def find_or_explain(self: ctypes.CDLL, name: Any) -> Any:
+        try:
+            return find_function(self, name)
+        except AttributeError as error:
+            _name_shaking(error)
+            raise
+
+    ctypes.CDLL.__getitem__ = find_or_explain  # type: ignore[method-assign, assignment, unused-ignore]
+
+
 def _site_of(path: str) -> str:
     """The site folder that holds an installed file, which may be in another wheel of a set."""
     return next((site for site in SETTINGS["sites"] if os.path.exists(os.path.join(site, path))), SITE)
@@ -459,6 +503,8 @@ def _load() -> None:
         if back_end["at_import"]:
             _prepare(back_end)
     _stop_if_nothing_works()
+    if SETTINGS["shaking_record"]:
+        _watch_lookups()
     _watch_ctypes()
     _watch_extension_modules()
     for path in SETTINGS["preloads"]:

@@ -145,8 +145,11 @@ class Assembly {
 
   void add_loader() {
     const plan::Loader& loader = materials_.plan.loader;
-    put_text(loader.module + ".py",
-             make_loader(loader, materials_.artifact.name(), materials_.graph.release));
+    // The version in the folder's name may be changed later.
+    const std::string record =
+        fmt::format("{}-*.dist-info/{}", metadata_.substr(0, metadata_.find('-')), scan::kManifestName);
+    put_text(loader.module + ".py", make_loader(loader, materials_.artifact.name(), materials_.graph.release,
+                                                manifest_.shaken.empty() ? "" : record));
     for (const auto& [name, text] : materials_.support) put_text(io::join_path(loader.support, name), text);
     manifest_.loader = {loader.module, loader.is_needed, loader.folders, loader.preloads};
     if (loader.offers_freezing_hook) offer_freezing_hook();

@@ -43,6 +43,15 @@ std::optional<std::string> restore_text(const elf::File& file, const Strings& li
   return list.empty() ? std::nullopt : std::optional(lengthen(file, list[0], record));
 }
 
+void restore_needs(const elf::File& file, const scan::Manifest::Edit& record, Strings& needed) {
+  std::map<std::size_t, std::string> by_place;
+  for (const auto& [name, place] : record.dropped_needs) by_place[place] = lengthen(file, name, record);
+  for (const auto& [place, name] : by_place) {
+    const auto before = static_cast<std::ptrdiff_t>(std::min(place, needed.size()));
+    if (!has(needed, name)) needed.insert(needed.begin() + before, name);
+  }
+}
+
 std::string search_path_of(const elf::Linkage& linkage) {
   return linkage.runpath.value_or(linkage.rpath.value_or(""));
 }
@@ -78,6 +87,10 @@ io::SourcePtr apply_to(const elf::File& file, const plan::Change& change, scan::
   elf::Edit edit = with_renames(file, change.renamed);
   edit.renamed_imports = record.renamed_imports = change.renamed_imports;
   elf::Linkage& wanted = edit.linkage;
+  for (std::size_t place = 0; place < old.needed.size(); ++place) {
+    if (has(change.dropped, old.needed[place]))
+      record.dropped_needs[shorten_name(old.needed[place], record)] = place;
+  }
   std::erase_if(wanted.needed, [&](const std::string& name) { return has(change.dropped, name); });
   append(wanted.needed, record.added_needs = change.added);
   if (!change.soname.empty()) wanted.soname = change.soname;
@@ -137,6 +150,7 @@ io::SourcePtr revert(const io::SourcePtr& content, const scan::Manifest::Edit& r
   elf::Edit edit = with_renames(file, back);
   for (const auto& [from, to] : record.renamed_imports) edit.renamed_imports[to] = from;
   std::erase_if(edit.linkage.needed, [&](const std::string& name) { return has(record.added_needs, name); });
+  restore_needs(file, record, edit.linkage.needed);
   edit.linkage.soname = restore_text(file, record.soname, record);
   edit.linkage.rpath = restore_text(file, record.rpath, record);
   edit.linkage.runpath = restore_text(file, record.runpath, record);

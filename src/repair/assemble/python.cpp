@@ -154,7 +154,7 @@ Insertion plan_import(std::string_view source, const std::string& module) {
 }
 
 std::string make_loader(const plan::Loader& loader, const std::string& distribution,
-                        const io::Version& release) {
+                        const io::Version& release, const std::string& shaking_record) {
   nlohmann::json back_ends = nlohmann::json::array();
   for (const plan::Loader::BackEnd& back_end : loader.back_ends) {
     back_ends.push_back({{"files", back_end.files},
@@ -187,6 +187,7 @@ std::string make_loader(const plan::Loader& loader, const std::string& distribut
                                    {"imports", loader.imports},
                                    {"aliases", loader.aliases},
                                    {"tops", loader.tops},
+                                   {"shaking_record", shaking_record},
                                    {"shared", shared},
                                    {"preloads", loader.preloads},
                                    {"first_imports", loader.first_imports},

@@ -15,8 +15,9 @@ struct Insertion {
 /// __future__ imports, in the file's own line ends.
 Insertion plan_import(std::string_view source, const std::string& module);
 
+/// `shaking_record` is a glob for the manifest, from the site folder; "" if nothing was shaken.
 std::string make_loader(const plan::Loader& loader, const std::string& distribution,
-                        const io::Version& release);
+                        const io::Version& release, const std::string& shaking_record);
 /// The __init__.py of a package that stands in front of a lone extension module of the same name.
 std::string make_shim(const std::string& loader_module);
 /// It imports this module first, unless it is "".

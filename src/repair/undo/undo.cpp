@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "formats/elf/symbols.hpp"
 #include "repair/assemble/edits.hpp"
 #include "repair/assemble/metadata.hpp"
 
@@ -24,10 +25,24 @@ Member& member_at(const archive::Artifact& artifact, const Index& index, const s
 
 bool is_safe(const std::string& path) { return std::ranges::all_of(io::split(path, "/"), io::is_plain_name); }
 
+/// rocwheel 0.2 did not record the needs that shaking dropped, but their names are still among the strings.
+void require_all_needs(const archive::Artifact& artifact, const Member& reverted) {
+  if (!elf::has_magic(reverted.content->peek(0, 4))) return;
+  const elf::File file(reverted.content);
+  const elf::Linkage& linkage = file.linkage();
+  for (const std::string& name : io::words(file.strings()->read(0, elf::measure_strings(file)), {"\0", 1})) {
+    const bool is_library = io::matches_any({"*.so", "*.so.*"}, name);
+    if (is_library && !has(linkage.needed, name) && name != linkage.soname) {
+      refuse("{}: an earlier rocwheel shook it, and {} no longer links {}. Repair the original instead",
+             artifact.path, io::printable(reverted.path), io::printable(name));
+    }
+  }
+}
+
 Stash make_stash(const archive::Artifact& artifact, const Index& index, const scan::Manifest& manifest) {
   Stash stash;
   // The libraries that stayed whole go too, lest they be mixed with those of another install.
-  if (std::ranges::any_of(manifest.vendored, &scan::Manifest::Vendored::shaken)) return stash;
+  if (scan::was_shaken(manifest)) return stash;
   std::map<std::string, int> claims;
   for (const scan::Manifest::Vendored& library : manifest.vendored) {
     for (const std::string& alias : library.aliases) ++claims[alias];
@@ -66,9 +81,11 @@ Stash make_stash(const archive::Artifact& artifact, const Index& index, const sc
 Stash undo(archive::Artifact& artifact, const scan::Manifest& manifest) {
   Index index;
   for (Member& member : artifact.members) index[member.path] = &member;
+  const bool may_lack_records = manifest.shaken.empty() && scan::recorded_policy(manifest).shake;
   for (const scan::Manifest::Edit& edit : manifest.edits) {
     Member& member = member_at(artifact, index, edit.path);
     member.replace(revert(member.content, edit));
+    if (may_lack_records && !edit.original_path.empty()) require_all_needs(artifact, member);
   }
   for (const scan::Manifest::Insertion& insertion : manifest.insertions) {
     Member& member = member_at(artifact, index, insertion.path);

@@ -2,6 +2,7 @@
 
 #include "io/log.hpp"
 #include "policy/requirement.hpp"
+#include "scan/manifest.hpp"
 #include "scan/python/interpreter.hpp"
 
 namespace rocwheel::scan {
@@ -152,6 +153,24 @@ std::map<std::string, std::string> InstalledProviders::find_owners(const Graph& 
     }
   }
   return owners;
+}
+
+std::optional<policy::Policy> InstalledProviders::locate_shaken(const policy::Policy& policy) {
+  std::optional<policy::Policy> located;
+  for (const auto& [key, provider] : policy.providers) {
+    if (key != policy::provider_key(provider.description)) continue;
+    const auto found = installed().find(io::project_name(provider.description));
+    if (found == installed().end()) continue;
+    const std::string record = io::join_path(found->second, kManifestName);
+    if (!this_machine().is_file(record)) continue;
+    if (!was_shaken(parse_manifest(record, this_machine().open_file(record)->text()))) continue;
+    if (!located) located = policy;
+    for (const std::string& folder : provider.folders) {
+      located->providers.at(key).installed_at.push_back(
+          io::normal_path(io::join_path(io::parent_of(found->second), folder)));
+    }
+  }
+  return located;
 }
 
 }  // namespace rocwheel::scan

@@ -4,7 +4,7 @@
 
 #include <set>
 
-namespace rocwheel::reach {
+namespace rocwheel::shake {
 namespace {
 
 /// A function that takes the addresses of more of its labels jumps to those, and adds nothing to them.
@@ -93,7 +93,7 @@ std::optional<Body> Code::decode(const Function& function, std::string_view byte
 /// Takes every byte for the last one before a distance. Position-independent code has no other way to name an
 /// address, so the true references are among those found.
 Body Code::search(const Function& function, std::string_view bytes) {
-  Body body{.is_decoded = false, .transfers_indirectly = true, .calls_system = true};
+  Body body{.is_decoded = false, .transfers_indirectly = true};
   const auto add = [&](Address target, Use use) {
     const Area area = image_.area_at(target);
     const bool is_possible =
@@ -106,13 +106,14 @@ Body Code::search(const Function& function, std::string_view bytes) {
     const auto byte = static_cast<unsigned char>(bytes[at]);
     const auto before = static_cast<unsigned char>(at == 0 ? 0 : bytes[at - 1]);
     const Address next = function.range.offset + at + 1;
-    if (byte == 0xEB || byte >> 4U == 7 || byte >> 2U == 0xE0 >> 2U)
-      add(next + 1 + load_distance(bytes, at + 1, 1), Use::transfer);
+    const bool is_short_jump = byte == 0xEB || byte >> 4U == 7 || byte >> 2U == 0xE0 >> 2U;
+    if (is_short_jump) add(next + 1 + load_distance(bytes, at + 1, 1), Use::transfer);
     if (at + 5 > bytes.size()) continue;
     const Address target = next + 4 + load_distance(bytes, at + 1, 4);
-    if (byte == 0xE8 || byte == 0xE9 || (before == 0x0F && byte >> 4U == 8) ||
-        (before == 0xC7 && byte == 0xF8))
-      add(target, Use::transfer);
+    const bool is_call_or_jump = byte == 0xE8 || byte == 0xE9;
+    const bool is_branch = before == 0x0F && byte >> 4U == 8;
+    const bool begins_transaction = before == 0xC7 && byte == 0xF8;
+    if (is_call_or_jump || is_branch || begins_transaction) add(target, Use::transfer);
     if ((byte & 0xC7U) != 5) continue;  // A ModRM byte for an address relative to the next instruction.
     for (const Address immediate_size : {0U, 1U, 2U, 4U}) add(target + immediate_size, Use::address);
   }
@@ -121,17 +122,18 @@ Body Code::search(const Function& function, std::string_view bytes) {
 }
 
 /// Under the medium and large code models, code finds the GOT and adds 64-bit offsets to that. Under the
-/// large one it gets there from its own address.
+/// large one it gets there from its own address. The GOT's address alone says nothing, since it may also be
+/// the end of the data before it, as __TMC_END__ is under lld.
 void Code::require_small_model(const Function& function, std::string_view bytes, const Body& body) const {
   const std::optional<Address> got = image_.file().find_tag(DT_PLTGOT);
   for (const auto& [target, use] : body.references) {
-    if (use != Use::address) continue;
-    bool finds_got = body.is_decoded && target == got;
-    for (std::size_t at = 2; holds(function.range, target) && at + 8 <= bytes.size() && !finds_got; ++at) {
+    const bool takes_got = body.is_decoded && target == got;
+    if (use != Use::address || (!takes_got && !holds(function.range, target))) continue;
+    for (std::size_t at = 2; at + 8 <= bytes.size(); ++at) {
       const bool is_movabs = (bytes[at - 2] & 0xFE) == 0x48 && (bytes[at - 1] & 0xF8) == 0xB8;
-      finds_got = is_movabs && image_.area_at(target + io::load(bytes, at, 8)) == Area::got;
+      if (is_movabs && (takes_got || image_.area_at(target + io::load(bytes, at, 8)) == Area::got))
+        throw NotUnderstood("it was compiled for the medium or large code model");
     }
-    if (finds_got) throw NotUnderstood("it was compiled for the medium or large code model");
   }
 }
 
@@ -250,4 +252,4 @@ std::vector<Call> Code::list_calls(std::size_t index) {
   return decoder_.list_calls(image_.peek(range.offset, range.size), range.offset);
 }
 
-}  // namespace rocwheel::reach
+}  // namespace rocwheel::shake

@@ -5,7 +5,7 @@
 #include "shake/analysis/decoder.hpp"
 #include "shake/analysis/frames.hpp"
 
-namespace rocwheel::reach {
+namespace rocwheel::shake {
 
 struct Reference {
   enum class Use : std::uint8_t {
@@ -75,4 +75,4 @@ class Code {
   std::map<Address, std::vector<Reference>> tables_;
 };
 
-}  // namespace rocwheel::reach
+}  // namespace rocwheel::shake

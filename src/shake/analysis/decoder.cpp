@@ -4,7 +4,7 @@
 
 #include <set>
 
-namespace rocwheel::reach {
+namespace rocwheel::shake {
 namespace {
 
 using Flow = Instruction::Flow;
@@ -215,4 +215,4 @@ std::vector<Call> Decoder::list_calls(std::string_view code, Address address) {
   return calls;
 }
 
-}  // namespace rocwheel::reach
+}  // namespace rocwheel::shake

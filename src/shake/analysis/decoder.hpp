@@ -10,7 +10,7 @@
 
 struct cs_insn;
 
-namespace rocwheel::reach {
+namespace rocwheel::shake {
 
 struct Instruction {
   enum class Flow : std::uint8_t { onward, padding, system_call, call, branch, jump, stop };
@@ -63,4 +63,4 @@ class Decoder {
   std::vector<std::array<std::uint16_t, 256>> trie_;
 };
 
-}  // namespace rocwheel::reach
+}  // namespace rocwheel::shake

@@ -2,7 +2,7 @@
 
 #include <set>
 
-namespace rocwheel::reach {
+namespace rocwheel::shake {
 namespace {
 
 // A pointer's encoding has its form in the low four bits, and what it is relative to in the next three.
@@ -200,4 +200,4 @@ ExceptionTable read_exception_table(const Image& image, const Frame& frame) {
   return table;
 }
 
-}  // namespace rocwheel::reach
+}  // namespace rocwheel::shake

@@ -4,7 +4,7 @@
 
 #include "shake/analysis/image.hpp"
 
-namespace rocwheel::reach {
+namespace rocwheel::shake {
 
 /// One entry of .eh_frame: a function, or a part of one that the compiler set apart.
 struct Frame {
@@ -25,4 +25,4 @@ struct ExceptionTable {
 
 ExceptionTable read_exception_table(const Image& image, const Frame& frame);
 
-}  // namespace rocwheel::reach
+}  // namespace rocwheel::shake

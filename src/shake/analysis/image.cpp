@@ -4,7 +4,7 @@
 
 #include "formats/elf/relocations.hpp"
 
-namespace rocwheel::reach {
+namespace rocwheel::shake {
 namespace {
 
 constexpr std::uint64_t kBlockSize = 16 * io::kKiB, kCachedBlocks = 512;
@@ -63,8 +63,9 @@ void Image::read_regions(const Conventions& conventions) {
         (!has_bytes && (section.flags & SHF_TLS) != 0))
       continue;
     const Area area = classify(section, conventions);
-    if (has_bytes ? file_.find_offset(section.address, section.size) != section.offset
-                  : area != Area::zeroed_variables)
+    // AMD's kpack splitter leaves the payloads an address and no bytes.
+    const bool may_lack_bytes = area == Area::zeroed_variables || area == Area::payloads;
+    if (has_bytes ? file_.find_offset(section.address, section.size) != section.offset : !may_lack_bytes)
       throw NotUnderstood("its section " + section.name + " is not where its segments put it");
     regions_.push_back({{section.address, section.size}, area});
   }
@@ -150,7 +151,8 @@ bool Image::is_own_handle(Address address) const {
 
 std::string Image::peek(Address address, std::uint64_t size) const {
   const Region* region = region_at(address);
-  if (region == nullptr || region->area == Area::zeroed_variables) return "";
+  if (region == nullptr || region->area == Area::zeroed_variables || region->area == Area::payloads)
+    return "";
   size = std::min(size, region->range.end() - address);
   if (size > 2 * kBlockSize) return file_.read_at_address(address, size);
   std::string bytes;
@@ -165,4 +167,4 @@ std::string Image::peek(Address address, std::uint64_t size) const {
   return bytes;
 }
 
-}  // namespace rocwheel::reach
+}  // namespace rocwheel::shake

@@ -5,9 +5,9 @@
 #include <span>
 
 #include "formats/elf/symbols.hpp"
-#include "shake/analysis/reach.hpp"
+#include "shake/analysis/analysis.hpp"
 
-namespace rocwheel::reach {
+namespace rocwheel::shake {
 
 using Address = std::uint64_t;
 using Symbol = elf::SymbolTable::Entry;
@@ -69,7 +69,7 @@ class Image {
   /// Whether `address` holds __dso_handle, the word that points at itself.
   [[nodiscard]] bool is_own_handle(Address address) const;
 
-  /// Cut short where the region ends.
+  /// Cut short where the region ends. Zeroed variables and payloads give nothing.
   [[nodiscard]] std::string peek(Address address, std::uint64_t size) const;
 
  private:
@@ -108,4 +108,4 @@ inline Address load_distance(std::string_view bytes, std::size_t at, std::size_t
 /// Where a symbol lies, unless it is undefined or thread-local.
 std::optional<Address> address_of(const Symbol& symbol);
 
-}  // namespace rocwheel::reach
+}  // namespace rocwheel::shake

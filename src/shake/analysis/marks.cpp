@@ -4,13 +4,8 @@
 
 #include <utility>
 
-namespace rocwheel::reach {
+namespace rocwheel::shake {
 namespace {
-
-bool is_exported_function(const Symbol& symbol) {
-  return symbol.defined && symbol.binding != STB_LOCAL &&
-         (symbol.type == STT_FUNC || symbol.type == STT_NOTYPE);
-}
 
 /// Joins `range` to the last of `ranges` if they touch.
 void add_range(std::vector<io::Range>& ranges, io::Range range) {
@@ -30,21 +25,21 @@ Marks::Marks(const Library& library, const elf::File& file, const std::vector<Sy
       exits_(std::move(exits)),
       image_(file, symbols, conventions),
       code_(image_, decoder),
-      initialisers_(image_, code_, conventions),
-      data_(image_, initialisers_.handles(), conventions.record_size),
+      initialisers_(image_, code_, conventions, library.exceptions.has_lazy_maps),
+      data_(image_, initialisers_.handles(), conventions.record_size, library.exceptions.has_plain_vtables),
       functions_(code_.functions().size()),
       steps_(functions_.size()),
       objects_(data_.objects().size()),
+      woken_(initialisers_.waiters().size()),
       used_symbols_(symbols.size()) {
-  initialisers_.find_table_fillers(data_);
-  woken_.resize(initialisers_.waiters().size());
   apply_rules();
-  for (const Blob& blob : library.blobs) find_blobs(blob);
+  for (const auto& blob : library.exceptions.blobs) find_blobs(blob);
 }
 
 /// A rule holds for a function only if it holds for each of its names.
 void Marks::apply_rules() {
-  if (library_.skipped.empty() && library_.never_called.empty()) return;
+  const Exceptions& rules = library_.exceptions;
+  if (rules.skipped.empty() && rules.never_called.empty()) return;
   std::map<std::size_t, State> ruled;
   for (const Symbol& symbol : image_.symbols()) {
     const std::optional<std::size_t> index = symbol.defined ? code_.find(symbol.value) : std::nullopt;
@@ -52,9 +47,9 @@ void Marks::apply_rules() {
     const Function& function = code_.functions()[*index];
     const std::string name(symbol.name);
     State state = State::dead;
-    if (io::matches_any(library_.skipped, name) && !io::matches_any(library_.not_skipped, name))
+    if (io::matches_any(rules.skipped, name) && !io::matches_any(rules.not_skipped, name))
       state = State::skipped;
-    if (io::matches_any(library_.never_called, name)) state = State::never_called;
+    if (io::matches_any(rules.never_called, name)) state = State::never_called;
     if (function.frame == nullptr || function.range.offset != symbol.value ||
         io::matches_any(library_.kept, name))
       state = State::dead;
@@ -63,7 +58,7 @@ void Marks::apply_rules() {
   for (const auto& [index, state] : ruled) functions_[index] = state;
 }
 
-void Marks::find_blobs(const Blob& blob) {
+void Marks::find_blobs(const policy::ShakingFacts::Blob& blob) {
   constexpr std::uint64_t kMostPadding = 16;
   const auto symbol = std::ranges::find(image_.symbols(), blob.function, &Symbol::name);
   const auto index =
@@ -87,19 +82,17 @@ void Marks::mark_roots(Step cause) {
     if (const std::optional<Address> entry = image_.file().find_tag(tag))
       pending_.push_back({{*entry}, start_up});
   }
+  const Step in_data = trail_.add_words(cause, "a pointer in its data");
   for (const Pointer& pointer : image_.pointers()) {
-    if (pointer.calls_resolver || (!data_.find(pointer.at) && !initialisers_.waits(pointer)))
-      follow_pointer(pointer, start_up);
+    if (!pointer.calls_resolver && (data_.find(pointer.at) || initialisers_.waits(pointer))) continue;
+    const bool is_run = pointer.calls_resolver || image_.area_at(pointer.at) == Area::initialisers;
+    follow_pointer(pointer, is_run ? start_up : in_data);
   }
   for (std::uint32_t index = 0; index < image_.symbols().size(); ++index) {
     // The loader runs a resolver for a dead reference too. It gives a unique object to every library that has
     // one of the name, even to those of other packages.
     const Symbol& symbol = image_.symbols()[index];
     if (symbol.type == STT_GNU_IFUNC || symbol.binding == STB_GNU_UNIQUE) mark_definition(index, start_up);
-  }
-  const Step nameless = trail_.add_words(cause, "its data that has no name");
-  for (std::size_t index = 0; index < objects_.size(); ++index) {
-    if (data_.objects()[index].kind == Object::Kind::unknown) follow_object(index, nameless);
   }
   const Step unknown = trail_.add_words(cause, "its code that has no unwind table");
   for (std::size_t index = 0; index < functions_.size(); ++index) {
@@ -116,7 +109,7 @@ void Marks::mark_definition(std::uint32_t symbol, Step cause) {
   const bool is_label = entry.size == 0 && entry.type != STT_FUNC;
   const std::optional<Address> address = address_of(entry);
   if (!address) return;
-  pending_.push_back({{*address, is_label ? Reference::Use::address : Reference::Use::access}, cause});
+  pending_.push_back({{*address, is_label ? Use::address : Use::access}, cause});
   handed_out_.push_back({{*address}, cause});
 }
 
@@ -150,22 +143,22 @@ void Marks::follow_tables() {
 
 void Marks::follow(const Reference& reference, Step cause) {
   const Address target = reference.target;
-  for (const std::size_t waiter : initialisers_.list_needed(reference)) wake(waiter, cause);
+  for (const std::size_t waiter : initialisers_.take_needed(target)) wake(waiter, cause);
   for (Watch& blob : blobs_) blob.is_touched = blob.is_touched || holds(blob.range, target);
   const Area area = image_.area_at(target);
   if (image_.is_code(target)) return follow_code(target, cause);
   if (area == Area::plt) {
     const std::optional<Address> slot = code_.slot_of(target);
     if (!slot) throw NotUnderstood(fmt::format("the entry of its PLT at {:#x} has an unknown form", target));
-    return pending_.push_back({{*slot, Reference::Use::access}, cause});
+    return pending_.push_back({{*slot, Use::access}, cause});
   }
   if (area == Area::payloads) live_payloads_.insert(target);
   if (area == Area::constants || area == Area::variables) follow_string(target, cause);
   if (const std::optional<std::size_t> object = data_.find(target)) follow_object(*object, cause);
-  if (reference.use != Reference::Use::address || area == Area::got || area == Area::records ||
-      initialisers_.handles().contains(target) || image_.is_own_handle(target))
-    return;
-  for (const std::size_t neighbour : data_.list_neighbours(target)) follow_object(neighbour, cause);
+  if (reference.use != Use::address) return;
+  // The address point of a class with a virtual base and no virtual function is its vtable's end.
+  const std::optional<std::size_t> before = data_.find(target - 1);
+  if (before && data_.objects()[*before].is_vtable) follow_object(*before, cause);
 }
 
 void Marks::follow_code(Address address, Step cause) {
@@ -202,13 +195,13 @@ void Marks::follow_object(std::size_t index, Step cause) {
 void Marks::follow_pointer(const Pointer& pointer, Step cause) {
   if (pointer.symbol == 0) {
     if (!pointer.target) return;
-    pending_.push_back({{*pointer.target, Reference::Use::address}, cause});
+    pending_.push_back({{*pointer.target, Use::address}, cause});
     handed_out_.push_back({{*pointer.target}, cause});
     return;
   }
   const Symbol& symbol = image_.symbols()[pointer.symbol];
   if (pointer.target && pointer.target != symbol.value)
-    pending_.push_back({{*pointer.target, Reference::Use::access}, cause});
+    pending_.push_back({{*pointer.target, Use::access}, cause});
   if (used_symbols_[pointer.symbol]) return;
   used_symbols_[pointer.symbol] = true;
   if (symbol.binding == STB_LOCAL) return mark_definition(pointer.symbol, cause);
@@ -268,28 +261,43 @@ std::vector<Address> Marks::list_dead_payloads() const {
   return dead;
 }
 
-void Marks::conclude(Outcome& outcome) {
-  elf::Erasure& erasure = outcome.erasure;
-  list_dead_code(erasure);
-  for (const Watch& blob : blobs_) {
-    if (!blob.is_touched) erasure.data.push_back(blob.range);
+std::vector<Address> Marks::list_dead_records() const {
+  std::vector<Address> dead;
+  for (std::size_t index = 0; index < objects_.size(); ++index) {
+    const Address start = data_.objects()[index].range.offset;
+    if (!objects_[index] && image_.area_at(start) == Area::records) dead.push_back(start);
   }
+  return dead;
+}
+
+/// A function that a rule calls dead stays defined, since the code that names it is live.
+void Marks::list_dead_symbols(Outcome& outcome) const {
   for (std::size_t index = 1; index < image_.symbols().size(); ++index) {
     const Symbol& symbol = image_.symbols()[index];
     if (!symbol.defined && symbol.binding == STB_GLOBAL && !used_symbols_[index])
-      erasure.unused_imports.push_back(index);
-    const std::optional<std::size_t> function =
-        is_exported_function(symbol) ? code_.find(symbol.value) : std::nullopt;
-    if (!function) continue;
-    const State state = functions_[*function];
-    if (state == State::dead || state == State::never_called) {
-      erasure.removed_exports.push_back(index);
-    } else if (library_.lists_live_exports) {
+      outcome.erasure.unused_imports.push_back(index);
+    const std::optional<Address> address = address_of(symbol);
+    if (!address || symbol.binding == STB_LOCAL) continue;
+    const std::optional<std::size_t> function = code_.find(*address), object = data_.find(*address);
+    const bool is_dead_function = function && functions_[*function] == State::dead;
+    const bool is_dead_object = object && symbol.type == STT_OBJECT && !objects_[*object];
+    if (is_dead_function || is_dead_object) {
+      outcome.erasure.removed_exports.push_back(index);
+    } else if (function && library_.lists_live_exports) {
       outcome.live_exports.emplace_back(symbol.name);
     }
   }
+}
+
+void Marks::conclude(Outcome& outcome) {
+  list_dead_code(outcome.erasure);
+  list_dead_symbols(outcome);
+  for (const Watch& blob : blobs_) {
+    if (!blob.is_touched) outcome.erasure.data.push_back(blob.range);
+  }
   outcome.dead_payloads = list_dead_payloads();
+  outcome.dead_records = list_dead_records();
   outcome.undecoded_functions = undecoded_.size();
 }
 
-}  // namespace rocwheel::reach
+}  // namespace rocwheel::shake

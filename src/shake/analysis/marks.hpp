@@ -2,10 +2,11 @@
 
 // What is live within one library.
 
+#include "shake/analysis/data.hpp"
 #include "shake/analysis/initialisers.hpp"
 #include "shake/analysis/trail.hpp"
 
-namespace rocwheel::reach {
+namespace rocwheel::shake {
 
 class Marks {
  public:
@@ -25,7 +26,6 @@ class Marks {
   /// Follows all that was marked since the last call. False if there was nothing.
   bool propagate();
 
-  bool has_effects() { return initialisers_.has_effects(data_); }
   /// Why the function at `address` is live, if it is.
   [[nodiscard]] std::optional<Step> step_of(Address address) const;
   /// Fills in what can be erased, once nothing is left to follow.
@@ -49,7 +49,7 @@ class Marks {
   };
 
   void apply_rules();
-  void find_blobs(const Blob& blob);
+  void find_blobs(const policy::ShakingFacts::Blob& blob);
   void follow_tables();
   void follow(const Reference& reference, Step cause);
   void follow_code(Address address, Step cause);
@@ -58,7 +58,9 @@ class Marks {
   void follow_string(Address address, Step cause);
   void wake(std::size_t index, Step cause);
   void list_dead_code(elf::Erasure& erasure);
+  void list_dead_symbols(Outcome& outcome) const;
   [[nodiscard]] std::vector<Address> list_dead_payloads() const;
+  [[nodiscard]] std::vector<Address> list_dead_records() const;
 
   const Library& library_;
   Trail& trail_;
@@ -79,4 +81,4 @@ class Marks {
   std::vector<Watch> blobs_;
 };
 
-}  // namespace rocwheel::reach
+}  // namespace rocwheel::shake

@@ -4,7 +4,7 @@
 
 #include <ranges>
 
-namespace rocwheel::reach {
+namespace rocwheel::shake {
 namespace {
 
 constexpr unsigned kFilterBits = 24;
@@ -20,25 +20,28 @@ bool is_linkers_own(std::string_view name) {
   return has(std::array<std::string_view, 5>{"_init", "_fini", "_end", "_edata", "__bss_start"}, name);
 }
 
-/// Where a file's own strings may be, in the file.
-std::vector<io::Range> list_data(const elf::File& file, const Conventions& conventions) {
+/// Visits the sections whose code flag is `code_flag`, less those that hold no strings of the file's own.
+void for_each_block(const elf::File& file, const Conventions& conventions, std::uint64_t code_flag,
+                    std::size_t overlap, const std::function<void(std::string_view)>& visit) {
   std::vector<io::Range> ranges;
   for (const elf::Section& section : file.sections()) {
-    if (section.type == SHT_PROGBITS && (section.flags & (SHF_ALLOC | SHF_EXECINSTR)) == SHF_ALLOC &&
-        section.name != conventions.payload_section && !section.name.starts_with(".eh_frame"))
+    const bool is_wanted = (section.flags & (SHF_ALLOC | SHF_EXECINSTR)) == (SHF_ALLOC | code_flag);
+    if (is_wanted && section.type == SHT_PROGBITS && section.name != conventions.payload_section &&
+        !section.name.starts_with(".eh_frame"))
       ranges.push_back({section.offset, section.size});
   }
-  return ranges.empty() ? std::vector<io::Range>{{0, file.source()->size()}} : ranges;
+  if (file.sections().empty()) ranges.push_back({0, file.source()->size()});
+  for (const io::Range range : ranges) {
+    for (std::uint64_t at = range.offset; at < std::min(range.end(), file.source()->size()); at += io::kMiB)
+      visit(file.source()->peek(at, std::min<std::uint64_t>(io::kMiB + overlap, range.end() - at)));
+  }
 }
 
 }  // namespace
 
 void for_each_data_block(const elf::File& file, const Conventions& conventions, std::size_t overlap,
                          const std::function<void(std::string_view)>& visit) {
-  for (const io::Range range : list_data(file, conventions)) {
-    for (std::uint64_t at = range.offset; at < std::min(range.end(), file.source()->size()); at += io::kMiB)
-      visit(file.source()->peek(at, std::min<std::uint64_t>(io::kMiB + overlap, range.end() - at)));
-  }
+  for_each_block(file, conventions, 0, overlap, visit);
 }
 
 void Names::add_definitions(std::size_t library, const std::vector<Symbol>& symbols) {
@@ -47,7 +50,9 @@ void Names::add_definitions(std::size_t library, const std::vector<Symbol>& symb
     const Symbol& symbol = symbols[index];
     if (!symbol.defined || symbol.binding == STB_LOCAL || symbol.name.empty() || is_linkers_own(symbol.name))
       continue;
-    names_.try_emplace(symbol.name, Name{symbol.name}).first->second.definitions.push_back({library, index});
+    Name& name = names_.try_emplace(symbol.name, Name{symbol.name}).first->second;
+    if (name.definitions.empty()) in_order_.push_back(&name);
+    name.definitions.push_back({library, index});
     std::uint32_t hash = 0;
     for (const char letter : symbol.name | std::views::reverse) hash = add_to_hash(hash, letter);
     filter_[place_in_filter(hash)] = true;
@@ -83,4 +88,20 @@ void Names::find_in_strings(const elf::File& file, const Conventions& convention
                       [&](std::string_view block) { find_in_block(block, visit); });
 }
 
-}  // namespace rocwheel::reach
+void Names::find_in_pieces(const elf::File& file, const Conventions& conventions,
+                           const std::function<void(Name&)>& visit) {
+  if (!pieces_) {
+    std::vector<std::string_view> texts;
+    for (const Name* name : in_order_) texts.push_back(name->text);
+    pieces_.emplace(texts);
+  }
+  Pieces::Seen seen;
+  const auto search = [&](std::string_view block) { pieces_->search(block, seen); };
+  for (const std::uint64_t code_flag : {0, SHF_EXECINSTR})
+    for_each_block(file, conventions, code_flag, Pieces::kWidest, search);
+  for (Name* name : in_order_) {
+    if (!name->is_imported && pieces_->spell(name->text, seen)) visit(*name);
+  }
+}
+
+}  // namespace rocwheel::shake

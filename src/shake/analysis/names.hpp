@@ -5,9 +5,10 @@
 
 #include <unordered_map>
 
+#include "shake/analysis/pieces.hpp"
 #include "shake/analysis/trail.hpp"
 
-namespace rocwheel::reach {
+namespace rocwheel::shake {
 
 struct Name {
   struct Definition {
@@ -33,13 +34,19 @@ class Names {
   /// Visits the names that the file's data holds as strings. A linker lets a string be the end of another.
   void find_in_strings(const elf::File& file, const Conventions& conventions,
                        const std::function<void(Name&)>& visit);
+  /// Visits the names of which the file's code and data hold all the pieces. That also finds Rust's strings,
+  /// which end with no NUL. No definition may be added afterwards.
+  void find_in_pieces(const elf::File& file, const Conventions& conventions,
+                      const std::function<void(Name&)>& visit);
 
  private:
   void find_in_block(std::string_view bytes, const std::function<void(Name&)>& visit);
 
   std::unordered_map<std::string_view, Name> names_;
   std::vector<bool> filter_;  ///< By a hash that is taken from a name's end to its start.
+  std::vector<Name*> in_order_;
+  std::optional<Pieces> pieces_;
   std::size_t longest_ = 0;
 };
 
-}  // namespace rocwheel::reach
+}  // namespace rocwheel::shake

@@ -1,6 +1,6 @@
 #include "shake/analysis/trail.hpp"
 
-namespace rocwheel::reach {
+namespace rocwheel::shake {
 
 Step Trail::add(const Node& node) {
   nodes_.push_back(node);
@@ -30,4 +30,4 @@ Strings Trail::describe(Step last) const {
   return lines;
 }
 
-}  // namespace rocwheel::reach
+}  // namespace rocwheel::shake

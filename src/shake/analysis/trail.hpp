@@ -6,7 +6,7 @@
 
 #include "shake/analysis/image.hpp"
 
-namespace rocwheel::reach {
+namespace rocwheel::shake {
 
 /// An index of a Trail.
 using Step = std::uint32_t;
@@ -40,4 +40,4 @@ class Trail {
   std::deque<std::string> words_;
 };
 
-}  // namespace rocwheel::reach
+}  // namespace rocwheel::shake

@@ -1,7 +1,32 @@
 #include "audit/findings.hpp"
+#include "scan/python/borrowing.hpp"
 #include "verify/checks/checks.hpp"
 
 namespace rocwheel::verify {
+namespace {
+
+/// The exports that the artifact borrows from an installed package, and that shaking took from that.
+Strings list_lost_borrowings(const InstalledArtifact& installed) {
+  const std::optional<policy::Policy> policy =
+      scan::InstalledProviders({}, installed.options.python, installed.artifact)
+          .locate_shaken(installed.policy);
+  if (!policy) return {};
+  const scan::Options search =
+      audit::search_as(audit::Viewpoint::user_with_this_host, installed.options.scan);
+  const scan::Graph graph = scan::Scanner(installed.artifact, search).scan(*policy);
+  Strings problems;
+  for (const scan::Unresolved& entry : scan::check_symbols(graph, *policy).symbols) {
+    for (const std::string& name : entry.removed) {
+      problems.push_back(io::printable(fmt::format(
+          "{0} uses {1}, which --shake removed from the package that it borrows from. Repair that again with "
+          "--keep-symbol {1} [{2}]",
+          graph.nodes[entry.node].label(), name, policy::code::kUndefinedSymbol.name)));
+    }
+  }
+  return problems;
+}
+
+}  // namespace
 
 Check check_static(const InstalledArtifact& installed) {
   const archive::Artifact& artifact = installed.artifact;
@@ -11,7 +36,7 @@ Check check_static(const InstalledArtifact& installed) {
   examination.symbols = scan::check_symbols(installed.graph, installed.policy);
   examination.jobs = installed.options.scan.jobs;
   for (const archive::Artifact& part : installed.parts) examination.packages.push_back(&part);
-  Strings problems;
+  Strings problems = list_lost_borrowings(installed);
   std::string assumptions;
   for (const audit::Finding& finding : audit::examine(examination)) {
     const std::string line = fmt::format("{} [{}]", io::printable(finding.message), finding.code.name);

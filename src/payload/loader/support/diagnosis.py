@@ -38,6 +38,7 @@ def _run_checks(loader: dict[str, Any]) -> list[Check]:
         machine.explain_under_wsl(started, SETTINGS),
         served,
         wheels.check_leftovers(),
+        *wheels.describe_shaking(),
     ]
 
 

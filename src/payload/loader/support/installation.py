@@ -128,6 +128,14 @@ class Installation:
         detail = f"another release left a stale {_abridge([pin.split('==')[0] for pin in stale])}"
         return Check("stale", "failed", detail, commands.pip("install", f"{wanted}=={self.main.version}"))
 
+    def describe_shaking(self) -> list[Check]:
+        """Nothing for a package that lost no export."""
+        shaken = self.main.manifest.get("shaken", []) if self.main else []
+        names = [library["name"] for library in shaken if library["removed_exports"]]
+        advice = "A call of one gives 'undefined symbol', and needs a build with --keep-symbol"
+        detail = f"{_abridge(names)} lost the functions that the package does not name. {advice}"
+        return [Check("shaken", "passed", detail)] if names else []
+
     def check_leftovers(self) -> Check:
         needed = {pin.split("==")[0] for pin in self.wanted}
         runtimes = [pin.split("==")[0] for pin, wheel in self.wanted.items() if not wheel["is_own"]]

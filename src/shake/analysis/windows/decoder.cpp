@@ -2,7 +2,7 @@
 
 #include "shake/analysis/decoder.hpp"
 
-namespace rocwheel::reach {
+namespace rocwheel::shake {
 namespace {
 
 [[noreturn]] void refuse_to_decode() {
@@ -20,4 +20,4 @@ Instruction Decoder::decode(std::string_view /*code*/) { refuse_to_decode(); }
 
 std::vector<Call> Decoder::list_calls(std::string_view /*code*/, Address /*address*/) { refuse_to_decode(); }
 
-}  // namespace rocwheel::reach
+}  // namespace rocwheel::shake
