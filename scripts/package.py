@@ -5,7 +5,6 @@ Both are repaired by rocwheel itself, which vendors its libraries and their lice
 
 from __future__ import annotations
 
-import os
 import platform
 import subprocess
 import sys
@@ -77,7 +76,6 @@ def make_tarball(scratch: Path, output: Path) -> None:
 
 def main() -> None:
     output = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "dist"
-    os.environ.setdefault("STRIP", str(next(TOOLCHAIN.glob("bin/*-conda-linux-gnu-strip"))))
     with tempfile.TemporaryDirectory() as scratch:
         make_wheel(Path(scratch), output)
         make_tarball(Path(scratch), output)

@@ -1,10 +1,12 @@
 """sweep.py [FOLDER]: rewrites a copy of every shared library in a folder, and checks it with readelf and the loader.
 
-Each copy gets a new SONAME and RPATH, and each of its needs a new name that a link answers to.
+Each copy gets a new SONAME and RPATH, and each of its needs a new name that a link answers to. Then it goes
+through a random sequence of other tools, which its name seeds. That must work if it does with patchelf in our place.
 """
 
 import collections
 import os
+import random
 import re
 import subprocess
 import sys
@@ -13,7 +15,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from support.build import compile_program
-from support.tools import PROGRAM, run
+from support.later_tools import OURS, Step, apply, describe, random_steps
+from support.tools import PROGRAM, run, tool
 
 LOADS = "#include <dlfcn.h>\n#include <unistd.h>\nint main(int n, char** a) { alarm(20); _exit(!dlopen(a[1], RTLD_NOW)); }"
 
@@ -67,7 +70,18 @@ def sweep(library, loader):
             return "FAILED to read back"
         if not loads(library):
             return "read back; did not load before"
-        return "read back and loads" if loads(copy) else "FAILED to load"
+        if not loads(copy):
+            return "FAILED to load"
+
+        chance = random.Random(library.name)
+        steps = [Step(OURS, flags), *random_steps(chance, True, 3, search_path=rpath)]
+        patchelf = tool("patchelf")
+        fault = apply(steps, library, copy, patchelf=patchelf) or ("" if loads(copy) else "it does not load")
+        if not fault:
+            return "read back, and loads after other tools too"
+        if apply(steps, library, copy, patchelf=patchelf, ours=[patchelf]) or not loads(copy):
+            return "read back and loads; other tools break it, as they do after patchelf"
+        return f"FAILED after {describe(steps[1:])}: {fault}"
 
 
 def is_library(path):

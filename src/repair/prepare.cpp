@@ -1,6 +1,7 @@
 #include "repair/prepare.hpp"
 
-#include "formats/elf/debug.hpp"
+#include "formats/elf/loadable.hpp"
+#include "formats/elf/strip.hpp"
 #include "io/hash.hpp"
 #include "io/log.hpp"
 #include "io/parallel.hpp"
@@ -9,23 +10,21 @@
 namespace rocwheel::repair {
 namespace {
 
-HostReady prepare_host_code(const scan::Binary& binary, const Preparation& settings, io::Spool& spool) {
+HostReady prepare_host_code(const scan::Binary& binary, const Preparation& settings) {
   const auto cut = settings.cuts.find(&binary);
   HostReady file{.binary = binary, .cut = cut != settings.cuts.end() ? cut->second.get() : nullptr};
   if (binary.format != scan::Format::elf || (!settings.strip && file.cut == nullptr)) return file;
   const elf::File original(binary.source);
-  if (const io::Range overlay = original.overlay(); overlay.size != 0) {
-    io::log_warning(fmt::format("{} is not stripped, because strip would drop the {} that are appended to it",
-                                binary.source->name(), io::count_of(overlay.size, "byte")));
-    return file;
-  }
-  file.is_stripped = true;
-  io::SourcePtr content = binary.source;
-  if (elf::has_debug_data(original)) content = strip(content, spool, settings.debug);
+  const std::string obstacle = elf::find_obstacle_to_stripping(original);
+  file.is_stripped = obstacle.empty();
+  if (!file.is_stripped)
+    io::log_warning(fmt::format("{} is not stripped, because {}", binary.source->name(), obstacle));
+  io::SourcePtr content = file.is_stripped ? strip(original, settings.debug) : binary.source;
   if (file.cut != nullptr) content = elf::erase(elf::File(content), file.cut->erasure);
   file.binary.source = content;
   // Its device code is the same bytes as before, but may have moved.
   const elf::File changed(content);
+  elf::confirm_loadable(original, changed);
   if (const elf::Section* code = changed.find_section(".hip_fatbin"))
     file.binary.device.offset = code->offset;
   return file;
@@ -47,7 +46,7 @@ std::vector<std::vector<plan::PreparedFile>> prepare_files(const std::vector<con
                                                            const Preparation& settings, io::Spool& spool) {
   std::vector<HostReady> ready(binaries.size());
   io::parallel_for(ready.size(), settings.jobs,
-                   [&](std::size_t i) { ready[i] = prepare_host_code(*binaries[i], settings, spool); });
+                   [&](std::size_t i) { ready[i] = prepare_host_code(*binaries[i], settings); });
   const auto repacked = repack_all(ready, choices, settings, spool);
   std::vector<std::vector<plan::PreparedFile>> files(ready.size());
   io::parallel_for(ready.size(), settings.jobs, [&](std::size_t i) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "formats/elf/file.hpp"
 #include "io/scratch.hpp"
 
 namespace rocwheel::repair {
@@ -23,8 +24,7 @@ class DebugFiles {
   std::map<std::string, io::SourcePtr> files_;
 };
 
-/// An ELF file without its symbol table and debug data, which go to `debug` unless that is null. It comes
-/// before any edit, because strip lays a file out anew.
-io::SourcePtr strip(const io::SourcePtr& source, io::Spool& spool, DebugFiles* debug);
+/// The file without its symbol table and debug data, which go to `debug` unless that is null.
+io::SourcePtr strip(const elf::File& file, DebugFiles* debug);
 
 }  // namespace rocwheel::repair

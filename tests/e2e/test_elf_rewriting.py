@@ -7,6 +7,7 @@ import zipfile
 import pytest
 from elftools.elf.elffile import ELFFile
 from support.build import calling, compile_library, compile_program, returning
+from support.later_tools import move_headers_as_kpack_does
 from support.tools import PROGRAM, audit, call, linkage, peak_memory, python, readelf, repair, rocwheel, run
 
 LONG = "/" + "r" * 299
@@ -43,6 +44,14 @@ def check_segments(path):
             load.p_offset <= table.p_offset <= load.p_offset + load.p_filesz - table.p_filesz
             for load in loads
         )
+
+
+def notes(path):
+    """As the loader finds them, by their segments, and as readelf does, by their sections."""
+    found = [*segments(path, "PT_NOTE"), *segments(path, "PT_GNU_PROPERTY")]
+    contents = [(path.read_bytes()[note.p_offset :][: note.p_filesz], note.p_align) for note in found]
+    assert all(note.p_vaddr % note.p_align == 0 for note in found)
+    return contents, sorted(readelf(path, "-n").splitlines())
 
 
 def versioned_pair(folder, **options):
@@ -115,8 +124,8 @@ def test_several_edits_at_once(tmp_path):
 def test_notes_stay(tmp_path):
     note = '__asm__(".section .note.{0},\\"a\\",@note; .balign {0}; .long 4, 8, 1; .asciz \\"XYZ\\"; .quad 7; .text");'
     library = compile_library(tmp_path / "lib.so", note.format(4) + note.format(8), flags=["-Wl,--build-id"])
-    before = readelf(library, "-n"), segments(library, "PT_NOTE")
-    assert (readelf(grow(library), "-n"), segments(library, "PT_NOTE")) == before
+    before = notes(library)
+    assert notes(grow(library)) == before
 
 
 def test_code_right_after_the_headers(tmp_path):
@@ -167,16 +176,7 @@ def test_programs(tmp_path, flags):
 
 def test_headers_that_another_tool_has_moved(tmp_path):
     library = compile_library(tmp_path / "lib.so", returning(4, "f"))
-    data = bytearray(library.read_bytes())
-    start, count = struct.unpack_from("<Q", data, 32)[0], struct.unpack_from("<H", data, 56)[0]
-    data += bytes(-len(data) % 4096)
-    size = 56 * (count + 1)
-    table = data[start : start + 56 * count] + struct.pack(
-        "<II6Q", 1, 4, len(data), 0x100000, 0x100000, size, size, 4096
-    )
-    struct.pack_into("<Q", data, 32, len(data))
-    struct.pack_into("<H", data, 56, count + 1)
-    library.write_bytes(data + table)
+    move_headers_as_kpack_does(library)
     assert call(grow(library)) == 4
 
 
@@ -235,17 +235,10 @@ def test_huge_bss_does_not_grow_the_file(tmp_path):
 def test_huge_bss_does_not_grow_a_program(tmp_path, flags):
     code = "char big[300 << 20]; int main(int n) { big[n] = 1; return big[9] + big[sizeof big - 1]; }"
     program = compile_program(tmp_path / "app", code, flags=[*flags.split(), "-Wl,--build-id"])
-
-    def notes():  # As the loader finds them, by their segments.
-        found = [*segments(program, "PT_NOTE"), *segments(program, "PT_GNU_PROPERTY")]
-        return [program.read_bytes()[note.p_offset :][: note.p_filesz] for note in found], readelf(
-            program, "-n"
-        )
-
-    before, size, first = notes(), program.stat().st_size, segments(program)[0]
+    before, size, first = notes(program), program.stat().st_size, segments(program)[0]
     for step in range(3):
         run(grow(program, step=step, soname=False))
-        assert program.stat().st_size - size < 8192 and notes() == before
+        assert program.stat().st_size - size < 8192 and notes(program) == before
         table = segments(program, "PT_PHDR")[0]
         assert table.p_vaddr - table.p_offset == first.p_vaddr - first.p_offset  # For kernels before 5.18.
     for strip in ("strip", "llvm-strip-19"):
@@ -374,7 +367,8 @@ def test_addresses_symbols_and_debug_lines_stay(tmp_path):
 
     def facts():
         address = run("nm", library).stdout.split(" T g")[0].split()[-1]
-        return readelf(library, "-s", "-x", ".text"), run("addr2line", "-e", library, address).stdout
+        symbols = run("objdump", "-tT", library).stdout  # It names their sections, whose numbers may change.
+        return symbols, readelf(library, "-x", ".text"), run("addr2line", "-e", library, address).stdout
 
     before = facts()
     grow(library)

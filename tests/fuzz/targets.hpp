@@ -8,9 +8,11 @@
 
 #include "commands/audit.hpp"
 #include "formats/elf/debug.hpp"
+#include "formats/elf/demands.hpp"
 #include "formats/elf/editor.hpp"
 #include "formats/elf/faults.hpp"
 #include "formats/elf/shrink.hpp"
+#include "formats/elf/strip.hpp"
 #include "formats/gpu/cuda.hpp"
 #include "formats/gpu/kpack.hpp"
 #include "formats/gpu/loose_code.hpp"
@@ -47,6 +49,14 @@ inline void elf_file(const std::string& bytes) {
   attempt([&] { elf::find_load_faults(file); });
   attempt([&] { elf::read_build_id(file); });
   attempt([&] { std::ignore = elf::without_dwarf(file)->peek(0, io::kMiB); });
+  attempt([&] {
+    if (!elf::find_obstacle_to_stripping(file).empty() || !elf::has_debug_data(file)) return;
+    std::ignore = elf::strip(file)->peek(0, io::kMiB);
+    std::ignore = elf::extract_debug_file(file)->peek(0, io::kMiB);
+  });
+  attempt([&] { elf::find_rare_instruction(file); });
+  attempt([&] { elf::asks_cpu(file); });
+  attempt([&] { elf::find_trampolines(file); });
   attempt([&] {
     elf::Edit edit{file.linkage()};
     edit.linkage.soname = "libfuzzed.so";

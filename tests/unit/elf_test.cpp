@@ -4,6 +4,7 @@
 #include <random>
 
 #include "formats/elf/editor.hpp"
+#include "formats/elf/loadable.hpp"
 #include "io/splice.hpp"
 
 namespace rocwheel::elf {
@@ -23,16 +24,15 @@ Edit random_edit(const File& file, std::mt19937& random) {
   return edit;
 }
 
-/// The only places in the old file that an edit may touch.
-bool may_change(const File& file, std::uint64_t offset) {
-  const auto in = [&](std::uint64_t start, std::uint64_t size) { return offset - start < size; };
-  for (const Section& section : file.sections()) {
-    const bool is_table =
-        section.type == SHT_DYNAMIC || section.type == SHT_GNU_verneed || section.type == SHT_GNU_versym;
-    if (is_table && in(section.offset, section.size)) return true;
+/// Code and data keep their bytes, at their addresses.
+void expect_same_content(const File& original, const File& edited) {
+  for (const Section& section : original.sections()) {
+    if (section.type != SHT_PROGBITS || (section.flags & SHF_ALLOC) == 0 || section.name == ".interp")
+      continue;
+    EXPECT_EQ(edited.read_at_address(section.address, section.size),
+              original.read_at_address(section.address, section.size))
+        << section.name;
   }
-  return in(0, 64) || in(file.segment_table_offset(), 56 * file.segments().size()) ||
-         in(file.section_table_offset(), 64 * file.sections().size());
 }
 
 TEST(ElfEdit, AnyEditReadsBackAndChangesNothingElse) {
@@ -60,14 +60,23 @@ TEST(ElfEdit, AnyEditReadsBackAndChangesNothingElse) {
       for (const VersionNeed& need : result.version_needs())
         ASSERT_TRUE(has(edit.linkage.needed, need.library));
     }
-    const std::string before = original.source()->text();
-    const std::string after = current->text();
-    for (std::size_t at = 0; at < before.size(); ++at) {
-      if (before[at] != after[at]) {
-        ASSERT_TRUE(may_change(original, at)) << "offset " << at;
-      }
-    }
+    expect_same_content(original, File(current));
   }
+}
+
+TEST(ElfEdit, AFileThatNoLongerLoadsIsAnError) {
+  const File original(io::open_file("/bin/true"));
+  const auto load = std::ranges::find(original.segments(), PT_LOAD, &Segment::type) + 1;
+  const auto with_address = [&](std::uint64_t address) {
+    io::Splice body;
+    body.append(original.source());
+    body.patch(original.segment_table_offset() + 56 * (load - original.segments().begin()) + 16,
+               io::encode(address, 8));
+    return File(body.finish("changed"));
+  };
+  EXPECT_NO_THROW(confirm_loadable(original, with_address(load->address)));
+  EXPECT_THROW(confirm_loadable(original, with_address(load->address + 8)), Error);
+  EXPECT_THROW(confirm_loadable(original, with_address(load->address + 64 * io::kMiB)), Error);
 }
 
 TEST(ElfRead, TouchesOnlyTheBytesThatItNeeds) {

@@ -6,6 +6,7 @@
 #include <functional>
 #include <set>
 
+#include "formats/elf/loadable.hpp"
 #include "formats/elf/records.hpp"
 #include "formats/elf/symbols.hpp"
 #include "formats/elf/tail.hpp"
@@ -63,43 +64,38 @@ class Editor {
  public:
   Editor(const File& file, const Edit& edit)
       : file_(file), edit_(edit), tail_(find_old_tail(file)), strings_(linkers_strings(file, tail_)) {
-    body_.append(file.source(), {0, tail_ ? tail_->range.offset - tail_->padding : file.source()->size()});
+    body_.append(file.source());
   }
 
   io::SourcePtr finish(std::size_t spare_segments) {
-    TailContent content;
-    content.page_size = edit_.page_size;
-    if (tail_) content.replaced = tail_->range;
-    content.segments = edited_segments();
+    TailContent content{.segments = edited_segments(),
+                        .interpreter = edited_interpreter(),
+                        .kept_strings = strings_.kept_size(),
+                        .page_size = edit_.page_size,
+                        .replaced = tail_};
     content.segments.resize(content.segments.size() + spare_segments);
-    content.interpreter = place_interpreter();
     std::vector<DynamicEntry> dynamic = edited_dynamic();
     edit_version_needs(dynamic);
     if (!edit_.renamed_imports.empty()) rename_imports();
 
     const std::optional<io::Range> room = room_for(dynamic);
-    if (tail_ || strings_.size() > strings_.kept_size() || content.interpreter ||
-        (!room && !dynamic.empty()) || content.segments.size() != file_.segments().size()) {
-      // The strings go along even if none is new: strip misplaces a segment that holds no section.
+    if (tail_ || strings_.size() > strings_.kept_size() ||
+        content.interpreter != file_.linkage().interpreter || (!room && !dynamic.empty()) ||
+        content.segments.size() != file_.segments().size()) {
       if (!dynamic.empty()) content.strings = strings_.content();
-      content.kept_strings = strings_.kept_size();
       set_tag(dynamic, DT_STRSZ, strings_.size());
-      if (!room) content.dynamic = dynamic;
-      set_tag(dynamic, DT_STRTAB, append_tail(file_, std::move(content), body_));
-    } else {
-      body_.patch(file_.segment_table_offset(), kSegmentForm.encode(file_.identity(), content.segments));
+      content.sections = sections_;
+      content.dynamic = std::move(dynamic);
+      content.dynamic_room = room;
+      return add_tail(file_, body_.finish(file_.source()->name()), std::move(content));
     }
-    if (room) {
-      std::string table = kDynamicForm.encode(file_.identity(), dynamic);
-      table.resize(room->size);
-      body_.patch(room->offset, std::move(table));
-    }
+    body_.patch(file_.segment_table_offset(), kSegmentForm.encode(file_.identity(), content.segments));
+    patch_sections(file_, sections_, body_);
+    if (room) patch_dynamic(file_, dynamic, *room, body_);
     return body_.finish(file_.source()->name());
   }
 
  private:
-  [[nodiscard]] bool in_old_tail(std::uint64_t offset) const { return tail_ && tail_->holds(offset); }
-
   [[nodiscard]] std::string new_name(const std::string& library) const {
     const auto renamed = edit_.renamed.find(library);
     return renamed == edit_.renamed.end() ? library : renamed->second;
@@ -119,16 +115,13 @@ class Editor {
     return segments;
   }
 
-  /// The interpreter's path, if the tail has to hold it.
-  [[nodiscard]] std::optional<std::string> place_interpreter() const {
-    const Segment* segment = file_.find_segment(PT_INTERP);
+  [[nodiscard]] std::optional<std::string> edited_interpreter() const {
     const bool changed = edit_.linkage.interpreter != file_.linkage().interpreter;
-    if (changed && (segment == nullptr || !edit_.linkage.interpreter)) {
+    if (changed && (file_.find_segment(PT_INTERP) == nullptr || !edit_.linkage.interpreter)) {
       fail("{}: it has no interpreter to replace. Only a dynamically linked program has one",
            file_.source()->name());
     }
-    return changed || (segment != nullptr && in_old_tail(segment->offset)) ? edit_.linkage.interpreter
-                                                                           : std::nullopt;
+    return edit_.linkage.interpreter;
   }
 
   /// The names first, in a fixed order, then every other entry as it was.
@@ -170,7 +163,7 @@ class Editor {
     const std::uint64_t bytes = (std::max(entries.size(), file_.dynamic().size()) + 1) * size;
     if (bytes > segment.file_size) return std::nullopt;
     const std::optional<std::uint64_t> offset = file_.find_offset(segment.address, bytes);
-    if (!offset || in_old_tail(*offset)) return std::nullopt;
+    if (!offset) return std::nullopt;
     return io::Range{*offset, bytes};
   }
 
@@ -213,16 +206,12 @@ class Editor {
       return (kept.empty() && (entry.tag == DT_VERNEED || entry.tag == DT_VERNEEDNUM)) ||
              (unversioned && entry.tag == DT_VERSYM);
     });
-    for (std::size_t i = 0; i < file_.sections().size(); ++i) {
-      Section section = file_.sections()[i];
+    for (Section& section : sections_) {
       if (section.type == SHT_GNU_verneed) section.info = kept.size();
       if ((section.type == SHT_GNU_verneed && kept.empty()) ||
           (section.type == SHT_GNU_versym && unversioned)) {
         section.type = SHT_PROGBITS;
         section.link = 0;
-      }
-      if (section.type != file_.sections()[i].type || section.info != file_.sections()[i].info) {
-        patch_section(file_, i, section, body_);
       }
     }
   }
@@ -263,6 +252,7 @@ class Editor {
   const Edit& edit_;
   std::optional<OldTail> tail_;
   StringTable strings_;
+  std::vector<Section> sections_ = file_.sections();
   io::Splice body_;
 };
 
@@ -276,6 +266,7 @@ io::SourcePtr rewrite_with_room(const File& file, const Edit& edit, std::size_t 
   io::SourcePtr result = Editor(file, edit).finish(spare_segments);
   if (File(result).linkage() != edit.linkage)
     file.damaged("its tables overlap, so an edit does not read back");
+  confirm_loadable(file, File(result));
   return result;
 }
 

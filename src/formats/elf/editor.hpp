@@ -1,8 +1,7 @@
 #pragma once
 
-// Editing never moves or changes existing code, data, symbols or strings. It patches a few words and,
-// when new strings or entries need room, appends one segment, to which a program's notes may
-// move; see src/formats/elf/tail.hpp.
+// Editing never moves code or data. It patches a few words and, when new strings or entries need room, adds
+// one segment, to which notes and the loader's tables may move; see tail.hpp.
 
 #include <map>
 #include <string>

@@ -1,38 +1,36 @@
 #pragma once
 
-// Room for a program's header table to grow where it is. Linkers put the interpreter's path and the notes
-// right behind the table. Only the table refers to them, so they can move to the tail.
+// Room for the header table to grow where linkers put it, right behind the ELF header. Other tools cannot
+// cope with it anywhere else. What follows it there is the interpreter's path, notes and the loader's tables.
+// Only the header table and the dynamic section refer to those, so they can move to the tail.
 
-#include <string>
+#include <optional>
 #include <vector>
 
 #include "formats/elf/file.hpp"
 
 namespace rocwheel::elf {
 
+/// The section that starts a tail, and one that only marks bytes as taken.
+inline constexpr std::string_view kTailSection = ".rocwheel", kFillerSection = ".rocwheel.gap";
+
 bool is_note(const Segment& segment);
-bool overlaps(const Segment& segment, io::Range bytes);
+/// Whether the entry's value is the address of a table that may move.
+bool locates_movable_table(const DynamicEntry& entry);
 
-/// The bytes that the table would newly take if it had `entries` entries.
-io::Range growth_of_table(const File& file, std::size_t entries);
+/// What has to move for `vacated` to be free, as ranges in the order of the file; nothing if something there
+/// cannot. The dynamic section, its strings and the interpreter's path are left out, since they are made
+/// anew.
+std::optional<std::vector<io::Range>> list_occupants(const File& file, io::Range vacated);
 
-/// Whether `growth` is in the first segment, and holds only padding and what can move.
-bool can_grow_table(const File& file, io::Range growth);
-
-/// Notes on their way into the tail.
-class MovedNotes {
- public:
-  /// Takes every note segment that touches one of `vacated`.
-  MovedNotes(const File& file, const std::vector<io::Range>& vacated);
-
-  /// A multiple of 8 bytes, to be put on a multiple of 8.
-  [[nodiscard]] const std::string& bytes() const { return bytes_; }
-  /// Where in `bytes` a range of the file now is; nothing if it has not moved.
-  [[nodiscard]] std::optional<io::Range> find(io::Range old) const;
-
- private:
-  std::string bytes_;
-  std::vector<std::pair<io::Range, std::uint64_t>> moves_;
+struct HeaderRoom {
+  io::Range range;
+  std::uint64_t address = 0;
+  std::vector<io::Range> occupants;
+  std::uint64_t free_end = 0;  ///< Where the first thing that stays begins.
 };
+
+/// Room of `size` bytes, if it can be made.
+std::optional<HeaderRoom> find_header_room(const File& file, std::uint64_t size);
 
 }  // namespace rocwheel::elf

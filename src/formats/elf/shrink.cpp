@@ -5,6 +5,7 @@
 #include <set>
 
 #include "formats/elf/editor.hpp"
+#include "formats/elf/loadable.hpp"
 #include "formats/elf/records.hpp"
 #include "formats/elf/relocations.hpp"
 #include "formats/elf/symbols.hpp"
@@ -201,7 +202,9 @@ Shrunk shrink_section(const File& original, const Shrink& shrink) {
     body.patch(header::kSectionTable.at(id),
                header::kSectionTable.encode(id, shifted(file.section_table_offset())));
   }
-  return {body.finish(file.source()->name()), ""};
+  io::SourcePtr result = body.finish(file.source()->name());
+  confirm_loadable(original, File(result));
+  return {std::move(result), ""};
 }
 
 }  // namespace rocwheel::elf

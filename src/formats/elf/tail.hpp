@@ -1,21 +1,23 @@
 #pragma once
 
-// The tail is the one segment that an edit appends:
+// The tail is the one segment that an edit adds. It lies where a linker would put another segment:
 //
-//   file | padding | program headers? | notes? | dynamic section? | interpreter? | strings? | marker |
-//   overlay?
+//   what is loaded | tail | what is not loaded | section table
 //
-// The header table has to grow to describe the tail, and has no room where it is, so it moves into the
-// tail too. The string table is a copy of the old one with new strings after it, so every old index
-// stays right. The marker lets a later edit replace the tail, and so repeated edits do not pile up.
+//   tail: program headers? | marker | notes and tables? | dynamic section? | interpreter? | strings?
 //
-// Before Linux 5.18 the kernel tells a program that its headers are at e_phoff plus the first segment's
-// distance from address to offset. So a tail with a program's table must be as far into the file as it is
-// into memory, which takes as much padding as there is .bss. Where that is much, the table grows where it
-// is instead; see header_room.hpp.
+// The header table has to grow to describe the tail, and what is in its way moves; see header_room.hpp. The
+// string table is a copy of the old one with new strings after it, so every old index stays right. The marker
+// lets a later edit replace the tail, and so repeated edits do not pile up. It is a section too, since strip
+// misplaces a segment that has none, and patchelf may take the others away.
+//
+// If code follows the header table closely, it is the table that moves into the tail. Before Linux 5.18 the
+// kernel tells a program that its headers are at e_phoff plus the first segment's distance from address to
+// offset. So a tail with a program's table must be as far into the file as it is into memory, which takes as
+// much padding as there is .bss.
 //
 // A payload that was appended to the file, its overlay, is found either by its offset or from the file's
-// last bytes. To serve both, it stays where it is and is repeated after the tail.
+// last bytes. To serve both, the tail then follows the whole file, and the overlay is repeated at the end.
 
 #include <optional>
 #include <string>
@@ -26,32 +28,34 @@
 
 namespace rocwheel::elf {
 
-/// The tail of an earlier edit, if nothing was added to the file since.
+/// The tail of an earlier edit, if nothing that is loaded was added to the file since.
 struct OldTail {
-  std::size_t segment = 0;         ///< Its index in the header table.
-  io::Range range;                 ///< In the file.
-  std::uint64_t padding = 0;       ///< The zeros before it.
-  std::uint64_t kept_strings = 0;  ///< How much of the string table was the linker's.
+  std::size_t segment = 0;           ///< Its index in the header table.
+  io::Range range;                   ///< In the file.
+  std::uint64_t padding = 0;         ///< The zeros that were put before it.
+  std::uint64_t kept_strings = 0;    ///< How much of the string table was the linker's.
+  std::vector<io::Range> occupants;  ///< Its notes and tables.
 
-  [[nodiscard]] bool holds(std::uint64_t offset) const { return offset >= range.offset; }
+  [[nodiscard]] bool holds(std::uint64_t offset) const { return offset - range.offset < range.size; }
 };
 
 std::optional<OldTail> find_old_tail(const File& file);
 
-/// What goes into a new tail.
+/// What a file is to have, whether that stays where it is or goes into the tail.
 struct TailContent {
-  std::vector<Segment> segments;      ///< Without the tail's own.
-  std::vector<DynamicEntry> dynamic;  ///< Empty to leave the section where it is.
+  std::vector<Segment> segments;  ///< Without the tail's own.
+  std::vector<Section> sections;  ///< By their present numbers, at their present places.
+  std::vector<DynamicEntry> dynamic;
+  std::optional<io::Range> dynamic_room;  ///< Where the section is, if the entries fit there.
   std::optional<std::string> interpreter;
-  io::SourcePtr strings;  ///< Null to leave the table where it is.
+  io::SourcePtr strings;  ///< Null if there is no dynamic section.
   std::uint64_t kept_strings = 0;
   std::uint64_t page_size = 0;
-  io::Range replaced;  ///< The old tail, if there is one.
+  std::optional<OldTail> replaced;
 };
 
-/// Appends the tail to `body`, and patches the ELF header and section headers to match. Returns the
-/// address of the string table.
-std::uint64_t append_tail(const File& file, TailContent content, io::Splice& body);
+/// `patched` is the file with the changes that need no room.
+io::SourcePtr add_tail(const File& file, const io::SourcePtr& patched, TailContent content);
 
 /// The largest page size of the kernels that run on this machine type.
 std::uint64_t page_size_of(const Identity& id);
@@ -60,6 +64,10 @@ std::uint64_t page_size_of(const Identity& id);
 std::uint64_t load_alignment(const File& file);
 
 void set_tag(std::vector<DynamicEntry>& entries, std::uint64_t tag, std::uint64_t value);
-void patch_section(const File& file, std::size_t index, const Section& section, io::Splice& body);
+/// Writes the entries, and DT_NULL after them, over `room`.
+void patch_dynamic(const File& file, const std::vector<DynamicEntry>& entries, io::Range room,
+                   io::Splice& body);
+/// Writes those of `sections` that differ from the file's own over them.
+void patch_sections(const File& file, const std::vector<Section>& sections, io::Splice& body);
 
 }  // namespace rocwheel::elf
