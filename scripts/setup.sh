@@ -13,6 +13,9 @@ ROCM_PACKAGES=(hipcc libamdhip64-dev libamd-comgr-dev librocrand-dev)
 TEST_PACKAGES=(gcc g++ gfortran binutils elfutils patchelf mold lld clang-19 clang-tools-19 lld-19 llvm-19 g++-mingw-w64-x86-64-posix wine wine64
   qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross musl-tools chromium graphviz rpm zstd unzip util-linux libexpat1-dev libffi-dev zlib1g-dev
   libdrm-dev linux-libc-dev gdb dpkg-dev)
+# What tests/real builds with.
+# shellcheck disable=SC2034  # ./dev uses it.
+BUILDER_PACKAGES=(cargo-web libopenmpi-dev openmpi-bin)
 
 die() {
   echo "error: $*" >&2

@@ -68,19 +68,20 @@ def sweep(library, loader):
         ]
         if dynamic(copy) != (intended, [renamed.get(name, name) for name in versioned], complaints):
             return "FAILED to read back"
-        if not loads(library):
-            return "read back; did not load before"
-        if not loads(copy):
+        loaded = loads(library)
+        if loaded and not loads(copy):
             return "FAILED to load"
 
-        chance = random.Random(library.name)
-        steps = [Step(OURS, flags), *random_steps(chance, True, 3, search_path=rpath)]
+        def find_fault(**programs):
+            said = apply(steps, library, copy, patchelf=patchelf, **programs)
+            return said or ("it does not load" if loaded and not loads(copy) else "")
+
+        steps = [Step(OURS, flags), *random_steps(random.Random(library.name), True, 3, search_path=rpath)]
         patchelf = tool("patchelf")
-        fault = apply(steps, library, copy, patchelf=patchelf) or ("" if loads(copy) else "it does not load")
-        if not fault:
-            return "read back, and loads after other tools too"
-        if apply(steps, library, copy, patchelf=patchelf, ours=[patchelf]) or not loads(copy):
-            return "read back and loads; other tools break it, as they do after patchelf"
+        if not (fault := find_fault()):
+            return f"read back; other tools are silent; {'loads' if loaded else 'did not load before'}"
+        if find_fault(ours=[patchelf]):
+            return "read back; other tools break it, as they do after patchelf"
         return f"FAILED after {describe(steps[1:])}: {fault}"
 
 

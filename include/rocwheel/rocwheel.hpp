@@ -281,6 +281,7 @@ struct Output {
   struct External {
     std::string name, rule;
     policy::Action action = policy::Action::external;
+    std::string supplier = {};  ///< Such as "the site's MPI", where the catalogue says.
   };
   struct Pruned {
     std::size_t binaries = 0;

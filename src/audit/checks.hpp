@@ -20,6 +20,8 @@ void check_borrowing(const Examination& examination, Findings& findings);
 void check_packages(const Examination& examination, Findings& findings);
 /// Whether what the user asked for is shipped.
 void check_requests(const Examination& examination, Findings& findings);
+/// What the compiler, the build system or another repair tool has left in the binaries.
+void check_build(const Examination& examination, Findings& findings);
 /// The artifact's own files.
 void check_files(const Examination& examination, Findings& findings);
 

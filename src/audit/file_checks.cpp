@@ -18,15 +18,6 @@ void check_binaries(const Examination& examination, Findings& findings) {
                           "A tool that edited the file has broken it. Repair the wheel that was built, and "
                           "not an edited one"});
     }
-    const bool will_be_cleared =
-        node.decision.clear_execstack && examination.question == Question::repairable;
-    if (node.binary->executable_stack && !will_be_cleared) {
-      findings.push_back({code::kExecutableStack, node.label(),
-                          node.label() + " asks for an executable stack, which glibc 2.41 refuses at dlopen",
-                          node.decision.clear_execstack
-                              ? "rocwheel repair clears the flag"
-                              : "Link it with -z noexecstack, or repair with --clear-execstack"});
-    }
     if (!node.is_own()) continue;
     Strings paths = node.binary->search_path();
     std::erase_if(paths, [&](const std::string& entry) {

@@ -42,6 +42,7 @@ std::string Finding::text() const {
 
 Findings examine(const Examination& examination) {
   Findings findings;
+  check_build(examination, findings);
   check_dependencies(examination, findings);
   check_requests(examination, findings);
   check_targets(examination, findings);

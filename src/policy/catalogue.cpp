@@ -48,6 +48,8 @@ std::string stem_of(std::string_view name) {
   return stem.starts_with("lib") ? stem.substr(3) : stem;
 }
 
+bool has_hash(const std::string& name) { return without_hash(name) != name; }
+
 bool pattern_covers(const std::string& pattern, const std::string& name) {
   const std::string wanted = io::lower(pattern);
   const std::string file = io::lower(io::file_name(name));

@@ -21,7 +21,8 @@ namespace role {
 inline constexpr std::string_view kHipRuntime = "hip-runtime", kHipCompiler = "hip-compiler",
                                   kComgr = "comgr", kHsaRuntime = "hsa-runtime",
                                   kCudaRuntime = "cuda-runtime", kCudaCompiler = "cuda-compiler",
-                                  kOpenMpRuntime = "openmp-runtime", kOtherGpuRuntime = "other-gpu-runtime";
+                                  kOpenMpRuntime = "openmp-runtime", kOtherGpuRuntime = "other-gpu-runtime",
+                                  kMpi = "mpi";
 }
 
 namespace group {
@@ -84,7 +85,9 @@ struct Library {
   bool only_some_gpus = false;  ///< It is made for a few GPUs, so what links it does without it on the rest.
   std::string path_variable = {};  ///< For a driver: the variable that tells its loader where it is.
   std::string seeks = {};          ///< It finds its data beside a loaded file whose path holds this.
-  Strings symbols = {};            ///< Globs for its exports, by which advice names it.
+  /// For a library of the group "host": whose it is, for the summary.
+  std::string supplier = {};
+  Strings symbols = {};  ///< Globs for its exports, by which advice names it.
 
   [[nodiscard]] bool is_rocm() const { return group == group::kRocm; }
 };
@@ -93,6 +96,9 @@ bool is_windows_name(std::string_view name);
 
 /// "librocblas-1a2b3c4d.so.5" and "rocblas.dll" both give "rocblas".
 std::string stem_of(std::string_view name);
+
+/// Whether a repair tool has put a hash into the file name.
+bool has_hash(const std::string& name);
 
 /// Whether a user's pattern, which is a stem, a name or a glob, covers the library called `name`.
 bool pattern_covers(const std::string& pattern, const std::string& name);

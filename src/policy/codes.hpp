@@ -48,7 +48,10 @@ inline constexpr Code kMissingLibrary{"missing-library", Severity::error},
     kAssumedProvider{"assumed-provider", Severity::warning},
     kAssumedOptionalCode{"assumed-optional-code", Severity::warning},
     kUnusualTarget{"unusual-target", Severity::warning}, kNotShipped{"not-shipped", Severity::warning},
-    kMissingPath{"missing-path", Severity::warning};
+    kMissingPath{"missing-path", Severity::warning}, kAbsolutePath{"absolute-path", Severity::error},
+    kAlreadyRepaired{"already-repaired", Severity::error},
+    kNeededExecstack{"needed-execstack", Severity::error},
+    kBuiltForOneCpu{"built-for-one-cpu", Severity::warning};
 
 /// Those that stand where an error would, if what the audit has assumed is not so.
 inline constexpr std::array kAssumptions = {kUnreachableLibrary, kAssumedProvider, kAssumedOptionalCode};
@@ -66,7 +69,8 @@ inline constexpr std::array kAll = {
     kNoDeviceCode,       kUnservedTarget,     kMissingLicence,    kTwoOpenMpRuntimes,
     kAbsentData,         kRunTimeHeaders,     kFalseTag,          kBadRecords,
     kOwnedElsewhere,     kBorrowedLibrary,    kAssumedProvider,   kAssumedOptionalCode,
-    kUnusualTarget,      kNotShipped,         kMissingPath};
+    kUnusualTarget,      kNotShipped,         kMissingPath,       kAbsolutePath,
+    kAlreadyRepaired,    kNeededExecstack,    kBuiltForOneCpu};
 }  // namespace code
 
 }  // namespace rocwheel::policy

@@ -85,6 +85,7 @@ void read_library(Table& table, Library& library) {
   table.get("only_some_gpus", library.only_some_gpus);
   table.get("path_variable", library.path_variable);
   table.get("seeks", library.seeks);
+  table.get("supplier", library.supplier);
   table.get("also_in_rocm", library.also_in_rocm);
   add_list(table, "headers", library.headers);
   table.get("needs_headers", library.needs_headers);

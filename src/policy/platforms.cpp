@@ -33,6 +33,11 @@ void read_platforms(Table& root, Platforms& all) {
                     [&](Table& table, const std::string& tag) { table.get(tag, all.aliases[number(tag)]); });
   root.for_each_key("architectures",
                     [&](Table& table, const std::string& name) { table.get(name, all.architectures[name]); });
+  root.for_each_key("standard_loaders", [&](Table& libcs, const std::string& libc) {
+    libcs.for_each_key(libc, [&](Table& table, const std::string& architecture) {
+      table.get(architecture, all.standard_loaders[libc][architecture]);
+    });
+  });
   root.for_each_key("libraries", [&](Table& table, const std::string& tag) {
     Strings names;
     table.get(tag, names);

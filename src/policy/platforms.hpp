@@ -26,6 +26,8 @@ struct Platforms {
   Strings interpreter_needs = {}, windows_cxx_runtime = {};
   std::set<std::string> windows_dlls = {};  ///< In lower case. `windows_libraries` has the patterns.
   Strings compiler_runtimes = {}, back_end_words = {};
+  /// The path of the dynamic loader, by libc and then by architecture.
+  std::map<std::string, std::map<std::string, std::string>> standard_loaders = {};
 
   /// The first tag that allows a symbol version such as GLIBCXX_3.4.21: 0 if any does, nothing if none does.
   [[nodiscard]] std::optional<unsigned> tag_for_version(const std::string& version,

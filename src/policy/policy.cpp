@@ -134,16 +134,23 @@ Decision Policy::decide(const LibraryQuery& query) const {
              "windows_runtime = bundled: loaded ahead of the display driver's copy");
     }
   }
-  if (decision.group == group::kHost)
-    settle(decision, Action::external, Cause::host_driver, "tied to the user's driver or hardware");
+  if (decision.group == group::kHost) {
+    const bool is_supplied = decision.library != nullptr && !decision.library->supplier.empty();
+    settle(decision, Action::external, Cause::host_driver,
+           is_supplied ? decision.library->supplier : "tied to the user's driver or hardware");
+  }
   if (query.system) settle(decision, Action::system, Cause::platform, "the platform has it");
   if (io::matches_any(platforms().interpreter_libraries, query.name))
     settle(decision, Action::drop, Cause::interpreter, "the interpreter supplies it");
   if (io::matches_any(platforms().libc_parts, query.name) || io::matches_any(platforms().loaders, query.name))
     return decision;
+  const bool is_mpi = decision.library != nullptr && decision.library->role == role::kMpi;
   for (const Rule& rule : rules) {
     if (query.system && spares_system_libraries(rule)) continue;
-    if (covers(rule.pattern, query)) apply(rule, "libraries", decision);
+    // An MPI's libraries work only with those of their own build.
+    const bool vendors_its_mpi =
+        is_mpi && rule.action == Action::vendor && find_library(rule.pattern) == decision.library;
+    if (vendors_its_mpi || covers(rule.pattern, query)) apply(rule, "libraries", decision);
   }
   return decision;
 }

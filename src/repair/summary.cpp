@@ -33,6 +33,7 @@ void describe_change(const plan::Change& change, Strings& steps) {
                         : fmt::format("    {} {}", change.as_runpath ? "RUNPATH" : "RPATH",
                                       io::join(*change.search_path, ":")));
   }
+  if (!change.interpreter.empty()) steps.push_back("    loader " + change.interpreter);
   if (change.clear_execstack) steps.emplace_back("    no executable stack");
   if (change.clear_load_flags) steps.emplace_back("    no DependentLoadFlags");
 }
@@ -135,7 +136,9 @@ void describe(const scan::Graph& graph, const plan::Plan& plan, const archive::L
     note_runtime(node.name, node.decision);
   }
   for (const auto& [name, decision] : plan.externals) {
-    summary.externals.push_back({name, decision.rule, decision.action});
+    const bool is_hosts = decision.cause == policy::Cause::host_driver && decision.library != nullptr;
+    summary.externals.push_back(
+        {name, decision.rule, decision.action, is_hosts ? decision.library->supplier : ""});
     note_runtime(name, decision);
   }
   summary.data_files = plan.data.size();

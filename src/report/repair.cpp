@@ -49,7 +49,9 @@ Rows summarise(const api::Output& output) {
     size += library.size;
   }
   std::size_t system = 0;
+  std::map<std::string, Strings> by_supplier;
   for (const api::Output::External& library : output.externals) {
+    if (!library.supplier.empty()) by_supplier[library.supplier].push_back(library.name);
     if (library.action == policy::Action::system) {
       ++system;
     } else {
@@ -67,6 +69,8 @@ Rows summarise(const api::Output& output) {
     rows.push_back({"Data", fmt::format("{}, {}", io::count_of(output.data_files, "file"),
                                         io::format_size(output.data_size))});
   rows.push_back({"Outside", outside.empty() ? "nothing" : io::abridge(outside, 8)});
+  for (const auto& [supplier, names] : by_supplier)
+    rows.push_back({"", fmt::format("{}: {}, which users must have", io::abridge(names, 3), supplier)});
   for (const std::string& runtime : output.windows_runtimes) rows.push_back({"Runtime", runtime});
   if (!output.requirements.empty()) rows.push_back({"Requires", io::join(output.requirements, ", ")});
   if (!output.glibc.empty()) rows.push_back({"glibc", output.glibc + " or later"});

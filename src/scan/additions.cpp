@@ -65,7 +65,9 @@ const Loaded& choose_requester(Survey& survey, const std::vector<Loaded>& reques
 }
 
 /// The files that `pattern` stands for, from any of the requesters.
-Strings names_included(Survey& survey, const std::vector<Loaded>& requesters, const std::string& pattern) {
+Strings names_included(const Process& process, const std::vector<Loaded>& requesters,
+                       const std::string& pattern) {
+  const Survey& survey = process.survey();
   if (io::has_folder(pattern) && survey.context.tree.host().is_file(pattern))
     return {io::absolute_path(pattern)};
   if (is_file_name(pattern)) return {pattern};
@@ -73,8 +75,7 @@ Strings names_included(Survey& survey, const std::vector<Loaded>& requesters, co
   append(globs, survey.context.loader.spell(pattern));
   for (const std::string& glob : globs) {
     Strings names;
-    for (const Loaded& requester : requesters)
-      append(names, survey.finder.match(requester, glob, survey.builder.decide(glob)));
+    for (const Loaded& requester : requesters) append(names, process.match(requester, glob));
     if (!names.empty()) return names;
   }
   return {};
@@ -93,7 +94,7 @@ void follow_includes(Survey& survey) {
     std::set<std::string> stems = include_known(survey, pattern);
     if (!stems.empty() && !io::is_glob(pattern)) continue;
     Process process(survey);
-    for (const std::string& name : names_included(survey, requesters, pattern)) {
+    for (const std::string& name : names_included(process, requesters, pattern)) {
       if (!stems.insert(policy::stem_of(name)).second) continue;
       const std::size_t first = process.files().size();
       Edge edge = process.resolve(choose_requester(survey, requesters, name),

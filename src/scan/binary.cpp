@@ -12,13 +12,15 @@
 #include "formats/pe/file.hpp"
 #include "io/path.hpp"
 #include "io/system.hpp"
+#include "policy/catalogue.hpp"
 #include "policy/platforms.hpp"
 
 namespace rocwheel::scan {
 namespace {
 
 std::string libc_of(const elf::Linkage& linkage) {
-  Strings names = linkage.needed;
+  Strings names;
+  for (const std::string& name : linkage.needed) names.push_back(io::file_name(name));
   names.push_back(io::file_name(linkage.interpreter.value_or("")));
   for (const std::string& name : names) {
     if (name == "libc.so" || name.starts_with("libc.musl-") || name.starts_with("ld-musl-")) return "musl";
@@ -63,11 +65,18 @@ Binary describe(const elf::File& file, unsigned jobs) {
   binary.is_program = file.is_program();
   binary.is_dynamic = !file.dynamic().empty();
   binary.soname = linkage.soname.value_or("");
+  if (binary.is_program) binary.interpreter = linkage.interpreter.value_or("");
+  for (const elf::VersionNeed& versions : file.version_needs()) {
+    if (is_build_path(versions.library) && !has(linkage.needed, versions.library))
+      binary.stray_version_needs.push_back(versions.library);
+  }
   for (const std::string& name : linkage.needed) {
     if (std::ranges::find(binary.needs, name, &Need::name) != binary.needs.end()) continue;
     Need& need = binary.needs.emplace_back(Need{name});
     for (const elf::VersionNeed& versions : file.version_needs()) {
-      if (versions.library != name) continue;
+      const bool strays_from_it = has(binary.stray_version_needs, versions.library) &&
+                                  policy::stem_of(versions.library) == policy::stem_of(name);
+      if (versions.library != name && !strays_from_it) continue;
       for (const auto& version : versions.versions) {
         if (!version.weak) need.versions.push_back(version.name);
       }
@@ -198,6 +207,8 @@ std::string_view to_string(Link link) {
                                                      "dlopen", "companion", "included"};
   return names.at(static_cast<std::size_t>(link));
 }
+
+bool is_build_path(const std::string& name) { return io::contains(name, "/") && !name.starts_with('$'); }
 
 Strings Binary::search_path() const {
   const std::string path = runpath.value_or(rpath.value_or(""));

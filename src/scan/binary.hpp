@@ -80,7 +80,13 @@ struct Binary {
   mutable std::optional<std::map<gpu::Target, std::uint64_t>> read_embedded_code = {};
 
   DllOpening dll_opening = {};
+  std::string interpreter = {};  ///< A program's dynamic loader.
+  /// The paths that its version needs still have, after a tool has given DT_NEEDED another name.
+  Strings stray_version_needs = {};
 };
+
+/// Whether a need is a path that does not start at the file's own folder.
+bool is_build_path(const std::string& name);
 
 /// Nothing if the file is neither a program nor a shared library. Fails if it is a damaged one.
 std::optional<Binary> read_binary(const io::SourcePtr& source, unsigned jobs = 1);

@@ -81,13 +81,13 @@ Compatibility assess(const Graph& graph) {
       if (edge.decision.action != policy::Action::system || edge.need.link != Link::needed ||
           graph.ships(edge))
         continue;
-      system_libraries.push_back(edge.need.name);
-      if (facts.libraries.contains(edge.need.name))
-        by_others.raise(facts.libraries.at(edge.need.name), node, edge.need.name);
+      const std::string name = graph.outside_name(edge);
+      system_libraries.push_back(name);
+      if (facts.libraries.contains(name)) by_others.raise(facts.libraries.at(name), node, name);
       for (const std::string& version : edge.need.versions) {
-        add_once(result.versions[edge.need.name], version);
+        add_once(result.versions[name], version);
         // Every glibc's loader has the private version that its own libraries use.
-        const bool of_loader = io::matches_any(facts.loaders, edge.need.name) && version == "GLIBC_PRIVATE";
+        const bool of_loader = io::matches_any(facts.loaders, name) && version == "GLIBC_PRIVATE";
         if (graph.libc == "musl" || of_loader) continue;
         by_versions.raise(facts.tag_for_version(version, graph.architecture).value_or(kNoTag), node, version,
                           version);

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "policy/platforms.hpp"
+
 namespace rocwheel::scan {
 
 std::string_view to_string(SearchRule rule) {
@@ -56,6 +58,11 @@ bool Graph::ships(const Edge& edge) const {
   const Node* target = target_of(edge);
   return target != nullptr && target->shipped && edge.decision.action != policy::Action::drop &&
          (target->is_own() || edge.decision.action == policy::Action::vendor);
+}
+
+std::string Graph::outside_name(const Edge& edge) const {
+  if (!is_build_path(edge.need.name)) return edge.need.name;
+  return edge.target ? target_of(edge)->usual_name() : io::file_name(edge.need.name);
 }
 
 void Graph::for_each_shipped_edge(const std::function<void(const Node&, const Edge&)>& visit) const {
@@ -121,6 +128,22 @@ Graph select(Graph graph) {
     if (!node.shipped) node.data.clear();  // Data goes where its library goes.
   }
   return graph;
+}
+
+std::string find_standard_loader(const Graph& graph, const policy::Policy& policy, const Binary& program) {
+  const policy::Platforms& facts = policy::platforms();
+  const auto paths = facts.standard_loaders.find(program.libc);
+  if (program.interpreter.empty() || paths == facts.standard_loaders.end()) return "";
+  const std::string name = io::file_name(program.interpreter);
+  // Android's C library has the same name as musl's.
+  if (program.libc != "glibc" && !io::matches_any(facts.loaders, name)) return "";
+  const auto is_it = [&](const auto& standard) { return standard.second == program.interpreter; };
+  const auto ships_it = [&](const Node& node) { return node.is_own() && node.name == name; };
+  if (std::ranges::any_of(paths->second, is_it) || std::ranges::any_of(graph.nodes, ships_it) ||
+      has(policy.keep_search_paths, io::parent_of(program.interpreter)))
+    return "";
+  const auto standard = paths->second.find(program.architecture);
+  return standard == paths->second.end() ? "" : standard->second;
 }
 
 bool has_all_to_vendor(const Graph& graph) {

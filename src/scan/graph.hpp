@@ -206,6 +206,8 @@ struct Graph {
   }
   /// Whether the edge ends at a file that the output holds.
   [[nodiscard]] bool ships(const Edge& edge) const;
+  /// The name under which a library that stays outside is to be needed: never a path of the build machine.
+  [[nodiscard]] std::string outside_name(const Edge& edge) const;
   /// Calls `visit(node, edge)` for the edges that leave shipped files.
   void for_each_shipped_edge(const std::function<void(const Node&, const Edge&)>& visit) const;
   /// `start` and all that it reaches through edges that `follow` accepts, dependencies first.
@@ -226,6 +228,9 @@ std::vector<bool> list_shipped(const Graph& graph);
 
 /// The HIP majors that a library's name goes with; none if its name does not tell.
 std::vector<unsigned> majors_of(const policy::Library& library, const std::string& name);
+
+/// The platform's dynamic loader, if the program names one that users do not have; else "".
+std::string find_standard_loader(const Graph& graph, const policy::Policy& policy, const Binary& program);
 
 /// Whether every library that a repair would vendor was found.
 bool has_all_to_vendor(const Graph& graph);

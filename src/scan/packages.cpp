@@ -12,7 +12,8 @@ namespace {
 
 using Packages = std::map<std::string, Package>;
 
-std::string version_in_status(std::string_view status, const Strings& patterns) {
+Strings versions_in_status(std::string_view status, const Strings& patterns) {
+  Strings versions;
   constexpr std::string_view kPackage = "Package: ", kVersion = "\nVersion: ";
   while (status.starts_with(kPackage)) {
     const std::string_view entry = status.substr(0, status.find("\n\n"));
@@ -21,9 +22,9 @@ std::string version_in_status(std::string_view status, const Strings& patterns) 
     const std::size_t at = io::matches_any(patterns, name) ? entry.find(kVersion) : std::string_view::npos;
     if (at == std::string_view::npos || !io::contains(entry, " ok installed")) continue;
     const std::string_view version = entry.substr(at + kVersion.size());
-    return io::split(version.substr(0, version.find('\n')), ":").back();
+    versions.push_back(io::split(version.substr(0, version.find('\n')), ":").back());
   }
-  return "";
+  return versions;
 }
 
 void ask_dpkg(const Strings& files, Packages& found) {
@@ -46,7 +47,8 @@ void ask_dpkg(const Strings& files, Packages& found) {
       if (!io::contains(paths, unmerged + "\n")) return false;
       if (!io::contains(paths, "\n" + file + "\n") && !io::contains(paths, "\n" + unmerged + "\n"))
         return false;
-      found[file] = {"deb", name, version_in_status(status, {name}), "",
+      const Strings versions = versions_in_status(status, {name});
+      found[file] = {"deb", name, versions.empty() ? "" : versions[0], "",
                      licence_files_in("/usr/share/doc/" + name)};
       return true;
     });
@@ -94,10 +96,8 @@ std::map<std::string, Package> find_packages(const Strings& files) {
   return found;
 }
 
-std::string installed_version(const Strings& patterns) { return installed_version(this_machine(), patterns); }
-
-std::string installed_version(const Host& host, const Strings& patterns) {
-  return version_in_status(host.read_if_present("/var/lib/dpkg/status"), patterns);
+Strings list_installed_versions(const Host& host, const Strings& patterns) {
+  return versions_in_status(host.read_if_present("/var/lib/dpkg/status"), patterns);
 }
 
 Strings licence_files_in(const std::string& folder) {

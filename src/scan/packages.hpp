@@ -18,9 +18,6 @@ struct Package {
 /// The packages that own `files`, which are real paths. A file that none owns is left out.
 std::map<std::string, Package> find_packages(const Strings& files);
 
-/// The version, without its epoch, of the first package in dpkg's database that matches a pattern.
-std::string installed_version(const Strings& patterns);
-
 /// The licence texts directly in `folder`.
 Strings licence_files_in(const std::string& folder);
 

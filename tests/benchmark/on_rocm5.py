@@ -10,7 +10,7 @@ from pathlib import Path
 from measuring import SAME_WORK, measure, megabytes, repair, row, sameness
 from support import gpu
 from support.build import calling, compile_library, module, returning
-from support.tools import PROGRAM, TOOLS, run
+from support.tools import PROGRAM, ROOT, TOOLS, run
 from support.wheels import package
 
 ROCSPARSE = Path("/usr/lib/x86_64-linux-gnu/librocsparse.so.0").resolve()
@@ -119,3 +119,34 @@ def bundled(work):
 
 def audit(work):
     row("`audit big`", measure(work / "out", PROGRAM, "audit", big_wheel(), runs=3))
+
+
+def strip(work):
+    """The toolchain's libstdc++ has its debug data."""
+    whole = (ROOT / ".cache/env/lib/libstdc++.so.6").resolve()
+    library = compile_library(work / "libs/liblarge.so", "")
+    wheel = package(work, "p", module(work, returning(0, "f"), needs=[library], rpath=library.parent))
+    shutil.copy(whole, library)
+    ours = repair(work / "ours", wheel, *SAME_WORK, "--no-cache", "--strip", runs=5)
+    after = [PROGRAM, "repair", wheel, "-w", work / "theirs", *SAME_WORK, "--no-cache"]
+    script = f'strip -s -o "{library}" "{whole}" && exec "$@"'
+    theirs = measure(work / "theirs", "sh", "-c", script, "sh", *after, runs=5)
+    sizes = ours.output.stat().st_size / theirs.output.stat().st_size
+    row(
+        "`--strip`, beside GNU strip and a plain repair",
+        ours,
+        theirs,
+        f"the wheel is {sizes:.3f} times as large",
+    )
+
+
+def instructions(work):
+    """GCC's compiler proper is 30 MB of ordinary code."""
+    wheel = package(work, "p", Path(run("gcc", "-print-prog-name=cc1").stdout.strip()))
+    (work / "blind.toml").write_text('extends = "bundled"\nsilence = ["built-for-one-cpu"]')
+    ours, blind = (
+        measure(work / "out", PROGRAM, "audit", wheel, "--policy", policy, runs=21)
+        for policy in ("bundled", work / "blind.toml")
+    )
+    remark = f"it takes {ours.seconds / blind.seconds:.2f} times as long"
+    row("`audit`, beside one that does not look for AVX-512", ours, blind, remark)

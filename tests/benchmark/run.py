@@ -1,7 +1,7 @@
 """run.py [CASE...]: times rocwheel beside its peers, in one run, and prints a Markdown table.
 
-Cases on ROCm 7: stack, split. On ROCm 5: big, unchanged, patch, windows, wine, scale, members, bundled, audit. With
-more and more threads: pruning, cores. docs/performance.md has the method.
+Cases on ROCm 7: stack, split. On ROCm 5: big, unchanged, patch, windows, wine, scale, members, bundled, audit,
+strip, instructions. With more and more threads: pruning, cores. docs/performance.md has the method.
 """
 
 import os
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from for_windows import windows, wine
-from on_rocm5 import SHARED, audit, big, bundled, members, patch, scale, unchanged
+from on_rocm5 import SHARED, audit, big, bundled, instructions, members, patch, scale, strip, unchanged
 from on_rocm7 import split, stack
 from scaling import cores, pruning
 from support.tools import TOOLS
@@ -32,6 +32,8 @@ CASES = {
         members,
         bundled,
         audit,
+        strip,
+        instructions,
         pruning,
         cores,
     )

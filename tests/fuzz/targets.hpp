@@ -54,7 +54,7 @@ inline void elf_file(const std::string& bytes) {
     std::ignore = elf::strip(file)->peek(0, io::kMiB);
     std::ignore = elf::extract_debug_file(file)->peek(0, io::kMiB);
   });
-  attempt([&] { elf::find_rare_instruction(file); });
+  attempt([&] { elf::find_rare_instruction(file, io::kMiB); });
   attempt([&] { elf::asks_cpu(file); });
   attempt([&] { elf::find_trampolines(file); });
   attempt([&] {

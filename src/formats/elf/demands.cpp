@@ -14,8 +14,7 @@ namespace rocwheel::elf {
 namespace {
 
 constexpr std::uint64_t kCodeBlock = 64 * io::kKiB, kRunUp = 96, kLargestFunction = 4 * io::kMiB;
-/// A sample is all of the first blocks, and then one in so many.
-constexpr std::uint64_t kWholeBlocks = 32, kSampleStep = 8;
+constexpr std::uint64_t kSampleStep = 8, kAllCode = UINT64_MAX;
 
 /// A piece of a file's code, with some of what lies on each side.
 struct CodeBlock {
@@ -62,16 +61,17 @@ std::vector<Segment> list_code(const File& file) {
   return code;
 }
 
-/// Stops at the first block that `test` accepts.
-bool any_code_block(const File& file, std::uint64_t step, const std::function<bool(const CodeBlock&)>& test) {
+/// Stops at the first block that `test` accepts. After `read_whole` bytes, it takes one block in
+/// `kSampleStep`.
+bool any_code_block(const File& file, std::uint64_t read_whole,
+                    const std::function<bool(const CodeBlock&)>& test) {
   std::string buffer(kCodeBlock + 2 * kRunUp, '\0');
-  std::uint64_t count = 0;
   std::uint64_t room = file.source()->size();  // Sections that overlap are not read over and over.
   for (const Segment& code : list_code(file)) {
-    if (code.file_size > room) continue;
+    if (code.file_size > room || !io::fits(code.offset, code.file_size, file.source()->size())) continue;
     room -= code.file_size;
     for (std::uint64_t at = 0; at < code.file_size; at += kCodeBlock) {
-      if (++count > kWholeBlocks && count % step != 0) continue;
+      if (at >= read_whole && at / kCodeBlock % kSampleStep != 0) continue;
       const std::uint64_t before = std::min(at, kRunUp);
       const std::size_t size = before + std::min(kCodeBlock + kRunUp, code.file_size - at);
       file.source()->read_into(code.offset + at - before, {buffer.data(), size});
@@ -154,11 +154,11 @@ bool may_set_up_tiles(const CodeBlock& block, std::size_t at) {
 
 }  // namespace
 
-std::optional<RareInstruction> find_rare_instruction(const File& file) {
+std::optional<RareInstruction> find_rare_instruction(const File& file, std::uint64_t read_whole) {
   if (!is_x86_64(file)) return std::nullopt;
   std::optional<RareInstruction> found;
   FunctionCheck functions(file);
-  any_code_block(file, kSampleStep, [&](const CodeBlock& block) {
+  any_code_block(file, read_whole, [&](const CodeBlock& block) {
     const auto confirm = [&](std::size_t at, std::string_view extension) {
       if (block.start_of_instruction(at) == at && functions.confirms(block.address + at))
         found = {extension, block.address + at};
@@ -183,7 +183,7 @@ bool asks_cpu(const File& file) {
   for_each_symbol(file, [&](const Symbol& symbol) {
     imports_one = imports_one || (!symbol.defined && io::matches_any(askers, std::string(symbol.name)));
   });
-  return imports_one || any_code_block(file, 1, [](const CodeBlock& block) {
+  return imports_one || any_code_block(file, kAllCode, [](const CodeBlock& block) {
            return block.any("\xA2", [&](std::size_t at) {
              return block.at(at - 1) == 0x0F && block.start_of_instruction(at) == at - 1;
            });
@@ -194,7 +194,7 @@ Trampolines find_trampolines(const File& file) {
   if (!is_x86_64(file)) return Trampolines::unknown;
   // A trampoline ends with `jmp *%r11`, in an encoding that no assembler uses. GCC stores that and a `nop` as
   // one constant. LLVM stores the first two bytes with a 16-bit move.
-  const bool writes_one = any_code_block(file, 1, [](const CodeBlock& block) {
+  const bool writes_one = any_code_block(file, kAllCode, [](const CodeBlock& block) {
     return block.any("\x49\xFF", [&](std::size_t at) {
       const bool is_gccs = block.bytes.substr(at + 2).starts_with("\xE3\x90");
       const std::string_view before =

@@ -13,9 +13,9 @@ struct RareInstruction {
   std::uint64_t address = 0;
 };
 
-/// An instruction that most desktop CPUs lack, in a function that the unwind tables list. Of a large file
-/// only a sample is read, since a compiler that may use such instructions uses them all over.
-std::optional<RareInstruction> find_rare_instruction(const File& file);
+/// An instruction that most desktop CPUs lack, in a function that the unwind tables list. After `read_whole`
+/// bytes of code only a sample is read, since a compiler that may use such instructions uses them all over.
+std::optional<RareInstruction> find_rare_instruction(const File& file, std::uint64_t read_whole);
 
 /// Whether it runs CPUID, or imports something that tells what the CPU has.
 bool asks_cpu(const File& file);

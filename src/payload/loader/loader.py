@@ -491,7 +491,34 @@ def _stop_if_nothing_works() -> None:
         raise _error(lacks[0])
 
 
+def _refuse_incomplete_freeze() -> None:
+    """Nuitka forgets where this package was installed, so the flag names a file that is written here."""
+    is_standalone = getattr(globals().get("__compiled__"), "standalone", False)
+    if (
+        not is_standalone
+        or not SETTINGS["needs_freezing_help"]
+        or os.path.exists(f"{SITE}/{__name__}.frozen")
+    ):
+        return
+    line = f"from {SETTINGS['support']}.nuitka_plugin import Plugin"
+    cache = (
+        os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
+    )
+    path = os.path.join(cache, "rocwheel-nuitka", f"plugin{__name__}.py")
+    try:
+        os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
+        with open(path, "w", encoding="utf-8") as file:
+            file.write(line + "\n")
+    except OSError:
+        path = "FILE"
+    raise ImportError(
+        f"{SETTINGS['distribution']} was frozen without the libraries and data that it opens by name. "
+        f"Run Nuitka again with --user-plugin={path} where that file holds this one line: {line}"
+    )
+
+
 def _load() -> None:
+    _refuse_incomplete_freeze()
     _ask_support()
     for variable in SETTINGS["variables"]:
         _set_variable(variable)

@@ -78,7 +78,11 @@ pe::Edit with_renames(const Renames& renamed) {
 
 io::SourcePtr apply_to(const elf::File& file, const plan::Change& change, scan::Manifest::Edit& record) {
   const elf::Linkage& old = file.linkage();
-  for (const auto& [from, to] : change.renamed) record.renamed[shorten_name(from, record)] = to;
+  for (const auto& [from, to] : change.renamed) {
+    // A version need that had a name of its own goes back to the name in DT_NEEDED.
+    const bool is_filter = std::ranges::count(file.filters(), from, &elf::Filter::library) != 0;
+    if (has(old.needed, from) || is_filter) record.renamed[shorten_name(from, record)] = to;
+  }
   if (old.soname) record.soname = {shorten_name(*old.soname, record)};
   record.rpath = shorten_search_path(old.rpath, record);
   record.runpath = shorten_search_path(old.runpath, record);
@@ -94,6 +98,7 @@ io::SourcePtr apply_to(const elf::File& file, const plan::Change& change, scan::
   std::erase_if(wanted.needed, [&](const std::string& name) { return has(change.dropped, name); });
   append(wanted.needed, record.added_needs = change.added);
   if (!change.soname.empty()) wanted.soname = change.soname;
+  if (!change.interpreter.empty()) wanted.interpreter = change.interpreter;
   if (change.clear_execstack) wanted.executable_stack = false;
   if (change.search_path) {
     wanted.rpath.reset();

@@ -180,6 +180,7 @@ std::string make_loader(const plan::Loader& loader, const std::string& distribut
                                    {"all_modules", loader.all_modules},
                                    {"is_needed", loader.is_needed ? 1 : 0},
                                    {"support", loader.support},
+                                   {"needs_freezing_help", loader.needs_freezing_help ? 1 : 0},
                                    {"libraries", loader.libraries},
                                    {"runtimes", loader.runtimes},
                                    {"folders", loader.folders},

@@ -113,7 +113,8 @@ Modules make_support(const Installed& install, const Strings& pruned_for, const 
   Modules modules = {
       {"gpus.py", make_gpus_module(install.graph, pruned_for)},
       {"diagnosis.py", make_diagnosis(install)},
-      {"hook-" + install.plan.loader.module + ".py", make_freezing_hook(install, set_folders)}};
+      {"hook-" + install.plan.loader.module + ".py", make_freezing_hook(install, set_folders)},
+      {"nuitka_plugin.py", fill_settings("nuitka_plugin.py", {{"loader", install.plan.loader.module}})}};
   for (const char* name : {"__init__.py", "checks.py", "commands.py", "installation.py", "machine.py",
                            "neighbours.py", "trial.py"})
     modules[name] = read_template(name);

@@ -115,6 +115,7 @@ class Linker {
       for (const std::string& entry : entries_for(here, reach(node, edge, *edge.target, binary.change)))
         add_once(wanted, entry);
     }
+    drop_build_paths(node, binary);
     if (node.calls_dlopen && io::is_within("", here)) reach_usual_names(here, wanted);
     if (std::optional<Shim> shim = node.is_own() ? std::nullopt : make_shim(planning_, id, binary.path)) {
       binary.change.renamed_imports = shim->imports;
@@ -133,6 +134,24 @@ class Linker {
     }
     binary.change.clear_execstack = node.binary->executable_stack && node.decision.clear_execstack;
     return binary;
+  }
+
+  /// Spack and Nix put paths of their stores where a name would do. A need that is shipped has its name
+  /// already.
+  void drop_build_paths(const Node& node, Binary& binary) const {
+    const scan::Graph& graph = planning_.graph;
+    Change& change = binary.change;
+    for (const Edge& edge : node.edges) {
+      const std::string& name = edge.need.name;
+      if (edge.need.link != scan::Link::needed || has(change.dropped, name)) continue;
+      if (!graph.ships(edge) && scan::is_build_path(name)) change.renamed[name] = graph.outside_name(edge);
+      for (const std::string& path : node.binary->stray_version_needs) {
+        if (policy::stem_of(path) == policy::stem_of(name))
+          change.renamed[path] = change.renamed.contains(name) ? change.renamed.at(name) : name;
+      }
+    }
+    if (node.is_own() && scan::is_build_path(node.binary->soname)) change.soname = io::file_name(binary.path);
+    change.interpreter = scan::find_standard_loader(graph, planning_.policy, *node.binary);
   }
 
   /// A binary that the user adds in several places is one file, whose search path works from each of them.

@@ -21,12 +21,13 @@ void borrow(const Planning& planning, const Edge& edge, bool required, Borrowing
   policy::Provider& provider = borrowed.provider = planning.policy.providers.at(edge.decision.provider);
   if (!provider.later_index.empty() && planning.graph.release >= provider.later_index_since)
     provider.index = provider.later_index;
-  auto known = std::ranges::find(borrowed.libraries, edge.need.name, &Loader::Library::name);
+  const std::string name = planning.graph.outside_name(edge);
+  auto known = std::ranges::find(borrowed.libraries, name, &Loader::Library::name);
   if (known != borrowed.libraries.end()) {
     known->required = known->required || required;
   } else {
     borrowed.libraries.push_back(
-        {edge.need.name, edge.decision.library != nullptr ? edge.decision.library->package : "", required});
+        {name, edge.decision.library != nullptr ? edge.decision.library->package : "", required});
   }
 }
 
@@ -59,9 +60,10 @@ Borrowings list_borrowings(const Planning& planning, const scan::LoadGroup& file
 
 void list_externals(const scan::Graph& graph, Plan& plan) {
   graph.for_each_shipped_edge([&](const Node&, const Edge& edge) {
+    const std::string name = graph.outside_name(edge);
     if (stays_outside(graph, edge) &&
-        std::ranges::find(plan.externals, edge.need.name, &External::name) == plan.externals.end())
-      plan.externals.push_back({edge.need.name, edge.decision});
+        std::ranges::find(plan.externals, name, &External::name) == plan.externals.end())
+      plan.externals.push_back({name, edge.decision});
   });
   std::ranges::sort(plan.externals, {}, &External::name);
 }
@@ -94,7 +96,7 @@ void note_dependant(const scan::Graph& graph, scan::NodeId root, const std::stri
       const auto borrowed = loader.borrowed.find(edge.decision.provider);
       if (!edge.required || graph.ships(edge) || borrowed == loader.borrowed.end()) continue;
       for (Loader::Library& library : borrowed->second.libraries) {
-        if (library.name == edge.need.name) add_once(library.*list, name);
+        if (library.name == graph.outside_name(edge)) add_once(library.*list, name);
       }
     }
   }
@@ -233,6 +235,13 @@ void plan_loader(const Planning& planning, const SetLinks& links, Plan& plan) {
     place_hooks(planning, plan);
   const bool is_imported = !loader.packages.empty() || !loader.shims.empty();
   const bool can_be_frozen = is_imported && !loader.support.empty();
+  const auto is_imported_first = [](const auto& borrowed) {
+    return !borrowed.second.provider.import.empty();
+  };
+  loader.needs_freezing_help =
+      can_be_frozen && (graph.vendors_anything() || !loader.first_imports.empty() || !loader.shims.empty() ||
+                        !loader.libraries.empty() || !graph.device_files.empty() ||
+                        std::ranges::any_of(loader.borrowed, is_imported_first));
   loader.offers_freezing_hook = can_be_frozen && !planning.declarations.has_freezing_hooks;
   if (can_be_frozen && !loader.offers_freezing_hook)
     plan.notes.push_back(

@@ -24,6 +24,7 @@ struct Change {
   Strings added = {};                                       ///< Libraries that it is to need too.
   std::map<std::string, std::string> renamed_imports = {};  ///< Of an ELF file's functions.
   std::string added_import = {};  ///< What a PE file is to import from the one library in `added`.
+  std::string interpreter = {};
 
   bool operator==(const Change&) const = default;
 };
@@ -132,6 +133,8 @@ struct Loader {
   Strings runtimes = {};     ///< HIP's: the path of one that is shipped, and else the name.
   std::string support = {};  ///< The package beside it that has the diagnosis; "" if there is none.
   bool offers_freezing_hook = false;
+  bool needs_freezing_help =
+      false;                 ///< It uses files or modules that no import statement or DT_NEEDED names.
   bool has_chooser = false;  ///< It finds the other wheels of its set.
   bool is_needed = true;     ///< If not, the libraries load without it, and it only warns and diagnoses.
 };

@@ -1,5 +1,7 @@
 #include "scan/loader/graph_builder.hpp"
 
+#include "policy/releases.hpp"
+
 namespace rocwheel::scan {
 
 GraphBuilder::GraphBuilder(const ScanContext& context, const Finder& finder)
@@ -54,6 +56,46 @@ const policy::Decision& GraphBuilder::decide(const std::string& name, std::optio
   return entry->second = context_.policy.decide(subject);
 }
 
+unsigned GraphBuilder::hip_major_of(const std::string& name, const Binary& binary) const {
+  Strings names = {name};
+  for (const Need& need : binary.needs) names.push_back(need.name);
+  for (const std::string& each : names) {
+    const policy::Library* library = context_.policy.find_library(each);
+    const std::vector<unsigned> majors =
+        library != nullptr ? majors_of(*library, each) : std::vector<unsigned>{};
+    if (majors.size() == 1) return majors[0];
+  }
+  return 0;
+}
+
+unsigned GraphBuilder::linked_hip_major() {
+  for (; linked_hip_major_ == 0 && nodes_asked_ < graph_.nodes.size(); ++nodes_asked_) {
+    const Node& asked = graph_.nodes[nodes_asked_];
+    if (asked.decision.cause != policy::Cause::host_driver)
+      linked_hip_major_ = hip_major_of("", *asked.binary);
+  }
+  return linked_hip_major_;
+}
+
+unsigned GraphBuilder::wanted_hip_major(const Location& file) {
+  if (const unsigned linked = linked_hip_major(); linked != 0) return linked;
+  const std::optional<Install> install = install_of(file);
+  const bool has_one_release = install && install->layout != "system" && !install->release.empty();
+  return has_one_release ? policy::releases().hip_major_of(install->release) : 0;
+}
+
+void GraphBuilder::choose_release(Node& node) {
+  const unsigned own = hip_major_of(node.name, *node.binary);
+  const unsigned major = own != 0 ? own : linked_hip_major();
+  Install& install = *node.install;
+  if (major == 0 || install.release.empty() || policy::releases().hip_major_of(install.release) == major)
+    return;
+  const auto [entry, is_new] = releases_.try_emplace({install.root, major});
+  if (is_new) entry->second = read_release(context_.tree.host(), install, major);
+  // A library whose major the install lacks keeps the install's release, and is then found not to fit.
+  if (!entry->second.empty()) install.release = entry->second;
+}
+
 NodeId GraphBuilder::node_for(const Found& found, const std::string& name) {
   const auto [entry, is_new] = ids_.try_emplace(found.real, graph_.nodes.size());
   if (!is_new) return entry->second;
@@ -64,6 +106,8 @@ NodeId GraphBuilder::node_for(const Found& found, const std::string& name) {
                                                .install = install_of(found.real)});
   if (const archive::Member* member = context_.tree.member_at(found.real)) added.member = member->path;
   added.decision = decide(added.name, entry->second);
+  if (added.install && added.install->layout == "system" && added.decision.library != nullptr)
+    choose_release(added);
   return entry->second;
 }
 

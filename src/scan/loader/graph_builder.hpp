@@ -23,7 +23,14 @@ class GraphBuilder {
   /// What the policy says of a name, and of the file that was found under it if there is one.
   const policy::Decision& decide(const std::string& name, std::optional<NodeId> found = std::nullopt);
 
+  /// The major of HIP that a library goes with, by its name or else by its needs; 0 if neither tells.
+  [[nodiscard]] unsigned hip_major_of(const std::string& name, const Binary& binary) const;
+  /// The same for the artifact, by the files that are known so far, or else for the ROCm that holds a file.
+  unsigned wanted_hip_major(const Location& file);
+
  private:
+  unsigned linked_hip_major();
+  void choose_release(Node& node);
   void add_own_binaries();
   std::optional<Install> install_of(const Location& location);
 
@@ -31,6 +38,9 @@ class GraphBuilder {
   const Finder& finder_;
   Graph graph_;
   std::map<Location, NodeId> ids_;
+  unsigned linked_hip_major_ = 0;
+  std::size_t nodes_asked_ = 0;                                       ///< For that major.
+  std::map<std::pair<std::string, unsigned>, io::Version> releases_;  ///< By an install's root, and a major.
   std::map<std::string, std::optional<Install>> install_by_folder_;
   std::map<std::pair<std::string, std::optional<NodeId>>, policy::Decision> decisions_;
 };

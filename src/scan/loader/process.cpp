@@ -3,6 +3,56 @@
 #include "io/interrupt.hpp"
 
 namespace rocwheel::scan {
+namespace {
+
+/// 0 for a name without one.
+unsigned major_in_name(const std::string& name) {
+  const std::size_t at = name.find(".so.");
+  const io::Version version =
+      at == std::string::npos ? io::Version{} : io::parse_version(name.substr(at + 4));
+  return version.empty() ? 0 : version[0];
+}
+
+/// Spack makes a library's whole path its SONAME. The link that has only the major tells what that was
+/// before.
+std::string recover_soname(const Tree& tree, const Found& found) {
+  if (io::is_plain_name(found.binary->soname)) return found.binary->soname;
+  std::string name = io::file_name(found.path.path);
+  const std::string link = fmt::format("{}.so.{}", name.substr(0, name.find(".so.")), major_in_name(name));
+  return tree.resolve(folder_of(found.path) / link) == found.real ? link : name;
+}
+
+}  // namespace
+
+Strings Process::match(const Loaded& requester, const std::string& pattern) const {
+  GraphBuilder& builder = survey_.builder;
+  const Strings names = survey_.finder.match(requester, pattern, builder.decide(pattern));
+  const auto is_for_other_hip = [&](const std::string& name) {
+    const auto is_rival = [&](const std::string& other) {
+      return other != name && policy::stem_of(other) == policy::stem_of(name);
+    };
+    if (std::ranges::none_of(names, is_rival)) return false;
+    Edge trial{.need = {name, Link::included}, .decision = builder.decide(name)};
+    const std::optional<Found> found = survey_.finder.find(requester, trial);
+    const unsigned wanted = found ? builder.wanted_hip_major(found->real) : 0;
+    if (wanted == 0) return false;
+    if (trial.decision.library != nullptr) {
+      const std::vector<unsigned> majors = majors_of(*trial.decision.library, name);
+      if (!majors.empty()) return !has(majors, wanted);
+    }
+    const unsigned major = builder.hip_major_of(found->binary->soname, *found->binary);
+    return major != 0 && major != wanted;
+  };
+  // The link that has no version says which one a linker takes.
+  std::set<std::tuple<bool, std::string, bool, std::int64_t, std::string>> ranked;
+  for (const std::string& name : names) {
+    ranked.emplace(is_for_other_hip(name), policy::stem_of(name), !name.ends_with(".so"),
+                   -std::int64_t{major_in_name(name)}, name);
+  }
+  Strings sorted;
+  for (const auto& entry : ranked) sorted.push_back(std::get<4>(entry));
+  return sorted;
+}
 
 const Loaded* Process::find_loaded(const std::string& name) const {
   const auto known = by_name_.find(survey_.context.loader.fold(name));
@@ -68,7 +118,11 @@ void Process::link(const Loaded& file) {
   const std::vector<Need>& needs = file.binary->needs;
   std::vector<Survey::Binding>& bindings = survey_.bindings[{file.node, file.origin, file.inherited_search}];
   bindings.resize(needs.size());
+  const Node& node = survey_.builder.node(file.node);
+  const bool is_sites = !node.is_own() && node.decision.cause == policy::Cause::host_driver;
   for (std::size_t i = 0; i < needs.size(); ++i) {
+    // The ROCm that this machine's MPI was built for says nothing of the artifact, or of the user's MPI.
+    if (is_sites && survey_.builder.decide(needs[i].name).is_rocm()) continue;
     if (!bindings[i].name.empty() && repeat(file, bindings[i])) continue;
     const std::size_t loaded_before = files_.size();
     Edge edge = resolve(file, {.need = needs[i], .required = !needs[i].optional});
@@ -88,11 +142,10 @@ const Loaded* Process::search(const Loaded& requester, Edge& edge) {
   Strings candidates;
   if ((opened || is_included_name) && survey_.finder.completes_name(name)) {
     // The first place that has the library decides, with or without the link that has this name.
-    candidates = survey_.finder.match(requester, name + "*", edge.decision);
+    candidates = match(requester, name + "*");
     std::erase_if(candidates, [&](const std::string& other) {
       return other != name && !io::matches_glob(name + ".[0-9]*", other);
     });
-    std::ranges::sort(candidates);
   }
   add_once(candidates, name);
   for (const std::string& candidate : candidates) {
@@ -101,8 +154,10 @@ const Loaded* Process::search(const Loaded& requester, Edge& edge) {
     edge.need.name = name;
     if (!found) continue;
     const std::string& soname = found->binary->soname;
-    const NodeId id =
-        survey_.builder.node_for(*found, (opened || candidate != name) && !soname.empty() ? soname : name);
+    std::string known_as = (opened || candidate != name) && !soname.empty() ? soname : name;
+    if (edge.need.link != Link::included && is_build_path(known_as))
+      known_as = recover_soname(survey_.context.tree, *found);
+    const NodeId id = survey_.builder.node_for(*found, known_as);
     const Loaded& file = load(id, folder_of(found->path), &requester);
     by_name_.emplace(survey_.context.loader.fold(name), &file);
     return &file;
@@ -148,8 +203,9 @@ Edge Process::bind(const Loaded& requester, Edge edge) {
   if (target == nullptr) return edge;
   edge.target = target->node;
   const bool is_linked = !opened && edge.need.link != Link::included;
+  const Node& found = survey_.builder.node(target->node);
   edge.decision =
-      is_linked ? survey_.builder.decide(name, target->node) : survey_.builder.node(target->node).decision;
+      is_linked ? survey_.builder.decide(is_build_path(name) ? found.name : name, found.id) : found.decision;
   return edge;
 }
 

@@ -45,6 +45,10 @@ class Process {
   /// A loaded library that differs from `name` in its version at most.
   [[nodiscard]] const Loaded* find_same_stem(const std::string& name) const;
 
+  /// The names that match a glob. Of a library that is there in several versions, the first is the one for
+  /// the artifact's HIP, or else the newest.
+  [[nodiscard]] Strings match(const Loaded& requester, const std::string& pattern) const;
+
   /// Adds the file alone, unless it is there already.
   const Loaded& load(NodeId node, const Location& origin, const Loaded* parent);
   /// Loads what `file` links, and records those edges.

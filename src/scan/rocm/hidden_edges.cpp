@@ -13,7 +13,8 @@ io::Version release_of(Survey& survey, const Loaded& file) {
 
 /// The catalogue gives patterns, and the opener's own strings say which names this build of it uses. That
 /// keeps the edge right when a new release changes a version.
-Strings names_opened(Survey& survey, const Loaded& file, const policy::Dlopen& hidden) {
+Strings names_opened(const Process& process, const Loaded& file, const policy::Dlopen& hidden) {
+  Survey& survey = process.survey();
   Strings patterns = hidden.names;
   std::erase_if(patterns, [&](const std::string& pattern) {
     return policy::is_windows_name(pattern) != survey.builder.graph().is_windows();
@@ -26,7 +27,7 @@ Strings names_opened(Survey& survey, const Loaded& file, const policy::Dlopen& h
   }
   if (!names.empty() || (!hidden.required && !hidden.unnamed)) return names;
   for (const std::string& pattern : patterns) {
-    const Strings present = survey.finder.match(file, pattern, survey.builder.decide(pattern));
+    const Strings present = process.match(file, pattern);
     if (!present.empty()) return {present[0]};
   }
   return {patterns[0]};
@@ -70,7 +71,7 @@ void follow_dlopens(Process& process, const Loaded& file) {
     if (hidden.unnamed && release.empty() && !hidden.when.since.empty()) continue;
     if (!hidden.for_offloading.empty() && !offloads(process, hidden.for_offloading)) continue;
     std::vector<Edge> edges;
-    for (const std::string& name : names_opened(survey, file, hidden))
+    for (const std::string& name : names_opened(process, file, hidden))
       edges.push_back(process.resolve(
           file, {.need = {name, Link::dlopen}, .required = hidden.required, .purpose = hidden.purpose}));
     // The names are alternatives: one that is found meets the requirement for all.

@@ -33,40 +33,23 @@ io::Version version_in_name(const Host& host, const std::string& folder, const S
   return {};
 }
 
-io::Version version_of_runtime_file(const Host& host, const Install& install) {
+bool has_hip_major(const io::Version& release, unsigned hip_major) {
+  return release.size() >= 2 && (hip_major == 0 || releases().hip_major_of(release) == hip_major);
+}
+
+io::Version version_of_runtime_file(const Host& host, const Install& install, unsigned hip_major) {
   for (const std::string& folder : install.library_folders) {
-    for (const std::string& path : host.expand_glob(folder, releases().runtime_file))
-      return releases().release_in_runtime_name(io::file_name(path));
+    for (const std::string& path : host.expand_glob(folder, releases().runtime_file)) {
+      io::Version release = releases().release_in_runtime_name(io::file_name(path));
+      if (has_hip_major(release, hip_major)) return release;
+    }
   }
   return {};
 }
 
-io::Version read_release(const Host& host, const Install& install) {
-  const std::string& root = install.root;
-  if (install.layout == "pip") return version_in_name(host, root, {releases().pip_package});
-  const std::string name = io::file_name(root);
-  const std::vector<std::function<io::Version()>> sources = {
-      [&] {
-        return io::parse_version(io::trim(io::without_bom(host.read_if_present(root + "/.info/version"))));
-      },
-      [&] { return read_defines(host, root + "/include/rocm-core/rocm_version.h", "ROCM_VERSION", 3); },
-      [&] { return read_defines(host, root + "/include/rocm_version.h", "ROCM_VERSION", 3); },
-      [&] { return version_in_name(host, root + "/conda-meta", releases().runtime_packages); },
-      [&] {
-        return root == "/usr" ? io::parse_version(installed_version(host, releases().runtime_packages))
-                              : io::Version{};
-      },
-      [&] {
-        return io::matches_any({"core-*", "rocm-*"}, name) ? io::parse_version(name.substr(5))
-                                                           : io::Version{};
-      },
-      // HIP's third number is a build, not a patch level.
-      [&] { return read_defines(host, root + "/include/hip/hip_version.h", "HIP_VERSION", 2); },
-      [&] { return read_defines(host, root + "/share/hip/version", "HIP_VERSION", 2); },
-      [&] { return read_defines(host, root + "/bin/.hipVersion", "HIP_VERSION", 2); },
-      [&] { return version_of_runtime_file(host, install); }};
-  for (const auto& source : sources) {
-    if (io::Version release = source(); release.size() >= 2) return release;
+io::Version version_of_runtime_package(const Host& host, unsigned hip_major) {
+  for (const std::string& version : list_installed_versions(host, releases().runtime_packages)) {
+    if (io::Version release = io::parse_version(version); has_hip_major(release, hip_major)) return release;
   }
   return {};
 }
@@ -100,7 +83,7 @@ Install describe_install(const Host& host, const std::string& root, const std::s
       append(install.library_folders, host.expand_glob(tree, pattern));
     }
   }
-  install.release = read_release(host, install);
+  install.release = read_release(host, install, 0);
   return install;
 }
 
@@ -122,6 +105,33 @@ std::optional<Install> find_install(const Host& host, const std::string& root) {
 
 }  // namespace
 
+io::Version read_release(const Host& host, const Install& install, unsigned hip_major) {
+  const std::string& root = install.root;
+  if (install.layout == "pip") return version_in_name(host, root, {releases().pip_package});
+  const std::string name = io::file_name(root);
+  const std::vector<std::function<io::Version()>> sources = {
+      [&] {
+        return io::parse_version(io::trim(io::without_bom(host.read_if_present(root + "/.info/version"))));
+      },
+      [&] { return read_defines(host, root + "/include/rocm-core/rocm_version.h", "ROCM_VERSION", 3); },
+      [&] { return read_defines(host, root + "/include/rocm_version.h", "ROCM_VERSION", 3); },
+      [&] { return version_in_name(host, root + "/conda-meta", releases().runtime_packages); },
+      [&] { return root == "/usr" ? version_of_runtime_package(host, hip_major) : io::Version{}; },
+      [&] {
+        return io::matches_any({"core-*", "rocm-*"}, name) ? io::parse_version(name.substr(5))
+                                                           : io::Version{};
+      },
+      // HIP's third number is a build, not a patch level.
+      [&] { return read_defines(host, root + "/include/hip/hip_version.h", "HIP_VERSION", 2); },
+      [&] { return read_defines(host, root + "/share/hip/version", "HIP_VERSION", 2); },
+      [&] { return read_defines(host, root + "/bin/.hipVersion", "HIP_VERSION", 2); },
+      [&] { return version_of_runtime_file(host, install, hip_major); }};
+  for (const auto& source : sources) {
+    if (io::Version release = source(); has_hip_major(release, hip_major)) return release;
+  }
+  return {};
+}
+
 Install open_install(const Host& host, const std::string& path) {
   if (!host.is_folder(path))
     refuse("{}: there is no such folder. Name the root of a ROCm install, such as /opt/rocm", path);
@@ -132,7 +142,7 @@ Install open_install(const Host& host, const std::string& path) {
                         ? open_install(host, io::parent_of(root))
                         : describe_install(host, root, "classic");
   add_once(install.library_folders, root);
-  if (install.release.empty()) install.release = version_of_runtime_file(host, install);
+  if (install.release.empty()) install.release = version_of_runtime_file(host, install, 0);
   return install;
 }
 

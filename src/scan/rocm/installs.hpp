@@ -34,6 +34,11 @@ Install open_install(const Host& host, const std::string& path);
 std::optional<Install> install_holding(const Host& host, const std::string& file);
 std::vector<Install> installs_from_environment(const Host& host);
 std::vector<Install> installs_in_usual_places(const Host& host, const std::string& sysroot);
-std::string installed_version(const Host& host, const Strings& patterns);
+/// Without their epochs, of the packages in dpkg's database that match a pattern.
+Strings list_installed_versions(const Host& host, const Strings& patterns);
+
+/// A distribution installs several releases side by side. This gives the one that has a major of HIP, or with
+/// 0 any. It is empty if nothing in the install says.
+io::Version read_release(const Host& host, const Install& install, unsigned hip_major);
 
 }  // namespace rocwheel::scan

@@ -148,7 +148,7 @@ def _check_own_parts() -> None:
     """The forwarders look for them beside themselves. A frozen program has only the files that it needs."""
     for pin, paths in SETTINGS["own_parts"].items():
         lost = [path for path in paths if not os.path.exists(f"{SITE}/{path}")]
-        if lost and not hasattr(sys, "frozen"):
+        if lost and not hasattr(sys, "frozen") and "__compiled__" not in globals():
             command = commands.reinstall(pin)
             raise ImportError(
                 f"{NAME} needs {pin} in its own site folder, {SITE}, which lacks {lost[0]}. Run: {command}"
