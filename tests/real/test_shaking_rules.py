@@ -62,14 +62,12 @@ def test_varied_compilations_run_no_dead_function_and_give_the_same_code(request
     flags = ["--rocm-path", request.getfixturevalue("amds_runtime")] if release == "7.14" else []
     whole = bundle_libraries(tiny, tmp_path / "whole", *flags)
     shaken = bundle_libraries(tiny, tmp_path / "shaken", *flags, "--shake")
-    expected = compile_all(whole)
-    assert sum(map(bool, expected.values())) >= 30 and compile_all(shaken) == expected
-
     (llvm,) = fnmatch.filter(whole, "libLLVM*")
     valgrind = ["valgrind", *LISTING_BLOCKS, f"--log-file={tmp_path}/blocks"]
     if release in RULES["llvm-other-targets"]["releases"]:
         valgrind = ["env", f"LD_PRELOAD={skip_other_targets(whole[llvm], tmp_path)}", *valgrind]
-    assert compile_all(whole, *valgrind) == expected
+    expected = compile_all(whole, *valgrind)
+    assert sum(map(bool, expected.values())) >= 30 and compile_all(shaken) == expected
     blocks = re.findall(r"(?m) (/\S+)\+0x(\w+)$", (tmp_path / "blocks").read_text(errors="replace"))
     counts = {}
     for name in fnmatch.filter(shaken, "lib*"):

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import itertools
+import json
 import os
 import random
 import re
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from support import rocm7
 from support.build import compile_library
-from support.tools import linkage, run
+from support.tools import linkage, only, run
 
 SAMPLED = re.compile(r"(rocblas|rocsparse|rocsolver|rocfft|rocrand)_")
 # It only loads rocBLAS's kernels for every data type ahead of their use, which takes the emulator minutes.
@@ -167,7 +168,7 @@ class Program:
         assert called, output[-3000:]
         return passed, called
 
-    def shake_for(self, called, gpu):
+    def shake_for(self, called, gpu, release):
         """The folder of the libraries, shaken for a user of just these entry points.
 
         The program binds all its imports at once. So it gets each library through a small one with the usual
@@ -180,6 +181,8 @@ class Program:
         user = compile_library(self.folder / "user/libuser.so", code, needs=map(str, files.values()))
         flags = ["--gfx", gpu, "--shake", "--verify", "none"]
         output = rocm7.repair(user.parent, *flags, to=self.folder / "out", root=self.root)
+        manifest = json.loads(only(output.rglob("rocwheel.json")).read_text())
+        assert manifest["rocm"]["release"].startswith(f"{release}."), "that release's rules were off"
         (libraries,) = {path.parent for path in output.rglob("libamdhip64.so*")}
         for name, original in files.items():
             if not (libraries / name).exists():
