@@ -9,6 +9,7 @@ case $name in
     suite=experimental
     packages=(hipcc rocminfo librocm-core1 librocprofiler-register-0 libhipsparselt0)
     packages+=(lib{rocblas5,rocfft0,rocrand1,rocsolver0,rocsparse1}-tests valgrind)
+    packages+=(python3-torch libtorch-dev python3-setuptools ninja-build)
     for library in amdhip64 amd-comgr {roc,hip}{blas,fft,rand,solver,sparse} hipblaslt miopen rccl roctx rocthrust hipcub; do
       packages+=("lib$library-dev")
     done

@@ -3,7 +3,7 @@
 # what it would install is there.
 
 # Another working tree may share it through a link.
-CACHE=$(realpath -m .cache)
+CACHE=$(readlink -m .cache)
 OWNER=$(dirname "$CACHE")
 ENV=$CACHE/env
 VENV=$CACHE/venv

@@ -138,7 +138,8 @@ struct Check {
   Kind kind = Kind::static_check;
   Status status = Status::skipped;
   std::string detail;
-  bool emulated = false;  ///< It ran under AMD's emulator, and on no real GPU.
+  bool emulated = false;         ///< It ran under AMD's emulator, and on no real GPU.
+  bool opened_binaries = false;  ///< For `load`: the loader took at least one of the artifact's binaries.
 };
 using Checks = std::vector<Check>;
 
@@ -297,6 +298,9 @@ struct Output {
   std::string glibc;  ///< The oldest that an application for Linux runs with.
   Strings gpus, requirements;
   Strings served;  ///< `gpus`, with the settings or members named wherever the code does not serve them all.
+  Strings lacks;   ///< Each library that some of the GPUs do without, with those GPUs.
+  std::string raised_tag;  ///< The tag that its own files allow, and what made it newer; "" if nothing did.
+  bool is_for_windows = false;
   Strings windows_runtimes;  ///< Each DLL that the display driver has too, with the rule for it.
   std::vector<Vendored> vendored;
   std::vector<External> externals;

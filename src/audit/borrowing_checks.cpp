@@ -15,7 +15,7 @@ std::string owner_of(const Examination& examination, const std::string& library)
 
 std::string flags_to_borrow(const Examination& examination, const std::string& library) {
   const std::string policy = policy::policy_providing(examination.policy, library);
-  const std::string from = "--from " + owner_of(examination, library);
+  const std::string from = "--from " + io::shell_word(owner_of(examination, library));
   return policy.empty()
              ? from
              : fmt::format("--policy {}, which takes ROCm from there too, or with {}", policy, from);

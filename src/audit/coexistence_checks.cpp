@@ -19,7 +19,7 @@ void check_host_drivers(const Examination& examination, Findings& findings) {
   }
   if (names.empty()) return;
   Strings flags;
-  for (const std::string& name : names) flags.push_back("--exclude " + name);
+  for (const std::string& name : names) flags.push_back("--exclude " + io::shell_word(name));
   findings.push_back({policy::code::kHostDriverLibrary, names[0],
                       fmt::format("{} would be vendored, but must match the drivers of the user's machine, "
                                   "which load their own copy",

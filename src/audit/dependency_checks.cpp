@@ -121,7 +121,7 @@ void report_assumptions(const Examination& examination, const Demands& unreachab
                                     name, io::abridge(demand.askers, 3), requirement),
                         fmt::format("rocwheel verify --install-requirements tries that. --from {}, --exclude "
                                     "or a provider in a policy states it",
-                                    requirement)});
+                                    io::shell_word(requirement))});
   }
 }
 
@@ -184,7 +184,7 @@ void check_mentions(const Examination& examination, Findings& findings) {
          fmt::format("{} may open {} at run time, which would come from the user's machine", node.label(),
                      io::abridge(names, 4)),
          fmt::format("Vendor it with --include {0}, or leave it outside on purpose with --exclude {0}",
-                     policy::stem_of(names[0]))});
+                     io::shell_word(policy::stem_of(names[0])))});
   }
 }
 

@@ -5,7 +5,9 @@
 #include "audit/findings.hpp"
 #include "audit/targets.hpp"
 #include "formats/archive/writer.hpp"
+#include "formats/elf/file.hpp"
 #include "formats/gpu/prune.hpp"
+#include "io/bytes.hpp"
 #include "policy/flags.hpp"
 
 namespace rocwheel::audit {
@@ -61,57 +63,6 @@ std::uint64_t estimate_pruned(const scan::Binary& binary, const gpu::Choices& gp
                                            sample_kept_share(device, gpus, compressed));
 }
 
-/// Each file is sampled once, however many policies ship it.
-class Estimator {
- public:
-  Estimator(const archive::Artifact& artifact, unsigned jobs) : artifact_(artifact), jobs_(jobs) {}
-
-  std::uint64_t estimate(const scan::Graph& graph, const gpu::Choices& gpus,
-                         const std::map<scan::NodeId, io::SourcePtr>& changed = {}) {
-    std::vector<File> files;
-    std::uint64_t total = artifact_.size();
-    for (const scan::Node& node : graph.nodes) {
-      if (!node.shipped || !gpu::is_wanted(gpu::targets_in_path(node.companion_path), gpus)) continue;
-      const bool is_pruned = !gpus.empty() && gpu::drops_any(node.binary->device.listing, gpus);
-      if (node.is_own() && !is_pruned) continue;
-      files.push_back(changed.contains(node.id)
-                          ? File{changed.at(node.id)}
-                          : File{node.binary->source, is_pruned ? node.binary.get() : nullptr});
-      if (node.is_own()) {
-        const io::SourcePtr& stored = artifact_.find(node.member)->deflated;
-        total -= std::min(total, stored ? stored->size() : size_of({node.binary->source}, gpus));
-        continue;
-      }
-      for (const scan::DataSet& set : node.data) {
-        for (const scan::DataFile& file : set.files) {
-          if (gpu::is_wanted(file.targets, gpus)) files.push_back({file.content});
-        }
-      }
-    }
-    std::vector<std::uint64_t> sizes(files.size());
-    io::parallel_for(files.size(), jobs_, [&](std::size_t i) { sizes[i] = size_of(files[i], gpus); });
-    for (std::size_t i = 0; i < files.size(); ++i) total += known_[files[i].content->name()] = sizes[i];
-    return total;
-  }
-
- private:
-  struct File {
-    io::SourcePtr content;
-    const scan::Binary* to_prune = nullptr;
-  };
-
-  [[nodiscard]] std::uint64_t size_of(const File& file, const gpu::Choices& gpus) const {
-    if (!artifact_.is_archive()) return file.content->size();
-    if (const auto known = known_.find(file.content->name()); known != known_.end()) return known->second;
-    return file.to_prune != nullptr ? estimate_pruned(*file.to_prune, gpus)
-                                    : archive::estimate_deflated_size(*file.content);
-  }
-
-  const archive::Artifact& artifact_;
-  unsigned jobs_;
-  std::map<std::string, std::uint64_t> known_;
-};
-
 bool has_forbidden_need(const scan::Graph& graph) {
   bool found = false;
   graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
@@ -122,13 +73,82 @@ bool has_forbidden_need(const scan::Graph& graph) {
 
 }  // namespace
 
+std::uint64_t Estimator::size_of(const File& file, const gpu::Choices& gpus) const {
+  if (const auto known = known_.find(key_of(file, gpus)); known != known_.end()) return known->second;
+  if (!is_packed_) return file.content->size();
+  return file.to_prune != nullptr ? estimate_pruned(*file.to_prune, gpus)
+                                  : archive::estimate_deflated_size(*file.content);
+}
+
+std::string Estimator::key_of(const File& file, const gpu::Choices& gpus) {
+  return file.content->name() + (file.to_prune != nullptr ? "\n" + io::join(gpu::names_of(gpus), ",") : "");
+}
+
+Estimator::Size Estimator::estimate(const scan::Graph& graph, const gpu::Choices& gpus,
+                                    const std::map<scan::NodeId, io::SourcePtr>& changed) {
+  std::vector<File> files;
+  Size size{.total = artifact_.size()};
+  for (const scan::Node& node : graph.nodes) {
+    if (!node.shipped || !gpu::is_wanted(gpu::targets_in_path(node.companion_path), gpus)) continue;
+    const bool is_pruned = !gpus.empty() && gpu::drops_any(node.binary->device.listing, gpus);
+    if (node.is_own() && !is_pruned) continue;
+    files.push_back(changed.contains(node.id)
+                        ? File{changed.at(node.id)}
+                        : File{node.binary->source, is_pruned ? node.binary.get() : nullptr});
+    files.back().binary = node.binary.get();
+    if (node.is_own()) {
+      const io::SourcePtr& stored = artifact_.find(node.member)->deflated;
+      size.total -= std::min(size.total, stored ? stored->size() : size_of({node.binary->source}, gpus));
+      continue;
+    }
+    for (const scan::DataSet& set : node.data) {
+      for (const scan::DataFile& file : set.files) {
+        if (gpu::is_wanted(file.targets, gpus)) files.push_back({file.content});
+      }
+    }
+  }
+  std::vector<std::uint64_t> sizes(files.size());
+  io::parallel_for(files.size(), jobs_, [&](std::size_t i) { sizes[i] = size_of(files[i], gpus); });
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    size.total += known_[key_of(files[i], gpus)] = sizes[i];
+    size.largest_file = std::max(size.largest_file, sizes[i]);
+    if (sizes[i] <= size.largest_stripped_file) continue;
+    const std::uint64_t strippable = files[i].binary != nullptr ? estimate_strippable(*files[i].binary) : 0;
+    size.largest_stripped_file =
+        std::max(size.largest_stripped_file, sizes[i] - std::min(sizes[i], strippable));
+  }
+  return size;
+}
+
+std::uint64_t Estimator::estimate_strippable(const scan::Binary& binary) const {
+  if (binary.format != scan::Format::elf) return 0;
+  std::uint64_t size = 0;
+  const elf::File file(binary.source);
+  for (const elf::Section& section : file.sections()) {
+    if (!io::matches_any({".symtab", ".strtab", ".debug_*"}, section.name) ||
+        !io::fits(section.offset, section.size, binary.source->size()))
+      continue;
+    size += is_packed_
+                ? archive::estimate_deflated_size(*io::slice(binary.source, {section.offset, section.size}))
+                : section.size;
+  }
+  return size;
+}
+
+std::uint64_t Estimator::estimate_strippable(const scan::Graph& graph) const {
+  std::uint64_t size = 0;
+  for (const scan::Node& node : graph.nodes) size += node.shipped ? estimate_strippable(*node.binary) : 0;
+  return size;
+}
+
 Estimates estimate_sizes(const archive::Artifact& artifact, scan::Scanner& scanner,
                          const policy::Policy& chosen, const api::Inputs& inputs, const gpu::GpuList& list) {
   Estimator estimator(artifact, inputs.search.jobs);
   const scan::Graph first = scanner.scan(chosen);
   const gpu::Choices gpus = resolve_gpus(list, first).choices();
   const auto estimate = [&](const scan::Graph& graph) {
-    return scan::has_all_to_vendor(graph) ? std::optional(estimator.estimate(graph, gpus)) : std::nullopt;
+    return scan::has_all_to_vendor(graph) ? std::optional(estimator.estimate(graph, gpus).total)
+                                          : std::nullopt;
   };
   Estimates estimates = {{chosen.name, estimate(first)}};
   for (const std::string& name : policy::builtin_names()) {
@@ -159,7 +179,7 @@ std::uint64_t estimate_size(const std::vector<archive::Member>& members, bool is
 std::uint64_t estimate_size(const archive::Artifact& artifact, const scan::Graph& graph,
                             const gpu::Choices& gpus, const std::map<scan::NodeId, io::SourcePtr>& changed,
                             unsigned jobs) {
-  return Estimator(artifact, jobs).estimate(graph, gpus, changed);
+  return Estimator(artifact, jobs).estimate(graph, gpus, changed).total;
 }
 
 }  // namespace rocwheel::audit

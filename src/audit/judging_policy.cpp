@@ -85,25 +85,42 @@ policy::Policy choose_by_evidence(const Evidence& evidence, const api::PolicyCho
   return chosen;
 }
 
-/// The names of the site folder's own folders that a file's search path leads into.
-Strings list_searched_packages(const scan::Node& node) {
+/// The folders that a file's search path leads to, from the site folder.
+Strings list_searched_folders(const scan::Node& node) {
   Strings folders;
   for (const std::string& entry : node.binary->search_path()) {
     const std::string text = io::replace_all(entry, "${ORIGIN}", "$ORIGIN");
-    if (!text.starts_with("$ORIGIN/")) continue;
-    const std::string folder =
-        io::normal_path(io::join_path(io::parent_of(node.location.path), text.substr(8)));
-    const std::string top = folder.substr(0, folder.find_first_of("/."));
-    if (!top.empty() && !io::is_within(top, node.location.path)) add_once(folders, top);
+    if (text.starts_with("$ORIGIN/"))
+      folders.push_back(io::normal_path(io::join_path(io::parent_of(node.location.path), text.substr(8))));
   }
   return folders;
 }
 
+/// Whether the file lies in another distribution's package, and searches a folder of it that the wheel lacks.
+bool searches_shared_package(const archive::Artifact& artifact, const scan::Node& node) {
+  const std::string top = node.location.path.substr(0, node.location.path.find('/'));
+  const auto holds = [&](const std::string& path) {
+    return std::ranges::any_of(artifact.members, [&](const archive::Member& member) {
+      return io::is_within(path, artifact.installed_path(member.path));
+    });
+  };
+  return !holds(top + "/__init__.py") &&
+         std::ranges::any_of(list_searched_folders(node), [&](const std::string& folder) {
+           return io::is_within(top, folder) && !holds(folder);
+         });
+}
+
 /// The requirement that a library comes with, going by its name or by where its user searches; else "".
-std::string find_required_provider(const Evidence& evidence, const scan::Node& user,
-                                   const std::string& library) {
-  Strings hints = list_searched_packages(user);
+std::string find_required_provider(const archive::Artifact& artifact, const Evidence& evidence,
+                                   const scan::Node& user, const std::string& library) {
+  Strings hints;
+  for (const std::string& folder : list_searched_folders(user)) {
+    const std::string top = folder.substr(0, folder.find_first_of("/."));
+    if (!top.empty() && !io::is_within(top, user.location.path)) hints.push_back(top);
+  }
   hints.push_back(policy::stem_of(library));
+  const bool is_add_on = searches_shared_package(artifact, user);
+  if (is_add_on) append(hints, {user.location.path.substr(0, user.location.path.find('/')), artifact.name()});
   for (const policy::Requirement& requirement : evidence.requirements) {
     const std::string name = requirement.name + "-";
     for (const std::string& hint : hints) {
@@ -112,10 +129,12 @@ std::string find_required_provider(const Evidence& evidence, const scan::Node& u
       if (name.starts_with(start) || start.starts_with(name)) return requirement.name;
     }
   }
-  return "";
+  const auto first = std::ranges::find_if_not(evidence.requirements, &policy::Requirement::is_optional);
+  return is_add_on && first != evidence.requirements.end() ? first->name : "";
 }
 
-policy::Policy infer_policy(scan::Scanner& scanner, const api::PolicyChoice& choice) {
+policy::Policy infer_policy(const archive::Artifact& artifact, scan::Scanner& scanner,
+                            const api::PolicyChoice& choice) {
   const policy::Policy plain = policy::load("bundled", choice);
   const scan::Graph graph = scanner.scan(plain);
   const Evidence evidence = gather_evidence(plain, graph);
@@ -126,7 +145,7 @@ policy::Policy infer_policy(scan::Scanner& scanner, const api::PolicyChoice& cho
     if (edge.target || edge.decision.action != policy::Action::vendor ||
         decision.cause != policy::Cause::no_rule)
       return;
-    const std::string provider = find_required_provider(evidence, node, edge.need.name);
+    const std::string provider = find_required_provider(artifact, evidence, node, edge.need.name);
     if (!provider.empty())
       policy.rules.push_back({.pattern = edge.need.name,
                               .origin = "assumed of its requirement " + provider,
@@ -181,7 +200,7 @@ JudgingPolicy choose_judging_policy(const archive::Artifact& artifact,
   const bool borrows = !choice.borrow_from.empty() && !(manifest && chosen.is_finished);
   if (!chosen.is_inferred && !borrows) return chosen;
   scan::Scanner scanner(artifact, search_as(Viewpoint::user_of_any_host, {inputs.search}));
-  if (chosen.is_inferred) chosen.policy = infer_policy(scanner, choice);
+  if (chosen.is_inferred) chosen.policy = infer_policy(artifact, scanner, choice);
   const auto scan = [&](const policy::Policy& policy) { return scanner.scan(policy); };
   if (borrows) providers.scan_borrowing(chosen.policy, scan, scan::InstalledProviders::Scope::named);
   return chosen;

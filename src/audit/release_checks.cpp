@@ -82,8 +82,8 @@ void check_releases(const Examination& examination, Findings& findings) {
   });
   const io::Version& release = examination.graph.release;
   const bool is_users_choice = release.empty() && !examination.graph.back_ends.empty();
-  if (!found_here || is_users_choice || examination.question != Question::repairable ||
-      policy::releases().drivers_for(release))
+  if (!found_here || is_users_choice || (examination.graph.is_windows() && release.size() >= 2) ||
+      examination.question != Question::repairable || policy::releases().drivers_for(release))
     return;
   if (release.size() < 2) {
     findings.push_back({policy::code::kUnknownRelease, "rocm",

@@ -170,7 +170,7 @@ Report make_report(const Examination& examination, scan::Compatibility compatibi
     report.unpacked_size += member.content->size();
   report.path = examination.artifact.path;
   report.release = examination.graph.release;
-  report.drivers = policy::releases().drivers_for(report.release);
+  if (!examination.graph.is_windows()) report.drivers = policy::releases().drivers_for(report.release);
   report.compatibility = std::move(compatibility);
   report.libraries = list_libraries(examination);
   report.coverage = list_coverage(examination.graph);

@@ -53,7 +53,8 @@ void check_library(const Examination& examination, const Node& node, Findings& f
     findings.push_back(
         {code::kRestrictedLicence, node.name,
          fmt::format("{} is under a licence that restricts redistribution ({})", node.name, licence),
-         fmt::format("Read its terms, or leave it out with --exclude {}", policy::stem_of(node.name))});
+         fmt::format("Read its terms, or leave it out with --exclude {}",
+                     io::shell_word(policy::stem_of(node.name)))});
   }
   if (node.is_own() && is_rocm(library) && library->naming == policy::Naming::keep &&
       !library->role.empty() && !io::contains(io::lower(node.name), policy::stem_of(node.name) + ".")) {
@@ -91,8 +92,10 @@ void check_data(const Examination& examination, const Node& node, Findings& find
       findings.push_back(
           {code::kMissingData, node.name,
            fmt::format("{} needs its data, {}, which was not found", node.label(), set.name),
-           fmt::format("{} whole, and repair from there. Or leave it outside with --exclude {}",
-                       advise_install(examination.policy, node.name), policy::stem_of(node.name)),
+           fmt::format("{}, and repair from there. Or leave it outside with --exclude {}",
+                       node.is_from_pip() ? policy::releases().pip_device_advice
+                                          : advise_install(examination.policy, node.name) + " whole",
+                       io::shell_word(policy::stem_of(node.name))),
            searched});
     }
   }

@@ -1,5 +1,6 @@
 #include "audit/checks.hpp"
 #include "audit/targets.hpp"
+#include "policy/releases.hpp"
 
 namespace rocwheel::audit {
 namespace {
@@ -8,6 +9,7 @@ std::string advise_on_target(const Coverage& part, bool lacks_setting) {
   if (lacks_setting)
     return "Its code is for a setting of xnack or sramecc that GPUs do not usually have. Build it without "
            "the setting, or name that in --gfx";
+  if (part.is_from_pip) return policy::releases().pip_device_advice + ", or take the target out of --gfx";
   return std::string("Take the target out of --gfx, or use a build that has it") +
          (part.form == Coverage::Form::code_objects
               ? ". If the GPU does without this code, list it under optional_kernels in a policy"

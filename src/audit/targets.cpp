@@ -84,13 +84,27 @@ std::vector<Coverage> list_coverage(const scan::Graph& graph) {
                                       .form = Coverage::Form::data,
                                       .owner = io::file_name(node.label()),
                                       .dispensable = node.dispensable,
-                                      .back_end = node.back_end});
+                                      .back_end = node.back_end,
+                                      .is_from_pip = node.is_from_pip()});
       for (const scan::DataFile& file : set.files) add_file(file.targets, file.content->size(), part);
     }
   }
   append(parts, cover_kernel_files(graph));
   std::erase_if(parts, [](const Coverage& part) { return part.bytes.empty(); });
   return parts;
+}
+
+bool does_without(const scan::Node& library, const gpu::Target& gpu) {
+  if (!library.dispensable) return false;
+  const auto lacks = [&](const gpu::Targets& code) {
+    return !gpu::any_serves(code, gpu::as_usually_set(gpu));
+  };
+  const gpu::Targets in_binary = library.binary->device.listing.targets();
+  return (!in_binary.empty() && lacks(in_binary)) ||
+         std::ranges::any_of(library.data, [&](const scan::DataSet& set) {
+           const auto serves = [&](const scan::DataFile& file) { return !lacks(file.targets); };
+           return set.required && !set.is_headers && std::ranges::none_of(set.files, serves);
+         });
 }
 
 std::optional<gpu::Targets> common_gpus_with(std::vector<Coverage> parts, std::size_t back_end) {

@@ -19,12 +19,16 @@ struct Coverage {
   std::string owner = {};                    ///< The binary, or the library whose data it is.
   bool dispensable = false;                  ///< As scan::Node's.
   std::optional<std::size_t> back_end = {};  ///< As scan::Node's.
+  bool is_from_pip = false;  ///< It lies in AMD's pip packages, which have one package for each GPU.
 
   [[nodiscard]] gpu::Targets targets() const;
 };
 
 /// For everything that is shipped.
 std::vector<Coverage> list_coverage(const scan::Graph& graph);
+
+/// Whether the library has nothing for this GPU, and all that link it know that.
+bool does_without(const scan::Node& library, const gpu::Target& gpu);
 
 /// The GPUs that every binding part serves, with any one back end; nothing if no part restricts them.
 std::optional<gpu::Targets> common_gpus(const std::vector<Coverage>& parts);

@@ -13,7 +13,8 @@ int run_verify(const api::RepairRequest& request, bool json) {
   const api::VerifyResult result = api::verify({request.inputs, request.checks});
   for (const api::VerifyResult::Verdict& verdict : result.verdicts) {
     if (!json)
-      print(io::printable(fmt::format("{}  policy {}", verdict.artifact, verdict.policy)) + "\n" +
+      print(io::printable(fmt::format("{}  policy {}", verdict.artifact, verdict.policy)) +
+            report::describe_if_unverified(verdict.result.checks) + "\n" +
             report::downloads_as_text(verdict.downloads) +
             report::checks_as_text(verdict.result.checks, io::wants_colour(1)));
     Strings names;

@@ -7,6 +7,7 @@
 #include "repair/shaking.hpp"
 #include "report/audit.hpp"
 #include "sets/check/checks.hpp"
+#include "sets/read/device_wheels.hpp"
 
 namespace rocwheel::commands {
 namespace {
@@ -139,6 +140,21 @@ class Audit {
   std::optional<scan::Scanner> scanner_;
 };
 
+/// Together with AMD's device wheels, if it has any.
+audit::Report audit_whole(const archive::Artifact& artifact, const api::AuditRequest& request,
+                          const policy::Policy& policy, const gpu::GpuList& gpus) {
+  const std::vector<archive::Artifact> devices =
+      sets::open_device_wheels(artifact, request.inputs.search.limits);
+  if (devices.empty()) return Audit(artifact, {&artifact}, request, policy, gpus).run();
+  archive::Artifact installed = artifact;
+  Packages packages = {&artifact};
+  for (const archive::Artifact& device : devices) {
+    append(installed.members, device.members);
+    packages.push_back(&device);
+  }
+  return Audit(installed, packages, request, policy, gpus).run();
+}
+
 audit::Report audit_one(const std::string& path, const api::AuditRequest& request) {
   const archive::Artifact artifact = archive::open_artifact(path, request.inputs.search.limits);
   const std::optional<scan::Manifest> manifest = scan::read_manifest(artifact);
@@ -151,7 +167,7 @@ audit::Report audit_one(const std::string& path, const api::AuditRequest& reques
   };
   audit::Report report =
       !manifest || !scan::heads_set(manifest)
-          ? Audit(artifact, {&artifact}, request, policy, gpus).run()
+          ? audit_whole(artifact, request, policy, gpus)
           : sets::audit_set({artifact, *manifest, request.inputs}, policy, gpus.choices(), audit_install);
   report.shaking = repair::estimate_shaking(artifact, manifest, report, request, gpus, sets::reunite);
   return report;

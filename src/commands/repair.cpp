@@ -7,6 +7,7 @@
 #include "repair/shaking.hpp"
 #include "sets/check/checks.hpp"
 #include "sets/place/set.hpp"
+#include "verify/proofs.hpp"
 
 namespace rocwheel::commands {
 namespace {
@@ -134,6 +135,8 @@ api::RepairResult repair_all(const api::RepairRequest& request, const api::Diagn
   const std::optional<archive::Cache> cache = open_cache(request, scratch);
   const Call call{request, diagnostics, policies, gpu::parse_gpu_list(request.inputs.gfx),
                   cache ? &*cache : nullptr};
+  const io::Scoped<io::SaidOnce> once{io::SaidOnce(request.inputs.paths)};
+  const verify::RememberedProofs proofs({});
   api::RepairResult result;
   for (const Strings& paths : list_batches(request)) {
     for (const api::Output& summary : repair_together(call, paths, result.outputs)) {

@@ -2,6 +2,8 @@
 #include "io/log.hpp"
 #include "report/repair.hpp"
 #include "sets/check/checks.hpp"
+#include "sets/read/device_wheels.hpp"
+#include "verify/proofs.hpp"
 
 namespace rocwheel::api {
 
@@ -16,6 +18,7 @@ bool VerifyResult::ok() const {
 VerifyResult verify(const VerifyRequest& request, const Diagnostics& diagnostics) {
   const io::LogRedirection redirection(diagnostics.message);
   const Inputs& inputs = request.inputs;
+  const verify::RememberedProofs proofs({});
   VerifyResult result;
   for (const std::string& path : sets::list_main_paths(inputs)) {
     const archive::Artifact artifact = archive::open_artifact(path, inputs.search.limits);
@@ -35,6 +38,8 @@ VerifyResult verify(const VerifyRequest& request, const Diagnostics& diagnostics
       result.verdicts.push_back({path, policy.name, verify_set(set, policy, options),
                                  set.list_downloads(set.list_installs(options.gpus))});
     } else {
+      const std::vector<archive::Artifact> devices = sets::open_device_wheels(artifact, inputs.search.limits);
+      for (const archive::Artifact& device : devices) options.siblings.push_back(&device);
       result.verdicts.push_back({path, policy.name, verify::verify(artifact, policy, options)});
     }
   }

@@ -20,6 +20,9 @@ spdlog::logger& logger() {
 }
 
 void log(LogLevel level, spdlog::level::level_enum shown_as, const std::string& message) {
+  const SaidOnce* once = Scoped<SaidOnce>::find();
+  if ((level == LogLevel::warning || level == LogLevel::note) && once != nullptr && !once->is_new(message))
+    return;
   if (const LogSink* redirected = LogRedirection::find(); redirected != nullptr && *redirected) {
     (*redirected)(level, printable_lines(message));
   } else {
@@ -28,6 +31,14 @@ void log(LogLevel level, spdlog::level::level_enum shown_as, const std::string& 
 }
 
 }  // namespace
+
+bool SaidOnce::is_new(std::string message) const {
+  for (const std::string& input : inputs_) {
+    if (message.starts_with(input)) message.erase(0, input.size());
+  }
+  const std::scoped_lock lock(said_->mutex);
+  return said_->messages.insert(message).second;
+}
 
 void set_verbosity(int verbosity) {
   logger().set_level(verbosity < 0    ? spdlog::level::err

@@ -24,12 +24,17 @@ struct Outcome {
   int exit_code = 0;
   int signal = 0;
   bool timed_out = false;
-  std::string output;  ///< The last 64 KiB of stdout and stderr together.
+  std::string output;  ///< Stdout and stderr together. Of a flood, only the start and the end are kept.
 
   [[nodiscard]] bool ok() const { return exit_code == 0 && signal == 0 && !timed_out; }
   /// "exited with 3", "was killed by SIGSEGV" or "did not finish in time".
   [[nodiscard]] std::string describe() const;
 };
+
+inline void append_output(std::string& output, std::string_view more) {
+  constexpr std::size_t kKeptAtEachEnd = 4'000'000;
+  if (output.append(more).size() > 3 * kKeptAtEachEnd) output.erase(kKeptAtEachEnd, kKeptAtEachEnd);
+}
 
 /// Runs a program with no shell and no input. It gets a process group of its own, which is killed
 /// before this returns or throws; the program also dies if we are killed.

@@ -35,7 +35,7 @@ std::string join_paths(const Strings& paths);
 /// The cores that the process may be scheduled on.
 unsigned allowed_cores();
 
-enum class Resource : std::uint8_t { address_space, data, file_size, processor_time, threads, open_files };
+enum class Resource : std::uint8_t { address_space, data, file_size, processor_time, open_files };
 
 /// Nothing if there is no limit.
 std::optional<std::uint64_t> limit_of(Resource resource);

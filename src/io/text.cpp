@@ -144,6 +144,12 @@ std::string printable_lines(std::string_view text) {
   return join(lines, "\n");
 }
 
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](char c) { return is_alphanumeric(c) || contains("_-+=.,/:@%", {&c, 1}); };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  return "'" + replace_all(printable(text), "'", R"('\'')") + "'";
+}
+
 std::string format_size(std::uint64_t bytes) {
   const auto value = static_cast<double>(bytes);
   if (value >= 1e9) return fmt::format("{:.2f} GB", value / 1e9);

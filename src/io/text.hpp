@@ -51,6 +51,9 @@ std::string printable(std::string_view text);
 /// As `printable`, but line feeds stay.
 std::string printable_lines(std::string_view text);
 
+/// As one word of a command that a person may copy into a shell. It is quoted only if it has to be.
+std::string shell_word(std::string_view text);
+
 /// "1.31 GB", in decimal units as PyPI counts them.
 std::string format_size(std::uint64_t bytes);
 /// Reads "100MB", "1.5 GiB" or "4096".

@@ -60,6 +60,8 @@ struct Neighbour {
   bool may_be_absent = false;   ///< Some installs lack it, and work.
   std::string fixed_path = {};  ///< How the path ends, in a build that has an absolute one compiled in.
   std::string variable = {};    ///< What points such a build at another folder.
+  bool library_names_gpus =
+      false;  ///< Files for a family serve only those members that the library's own file names.
 };
 
 struct Library {
@@ -88,6 +90,10 @@ struct Library {
   /// For a library of the group "host": whose it is, for the summary.
   std::string supplier = {};
   Strings symbols = {};  ///< Globs for its exports, by which advice names it.
+  /// An artifact that holds a file of one of these names lends ROCm to other packages, from that file's
+  /// folder.
+  Strings lends_beside = {};
+  Strings lends = {};  ///< The keys of the other libraries that it lends.
 
   [[nodiscard]] bool is_rocm() const { return group == group::kRocm; }
 };

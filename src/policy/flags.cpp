@@ -41,8 +41,11 @@ Field number(Number& value, Number lowest, Number highest) {
 Field level(verify::Level& value, verify::Level lowest) {
   const auto first = static_cast<int>(lowest);
   const Strings words = {"none", "static", "load", "auto", "gpu"};
-  return one_of({words.begin() + first, words.end()},
-                [first, &value](std::size_t index) { value = static_cast<verify::Level>(first + index); });
+  Field field = one_of({words.begin() + first, words.end()}, [first, &value](std::size_t index) {
+    value = static_cast<verify::Level>(first + index);
+  });
+  field.get = [words, &value] { return Strings{words.at(static_cast<std::size_t>(value))}; };
+  return field;
 }
 
 Field windows_runtime(std::optional<bool>& from_driver) {
@@ -55,6 +58,15 @@ std::uint64_t read_size(Word word, std::uint64_t least) {
   const std::optional<std::uint64_t> size = io::parse_size(word);
   if (!size || *size < least) refuse("write a size such as 100MiB");
   return *size;
+}
+
+Field size_limit(std::optional<std::uint64_t>& size) {
+  const auto get = [&size] {
+    if (!size) return Strings{};
+    if (*size % 1'000'000 == 0) return Strings{fmt::format("{}MB", *size / 1'000'000)};
+    return Strings{*size % io::kMiB == 0 ? fmt::format("{}MiB", *size / io::kMiB) : std::to_string(*size)};
+  };
+  return {Arity::one, [&size](Word word) { size = read_size(word, 1); }, get};
 }
 
 void set_limit(io::Limits& limits, Word assignment) {
@@ -186,7 +198,7 @@ void declare_output(api::RepairRequest& request, FlagList& flags) {
             "With several policies, do not make a subfolder for each");
   flags.add("--split", "", toggle(request.split),
             "Put ROCm in wheels or add-ons of its own, with one for each entry of --gfx");
-  flags.add("--max-size", "SIZE", {Arity::one, [&](Word word) { request.max_size = read_size(word, 1); }},
+  flags.add("--max-size", "SIZE", size_limit(request.max_size),
             "Refuse an output above this size, such as 100MiB. With --split, divide it into parts");
   flags.add("--runtime-name", "NAME", text(request.runtime_name),
             "With --split, the runtime wheel's name (default: PROJECT-rocm)");
@@ -242,11 +254,14 @@ void declare_search(api::RepairRequest& request, FlagList& flags) {
       .setting = kPath;
   flags.add("--add-path", "DIR", joined_list(search.add_paths), "Also look in this folder").setting = kPath;
   flags
-      .add("--ldpaths", "A:B", {Arity::one, [&](Word word) { search.only_paths = io::split_paths(word); }},
+      .add("--ldpaths", "A:B",
+           {Arity::one, [&](Word word) { search.only_paths = io::split_paths(word); },
+            [&] { return search.only_paths ? Strings{io::join_paths(*search.only_paths)} : Strings{}; }},
            "Look in these folders instead of LD_LIBRARY_PATH and the system's")
       .join = io::join_paths;
   flags
-      .add("--sysroot", "DIR", {Arity::one, set_sysroot}, "Look for the system's libraries below this folder")
+      .add("--sysroot", "DIR", {Arity::one, set_sysroot, text(search.sysroot).get},
+           "Look for the system's libraries below this folder")
       .setting = kPath;
   flags.heading = "RESOURCES";
   flags.add("-j,--jobs", "N", number(search.jobs, 1U, 1024U),
@@ -364,6 +379,25 @@ std::string describe_flags(api::RepairRequest request) {
     if (flag.shapes_output && flag.record == nullptr) lines += fmt::format("{}={}\n", flag.name(), word);
   });
   return lines;
+}
+
+std::string spell_command(api::RepairRequest request, Commands command) {
+  api::RepairRequest plain{.inputs = {.policy = {.names = {"bundled"}}}};
+  const std::vector<Flag> flags = list_flags(request), defaults = list_flags(plain);
+  Strings words = {"rocwheel", command == kAudit ? "audit" : "repair"};
+  append(words, request.inputs.paths);
+  for (std::size_t i = 0; i < flags.size(); ++i) {
+    const Flag& flag = flags[i];
+    if ((flag.commands & command) == 0 || flag.heading == "RESOURCES" ||
+        flag.field.get() == defaults[i].field.get())
+      continue;
+    for (Word word : flag.field.get()) {
+      words.push_back(flag.name());
+      if (flag.field.arity != Arity::none) words.push_back(word);
+    }
+  }
+  for (std::string& word : words) word = io::shell_word(word);
+  return io::join(words, " ");
 }
 
 Policy amend(Policy policy, const api::PolicyChoice& choice) {

@@ -72,6 +72,10 @@ api::PolicyChoice recall_flags(const std::vector<RecordedFlag>& recorded);
 /// The flags that shape the output and are not recorded, for a digest.
 std::string describe_flags(api::RepairRequest request);
 
+/// The command line, of repair or audit, that makes this request. It leaves the use of resources to the
+/// defaults.
+std::string spell_command(api::RepairRequest request, Commands command);
+
 Policy amend(Policy policy, const api::PolicyChoice& choice);
 inline Policy load(const std::string& name, const api::PolicyChoice& choice) {
   return amend(load(name), choice);

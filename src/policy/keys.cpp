@@ -1,6 +1,7 @@
 #include "io/error.hpp"
 #include "io/path.hpp"
 #include "policy/codes.hpp"
+#include "policy/releases.hpp"
 #include "policy/table.hpp"
 
 namespace rocwheel::policy {
@@ -48,6 +49,7 @@ Neighbour read_neighbour(Table& table) {
   table.get("may_be_absent", files.may_be_absent);
   table.get("fixed_path", files.fixed_path);
   table.get("variable", files.variable);
+  table.get("library_names_gpus", files.library_names_gpus);
   if (files.fixed_path.empty() != files.variable.empty())
     table.fault("fixed_path", R"("fixed_path" and "variable" go together)");
   read_condition(table, files.when);
@@ -86,6 +88,10 @@ void read_library(Table& table, Library& library) {
   table.get("path_variable", library.path_variable);
   table.get("seeks", library.seeks);
   table.get("supplier", library.supplier);
+  table.with_table("lends", [&](Table& lends) {
+    lends.get("beside", library.lends_beside);
+    add_list(lends, "libraries", library.lends);
+  });
   table.get("also_in_rocm", library.also_in_rocm);
   add_list(table, "headers", library.headers);
   table.get("needs_headers", library.needs_headers);
@@ -113,6 +119,13 @@ void read_provider(Table& table, Provider& provider) {
   table.get("description", provider.description);
   table.get("advice", provider.advice);
   table.get("folders", provider.folders);
+  if (const auto at = std::ranges::find(provider.folders, Provider::kPipPackages);
+      at != provider.folders.end()) {
+    const Strings folders = releases().list_pip_library_folders();
+    provider.folders.insert(provider.folders.erase(at), folders.begin(), folders.end());
+  }
+  table.get("marks", provider.marks);
+  table.get("unstable_symbols", provider.unstable_symbols);
   table.get("requires", provider.requirement);
   table.get("pin", provider.pin);
   table.get("import", provider.import);
@@ -130,6 +143,8 @@ void read_provider(Table& table, Provider& provider) {
   });
   table.with_table("devices", [&](Table& devices) {
     devices.get("requires", provider.device_requirement);
+    devices.get("package", provider.device_package);
+    devices.get("needed_by", provider.needs_devices);
     devices.get("gpus", provider.device_gpus);
     for (std::string& gpu : provider.device_gpus) gpu = io::lower(gpu);
     devices.get_version("since", provider.device_since);

@@ -109,6 +109,9 @@ Decision Policy::decide(const LibraryQuery& query) const {
   }
   const bool windows = is_windows_name(query.name);
   if (windows && decision.is_rocm()) decision.naming = Naming::keep;  // They look for each other by name.
+  if (query.lender != nullptr && (decision.is_rocm() || (decision.library != nullptr &&
+                                                         has(query.lender->lends, decision.library->key))))
+    decision.naming = Naming::keep;
   for (const Rule& rule : groups) {
     if (rule.pattern == decision.group) apply(rule, "groups", decision);
   }

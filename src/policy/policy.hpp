@@ -8,6 +8,8 @@ namespace rocwheel::policy {
 /// Where a library that stays outside is found on the user's machine: another wheel, or an install.
 struct Provider {
   static constexpr std::string_view kLoader = "<loader>";
+  /// In a policy file, it stands for every library folder of AMD's pip packages.
+  static constexpr std::string_view kPipPackages = "<rocm-sdk>";
 
   std::string description, advice;
   /// Globs, in order. One is relative to a site folder, or absolute, or starts with a variable, or is
@@ -31,7 +33,13 @@ struct Provider {
   Strings installed_at = {};  ///< Its folders on this machine, where they are known. They are not recorded.
   std::string later_index = {};  ///< In place of `index`, from the release `later_index_since` on.
   io::Version later_index_since = {};
-  Strings device_gpus = {};  ///< Those that have a `device_requirement`. With none, all are taken to.
+  Strings device_gpus = {};         ///< Those that have a `device_requirement`. With none, all are taken to.
+  std::string device_package = {};  ///< The distribution that the requirement installs.
+  std::string needs_devices = {};   ///< The pip package whose libraries have their kernels there.
+  Strings marks =
+      {};  ///< Globs for file names, of which a build that can lend has one. With none, any build can.
+  Strings unstable_symbols = {};  ///< Globs for its exports that change from one series to the next.
+  io::Version series = {};  ///< The one that the artifact was built on, if it uses those. It is not recorded.
 
   /// Whether the libraries may come from the host's own folders, and not only from another wheel.
   [[nodiscard]] bool uses_host() const { return has(folders, kLoader); }
@@ -85,7 +93,8 @@ struct LibraryQuery {
   std::string path = {};  ///< Where it was found, if it was.
   bool system = false;
   bool in_rocm_tree = false;
-  io::Version release = {};  ///< Of the ROCm that the artifact needs.
+  io::Version release = {};         ///< Of the ROCm that the artifact needs.
+  const Library* lender = nullptr;  ///< What the artifact holds that lends its libraries to others.
 };
 
 /// A file or folder to ship as it is.

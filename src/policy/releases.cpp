@@ -15,6 +15,8 @@ void read_releases(Table& root, Releases& all) {
   root.get("runtime_packages", all.runtime_packages);
   root.get("pip_folders", all.pip_folders);
   root.get("pip_package", all.pip_package);
+  root.get("pip_device_advice", all.pip_device_advice);
+  root.get("library_folders", all.library_folders);
   root.get("pip_names", all.pip_names);
   root.get("runtime_file", all.runtime_file);
   root.get_version("last_named_as_hip", all.last_named_as_hip);
@@ -52,6 +54,14 @@ const Releases& releases() {
   return all;
 }
 
+Strings Releases::list_pip_library_folders() const {
+  Strings folders;
+  for (const std::string& folder : library_folders) {
+    for (const std::string& package : pip_folders) folders.push_back(io::join_path(package, folder));
+  }
+  return folders;
+}
+
 unsigned Releases::hip_major_of(const io::Version& release) const {
   return hip_majors.contains(release.at(0)) ? hip_majors.at(release[0]) : release[0];
 }
@@ -81,6 +91,7 @@ std::optional<Drivers> Releases::drivers_for(const io::Version& release) const {
   for (const Driver& driver : drivers) {
     if (driver.first <= series && series <= driver.last) range.push_back(driver.name);
   }
+  if (range.empty()) return Drivers{own->second, "", ""};
   // The oldest releases came with a driver from before the table of ranges begins.
   if (!has(range, own->second)) range.insert(range.begin(), own->second);
   // While driver and ROCm shared their numbers, they shared the patch level too.

@@ -8,7 +8,8 @@ namespace rocwheel::policy {
 
 /// Releases of the amdgpu kernel driver, as AMD's repositories number them.
 struct Drivers {
-  std::string own, oldest, newest;
+  std::string own;
+  std::string oldest, newest;  ///< Both are "" if the supported range is not known.
 };
 
 struct Releases {
@@ -18,7 +19,8 @@ struct Releases {
   };
 
   Strings variables, prefixes, runtime_packages, pip_folders;
-  std::string pip_package;
+  Strings library_folders;
+  std::string pip_package, pip_device_advice;
   std::map<io::Version, std::string> driver_of;
   std::vector<Driver> drivers;
   std::map<std::string, io::Version> device_code;
@@ -36,6 +38,8 @@ struct Releases {
   io::Version last_named_as_hip = {};
   std::map<unsigned, unsigned> hip_majors = {};
 
+  /// Globs, from a site folder.
+  [[nodiscard]] Strings list_pip_library_folders() const;
   /// ROCm 10 still has HIP 7.
   [[nodiscard]] unsigned hip_major_of(const io::Version& release) const;
   /// "ROCm 6", or "ROCm 7 or 10".

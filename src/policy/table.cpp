@@ -4,6 +4,15 @@
 
 namespace rocwheel::policy {
 
+namespace {
+
+bool is_same_key(std::string_view one, std::string_view other) {
+  return std::ranges::equal(one, other,
+                            [](char a, char b) { return (a == '-' ? '_' : a) == (b == '-' ? '_' : b); });
+}
+
+}  // namespace
+
 Document::Document(std::string name, std::string_view text) : name_(std::move(name)) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF") ||
       io::contains(text, std::string_view("\0", 1))) {
@@ -34,13 +43,21 @@ void Document::read(const std::function<void(Table&)>& read) {
   if (!lines.empty()) refuse("{}", io::join(lines, "\n"));
 }
 
+const toml::node* Table::find(std::string_view key) const {
+  if (table_.contains(key)) return table_.get(key);
+  for (const auto& [other, node] : table_) {
+    if (is_same_key(key, other.str())) return &node;
+  }
+  return nullptr;
+}
+
 const toml::node* Table::take(std::string_view key) {
   add_once(known_, key);
-  return table_.get(key);
+  return find(key);
 }
 
 void Table::fault(std::string_view key, const std::string& message) {
-  const toml::node* node = table_.get(key);
+  const toml::node* node = find(key);
   document_.add_fault(node != nullptr ? node->source() : table_.source(), message);
 }
 
@@ -193,6 +210,13 @@ void Table::report_unknown_keys() {
   if (open_) return;
   for (const auto& [key, node] : table_) {
     if (has(known_, key.str())) continue;
+    const auto known = std::ranges::find_if(known_, std::bind_front(is_same_key, key.str()));
+    if (known != known_.end()) {
+      if (find(*known) != &node)
+        document_.add_fault(key.source(),
+                            fmt::format(R"("{}" is given twice, once with "-". Keep one)", *known));
+      continue;
+    }
     const std::string hint = io::did_you_mean(key.str(), known_);
     document_.add_fault(key.source(),
                         fmt::format("unknown key \"{}\"{}", key.str(),

@@ -80,8 +80,10 @@ class Table {
   /// Checks `format`, the version of the file's form.
   void check_format();
 
-  [[nodiscard]] bool contains(std::string_view key) const { return table_.contains(key); }
-  [[nodiscard]] bool holds_table(std::string_view key) const { return table_[key].is_table(); }
+  [[nodiscard]] bool contains(std::string_view key) const { return find(key) != nullptr; }
+  [[nodiscard]] bool holds_table(std::string_view key) const {
+    return contains(key) && find(key)->is_table();
+  }
   [[nodiscard]] Strings keys() const;
   /// A fault at `key`, or at the table if it has no such key.
   void fault(std::string_view key, const std::string& message);
@@ -91,6 +93,8 @@ class Table {
  private:
   template <class Value>
   std::optional<Value> typed(std::string_view key, std::string_view expected);
+  /// A key may be written with "-" or "_" between its words.
+  [[nodiscard]] const toml::node* find(std::string_view key) const;
   const toml::node* take(std::string_view key);
   void descend(const toml::node& node, std::string_view key, const std::function<void(Table&)>& read);
 

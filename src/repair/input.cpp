@@ -175,6 +175,7 @@ RepairInput scan_and_select(const api::RepairRequest& request, Original& origina
                                      original.artifact());
   const auto scan = [&](const policy::Policy& tried) { return scan::select(original.scan(tried)); };
   input.graph = providers.scan_borrowing(*policy, scan, scan::InstalledProviders::Scope::named_and_required);
+  providers.note_series(*policy, input.graph);
   input.manifest.policy.files = list_recorded_texts(*policy);
   input.owners = providers.find_owners(input.graph, original.artifact().name());
   if (input.graph.nodes.empty() && input.graph.damaged.empty()) {

@@ -20,6 +20,31 @@ Strings name_served(const scan::Graph& graph, const Strings& entries) {
   return names;
 }
 
+Strings list_lacks(const scan::Graph& graph, const Strings& entries) {
+  gpu::Choices choices = gpu::parse_choices(io::join(entries, ","));
+  for (const gpu::Target& gpu : audit::common_gpus(audit::list_coverage(graph)).value_or(gpu::Targets{})) {
+    if (entries.empty()) choices.push_back({gpu.id(), {gpu}});
+  }
+  Strings lacks;
+  for (const scan::Node& node : graph.nodes) {
+    Strings gpus;
+    for (const gpu::Choice& choice : choices) {
+      if (node.shipped &&
+          std::ranges::all_of(choice.gpus, std::bind_front(audit::does_without, std::cref(node))))
+        gpus.push_back(choice.name);
+    }
+    if (!gpus.empty()) lacks.push_back(fmt::format("{} on {}", node.name, io::join(gpus, " ")));
+  }
+  return lacks;
+}
+
+std::string describe_raised_tag(const scan::Graph& graph) {
+  const scan::Compatibility whole = scan::assess(graph), own = scan::assess_own(graph);
+  if (whole.tag.version <= own.tag.version || own.tag.version.empty() || whole.reason().empty()) return "";
+  return fmt::format("{}, though your own files allow {}: {}", whole.tag.text(), own.tag.text(),
+                     whole.reason());
+}
+
 void describe_change(const plan::Change& change, Strings& steps) {
   if (!change.soname.empty()) steps.push_back("    SONAME " + change.soname);
   for (const auto& [from, to] : change.renamed)
@@ -116,6 +141,7 @@ void describe(const scan::Graph& graph, const plan::Plan& plan, const archive::L
       summary.windows_runtimes.push_back(fmt::format("{} ({})", name, decision.rule));
   };
   summary.release = graph.release;
+  summary.is_for_windows = graph.is_windows();
   summary.served = name_served(graph, summary.gpus);
   summary.requirements = plan.requirements;
   summary.steps = describe_steps(graph, plan);
@@ -152,6 +178,9 @@ api::Output summarise_main(const RepairInput& input, const plan::Plan& plan) {
   api::Output summary = start_summary(input, plan.output_name, input.manifest.gpus);
   describe(input.graph, plan, {}, summary);
   summary.savings = input.savings;
+  summary.lacks = list_lacks(input.graph, summary.gpus);
+  if (plan.wheel && input.options.update_tags && input.options.platform.empty())
+    summary.raised_tag = describe_raised_tag(input.graph);
   if (!plan.wheel) summary.glibc = find_glibc(input.graph);
   return summary;
 }

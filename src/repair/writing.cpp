@@ -3,6 +3,7 @@
 #include "audit/estimates.hpp"
 #include "io/files.hpp"
 #include "io/log.hpp"
+#include "repair/size_advice.hpp"
 
 namespace rocwheel::repair {
 namespace {
@@ -74,9 +75,8 @@ void check_size(const api::Output& summary, const RepairInput& input) {
   if (!policy.max_size || summary.size <= *policy.max_size) return;
   const std::string rule =
       input.request.max_size ? "--max-size" : fmt::format("the policy \"{}\"", policy.name);
-  refuse("{}: it would be {}, and {} allows {}. rocwheel audit shows what is large; --gfx drops GPUs{}",
-         summary.output, io::format_size(summary.size), rule, io::format_size(*policy.max_size),
-         input.request.split ? "" : ", and --split divides it");
+  refuse("{}: it would be {}, and {} allows {}.\n{}", summary.output, io::format_size(summary.size), rule,
+         io::format_size(*policy.max_size), advise_on_size(input, summary.size, *policy.max_size));
 }
 
 void warn_of_ratio(const archive::Artifact& written, const RepairInput& input) {

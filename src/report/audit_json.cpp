@@ -87,8 +87,8 @@ Json report_as_json(const audit::Report& report) {
   Json driver;
   if (report.drivers)
     driver = {{"release", report.drivers->own},
-              {"oldest", report.drivers->oldest},
-              {"newest", report.drivers->newest}};
+              {"oldest", or_null(report.drivers->oldest)},
+              {"newest", or_null(report.drivers->newest)}};
   return {{"artifact", report.artifact},
           {"policy", report.policy},
           {"ok", report.count(policy::Severity::error) == 0},

@@ -12,9 +12,11 @@ std::string describe_rocm(const audit::Report& report) {
   if (report.release.empty() && !report.back_ends.empty()) return "each back end has its own";
   if (report.release.size() == 1 && !report.release_evidence.empty())
     return fmt::format("{}.x, since {}", report.release[0], report.release_evidence);
+  const bool is_for_windows = report.architecture.starts_with("win");
   const scan::ReleaseClaim& hint = report.compiled_by;
-  if (report.release.size() >= 2 || hint.release.empty()) return describe_release(report.release);
-  return fmt::format("{}; perhaps {}, by {}", describe_release(report.release),
+  if (report.release.size() >= 2 || hint.release.empty())
+    return describe_release(report.release, is_for_windows);
+  return fmt::format("{}; perhaps {}, by {}", describe_release(report.release, is_for_windows),
                      io::format_version(hint.release), hint.evidence);
 }
 
@@ -61,7 +63,7 @@ std::string dump(const Json& body) {
 
 Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
-std::string describe_release(const io::Version& release) {
+std::string describe_release(const io::Version& release, bool is_for_windows) {
   if (release.empty()) return "release unknown";
   if (release.size() == 1) {
     const bool is_shared =
@@ -70,8 +72,12 @@ std::string describe_release(const io::Version& release) {
                                    policy::releases().describe_hip_major(release[0]))
                      : fmt::format("{}.x, by the libraries' names", release[0]);
   }
+  if (is_for_windows) return io::format_version(release);
   const auto drivers = policy::releases().drivers_for(release);
   if (!drivers) return io::format_version(release) + "; its drivers are not in rocwheel's table";
+  if (drivers->oldest.empty())
+    return fmt::format("{}; amdgpu driver {} (which others it supports is unknown)",
+                       io::format_version(release), drivers->own);
   return fmt::format("{}; amdgpu driver {} (supported: {} to {})", io::format_version(release), drivers->own,
                      drivers->oldest, drivers->newest);
 }

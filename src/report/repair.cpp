@@ -13,7 +13,8 @@ Json checks_to_json(const verify::Checks& checks) {
     list.push_back({{"name", to_string(check.kind)},
                     {"status", to_string(check.status)},
                     {"detail", check.detail},
-                    {"emulated", check.emulated}});
+                    {"emulated", check.emulated},
+                    {"opened_binaries", check.opened_binaries}});
   return list;
 }
 
@@ -74,9 +75,12 @@ Rows summarise(const api::Output& output) {
   for (const std::string& runtime : output.windows_runtimes) rows.push_back({"Runtime", runtime});
   if (!output.requirements.empty()) rows.push_back({"Requires", io::join(output.requirements, ", ")});
   if (!output.glibc.empty()) rows.push_back({"glibc", output.glibc + " or later"});
-  if (!output.release.empty()) rows.push_back({"ROCm", describe_release(output.release)});
+  if (!output.raised_tag.empty()) rows.push_back({"Tag", output.raised_tag});
+  if (!output.release.empty())
+    rows.push_back({"ROCm", describe_release(output.release, output.is_for_windows)});
   if (!output.gpus.empty())
     rows.push_back({"GPUs", io::join(output.served.empty() ? output.gpus : output.served, " ")});
+  for (const std::string& lack : output.lacks) rows.push_back({"Without", lack});
   if (output.pruned.binaries != 0) {
     rows.push_back(
         {"Pruned",
@@ -118,7 +122,8 @@ std::string repair_as_text(const api::Output& output, bool colour) {
   }
   std::string text =
       paint(io::printable(output.output), Colour::bold, colour) +
-      io::printable(fmt::format("  {}, policy {}", io::format_size(output.size), output.policy)) + "\n";
+      io::printable(fmt::format("  {}, policy {}", io::format_size(output.size), output.policy)) +
+      describe_if_unverified(output.checks) + "\n";
   text += output.note.empty() ? as_columns(summarise(output)) : "  " + output.note + "\n";
   if (!output.note.empty() && !output.gpus.empty())
     text += as_columns({{"GPUs", io::join(output.gpus, " ")}});
@@ -149,6 +154,8 @@ std::string repairs_as_json(const std::vector<api::Output>& outputs, bool dry_ru
                     {"size", output.size},
                     {"rocm", or_null(io::format_version(output.release))},
                     {"glibc", or_null(output.glibc)},
+                    {"lacks", output.lacks},
+                    {"raised_tag", or_null(output.raised_tag)},
                     {"vendored", vendored},
                     {"external", externals},
                     {"plan", output.steps},
@@ -159,6 +166,14 @@ std::string repairs_as_json(const std::vector<api::Output>& outputs, bool dry_ru
                     {"savings", savings_as_json(output.savings)}});
   }
   return dump({{"dry_run", dry_run}, {"outputs", list}});
+}
+
+std::string describe_if_unverified(const verify::Checks& checks) {
+  const auto is_telling = [](const verify::Check& check) {
+    return check.opened_binaries || check.status == verify::Status::failed;
+  };
+  return checks.empty() || std::ranges::any_of(checks, is_telling) ? ""
+                                                                   : ", not verified: no binary was opened";
 }
 
 std::string checks_as_text(verify::Checks checks, bool colour) {

@@ -13,6 +13,8 @@ std::string repairs_as_json(const std::vector<api::Output>& outputs, bool dry_ru
 
 std::string checks_as_text(verify::Checks checks, bool colour);
 std::string downloads_as_text(const std::vector<audit::Download>& downloads);
+/// The end of a summary's first line; "" if a binary was opened.
+std::string describe_if_unverified(const verify::Checks& checks);
 std::string verdicts_as_json(const std::vector<api::VerifyResult::Verdict>& verdicts, bool ok);
 
 /// What a command prints under --json in place of its result.

@@ -21,19 +21,25 @@ std::string describe_saving(const audit::Saving& saving) {
   return io::join(clauses, "; ");
 }
 
+std::uint64_t add_up(const std::vector<audit::Saving>& savings) {
+  std::uint64_t total = 0;
+  for (const audit::Saving& saving : savings) total += saving.total();
+  return total;
+}
+
 }  // namespace
 
 std::string describe_total(const std::vector<audit::Saving>& savings) {
-  std::uint64_t total = 0;
-  for (const audit::Saving& saving : savings) total += saving.total();
-  return io::format_size(total) + " dropped or blanked, before compression";
+  return io::format_size(add_up(savings)) + " dropped or blanked, before compression";
 }
 
 Rows saving_rows(const std::vector<audit::Saving>& savings) {
   Rows rows;
   for (const audit::Saving& saving : savings) {
+    // Rules that are off tell of what could have been saved.
+    const bool matters = saving.total() >= add_up(savings) / 200 || !saving.rules_off.empty();
     const std::string words = describe_saving(saving);
-    if (!words.empty()) rows.push_back({saving.library, io::format_size(saving.total()), words});
+    if (matters && !words.empty()) rows.push_back({saving.library, io::format_size(saving.total()), words});
   }
   return rows;
 }

@@ -125,6 +125,7 @@ struct Node {
 
   [[nodiscard]] bool is_own() const { return location.space == Space::artifact; }
   [[nodiscard]] bool is_vendored() const { return shipped && !is_own(); }
+  [[nodiscard]] bool is_from_pip() const { return install && install->layout == "pip"; }
   /// A tiny library that only gives another of the same stem a second name.
   [[nodiscard]] bool is_forwarder() const {
     return binary->needs.size() == 1 && policy::stem_of(binary->needs[0].name) == policy::stem_of(name);
@@ -186,7 +187,9 @@ struct Graph {
   io::Version release;
 
   ReleaseClaim built_for = {};
-  Strings requirements = {};      ///< A wheel's Requires-Dist lines.
+  Strings requirements = {};  ///< A wheel's Requires-Dist lines.
+  /// The file beside which the vendored libraries go, because other packages look for them there.
+  std::optional<NodeId> lender = {};
   Strings damaged_binaries = {};  ///< Those of `damaged` that are programs or libraries of its own platform.
   std::vector<std::pair<std::string, std::string>> unreadable = {};  ///< Members that do not unpack, and why.
   /// Those that every Python has loaded; nothing if this machine lacks them. None for an artifact with no

@@ -105,7 +105,7 @@ Seen look_at(const archive::Member& member, const Location& location, Tree& tree
     look_at_binary(member, location, tree, seen);
   } else if (is_mach_o(head)) {
     seen.platform = kMacOs;
-  } else if (io::matches_any({"*.cpython-*.so", "*.abi3.so", "*.pyd"}, member.path)) {
+  } else if (io::matches_any({"*.cpython-*.so", "*.abi3.so", "*.abi3t.so", "*.pyd"}, member.path)) {
     seen.damage =
         member.content->name() + ": it is named as an extension module, but is not a binary. Build it again";
   }

@@ -3,6 +3,11 @@
 #include <array>
 #include <set>
 
+#include "io/files.hpp"
+#include "io/hash.hpp"
+#include "io/scratch.hpp"
+#include "io/system.hpp"
+
 namespace rocwheel::verify {
 namespace {
 
@@ -116,6 +121,27 @@ std::string quote_output(const std::string& output) {
   std::string text;
   for (const std::string& line : lines) text += "\n  | " + line.substr(0, 500);
   return text;
+}
+
+std::string quote_failure(const std::string& output) {
+  constexpr std::size_t kFirst = 6, kLast = 8;
+  const Strings lines = io::words(output, "\r\n");
+  const std::string first = io::join({lines.begin(), lines.begin() + std::min(lines.size(), kFirst)}, "\n");
+  const std::size_t resume =
+      std::max(std::min(lines.size(), kFirst), lines.size() - std::min(lines.size(), kLast));
+  const std::string last = quote_output(io::join({lines.begin() + resume, lines.end()}, "\n"));
+  if (resume <= kFirst) return quote_output(first) + last;
+  const std::string caches = io::user_cache_folder();
+  std::string note = fmt::format("{}/rocwheel-logs/{}.log", caches.empty() ? io::temporary_folder() : caches,
+                                 io::hex(io::sha256(output)).substr(0, 12));
+  try {
+    io::make_folders(io::parent_of(note));
+    io::replace_file(note, *io::from_bytes(note, output), 0600);
+    note = "The whole output is in " + note;
+  } catch (const Error& error) {
+    note = fmt::format("The whole output could not be kept: {}", error.what());
+  }
+  return fmt::format("{}\n  | ...{}\n{}", quote_output(first), last, note);
 }
 
 namespace {

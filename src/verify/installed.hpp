@@ -51,6 +51,9 @@ Check skipped(Kind kind, std::string reason);
 
 /// The last few lines of a child's output, indented, for the end of a detail.
 std::string quote_output(const std::string& output);
+/// The same with its first lines too, where a crash gives its reason. If any are left out, it names a file
+/// that has them all.
+std::string quote_failure(const std::string& output);
 
 // An artifact may hold several builds of one interface, and open one of them at run time. No process may get
 // two of them, and none of them may be demanded, so each is checked on its own.

@@ -1,11 +1,14 @@
 #include "verify/machine.hpp"
 
+#include <elf.h>
+
+#include "formats/elf/file.hpp"
 #include "io/files.hpp"
 #include "io/process.hpp"
 #include "io/system.hpp"
 #include "scan/compatibility.hpp"
 #include "scan/python/interpreter.hpp"
-#include "verify/jobs.hpp"
+#include "verify/checks/imports.hpp"
 #include "verify/program.hpp"
 
 namespace rocwheel::verify {
@@ -46,7 +49,8 @@ Host inspect_host(const InstalledArtifact& installed) {
       std::ranges::any_of(graph.nodes, is_module))
     return find_python(installed);
   // Without a Python that suits, the libraries can still be opened.
-  return {"", packages_around_libraries(installed).empty() ? "" : find_python(installed).python};
+  const bool has_use = !graph.requirements.empty() || !list_entries(installed).empty();
+  return {"", has_use ? find_python(installed).python : ""};
 }
 
 namespace {
@@ -55,39 +59,13 @@ struct Limit {
   io::Resource resource;
   const char* flag;  ///< Of ulimit.
   const char* what;
-  unsigned unit;     ///< In which ulimit counts it.
-  Strings symptoms;  ///< What the loader, Python, C++ and the runtime say when they meet it, in lower case.
+  unsigned unit;  ///< In which ulimit counts it.
 };
 
-std::string death_at(io::Resource limit) {
-  return io::lower(io::Outcome{.signal = io::signal_of(limit)}.describe());
-}
-
-const std::vector<Limit>& known_limits() {
-  static const Strings of_memory = {"failed to map segment",
-                                    "cannot map zero-fill",
-                                    "cannot allocate memory",
-                                    "memoryerror",
-                                    "bad_alloc",
-                                    "out of memory",
-                                    "outofmemory",
-                                    "out_of_resources",
-                                    "memory allocation",
-                                    "can't start new thread",
-                                    "resource temporarily unavailable"};
-  static const std::vector<Limit> limits = {
-      {io::Resource::address_space, "-v", "address space", 1024, of_memory},
-      {io::Resource::data, "-d", "data", 1024, of_memory},
-      {io::Resource::file_size,
-       "-f",
-       "file size",
-       1024,
-       {"file too large", death_at(io::Resource::file_size)}},
-      {io::Resource::processor_time, "-t", "processor time", 1, {death_at(io::Resource::processor_time)}},
-      {io::Resource::threads, "-u", "threads", 1, {"can't start new thread"}},
-      {io::Resource::open_files, "-n", "open files", 1, {"too many open files"}}};
-  return limits;
-}
+constexpr Limit kAddressSpace = {io::Resource::address_space, "-v", "address space", 1024},
+                kData = {io::Resource::data, "-d", "data", 1024},
+                kFileSize = {io::Resource::file_size, "-f", "file size", 1024},
+                kProcessorTime = {io::Resource::processor_time, "-t", "processor time", 1};
 
 /// "" if it is not set.
 std::string describe_limit(const Limit& limit) {
@@ -109,17 +87,31 @@ std::string find_noexec_mount(const InstalledArtifact& installed) {
              : "";
 }
 
-std::string find_limit_behind(const std::string& error) {
-  const std::string text = io::lower(error);
-  for (const Limit& limit : known_limits()) {
-    const auto shows = [&](const std::string& symptom) { return io::contains(text, symptom); };
-    if (std::string words = describe_limit(limit);
-        !words.empty() && std::ranges::any_of(limit.symptoms, shows))
-      return words;
+std::string find_limit_behind(const io::Outcome& outcome) {
+  for (const Limit& limit : {kFileSize, kProcessorTime}) {
+    if (outcome.signal != 0 && outcome.signal == io::signal_of(limit.resource)) return describe_limit(limit);
   }
   return "";
 }
 
-std::string describe_memory_limit() { return find_limit_behind("out of memory"); }
+std::string find_limit_too_low_for(const InstalledArtifact& installed) {
+  if (describe_memory_limit().empty() || installed.graph.is_windows()) return "";
+  std::uint64_t mapped = 0, writable = 0;
+  for (const scan::Node& node : installed.nodes()) {
+    const elf::File file(node.binary->source);
+    for (const elf::Segment& segment : file.segments()) {
+      if (segment.type != PT_LOAD) continue;
+      mapped += segment.memory_size;
+      if ((segment.flags & PF_W) != 0) writable += segment.memory_size;
+    }
+  }
+  if (mapped > io::limit_of(kAddressSpace.resource).value_or(UINT64_MAX))
+    return describe_limit(kAddressSpace);
+  return writable > io::limit_of(kData.resource).value_or(UINT64_MAX) ? describe_limit(kData) : "";
+}
+
+std::string describe_memory_limit() {
+  return describe_limit(io::limit_of(kAddressSpace.resource) ? kAddressSpace : kData);
+}
 
 }  // namespace rocwheel::verify

@@ -2,6 +2,7 @@
 
 // Whether this machine can run the artifact, and with which interpreter.
 
+#include "io/process.hpp"
 #include "verify/installed.hpp"
 
 namespace rocwheel::verify {
@@ -18,9 +19,10 @@ Host inspect_host(const InstalledArtifact& installed);
 /// Says which of the folders that the checks run code from forbids that, and what to do; "" if none does.
 std::string find_noexec_mount(const InstalledArtifact& installed);
 
-/// The resource limit that is set, and whose exhaustion `error` reports, in words; "" if there is none.
-std::string find_limit_behind(const std::string& error);
-
+/// The limit whose signal ended a process, in words; "" if there is none.
+std::string find_limit_behind(const io::Outcome& outcome);
+/// The limit on memory that the binaries' own segments exceed, in words; "" if there is none.
+std::string find_limit_too_low_for(const InstalledArtifact& installed);
 /// The limit on address space or data, in words; "" if neither is set.
 std::string describe_memory_limit();
 

@@ -10,7 +10,7 @@ struct Problem {
   std::string text;
   std::string file = {};            ///< The binary that was being tried, if there was one.
   std::optional<Event> event = {};  ///< The outcome that it stands for.
-  bool ended_the_run = false;
+  std::string subject = {};  ///< What had it, such as "import p". Those with one text are said together.
 };
 
 struct ProbeRun {
@@ -23,7 +23,9 @@ struct ProbeRun {
   bool is_limited = false;  ///< The obstacle is a limit of this machine.
 
   void add_problem(std::string text) { problems.push_back({std::move(text)}); }
-  /// The problems and the end of the output, or else the obstacle.
+  /// Takes on the findings of another run.
+  void absorb(const ProbeRun& other);
+  /// The problems and the output, or else the obstacle.
   [[nodiscard]] std::string describe_trouble() const;
   /// Failed if there are problems, else skipped if there is an obstacle, else passed with `detail`.
   [[nodiscard]] Check conclude(Kind kind, const std::string& detail) const;
@@ -57,15 +59,20 @@ class Room {
   [[nodiscard]] virtual ProbeRun run_probe(const Pairs<Job>& job, const Gpu& gpu) const = 0;
 };
 
-// What each outcome of importing and opening means for a check.
+// What the events mean for a check: outcomes.cpp has those of importing and opening, and leaks.cpp those of
+// the clean room's guards.
 
+/// Adds the run's problems, obstacle and notes. `leaks` names the libraries that are problems already.
+void judge_outcomes(const InstalledArtifact& installed, const Strings& leaks, ProbeRun& run);
+/// Returns the names of the refused libraries that are problems. `survived` says that nothing else went
+/// wrong.
+Strings judge_leaks(const InstalledArtifact& installed, bool survived, ProbeRun& run);
+/// What a library looked for and did not get may be why a step failed. On its own it is no fault.
+void explain_failures(ProbeRun& run);
+/// Skips the check for a limit that was reached, unless `limit` is "". True if it did.
+bool blame_limit(const std::string& limit, const std::string& failure, ProbeRun& run);
 inline constexpr const char* kInstallAdvice =
     "Pass --install-requirements, or name an environment that has it with --python";
-
-/// Adds the run's problems, obstacle and notes. `leaks` names the libraries that the clean room refused,
-/// which are problems already.
-void judge_outcomes(const InstalledArtifact& installed, const Strings& leaks, ProbeRun& run);
-
 std::string describe_absence(const std::string& library);
 
 }  // namespace rocwheel::verify

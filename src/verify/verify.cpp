@@ -242,6 +242,27 @@ bool is_required(const Check& outcome, const Options& options) {
   return outcome.kind == Kind::launch && (options.level == Level::gpu || !options.emulate.empty());
 }
 
+/// A cause that stops several checks is said under the first.
+void leave_out_repeats(Checks& checks) {
+  std::vector<std::pair<std::string, Kind>> said;
+  for (Check& check : checks) {
+    if (check.status != Status::failed) continue;
+    Strings lines;
+    const std::size_t earlier = said.size();
+    for (const std::string& line : io::words(check.detail, "\n")) {
+      // A line may start with its GPU.
+      const auto same =
+          std::ranges::find_if(said, [&](const auto& other) { return line.ends_with(other.first); });
+      const bool is_repeat = same - said.begin() < static_cast<std::ptrdiff_t>(earlier);
+      if (is_repeat)
+        add_once(lines, fmt::format("for the cause that is given under {}", to_string(same->second)));
+      if (!is_repeat) lines.push_back(line);
+      if (!is_repeat && !line.starts_with("  |")) said.emplace_back(line, check.kind);
+    }
+    check.detail = io::join(lines, "\n");
+  }
+}
+
 Result gather(const std::vector<Check>& outcomes, const Options& options) {
   Result result;
   for (const Kind kind : kKinds) {
@@ -255,6 +276,7 @@ Result gather(const std::vector<Check>& outcomes, const Options& options) {
     if (kind == Kind::device && merged.status == Status::passed)
       merged.detail += "\nno kernel ran: a virtual GPU executes nothing";
   }
+  leave_out_repeats(result.checks);
   return result;
 }
 
@@ -269,6 +291,7 @@ Check merge(const Checks& parts) {
   }
   const auto on_hardware = [](const Check& part) { return !part.emulated && part.status != Status::skipped; };
   merged.emulated = std::ranges::any_of(parts, &Check::emulated) && std::ranges::none_of(parts, on_hardware);
+  merged.opened_binaries = std::ranges::any_of(parts, &Check::opened_binaries);
   merged.detail = io::join(details, "\n");
   return merged;
 }

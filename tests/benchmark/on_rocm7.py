@@ -7,7 +7,7 @@ import sysconfig
 from pathlib import Path
 
 from measuring import SAME_WORK, measure, megabytes, repair, row, sameness
-from support import rocm7
+from support import pytorch, rocm7
 from support.tools import TOOLS, run
 from support.wheels import unzip
 
@@ -113,6 +113,28 @@ def stack(work):
     row(
         "`stack`, default policy, `--gfx gfx942`, warm, with verification", checked, theirs, verified(checked)
     )
+
+
+def matrix(work):
+    """Four wheels that differ in their build tags stand for those of four Pythons."""
+    wheel = rocm7.wheel("stack")
+    wheels = [shutil.copy(wheel, work / wheel.name.replace("-1.0-", f"-1.0-{number}-")) for number in range(4)]
+    read_inputs()
+    theirs = auditwheel(work, wheel)
+    theirs.seconds *= len(wheels)
+    ours = repair(work / "ours", *wheels, *ONE_GPU, "--no-cache", within=rocm7.entering())
+    row("Four `stack` wheels, default policy, `--gfx gfx942`, cold, with verification", ours, theirs)
+
+
+def torch(work):
+    wheel, root = pytorch.wheels()[0], rocm7.entering()
+    read_inputs()
+    theirs = auditwheel(work, wheel)
+    row("`torch`, the same work, cold", repair(work / "ours", wheel, *SAME_WORK, "--no-cache", within=root), theirs)
+    flags = ["--gfx", pytorch.GPUS, "--verify", "none", "--no-cache", "--policy", "bundled"]
+    one = repair(work / "ours", wheel, *flags, runs=1, within=root)
+    both = repair(work / "ours", wheel, *flags, "--policy", "lightweight", runs=1, within=root)
+    row("`torch`, bundled and lightweight", both, None, f"{both.seconds / one.seconds - 1:.0%} more than bundled alone")
 
 
 def time_choosing(site, wheels):

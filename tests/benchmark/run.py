@@ -1,6 +1,6 @@
 """run.py [CASE...]: times rocwheel beside its peers, in one run, and prints a Markdown table.
 
-Cases on ROCm 7: stack, split. On ROCm 5: big, unchanged, patch, windows, wine, scale, members, bundled, audit,
+Cases on ROCm 7: stack, split, matrix, torch. On ROCm 5: big, unchanged, patch, windows, wine, scale, members, bundled, audit,
 strip, instructions. With more and more threads: pruning, cores. docs/performance.md has the method.
 """
 
@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from for_windows import windows, wine
 from on_rocm5 import SHARED, audit, big, bundled, instructions, members, patch, scale, strip, unchanged
-from on_rocm7 import split, stack
+from on_rocm7 import matrix, split, stack, torch
 from scaling import cores, pruning
 from support.tools import TOOLS
 
@@ -23,6 +23,8 @@ CASES = {
     for case in (
         stack,
         split,
+        matrix,
+        torch,
         big,
         unchanged,
         patch,

@@ -12,15 +12,14 @@ from support.wheels import PYTHON, package, vendored
 AT_LOAD = "__attribute__((constructor)) static void start(void) {{ {}; }}\n"
 
 
-def test_a_private_module_that_binds_but_cannot_be_imported_alone_is_a_remark(tmp_path):
+def test_a_private_module_that_binds_but_cannot_be_imported_alone_passes(tmp_path):
     code = (
         'void* PyImport_ImportModule(); void* PyInit__impl(void) { return PyImport_ImportModule("p.front"); }'
     )
     private = compile_library(tmp_path / f"_impl{SUFFIX}", code, soname="")
     extra = {"p/front.py": "raise ImportError('import me first')"}
     load = verify(package(tmp_path, "p", private, extra=extra))["load"]
-    assert load["status"] == "passed" and "p._impl bound" in load["detail"]
-    assert "import me first" in load["detail"]
+    assert load["status"] == "passed" and load["opened_binaries"]
     # One that does not bind still fails, as does the package that a user imports.
     unbound = module(tmp_path / "b", calling("never_built"), name="_impl")
     assert "never_built" in verify(package(tmp_path, "p", unbound), code=1)["load"]["detail"]
@@ -46,7 +45,7 @@ def test_one_cause_is_said_once(tmp_path):
     wrapped = "try:\n from . import m0\nexcept ImportError as e:\n raise RuntimeError('=\\n' * 3) from e"
     wheel = package(tmp_path, "p", *modules, extra={"p/__init__.py": wrapped})
     lines = [line for line in verify(wheel, code=1)["load"]["detail"].splitlines() if line[:3] != "  |"]
-    assert len(lines) == 1 and "libgone.so: cannot open" in lines[0] and "in 6 files" in lines[0]
+    assert len(lines) == 1 and "libgone.so: cannot open" in lines[0] and "and 4 more" in lines[0]
 
 
 @pytest.mark.parametrize("wrapping", ["raise RuntimeError('no') from None", "raise SystemExit('no')"])
@@ -68,6 +67,8 @@ def test_a_provider_that_is_installed_but_lacks_the_library_fails(tmp_path):
     assert verify(lent, env=env)["load"]["status"] == "skipped"
     (tmp_path / "site/torch/lib").mkdir(parents=True)
     (tmp_path / "site/torch/__init__.py").touch()
+    assert verify(lent, env=env)["load"]["status"] == "skipped"  # It is a build for the CPU.
+    (tmp_path / "site/torch/lib/libtorch_hip.so").touch()
     assert "does not hold librocsolver.so.9" in verify(lent, env=env, code=1)["load"]["detail"]
     library.rename(tmp_path / "site/torch/lib/librocsolver.so")
     assert verify(lent, env=env)["load"]["status"] == "passed"

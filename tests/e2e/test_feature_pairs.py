@@ -5,7 +5,7 @@ import itertools
 import pytest
 from support.build import compile_library, compile_program, module
 from support.sets import resolve
-from support.stand_in_rocm import RESULTS, noise
+from support.stand_in_rocm import RESULTS, table_module
 from support.tools import only, python, rocwheel
 from support.wheels import package
 
@@ -21,6 +21,8 @@ def binaries(once, stand_in_rocm):
         compile_library(folder / "libopener.so", OPENER)
         compile_program(folder / "tool", "int main() { return bits(); }", needs=needs)
         module(folder, "int f(void) { return bits(); }", name="lone", suffix=".abi3.so", needs=needs)
+        for number in range(2):
+            table_module(folder, number, 45_000)
         (folder / "notes").write_text("ours")
         (folder / "mine.toml").write_text(
             'extends = "bundled"\n[environment]\nNOTES = "{libs}/share/notes"\n'
@@ -56,8 +58,8 @@ def list_features(folder):
         "lone module": ([], {"lone.abi3.so": folder / "lone.abi3.so"}, "import lone; assert lone.f() == 2"),
         "parts": (
             [],
-            {f"p/table{n}.bin": noise(45_000, n) for n in range(2)},
-            "import os; assert all(os.path.getsize(f'{p.__path__[0]}/table{n}.bin') for n in range(2))",
+            {f"p/table{n}.abi3.so": folder / f"table{n}.abi3.so" for n in range(2)},
+            "import p.table0, p.table1; assert (p.table0.f(), p.table1.f()) == (0, 1)",
         ),
     }
 
@@ -68,7 +70,7 @@ def test_what_passes_whole_passes_split(tmp_path, stand_in_rocm, binaries, pair)
     flags, extras, codes = zip(*(list_features(binaries)[name] for name in names), strict=True)
     built = package(tmp_path, "p", only(stand_in_rocm.parent.glob("ext.*")), extra=extras[0] | extras[1])
     common = [built, "--rocm-path", stand_in_rocm, "--verify", "load", *flags[0], *flags[1]]
-    limit = ["--max-size", "90kB"] if "parts" in names else []
+    limit = ["--max-size", "110kB"] if "parts" in names else []
     for name, own in (
         ("whole", ["--gfx", "gfx942"]),
         ("split", ["--split", "--gfx", "gfx90a;gfx942", *limit]),

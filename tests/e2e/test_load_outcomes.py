@@ -5,6 +5,7 @@ import platform
 import re
 import sys
 import sysconfig
+from pathlib import Path
 
 import pytest
 from support.build import SUFFIX, calling, compile_library, compile_program, module, returning
@@ -67,7 +68,7 @@ def test_one_module_does_not_bring_the_library_for_another(tmp_path, core):
     sound = module(tmp_path, calling("v"), name="a", needs=[core], rpath="$ORIGIN")
     astray = module(tmp_path, calling("v"), name="b", needs=[core])
     wheel = package(tmp_path, "p", core, sound, astray, extra={"p/__init__.py": "x = 1"}, tag=FINISHED)
-    assert load(wheel, "failed").startswith("import p.b: ImportError: libcore.so")
+    assert load(wheel, "failed").startswith("import p.b, dlopen p/b.")
 
 
 def test_the_audit_says_what_it_assumes_and_a_policy_states_it(tmp_path, core):
@@ -122,11 +123,15 @@ def test_only_a_policy_excuses_a_package_that_another_must_import(tmp_path, ext)
         ("_impl", {}, "passed"),
         ("impl", {}, "failed"),
         ("_impl", {"p/api.py": "from . import _impl"}, "failed"),
+        ("_impl", {"p/api.py": "import p._middle", "p/_middle.py": "from ._impl import f"}, "failed"),
+        ("_impl", {"p/api.py": "raise ValueError('not like _impl')"}, "passed"),
     ],
 )
-def test_only_a_private_module_that_no_import_reaches_may_raise(tmp_path, name, files, status):
+def test_a_private_module_is_imported_only_through_public_ones(tmp_path, name, files, status):
     raising = starting_with(tmp_path, name, 'PyErr_SetString(PyExc_ImportError, "not like this")')
-    assert "not like this" in load(package(tmp_path, "p", raising, extra=files), status)
+    assert ("not like this" in load(package(tmp_path, "p", raising, extra=files), status)) == (
+        status == "failed"
+    )
 
 
 ONLY_AT_THE_TOP = """
@@ -150,7 +155,7 @@ def test_an_extension_may_be_one_that_its_package_imports_by_another_name(tmp_pa
     source = ONLY_AT_THE_TOP.replace("<Python.h>", f'"{sysconfig.get_path("include")}/Python.h"')
     impl = compile_library(tmp_path / f"impl{SUFFIX}", source, soname="")
     detail = load(package(tmp_path, "p", impl, extra={"p/__init__.py": f"{before}\n{AT_THE_TOP}"}), status)
-    assert ("does when p is imported" if status == "passed" else "not by this name") in detail
+    assert status == "passed" or "not by this name" in detail
 
 
 SWALLOWS = "try:\n import numpy\nexcept ImportError:\n numpy = None\n"
@@ -177,18 +182,153 @@ def test_a_swallowed_import_is_the_cause_only_if_the_error_goes_with_it(
 
 
 @pytest.mark.parametrize(
-    ("message", "status"), [("not_here.core failed to import", "skipped"), ("no table", "failed")]
+    ("module_name", "requires", "status"),
+    [("not_here.core", True, "skipped"), ("not_here.core", False, "failed"), ("os", True, "failed")],
 )
-def test_c_code_may_put_its_own_error_for_an_absent_module(tmp_path, message, status):
-    body = f'PyImport_ImportModule("not_here.core"); PyErr_Clear(); PyErr_SetString(PyExc_ImportError, "{message}")'
-    load(package(tmp_path, "p", starting_with(tmp_path, "ext", body)), status)
+def test_c_code_may_put_its_own_error_for_an_absent_module(tmp_path, module_name, requires, status):
+    body = f'PyImport_ImportModule("{module_name}"); PyErr_Clear(); PyErr_SetString(PyExc_ImportError, "not_here")'
+    metadata = "Requires-Dist: not-here\n" * requires
+    load(package(tmp_path, "p", starting_with(tmp_path, "ext", body), metadata=metadata), status)
 
 
-def test_one_extension_may_be_for_an_extra_but_not_the_only_one(tmp_path, ext):
-    plotting = starting_with(tmp_path, "plot", 'PyImport_ImportModule("not_here")')
-    assert "needs more than the wheel requires" in load(package(tmp_path, "p", ext, plotting), "passed")
-    load(package(tmp_path, "p", plotting), "skipped")
-    load(package(tmp_path, "p", ext, plotting, metadata="Requires-Dist: not-here\n"), "skipped")
+@pytest.mark.parametrize(
+    ("importer", "requirement", "status"),
+    [
+        ("plot", "", "failed"),
+        ("plot", "not-here", "skipped"),
+        ("plot", "not-here; extra == 'plots'", "passed"),
+        ("plot", "pip; extra == 'plots'", "failed"),
+        ("plot", "other; os_name == 'nt'", "failed"),
+        ("__init__", "not-here; extra == 'plots'", "failed"),
+    ],
+)
+def test_an_absent_module_is_excused_only_by_a_declared_requirement(
+    tmp_path, ext, importer, requirement, status
+):
+    files = {f"p/{importer}.py": "import not_here\nfrom . import ext"}
+    load(
+        package(
+            tmp_path, "p", ext, extra=files, metadata=f"Requires-Dist: {requirement}\n" * bool(requirement)
+        ),
+        status,
+    )
+
+
+def starting(folder, body):
+    code = f"#include <stdio.h>\n#include <stdlib.h>\n__attribute__((constructor)) void start(void) {{ {body}; }}"
+    return compile_library(folder / "libstart.so", code)
+
+
+@pytest.mark.parametrize("ending", ["abort()", "exit(0)"])
+@pytest.mark.parametrize("is_only", [True, False])
+def test_binaries_are_opened_whatever_becomes_of_the_import(tmp_path, core, ending, is_only):
+    library = starting(tmp_path, f'puts("Too many open files"); {ending}')
+    files, requires = {"p/__init__.py": "import not_here"}, "Requires-Dist: not-here\n"
+    wheel = package(tmp_path, "p", library, *[core] * (not is_only), extra=files, metadata=requires)
+    assert "libstart.so" in load(wheel, "failed")
+
+
+@pytest.mark.parametrize(("name", "status"), [("p/__init__.py", "passed"), ("bench.py", "failed")])
+def test_only_its_own_package_prepares_the_way_for_a_binary(tmp_path, name, status):
+    library = starting(tmp_path, 'if (!getenv("READY")) abort()')
+    load(package(tmp_path, "p", library, extra={name: "import os; os.environ['READY'] = '1'"}), status)
+
+
+@pytest.mark.parametrize(("name", "status"), [("flat", "failed"), ("_flat", "passed"), ("setup", "passed")])
+def test_public_flat_modules_are_imported(tmp_path, core, name, status):
+    load(make_wheel(tmp_path, "p", {"libcore.so": core, f"{name}.py": "raise ValueError"}), status)
+
+
+def test_an_absent_requirement_leaves_the_gpu_checks_to_run(tmp_path):
+    ext = module(tmp_path, returning(0, "f"), needs=["-lamdhip64"])
+    wheel = package(
+        tmp_path, "p", ext, extra={"p/__init__.py": "import gone"}, metadata="Requires-Dist: gone\n"
+    )
+    checks = verify(wheel, "--policy", "lightweight")
+    assert [checks[name]["status"] for name in ("load", "compile", "device")] == [
+        "skipped",
+        "passed",
+        "passed",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("guard", "status"), [("", "failed"), ("with contextlib.suppress(OSError): ", "passed")]
+)
+def test_ctypes_gets_no_library_of_the_build_machine(tmp_path, ext, core, guard, status):
+    init = f"import contextlib, ctypes\n{guard}ctypes.CDLL({str(core)!r})"
+    wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": init})
+    assert "libcore.so" in load(wheel, status)
+    load(wheel, "passed", "--exclude", "core")
+
+
+def test_another_distribution_gets_no_rocm_on_the_artifacts_behalf(tmp_path, ext):
+    rocm = compile_library(tmp_path / "host/librocsolver.so.9", "")
+    other = compile_library(tmp_path / "host/libother.so", "")
+    opener = "void* dlopen(); int opens(char* path) { return !!dlopen(path, 2); }"
+    compile_library(tmp_path / "site/libopener.so", opener)
+    (tmp_path / "site/base.py").write_text(
+        "import ctypes; opens = ctypes.CDLL(__file__[:-7] + 'libopener.so').opens"
+    )
+    env = {"PYTHONPATH": str(tmp_path / "site")}
+
+    def opening(library):
+        return package(
+            tmp_path, "p", ext, extra={"p/__init__.py": f"import base; assert base.opens({bytes(library)})"}
+        )
+
+    load(opening(other), "passed", env=env)
+    assert "--include librocsolver.so.9" in load(opening(rocm), "failed", env=env)
+    assert str(rocm) in rocwheel("trace", opening(rocm), "--run", "import p", env=env).stdout
+
+
+def test_a_wheel_shares_a_folder_with_an_installed_distribution(tmp_path, core):
+    lists = "import pathlib; names = sorted(f.name for f in pathlib.Path(__file__).resolve().parent.glob('*/*.so'))"
+    base = make_wheel(tmp_path, "base", {"base/__init__.py": lists, "base/.libs/libcore.so": core})
+    site = install(base)
+    install(make_wheel(tmp_path, "p", {"base/plugins/libold.so": core}, version="0.9"), site)
+    before = sorted(site.rglob("*"))
+    plugin = compile_library(tmp_path / "libplugin.so", calling("v"), needs=[core], rpath="$ORIGIN/../.libs")
+    wheel = make_wheel(
+        tmp_path, "p", {"base/plugins/libplugin.so": plugin}, tag=FINISHED, metadata="Requires-Dist: base\n"
+    )
+    assert [found["code"] for found in audit(wheel, "--check")["findings"]] == ["assumed-provider"]
+    load(wheel, "skipped")
+    code = "import base; assert base.names == ['libcore.so', 'libplugin.so'], base.names"
+    load(wheel, "passed", "--run", code, env={"PYTHONPATH": str(site)})
+    assert sorted(site.rglob("*")) == before
+    alone = make_wheel(tmp_path, "p", {"base/plugins/libplugin.so": plugin}, tag=FINISHED)
+    assert "missing-library" in [found["code"] for found in audit(alone, "--check", code=1)["findings"]]
+
+
+def test_a_crash_is_said_once_with_its_reason_and_its_whole_output(tmp_path):
+    library = starting(
+        tmp_path,
+        'fputs("the reason\\n", stderr); for (int i = 0; i < 99999; i++) fprintf(stderr, "frame %d\\n", i); abort()',
+    )
+    detail = load(package(tmp_path, "p", library), "failed", env={"XDG_CACHE_HOME": str(tmp_path / "cache")})
+    assert detail.count("the reason") == 1 and "frame 500\n" not in detail
+    assert "frame 500\n" in Path(detail.split()[-1]).read_text()
+
+
+def test_the_first_line_says_when_no_binary_was_opened(tmp_path, ext):
+    wheel = package(tmp_path, "p", ext)
+    assert "not verified" not in rocwheel("verify", wheel).stdout
+    assert "not verified" in rocwheel("verify", wheel, "--verify", "static").stdout.splitlines()[0]
+    lacking = module(
+        tmp_path, returning(0, "f"), needs=[compile_library(tmp_path / "gone/librocsolver.so.9", "")]
+    )
+    said = rocwheel("repair", package(tmp_path, "p", lacking), "--policy", "lightweight", cwd=tmp_path).stdout
+    assert "not verified" in said.splitlines()[0]
+
+
+@pytest.mark.parametrize(
+    ("python_tag", "is_refused"), [("cp36-cp36m", True), ("cp37-cp37m", False), ("cp36-abi3", False)]
+)
+def test_a_python_too_old_for_the_loader_is_refused(tmp_path, core, python_tag, is_refused):
+    wheel = package(tmp_path, "p", core, tag=f"{python_tag}-linux_{platform.machine()}")
+    flags = ["--verify", "static", *stating(tmp_path, '[environment]\nMODE = { value = "1" }')]
+    assert "Python 3.7" in refusal(wheel, *flags, code=2) if is_refused else repair(wheel, *flags).exists()
 
 
 def test_an_absent_rocm_does_not_excuse_another_library(tmp_path):
@@ -234,7 +374,9 @@ def test_installing_the_requirements_turns_a_skip_into_a_verdict(tmp_path, ext, 
     load(wheel("from base import VALUE"), "passed", *flags, env=env)
     assert "OTHER" in load(wheel("from base import OTHER"), "failed", *flags, env=env)
     # This interpreter has pytest, and the user's need not.
-    assert "add that to its requirements" in load(wheel("import base, pytest"), "failed", *flags, env=env)
+    assert "add what has pytest to its requirements" in load(
+        wheel("import base, pytest"), "failed", *flags, env=env
+    )
     message = refusal(wheel("", "Requires-Dist: absent\n"), *flags, env=env, code=3)
     assert "cannot be installed" in message and f": {installer} exited" in message
     assert "not a requirement" in refusal(wheel("", "Requires-Dist: --pre\n"), *flags, env=env)

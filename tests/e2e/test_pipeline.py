@@ -39,8 +39,8 @@ def test_an_output_that_cannot_be_committed_brings_back_what_the_others_replaced
     first.write_text("the old output")
     second = out / "manylinux" / first.name
     second.unlink()
-    (second / "rocwheel-info").mkdir(parents=True)  # A file cannot be renamed over a folder.
-    (second / "rocwheel-info/rocwheel.json").touch()
+    compile_library(tmp_path / "app/libapp.so", "")
+    repair(tmp_path / "app", "--verify", "none").rename(second)  # A file cannot be renamed over a folder.
     assert "cannot put the output there" in rocwheel("repair", wheel, *flags, code=1).stderr
     assert first.read_text() == "the old output"
 
@@ -98,12 +98,12 @@ def test_a_second_repair_is_skipped_only_for_the_same_bytes_and_settings(tmp_pat
     assert python(install(mended), "import p.ext; print(p.ext.f())") == "8"
 
 
-@pytest.mark.parametrize("text", ['require_members = ["p/py.typed"]', "max_size = 3000", "max_size = 30000"])
+@pytest.mark.parametrize("text", ['require_members = ["p/py.typed"]', "max_size = 3000", "max_size = 90000"])
 def test_a_dry_run_gives_the_repairs_verdict(tmp_path, ext, text):
     command = ["repair", package(tmp_path, "p", ext), "--policy", policy_file(tmp_path, text)]
     dry, real = (rocwheel(*command, *flags, cwd=tmp_path, code=None) for flags in (["--dry-run"], []))
     assert (dry.returncode, dry.stderr) == (real.returncode, real.stderr)
-    assert real.returncode == (0 if "30000" in text else 2)
+    assert real.returncode == (0 if "90000" in text else 2)
 
 
 def test_a_dry_run_finds_an_undefined_symbol(tmp_path):

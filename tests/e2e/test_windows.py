@@ -366,7 +366,9 @@ def test_msvc_wheels_against_delvewheel(awkward, both, download, requirement):
     }
     name, version, tag = wheel.stem.split("-", 2)
     bare = make_wheel(awkward, name, kept, version=version, tag=tag)
-    repaired = repair(bare, "--add-path", awkward / "libs", *STATIC)
+    # The only copy of the C++ runtime that is to be had here is older than one of these wheels' toolsets.
+    (awkward / "old.toml").write_text('extends = "bundled"\nsilence = ["old-cxx-runtime"]')
+    repaired = repair(bare, "--add-path", awkward / "libs", "--policy", awkward / "old.toml", *STATIC)
     shown = run(
         sys.executable, "-m", "delvewheel", "show", bare, "--add-path", awkward / "libs"
     ).stdout.split("will not be copied")[0]

@@ -54,7 +54,7 @@ pid_t start(const Command& command, int output) {
   return child;
 }
 
-/// Waits up to `milliseconds` for output and keeps its tail. True if some came.
+/// Waits up to `milliseconds` for output. True if some came.
 bool collect(int pipe, int milliseconds, std::string& output) {
   pollfd watch = {pipe, POLLIN, 0};
   if (poll(&watch, 1, milliseconds) <= 0) return false;
@@ -64,8 +64,7 @@ bool collect(int pipe, int milliseconds, std::string& output) {
     poll(nullptr, 0, std::min(milliseconds, 2));
     return false;
   }
-  output.append(buffer.data(), static_cast<std::size_t>(count));
-  output.erase(0, output.size() - std::min<std::size_t>(output.size(), 64 * kKiB));
+  append_output(output, {buffer.data(), static_cast<std::size_t>(count)});
   return true;
 }
 

@@ -87,8 +87,7 @@ unsigned allowed_cores() {
 }
 
 std::optional<std::uint64_t> limit_of(Resource resource) {
-  constexpr std::array kNumbers = {RLIMIT_AS,  RLIMIT_DATA,  RLIMIT_FSIZE,
-                                   RLIMIT_CPU, RLIMIT_NPROC, RLIMIT_NOFILE};
+  constexpr std::array kNumbers = {RLIMIT_AS, RLIMIT_DATA, RLIMIT_FSIZE, RLIMIT_CPU, RLIMIT_NOFILE};
   rlimit value = {};
   if (getrlimit(kNumbers.at(static_cast<std::size_t>(resource)), &value) != 0 ||
       value.rlim_cur == RLIM_INFINITY)

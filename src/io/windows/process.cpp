@@ -94,8 +94,7 @@ bool collect(HANDLE pipe, std::string& output) {
   if (PeekNamedPipe(pipe, nullptr, 0, nullptr, &count, nullptr) == 0 || count == 0 ||
       ReadFile(pipe, buffer.data(), std::min<DWORD>(count, buffer.size()), &count, nullptr) == 0)
     return false;
-  output.append(buffer.data(), count);
-  output.erase(0, output.size() - std::min<std::size_t>(output.size(), 64 * kKiB));
+  append_output(output, {buffer.data(), count});
   return true;
 }
 
@@ -122,7 +121,9 @@ std::string find_program(const std::string& name) {
   const std::string file = lower(name).ends_with(".exe") ? name : name + ".exe";
   const Strings folders = has_folder(name) ? Strings{""} : split_paths(environment("PATH"));
   for (const std::string& folder : folders) {
-    if (is_file(join_path(folder, file))) return absolute_path(join_path(folder, file));
+    // An alias, as the Microsoft Store's Python is, can be started but not opened.
+    const std::string path = join_path(folder, file);
+    if (exists(path) && !is_folder(path)) return absolute_path(path);
   }
   return "";
 }

@@ -144,6 +144,16 @@ def _ask_neighbours(question: str, *arguments: str) -> str:
     return answer
 
 
+def _explain_series(provider: dict[str, Any]) -> str:
+    """What to say if the provider is of another series than the one that this package was built on."""
+    name, series = provider["module"], provider["series"]
+    version = str(getattr(sys.modules.get(name), "__version__", series))
+    if not series or version.replace("+", ".").split(".")[:2] == series.split("."):
+        return ""
+    built = f"{SETTINGS['distribution']} was built on {name} {series}, and this is {name} {version}"
+    return f"{built}. Install {name}=={series}.*, or a build of {SETTINGS['distribution']} for this {name}"
+
+
 def _add_blame(error: Exception, blame: str) -> None:
     if blame and not hasattr(error, "rocwheel_blame"):
         error.__dict__["rocwheel_blame"] = blame
@@ -179,7 +189,7 @@ def _name_neighbour(error: Exception, *, is_ours: bool) -> None:
     _name_shaking(error)
     _add_blame(
         error,
-        _ask_neighbours("explain_own_failure")
+        "".join(map(_explain_series, SETTINGS["providers"])) or _ask_neighbours("explain_own_failure")
         if is_ours
         else _ask_neighbours("explain_other_failure", str(error)),
     )
@@ -284,6 +294,15 @@ def _watch_extension_modules() -> None:
     importlib.machinery.ExtensionFileLoader.create_module = prepare_and_create  # type: ignore[method-assign]
 
 
+def _offer_pip_folders(provider: dict[str, Any], folders: list[str]) -> None:
+    """Code may open any DLL of AMD's packages by name, unless its ROCm has come from elsewhere."""
+    starts = tuple(_expand(provider["pip_folders"]))
+    in_packages = [folder for folder in folders if folder.startswith(starts)]
+    if SYSTEM_SEARCH not in folders or any(folder in os.environ.get("PATH", "") for folder in in_packages):
+        for folder in in_packages:
+            _add_folder(os.path.normpath(folder))
+
+
 def _borrow(provider: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
     """Loads a provider's libraries. Returns those that it could not, as UNMET has them."""
     waiting = [library for library in provider["libraries"] if library["required"]]
@@ -293,6 +312,8 @@ def _borrow(provider: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
         except ModuleNotFoundError as error:
             needs = f"{SETTINGS['distribution']} needs {provider['description']}"
             return [(library, f"{needs}, but {error}. {provider['advice']}.") for library in waiting]
+    if provider["demands_series"] and _explain_series(provider):
+        raise _error(_explain_series(provider))
     folders = _expand(provider["folders"])
     SETTINGS["lenders"] += folders
     errors: dict[str, str] = {}
@@ -303,6 +324,8 @@ def _borrow(provider: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
         if len(still) == len(waiting):
             break
         waiting = still
+    if sys.platform == "win32":
+        _offer_pip_folders(provider, folders)
     return [
         (library, _explain(provider, library, folders, errors.get(library["name"], "")))
         for library in waiting

@@ -14,23 +14,34 @@ namespace {
 
 Rules rules;
 
-bool is_for_another_distribution(const char* path) {
-  const char* folder = std::getenv(kOthersVariable);
+bool is_loading_dependencies = false;
+
+bool is_asked_by_own_python(const char* path) {
+  const char* folder = std::getenv(kAskedVariable);
   std::array<char, PATH_MAX> mark = {};
   return folder != nullptr && std::snprintf(mark.data(), mark.size(), "%s/%s", folder, file_name(path)) > 0 &&
          exists(mark.data());
+}
+
+bool is_own_try_for_rocm(const char* path) {
+  return rules.lists(Rule::deny, file_name(path)) && is_asked_by_own_python(path);
 }
 
 bool is_inside(const char* asker) {
   return rules.lists_file(Rule::inside, asker[0] == '\0' ? "/proc/self/exe" : asker);
 }
 
+/// The interpreter and other packages have needs of their own. But ROCm is the artifact's to bring whoever
+/// opens it, and so is any library that its Python code opens.
 bool is_allowed(const char* path, const char* asker) {
-  if (rules.lists(Rule::allow, file_name(path)) || rules.lists(Rule::allow_path, path)) return true;
+  if (rules.lists(Rule::allow, file_name(path))) return true;
+  if (!is_loading_dependencies && is_own_try_for_rocm(path)) return false;
+  if (rules.lists(Rule::allow_path, path)) return true;
   if (is_inside(asker)) return false;
-  // The interpreter and other packages have needs of their own. Python code can ask too, through ctypes.
-  return !rules.lists(Rule::agent, file_name(asker)) || !rules.lists(Rule::deny, file_name(path)) ||
-         is_for_another_distribution(path);
+  if (is_loading_dependencies || rules.lists(Rule::site, path) ||
+      rules.lists(Rule::trusted, file_name(asker)))
+    return true;
+  return !rules.lists(Rule::deny, file_name(path)) && !is_asked_by_own_python(path);
 }
 
 /// What the loader is to try in place of `name`; null for nothing.
@@ -52,7 +63,13 @@ const char* judge(const char* name, const char* asker, bool is_searched) {
     report_pair(Event::inside, name, asker);
     return name;
   }
-  if (is_allowed(name, asker)) return name;
+  if (is_allowed(name, asker)) {
+    if (rules.lists(Rule::unfound, file_name(name)) || rules.lists(Rule::allow_path, name))
+      report_pair(Event::found, name, asker);
+    return name;
+  }
+  // Packages try for libraries that they can do without. The artifact's own try for ROCm is not of that kind.
+  if (!is_inside(asker) && !is_own_try_for_rocm(name)) report_pair(Event::optional, name, asker);
   report_pair(Event::leak, name, asker);
   if (!is_searched && is_inside(asker)) report_pair(Event::by_path, name, asker);
   return nullptr;
@@ -65,6 +82,12 @@ ROCWHEEL_EXPORT unsigned la_version(unsigned version) {
   if (rules.empty()) return 0;
   report_pair(Event::guarded, "", "");
   return version < LAV_CURRENT ? version : LAV_CURRENT;
+}
+
+/// The loader says so once it has mapped the file that was asked for, and before it seeks what that one
+/// links.
+ROCWHEEL_EXPORT void la_activity(uintptr_t* /*cookie*/, unsigned flag) {
+  is_loading_dependencies = flag == LA_ACT_ADD;
 }
 
 /// The cookie starts as the asking file's link_map.

@@ -196,7 +196,8 @@ void launch(const Platform& platform, const Pairs<Job>& job) {
   }
   report(Event::ready, runtime.version());
   if (!job.contains(Job::prove_on)) return;
-  select(runtime, std::stoi(job.last(Job::prove_on)));
+  const Device device = select(runtime, std::stoi(job.last(Job::prove_on)));
+  if (!job.contains(Job::test_kernels)) report(Event::target, device.target);
   prove_artifact(runtime, job);
 }
 

@@ -12,20 +12,18 @@ void check_compiler(const Platform& platform, const Pairs<Job>& job) {
   const std::optional<Compiler> compiler = platform.find_compiler();
   if (!compiler) throw Obstacle(platform.without_compiler);
   const auto [target, file] = cut_field(job.last(Job::compile));
-  std::ofstream(std::filesystem::path(file), std::ios::binary)
-      << compile_kernels(*compiler, target, job.contains(Job::headers));
+  if (!target.empty()) {
+    std::ofstream(std::filesystem::path(file), std::ios::binary)
+        << compile_kernels(*compiler, target, job.contains(Job::headers));
+  }
   report(Event::compiler, compiler->library.path);
   look_up_bundles(job);
 }
 
 void check(const Pairs<Job>& job) {
-  open_libraries(job);
+  if (!open_libraries(job)) return;
   for (const std::string& name : job.all(Job::runtime)) {
     if (definers_of("hipInit").empty()) open_library(name);
-  }
-  // The verifier found these nowhere, but Python code may have loaded them from where only it knows.
-  for (const std::string& name : job.all(Job::unfound)) {
-    if (!is_loaded(name)) report(Event::lacking, name);
   }
   const Platform platform = job.last(Job::platform) == "nvidia" ? nvidia_platform() : amd_platform();
   if (job.contains(Job::compile)) check_compiler(platform, job);

@@ -19,32 +19,30 @@ inline constexpr const char* kJobVariable = "ROCWHEEL_PROBE_JOB";
 inline constexpr const char* kLibraryRulesVariable = "ROCWHEEL_PROBE_LIBRARIES";
 inline constexpr const char* kFileRulesVariable = "ROCWHEEL_PROBE_FILES";
 inline constexpr const char* kEventsVariable = "ROCWHEEL_PROBE_EVENTS";
-/// A folder in which driver.py leaves the name of each library that another distribution's Python code opens.
-inline constexpr const char* kOthersVariable = "ROCWHEEL_PROBE_OTHERS";
+/// A folder in which driver.py leaves the name of each library that the artifact's Python code opens.
+inline constexpr const char* kAskedVariable = "ROCWHEEL_PROBE_ASKED";
 
 /// What the child is to do.
 enum class Job : std::uint8_t {
   site,             ///< The folder that the artifact is installed in.
   loader,           ///< A module that a repair added.
-  unfound,          ///< A library that may stay outside, and that the verifier found nowhere.
-  requirement,      ///< A distribution that the wheel requires; the marker.
-  assumed,          ///< A library; the requirement that may hold it; the site's folders that are searched.
-  provider,         ///< A wheel that lends libraries, in words; its folders; each library.
-  provider_module,  ///< What to import ahead of a back end.
+  requirement,      ///< A distribution that the wheel may require; the marker.
+  provider,         ///< A wheel that lends libraries, in words; its folders; its marks; each library.
   stand_in,         ///< An absent module, whose import is to succeed all the same.
   imported_by,      ///< A module; the one that the policy says imports it.
-  entry,            ///< A package or module that a user imports.
+  prepare,          ///< A module to import first, for whatever it loads. It may fail.
   loaded_first,     ///< A library that the policy says is loaded ahead of the files that need it.
-  extension,        ///< An extension module to import after the entries.
-  extension_alone,  ///< One to import in a process of its own, since another could bring what it lacks.
-  back_end,         ///< A back end's file.
+  entry,            ///< The package or module whose import is judged.
+  watch,            ///< A binary, of which to say whether the import loaded it; its module, if it is one.
+  seek_importers,   ///< A binary, for the public modules that import it; its module, if it is one.
+  open_by_ctypes,   ///< A library to open as Python code would, so that a repair's loader sees it.
   code,             ///< The user's code.
   program_library,  ///< A library that a program links, and that its plug-ins may therefore use.
   open_alone,       ///< A library to open in a process of its own.
   open,             ///< A library to open.
   runtime,          ///< A name under which the artifact's code may open the GPU runtime.
   platform,         ///< "amd" or "nvidia".
-  compile,          ///< The target to compile the test kernel for; the file for the result.
+  compile,          ///< The target of the test kernel, if one is wanted; the file for the result.
   headers,          ///< That kernel is to include HIP's headers.
   bundle,           ///< A bundle, in words; each target that it claims.
   tables_file,      ///< The start of each bundle.
@@ -63,54 +61,54 @@ enum class Job : std::uint8_t {
 
 /// What happened in the child. outcomes.cpp says what each means for a check.
 enum class Event : std::uint8_t {
-  guarded,              ///< The loader took the audit library.
-  step,                 ///< The file that is about to be tried, if any; what is about to be done.
-  done,                 ///< The probe reached its end.
-  fault,                ///< The file at fault, if any; what went wrong.
-  obstacle,             ///< What this machine lacks for the check.
-  remark,               ///< Something worth saying.
-  imported,             ///< A module.
-  import_refused,       ///< A module; the loader's error.
-  import_raised,        ///< A module; its error.
-  import_unmet,         ///< A module; the library or provider that it needs, and that is not here.
-  import_lacks_module,  ///< A module; the error that says which module is not installed.
-  extra_lacks_module,   ///< The same, with every requirement installed and other extensions imported.
-  private_raised,       ///< A private module that bound; the error that importing it directly gave.
-  loaded_through,       ///< A module or library that does not load directly; the module that does load it.
-  missed,               ///< A module that the wheel asked for in vain, during an import that then raised.
-  requirement_absent,   ///< A distribution.
-  unmet,                ///< What is to come from outside, and is not here.
-  provider_lacks,       ///< A provider and its folder, in words; the libraries that it lacks.
-  unbound,              ///< A file; the loader's error, with all of the artifact's other libraries loaded.
-  refused_alone,        ///< A file; the loader's error, with only the modules imported.
-  needs_program,        ///< A plug-in that opens once the libraries of the artifact's programs are loaded.
-  crashed_alone,        ///< A file; the number of the signal.
-  sought,               ///< One of the unfound libraries; who asked.
-  lacking,              ///< One of the unfound libraries, which nothing has loaded.
-  inside,               ///< A library of the artifact's; who asked.
-  leak,                 ///< A library of the host's that was refused; who asked.
-  by_path,              ///< A leak or a loaded library, which a binary named by its whole path; who asked.
-  file_leak,            ///< A file of the host's that was refused; who asked.
-  hidden,               ///< A file of the host's that was looked for; who asked.
-  absent,               ///< A file that the artifact does not have; who asked.
-  loaded,               ///< In a trace: a library's path; who asked. On Windows: a DLL's path.
-  dlopened,             ///< In a trace: what dlopen was given; who called it.
-  symbol_sought,        ///< In a trace: what dlsym was given; nothing.
-  opened,               ///< In a trace: a file; who opened it.
-  ran,                  ///< In a trace: a program; who ran it.
-  dll_folder,           ///< On Windows: a folder that the import added to the search.
-  on_path,              ///< The same, for one that it put on PATH.
-  hip_runtime,          ///< The path of one that is loaded.
-  hsa_runtime,          ///< The same.
-  compiler,             ///< The path of the library that compiled the test kernel.
-  looked_up,            ///< How many code objects comgr found.
-  virtual_gpu,          ///< The virtual driver was used.
-  target,               ///< A GPU's target ID.
-  device,               ///< A GPU on which the test kernels did well, in words.
-  ready,                ///< The runtime's version, once it has started and passed the test kernels.
-  code_objects,         ///< How many were loaded.
-  kernels,              ///< How many were resolved.
-  called,               ///< The name of a library.
+  guarded,             ///< The loader took the audit library.
+  step,                ///< The file that is about to be tried, if any; what is about to be done.
+  done,                ///< The probe reached its end.
+  fault,               ///< The file at fault, if any; what went wrong.
+  obstacle,            ///< What this machine lacks for the check.
+  remark,              ///< Something worth saying.
+  imported,            ///< A module.
+  importer,            ///< A public module that imports one of the binaries.
+  raised,              ///< A module; the error that its import gave.
+  missed,              ///< A module of another distribution, which that import asked for in vain.
+  stopped_by,          ///< The one whose absence ended it.
+  import_unmet,        ///< What that import needs of the machine, and did not find.
+  requirements_read,   ///< The interpreter has looked for the wheel's requirements.
+  requirement_absent,  ///< A distribution; the marker.
+  unmet,               ///< What is to come from outside, and is not here.
+  provider_lacks,      ///< A provider and its folder, in words; the libraries that it lacks.
+  bound,               ///< A binary of the artifact's that is loaded, with all its symbols bound.
+  unbound,             ///< A file; the loader's error, with all of the artifact's other libraries loaded.
+  refused_alone,       ///< A file; the loader's error, with none of them.
+  needs_program,       ///< A plug-in that opens once the libraries of the artifact's programs are loaded.
+  ended_alone,         ///< A file; how the process that opened it ended: the signal; the exit code.
+  sought,              ///< A library that is to come from outside; who asked.
+  inside,              ///< A library of the artifact's; who asked.
+  found,               ///< One from outside that was sought and allowed; who asked.
+  optional,            ///< The leak that follows is no fault if its asker does without the library.
+  leak,                ///< A library of the host's that was refused; who asked.
+  by_path,             ///< A leak or a loaded library, which a binary named by its whole path; who asked.
+  file_leak,           ///< A file of the host's that was refused; who asked.
+  hidden,              ///< A file of the host's that was looked for; who asked.
+  absent,              ///< A file that the artifact does not have; who asked.
+  loaded,              ///< In a trace: a library's path; who asked.
+  dlopened,            ///< In a trace: what dlopen was given; who called it.
+  symbol_sought,       ///< In a trace: what dlsym was given; nothing.
+  opened,              ///< In a trace: a file; who opened it.
+  ran,                 ///< In a trace: a program; who ran it.
+  dll_folder,          ///< On Windows: a folder that the import added to the search.
+  on_path,             ///< The same, for one that it put on PATH.
+  hip_runtime,         ///< The path of one that is loaded.
+  hsa_runtime,         ///< The same.
+  compiler,            ///< The path of the library that compiled the test kernel.
+  looked_up,           ///< How many code objects comgr found.
+  virtual_gpu,         ///< The virtual driver was used.
+  target,              ///< A GPU's target ID.
+  device,              ///< A GPU on which the test kernels did well, in words.
+  ready,               ///< The runtime's version, once it has started and passed the test kernels.
+  code_objects,        ///< How many were loaded.
+  kernels,             ///< How many were resolved.
+  called,              ///< The name of a library.
 };
 
 /// What the guards and the virtual driver go by. Unless it says otherwise, each is a glob.
@@ -119,8 +117,9 @@ enum class Rule : std::uint8_t {
   inside,              ///< The artifact's files.
   allow,               ///< The names of libraries that may come from the host.
   allow_path,          ///< Their paths.
-  agent,               ///< The names of the files through which Python code opens libraries.
-  deny,                ///< The names that those may not take from the host.
+  site,                ///< The files of the interpreter and its distributions.
+  trusted,             ///< The names of the host's files that may open whatever they like.
+  deny,                ///< The names that nobody else may open on the host.
   unfound,             ///< The names whose search is reported.
   preload,             ///< The path for a name in LD_PRELOAD.
   hide,                ///< Files of the host's. A `from` follows each.
@@ -167,12 +166,22 @@ class Pairs {
     pairs_.emplace_back(1, letter_of(key)).append(value.substr(0, value.find('\0')));
   }
 
+  void remove(Key key) {
+    std::erase_if(pairs_, [key](const std::string& pair) { return pair[0] == letter_of(key); });
+  }
+
   [[nodiscard]] std::vector<std::string> all(Key key) const {
     std::vector<std::string> values;
     for (const std::string& pair : pairs_) {
       if (pair[0] == letter_of(key)) values.push_back(pair.substr(1));
     }
     return values;
+  }
+
+  /// Calls `visit` with the key and the value of each pair, in order.
+  template <class Visit>
+  void for_each(const Visit& visit) const {
+    for (const std::string& pair : pairs_) visit(static_cast<Key>(pair[0] - 'A'), pair.substr(1));
   }
 
   [[nodiscard]] std::string last(Key key) const {

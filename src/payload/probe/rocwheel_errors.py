@@ -9,30 +9,27 @@ import sys
 import traceback
 from typing import Any
 
-from rocwheel_protocol import SITE, Event, Job, asked, reported
+from rocwheel_protocol import SITE, Event, Job, asked, report
 
 
 class Misses:
-    """The last finder, which hears of each module that no other has."""
+    """The last finder, which hears of each module of another distribution that no other finder has."""
 
     def __init__(self) -> None:
         self.of_python: set[str] = set()  # Those that the wheel's Python code asked for.
-        self.of_extensions: set[str] = set()  # Those that an extension module asked for as it started.
-
-    def clear(self) -> None:
-        self.of_python.clear()
-        self.of_extensions.clear()
+        self.of_extensions: dict[str, str] = {}  # Those that an extension module asked for as it started.
 
     def find_spec(self, name: str, *_: object) -> None:
+        if is_own(name) or is_standard(name):
+            return
         for frame, _line in traceback.walk_stack(sys._getframe(1)):
-            file = frame.f_code.co_filename
-            if "importlib" not in file or file.startswith(SITE + os.sep):
-                is_foreign = not is_own(name) and name not in getattr(sys, "stdlib_module_names", ())
-                if file.startswith(SITE + os.sep) and is_foreign:
-                    self.of_python.add(name)
+            file, loader = frame.f_code.co_filename, frame.f_locals.get("self")
+            if is_own_source(file):
+                self.of_python.add(name)
+            if "importlib" not in file or is_own_source(file):
                 return
-            if isinstance(frame.f_locals.get("self"), importlib.machinery.ExtensionFileLoader):
-                self.of_extensions.add(name)
+            if isinstance(loader, importlib.machinery.ExtensionFileLoader):
+                self.of_extensions[loader.name] = name
                 return
 
 
@@ -56,13 +53,27 @@ class StandIns:
 MISSES = Misses()
 
 
+def is_own_file(path: str) -> bool:
+    """The other distributions are in the site folder too, through links."""
+    return os.path.isfile(path) and os.path.realpath(path).startswith(os.path.realpath(SITE) + os.sep)
+
+
+def is_own_source(file: str) -> bool:
+    """Whether it is the artifact's Python code or the user's, and not what a repair added."""
+    return file == "<--run>" or (f"{os.sep}_rocwheel_" not in file and is_own_file(file))
+
+
 def is_own(module: str) -> bool:
     """Whether it would lie in one of the wheel's regular packages. A namespace is shared with others."""
     steps = module.split(".")
     starts = [os.path.join(SITE, *steps[: n + 1], "__init__") for n in range(len(steps))]
-    files = [start + suffix for start in starts for suffix in importlib.machinery.all_suffixes()]
-    listed = asked(Job.entry) + asked(Job.extension) + asked(Job.extension_alone)
-    return module in listed or any(map(os.path.isfile, files))
+    return any(
+        is_own_file(start + suffix) for start in starts for suffix in importlib.machinery.all_suffixes()
+    )
+
+
+def is_standard(module: str) -> bool:
+    return module in getattr(sys, "stdlib_module_names", ())
 
 
 def is_loaded(library: str) -> bool:
@@ -73,12 +84,6 @@ def is_loaded(library: str) -> bool:
     except OSError:
         return False
     return True
-
-
-def loaders_unmet() -> list[str]:
-    """What the loaders that a repair added could not find."""
-    loaders = [sys.modules.get(name) for name in asked(Job.loader)]
-    return [message for loader in loaders for _, message in getattr(loader, "UNMET", [])]
 
 
 def _causes(error: BaseException) -> list[BaseException]:
@@ -94,8 +99,7 @@ def _causes(error: BaseException) -> list[BaseException]:
 def _is_refusal(error: BaseException) -> bool:
     """Whether it is the dynamic loader's."""
     if isinstance(error, ImportError):
-        is_binary = ".so" in (error.path or "") or (error.path or "").endswith(".pyd")
-        return is_binary and not str(error).startswith("cannot import name")
+        return (error.path or "").endswith((".so", ".pyd")) and error.name not in sys.modules
     frames = traceback.extract_tb(error.__traceback__)
     return isinstance(error, OSError) and bool(frames) and frames[-1].filename == ctypes.__file__
 
@@ -106,37 +110,22 @@ def describe(error: BaseException) -> str:
     return f"{type(cause).__name__}: {' '.join(str(cause).split())[:1000]}"
 
 
-def _libraries_lacked() -> list[str]:
-    """Those that are to come from outside, and that were sought in vain."""
-    sought = {value.split("\n")[0] for value in reported(Event.sought)} & set(asked(Job.unfound))
-    absent = [library for library in sorted(sought) if not is_loaded(library)]
-    reason = "is to come from outside, and this machine does not have it"
-    return loaders_unmet() + [f"{library} {reason}" for library in absent]
-
-
-def explain(error: BaseException) -> tuple[str, str]:
-    """The event that stands for a failed import, and its detail."""
-    if isinstance(error, ModuleNotFoundError) and error.name:
-        is_absent = not is_own(error.name)
-        return (
-            (Event.import_lacks_module, str(error)) if is_absent else (Event.import_raised, describe(error))
-        )
+def report_evidence(error: BaseException) -> None:
+    """What the interpreter knows of the things that a failed import did not find."""
     for cause in _causes(error):
         if hasattr(cause, "rocwheel_unmet"):
-            return Event.import_unmet, str(cause)
-    # The loader's message starts with the file that it could not find or use.
-    refused = [os.path.basename(str(cause).split(": ")[0]) for cause in _causes(error) if _is_refusal(cause)]
-    for lack in _libraries_lacked():
-        # A package may drop the loader's error and raise its own. Then the failed search is all there is.
-        if not refused or any(f" {name} " in f" {lack} " for name in refused):
-            return Event.import_unmet, lack
-    if refused:
-        return Event.import_refused, describe(error)
+            report(Event.import_unmet, str(cause))
+    name = error.name if isinstance(error, ModuleNotFoundError) else None
+    if name and is_standard(name):
+        report(Event.import_unmet, f"this Python was built without {name}")
+    elif name and not is_own(name):
+        report(Event.stopped_by, name)
     # C code puts an error of its own in place of Python's, as NumPy's does.
-    for name in MISSES.of_extensions:
-        if isinstance(error, ImportError) and name in str(error) and not is_own(name):
-            return Event.import_lacks_module, f"No module named {name!r}"
-    return Event.import_raised, describe(error)
+    for extension, name in MISSES.of_extensions.items():
+        if isinstance(error, ImportError) and extension not in sys.modules:
+            report(Event.stopped_by, name)
+    for name in sorted(MISSES.of_python):
+        report(Event.missed, name)
 
 
 def print_traceback(error: BaseException) -> None:

@@ -1,174 +1,93 @@
-"""Imports the wheel as a user would, and then each of its extension modules."""
+"""Imports and runs what the job names, as a user would, and reports what the interpreter saw."""
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
-import functools
-import glob
 import importlib
 import os
 import re
-import signal
+import site
 import sys
-from importlib.machinery import EXTENSION_SUFFIXES
 from types import ModuleType
-from typing import Callable
 
-from rocwheel_errors import MISSES, describe, explain, is_loaded, print_traceback
-from rocwheel_protocol import SITE, Event, Job, asked, report, reported
-
-MOST_IMPORTERS = 8
-SECONDS_FOR_AN_IMPORTER = 60
+from rocwheel_errors import MISSES, StandIns, describe, is_loaded, print_traceback, report_evidence
+from rocwheel_protocol import SITE, Event, Job, asked, report
 
 
-def attempt(module: str) -> BaseException | None:
+def enter_site() -> None:
+    if asked(Job.seek_importers):
+        from rocwheel_importers import list_importers
+
+        for module in list_importers([value.split("\n") for value in asked(Job.seek_importers)]):
+            report(Event.importer, module)
+    sys.path[0] = SITE
+    site.addsitedir(SITE)
+    sys.meta_path += [StandIns(), MISSES]
+
+
+def _attempt(module: str) -> BaseException | None:
+    """Imports it, after the module that the policy says imports it."""
     report(Event.step, "", f"import {module}")
-    MISSES.clear()
+    pairs = [value.split("\n") for value in asked(Job.imported_by)]
+    importers = [importer for name, importer in pairs if f"{module}.".startswith(f"{name}.")]
     try:
-        importlib.import_module(module)
+        for name in [*importers, module]:
+            importlib.import_module(name)
     except BaseException as error:
+        absent = error.name if isinstance(error, ModuleNotFoundError) else None
+        if name != module and f"{name}.".startswith(f"{absent}."):
+            report(Event.import_unmet, f"the policy says that {name} imports it, and that is not installed")
         return error
     return None
 
 
-def _in_own_process(work: Callable[[], int]) -> int:
-    """Returns what `work` does, or minus the signal that ended it."""
-    if sys.platform == "win32":  # It cannot fork.
-        return work()
-    child = os.fork()
-    if child == 0:
-        result = 0
-        try:
-            result = work()
-        finally:
-            os._exit(result)
-    status = os.waitpid(child, 0)[1]
-    return -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+def _report_absent_requirements() -> None:
+    folders = [name for root in filter(os.path.isdir, sys.path) for name in os.listdir(root)]
+    names = [re.split(r"-|\.egg-info", folder)[0] for folder in folders if folder.endswith("-info")]
+    installed = {re.sub(r"[_.]+", "-", name).lower() for name in names}
+    report(Event.requirements_read)
+    for value in asked(Job.requirement):
+        if value.partition("\n")[0] not in installed:
+            report(Event.requirement_absent, value)
 
 
-def _is_private(module: str) -> bool:
-    return any(step.startswith("_") for step in module.split("."))
+def _report_binaries() -> None:
+    """An extension counts as imported under whatever name its package has made a module of it."""
+    modules = [module for module in list(sys.modules.values()) if type(module) is ModuleType]
+    own = [module for module in modules if str(vars(module).get("__file__")).startswith(SITE)]
+    own += [value for module in own for value in list(vars(module).values()) if type(value) is ModuleType]
+    files = {os.path.realpath(file) for file in {str(vars(module).get("__file__")) for module in own}}
+    for path, module in (value.split("\n") for value in asked(Job.watch)):
+        if is_loaded(os.path.abspath(path)):
+            report(Event.bound, path)
+        if module and (module in sys.modules or os.path.realpath(path) in files):
+            report(Event.imported, module)
 
 
-def _list_importers(name: str) -> list[str]:
-    """The wheel's Python modules that hold this word, the public ones first. They are only worth a try."""
-    word = re.compile(rb"\b%b\b" % re.escape(os.fsencode(name)))
-    modules = []
-    for path in glob.glob(os.path.join(glob.escape(SITE), "**", "*.py"), recursive=True):
-        steps = re.sub(r"(/__init__)?\.py$", "", os.path.relpath(path, SITE).replace(os.sep, "/")).split("/")
-        if all(step.isidentifier() and step not in ("__main__", "setup", "tests") for step in steps):
-            with open(path, "rb") as file:
-                modules += [".".join(steps)] if word.search(file.read()) else []
-    untried = [module for module in modules if module not in sys.modules]
-    return sorted(untried, key=lambda module: (_is_private(module), module))[:MOST_IMPORTERS]
-
-
-LOADS_IT, FAILS_ALIKE = 1, 2
-
-
-def _try_importers(subject: str, name: str, has_loaded: Callable[[], bool], error: str) -> int:
-    """Something that does not load directly may be meant for a module that prepares the way."""
-
-    def try_one(importer: str) -> int:
-        if sys.platform != "win32":
-            signal.alarm(SECONDS_FOR_AN_IMPORTER)
-        failure = attempt(importer)
-        if failure is None:
-            return LOADS_IT if has_loaded() else 0
-        return FAILS_ALIKE if describe(failure) == error and not _is_private(importer) else 0
-
-    worst = 0
-    for importer in _list_importers(name):
-        result = _in_own_process(functools.partial(try_one, importer))
-        if result == LOADS_IT:
-            report(Event.loaded_through, subject, importer)
-            return result
-        worst = max(worst, result)
-    return worst
-
-
-def seek_opener(library: str, error: str) -> None:
-    """For a library that the loader refused."""
-    stem = re.sub(r"^lib|\..*", "", os.path.basename(library))
-    for name in (f"lib{stem}", stem):
-        if _try_importers(library, name, lambda: is_loaded(library), error) == LOADS_IT:
-            return
-
-
-def _report_failure(module: str, error: BaseException) -> None:
-    event, detail = explain(error)
-    report(event, module, detail)
-    if event in (Event.import_raised, Event.import_refused):
-        print_traceback(error)
-    for name in sorted(MISSES.of_python) if event == Event.import_raised else []:
-        report(Event.missed, name)
-
-
-def _attempt_as_meant(module: str) -> BaseException | None:
-    """After the module that the policy says imports it."""
-    for name, importer in (value.split("\n") for value in asked(Job.imported_by)):
-        error = attempt(importer) if f"{module}.".startswith(f"{name}.") else None
-        if isinstance(error, ModuleNotFoundError) and f"{importer}.".startswith(f"{error.name}."):
-            error = ImportError(f"the policy says that {importer} imports it, and that is not installed")
-            error.__dict__["rocwheel_unmet"] = True
-        if error is not None:
-            return error
-    return attempt(module)
-
-
-def _import_entry(module: str) -> bool:
-    error = _attempt_as_meant(module)
-    if error is not None:
-        _report_failure(module, error)
-    else:
-        report(Event.imported, module)
-    return error is None
-
-
-def _is_held_under_another_name(module: str) -> bool:
-    """Whether its package has made a module of the same file, as one does that stands in the file's place."""
-    package, _, name = module.rpartition(".")
-    if package not in sys.modules:
-        return False
-    stem = os.path.join(SITE, *package.split("."), name)
-    files = {os.path.realpath(stem + suffix) for suffix in EXTENSION_SUFFIXES}
-    held = [vars(value) for value in vars(sys.modules[package]).values() if type(value) is ModuleType]
-    return any(
-        other.get("__name__") != module and os.path.realpath(other.get("__file__") or "") in files
-        for other in held
-    )
-
-
-def _import_extension(module: str) -> int:
-    error = _attempt_as_meant(module)
+def _import_entry(module: str) -> None:
+    error = _attempt(module)
     if error is None:
         report(Event.imported, module)
-        return 0
-    event, detail = explain(error)
-    if event == Event.import_lacks_module:
-        report(Event.extra_lacks_module, module, detail)
-        return 0
-    if event == Event.import_raised and _is_held_under_another_name(module):
-        report(Event.loaded_through, module, module.rpartition(".")[0])
-        return 0
-    tried = 0
-    if event != Event.import_unmet:
-        tried = _try_importers(module, module.rpartition(".")[2], lambda: module in sys.modules, detail)
-    if event == Event.import_raised and _is_private(module) and not tried:
-        report(Event.private_raised, module, detail)
-    elif tried != LOADS_IT:
-        _report_failure(module, error)
-    return 0
+        _report_binaries()
+        return
+    report_evidence(error)
+    report(Event.raised, module, describe(error))
+    print_traceback(error)
 
 
-def _weigh_lacking_modules(extensions: list[str], lacks_requirement: bool) -> None:
-    """An extension may be for an extra. But not all are, nor is that known while requirements lack."""
-    if lacks_requirement or not set(extensions) & set(reported(Event.imported)):
-        for value in reported(Event.extra_lacks_module):
-            report(Event.import_lacks_module, value)
+def _open_by_ctypes(path: str) -> None:
+    report(Event.step, path, f"dlopen {path}")
+    try:
+        ctypes.CDLL(os.path.abspath(path))
+    except OSError as error:
+        if hasattr(error, "rocwheel_unmet"):
+            report(Event.unmet, str(error))
+        elif sys.platform == "win32":  # Elsewhere the probe opens it too, and reports the error.
+            report(Event.unbound, path, str(error))
 
 
-def run_code(code: str) -> None:
+def _run_code(code: str) -> None:
     report(Event.step, "", "the --run code")
     try:
         exec(compile(code, "<--run>", "exec"), {"__name__": "__main__"})
@@ -178,43 +97,21 @@ def run_code(code: str) -> None:
             report(Event.fault, "", f"the --run code: {describe(error)}")
 
 
-def list_installed() -> set[str]:
-    """The distributions, with their names normalised."""
-    folders = [name for root in filter(os.path.isdir, sys.path) for name in os.listdir(root)]
-    names = [re.split(r"-|\.egg-info", folder)[0] for folder in folders if folder.endswith("-info")]
-    return {re.sub(r"[_.]+", "-", name).lower() for name in names}
-
-
-def judge_requirements() -> bool:
-    """Whether one that applies everywhere is absent."""
-    installed = list_installed()
-    requirements = [value.split("\n") for value in asked(Job.requirement)]
-    absent = [(name, marker) for name, marker in requirements if name not in installed]
-    for name, _ in absent:
-        report(Event.requirement_absent, name)
-    return any(not marker for _, marker in absent)
-
-
-def import_all(*, lacks_requirement: bool) -> None:
-    entries = asked(Job.entry) or asked(Job.loader)
-    failed = [entry for entry in entries if not _import_entry(entry)]
+def follow_job() -> None:
+    _report_absent_requirements()
+    for module in asked(Job.prepare):
+        error = _attempt(module)
+        if module in asked(Job.loader):
+            lacks = [message for _, message in getattr(sys.modules.get(module), "UNMET", [])]
+            for message in [str(error)] if hasattr(error, "rocwheel_unmet") else lacks[:1]:
+                report(Event.unmet, message)
     for library in asked(Job.loaded_first):
         report(Event.step, library, f"dlopen {library}")
-        try:
+        with contextlib.suppress(OSError):  # The probe opens it too, and reports the error.
             ctypes.CDLL(os.path.abspath(library), ctypes.RTLD_GLOBAL)
-        except OSError:
-            continue  # The probe opens it too, and reports the error.
-
-    def is_left(module: str) -> bool:
-        return module not in entries and not any(module.startswith(entry + ".") for entry in failed)
-
-    alone = list(filter(is_left, asked(Job.extension_alone)))
-    for module in alone:
-        result = _in_own_process(functools.partial(_import_extension, module))
-        if result < 0:
-            report(Event.crashed_alone, module, str(-result))
-    for module in filter(is_left, asked(Job.extension)):
-        _import_extension(module)
-    for module in alone:
-        attempt(module)  # Its verdict is in. A plug-in may need what it brings.
-    _weigh_lacking_modules(asked(Job.extension) + asked(Job.extension_alone), lacks_requirement)
+    for module in asked(Job.entry):
+        _import_entry(module)
+    for path in asked(Job.open_by_ctypes):
+        _open_by_ctypes(path)
+    for code in asked(Job.code):
+        _run_code(code)

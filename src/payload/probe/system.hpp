@@ -14,8 +14,8 @@ void* open_library(const std::string& path_or_name);
 bool is_loaded(const std::string& name);
 /// With a null library, it looks in the global scope, where the system has one.
 void* find_symbol(void* library, const char* name);
-/// Gets the job's libraries into the process by any means, for what comes after.
-void open_libraries(const Pairs<Job>& job);
+/// Gets the job's libraries into the process by any means, for what comes after. False if one is refused.
+bool open_libraries(const Pairs<Job>& job);
 /// Loads the hiprtc that lies beside this HIP runtime, if one does.
 void open_compiler_beside(const std::string& runtime);
 

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import os
-import site
 import sys
 from typing import Any
 
-from rocwheel_errors import MISSES, is_loaded
-from rocwheel_imports import import_all, judge_requirements, run_code
-from rocwheel_protocol import SITE, Event, Job, asked, report
+from rocwheel_imports import enter_site, follow_job
+from rocwheel_protocol import Event, Job, asked, report
 
 assert sys.platform == "win32"
 
@@ -25,25 +23,17 @@ def report_search(path_before: str) -> None:
     for folder in filter(None, os.environ["PATH"].split(os.pathsep)):
         if folder not in path_before.split(os.pathsep) or folder in asked(Job.dll_folder):
             report(Event.on_path, os.path.abspath(folder))
-    for path in map(os.path.abspath, asked(Job.open)):
-        if is_loaded(path) and not path.lower().endswith(".pyd"):
-            report(Event.loaded, path)
 
 
 def main() -> None:
     probe = ctypes.CDLL(sys.argv[1]) if len(sys.argv) > 1 else None
     path_before = os.environ["PATH"]
-    sys.path[0] = SITE
-    site.addsitedir(SITE)
-    sys.meta_path.append(MISSES)
+    enter_site()
     sys.addaudithook(note_added_folder)
     for folder in asked(Job.dll_folder):
         os.add_dll_directory(folder)
-    for code in asked(Job.code):
-        run_code(code)
-    if not asked(Job.code):
-        import_all(lacks_requirement=judge_requirements())
-        report_search(path_before)
+    follow_job()
+    report_search(path_before)
     if probe:
         probe.rocwheel_probe_check()
         probe.rocwheel_probe_finish()

@@ -151,7 +151,7 @@ class Assembly {
     put_text(loader.module + ".py", make_loader(loader, materials_.artifact.name(), materials_.graph.release,
                                                 manifest_.shaken.empty() ? "" : record));
     for (const auto& [name, text] : materials_.support) put_text(io::join_path(loader.support, name), text);
-    manifest_.loader = {loader.module, loader.is_needed, loader.folders, loader.preloads};
+    manifest_.loader = {loader.module, loader.is_needed, loader.folders, loader.preloads, true};
     if (loader.offers_freezing_hook) offer_freezing_hook();
     for (const std::string& path : loader.packages) {
       std::string source = members_.at(path).content->text();
@@ -168,7 +168,8 @@ class Assembly {
 
   void record_surroundings() {
     manifest_.rocm.release = io::format_version(materials_.graph.release);
-    if (const auto drivers = policy::releases().drivers_for(materials_.graph.release)) {
+    if (const auto drivers = policy::releases().drivers_for(materials_.graph.release);
+        drivers && !materials_.graph.is_windows()) {
       manifest_.rocm = {manifest_.rocm.release, drivers->own, drivers->oldest, drivers->newest};
     }
     for (const plan::External& library : materials_.plan.externals) {

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "io/embedded.hpp"
+#include "policy/releases.hpp"
 #include "repair/assemble/support.hpp"
 
 namespace rocwheel::repair {
@@ -116,7 +117,10 @@ nlohmann::json describe_providers(const std::map<std::string, plan::Loader::Borr
                          {"advice", provider.advice.empty() ? "Install " + wanted : provider.advice},
                          {"index", provider.index},
                          {"module", provider.import},
+                         {"series", io::format_version(provider.series)},
+                         {"demands_series", borrowed.demands_series ? 1 : 0},
                          {"folders", provider.folders},
+                         {"pip_folders", policy::releases().pip_folders},
                          {"libraries", libraries}});
   }
   return providers;

@@ -40,6 +40,26 @@ Strings list_names_for_gpus(const scan::Graph& graph) {
   return names;
 }
 
+/// The distribution that has the borrowed libraries' kernels for each GPU, if they come apart.
+nlohmann::json describe_device_packages(const Installed& install) {
+  for (const plan::External& library : install.plan.externals) {
+    const policy::Decision& decision = library.decision;
+    if (!install.plan.loader.borrowed.contains(decision.provider) || decision.library == nullptr) continue;
+    const policy::Provider& provider = install.plan.loader.borrowed.at(decision.provider).provider;
+    if (provider.device_package.empty() || decision.library->pip != provider.needs_devices ||
+        !policy::Condition{.since = provider.device_since}.holds(install.graph.release, false))
+      continue;
+    Strings extras;
+    for (const auto& [extra, lines] : install.plan.extras) extras.push_back(extra);
+    return {{"package", provider.device_package},
+            {"requirement", provider.device_requirement},
+            {"index", provider.index},
+            {"extras", extras},
+            {"library", library.name}};
+  }
+  return nlohmann::json::object();
+}
+
 std::string make_diagnosis(const Installed& install) {
   const scan::Graph& graph = install.graph;
   const std::string driver = policy::releases().drivers_for(graph.release).value_or(policy::Drivers{}).oldest;
@@ -55,6 +75,7 @@ std::string make_diagnosis(const Installed& install) {
                         {"oldest_module", policy::runtime_facts().oldest_module_of(driver)},
                         {"uses_rocm", uses_rocm(graph, install.policy) ? 1 : 0},
                         {"runtime_stems", stems},
+                        {"devices", describe_device_packages(install)},
                         {"bundles_runtime", ships_role(graph, policy::role::kHipRuntime) ? 1 : 0}});
 }
 

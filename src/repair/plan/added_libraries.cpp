@@ -83,7 +83,8 @@ std::optional<Shim> make_shim(const Planning& planning, scan::NodeId id, const s
     refuse(
         "{}: {} finds its files only through a library that this rocwheel has for glibc on its own "
         "architecture alone. Repair it with rocwheel for {}, or pass --exclude {}",
-        planning.artifact.path, node.name, planning.graph.architecture, policy::stem_of(node.name));
+        planning.artifact.path, node.name, planning.graph.architecture,
+        io::shell_word(policy::stem_of(node.name)));
   }
   std::string library = fill_blank("shim", "", settings);
   const std::string digest = digest_of(io::file_name(path) + library);

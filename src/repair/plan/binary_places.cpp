@@ -65,6 +65,7 @@ std::optional<std::string> folder_of_programs(const Planning& planning) {
 }
 
 std::string choose_libs_folder(const Planning& planning) {
+  if (const auto lender = planning.graph.lender) return io::parent_of(planning.graph.nodes[*lender].member);
   if (planning.graph.is_windows() && !planning.artifact.wheel) {
     if (std::optional<std::string> folder = choose_application_dll_folder(planning))
       return std::move(*folder);

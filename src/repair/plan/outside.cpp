@@ -3,6 +3,7 @@
 #include "repair/plan/steps.hpp"
 #include "scan/back_ends.hpp"
 #include "scan/python/distributions.hpp"
+#include "scan/python/interpreter.hpp"
 
 namespace rocwheel::plan {
 namespace {
@@ -211,6 +212,14 @@ void place_hooks(const Planning& planning, Plan& plan) {
   for (const auto& [folder, member] : packages.all()) hook(packages.outermost(folder));
 }
 
+/// Whether each Python that the wheel's tags allow is too old for the loader module.
+bool is_for_old_pythons(const archive::Artifact& artifact) {
+  if (!artifact.wheel || has(artifact.wheel->name.abis, "abi3")) return false;
+  return std::ranges::all_of(artifact.wheel->name.pythons, [](const std::string& tag) {
+    return io::matches_any({"??2*", fmt::format("[cp]p3[0-{}]", scan::kOldestPython - 1)}, tag);
+  });
+}
+
 void plan_loader(const Planning& planning, const SetLinks& links, Plan& plan) {
   Loader& loader = plan.loader;
   const scan::Graph& graph = planning.graph;
@@ -221,6 +230,14 @@ void plan_loader(const Planning& planning, const SetLinks& links, Plan& plan) {
   const bool borrows = !loader.borrowed.empty() && std::ranges::any_of(graph.nodes, is_loaded_by_python);
   loader.is_needed = borrows || !loader.folders.empty() || !loader.preloads.empty() ||
                      !loader.first_imports.empty() || !loader.variables.empty() || !loader.aliases.empty();
+  if (is_for_old_pythons(planning.artifact)) {
+    if (loader.is_needed)
+      refuse(
+          "{}: it needs rocwheel's loader module, which runs on Python 3.{} and later. Build it for such a "
+          "Python",
+          planning.artifact.path, scan::kOldestPython);
+    loader.support.clear();
+  }
   if (!loader.is_needed && loader.support.empty()) return;
   loader.module = loader_module(planning.artifact.name());
   loader.runtimes = list_runtimes(planning, plan);

@@ -86,6 +86,7 @@ struct Loader {
   struct Borrowed {
     policy::Provider provider;
     std::vector<Library> libraries;  ///< Dependencies first.
+    bool demands_series = false;     ///< The import refuses any other than the provider's `series`.
   };
 
   std::string module;         ///< "" if nothing is needed.

@@ -33,10 +33,14 @@ std::string with_pin(const Planning& planning, const policy::Provider& provider,
   const io::Version& release = planning.graph.release;
   const std::optional<policy::Requirement> wanted = policy::parse_requirement(line);
   // A major that comes from a library's name is HIP's, which later releases of ROCm share.
-  if (release.size() < 2 || release < provider.since || !wanted || declares_version(planning, wanted->name))
+  const bool has_release = release.size() >= 2 && release >= provider.since;
+  if (!wanted || declares_version(planning, wanted->name) || (!has_release && provider.series.empty()))
     return line;
   const std::string pin =
-      policy::fill_release(release < provider.early_pin_before ? provider.early_pin : provider.pin, release);
+      !provider.series.empty()
+          ? policy::fill_release("=={release}.*", provider.series)
+          : policy::fill_release(release < provider.early_pin_before ? provider.early_pin : provider.pin,
+                                 release);
   const bool needs_comma = !wanted->clauses.empty() && !pin.empty() && !pin.starts_with(',');
   return line.insert(std::min(line.find(';'), line.size()), (needs_comma ? "," : "") + pin);
 }
@@ -80,15 +84,15 @@ void offer_devices(const Planning& planning, const policy::Provider& provider, P
   }
   const std::string index = provider.index.empty() ? "" : " --extra-index-url " + provider.index;
   plan.notes.push_back(
-      fmt::format("its users get the libraries' kernels only with an extra: pip install '{}[device-{}]'{}",
-                  planning.artifact.name(), names[0], index));
+      fmt::format("its users get the libraries' kernels only with an extra: pip install {}{}",
+                  io::shell_word(fmt::format("{}[device-{}]", planning.artifact.name(), names[0])), index));
 }
 
 }  // namespace
 
 void plan_requirements(const Planning& planning, Plan& plan) {
   const io::Version& release = planning.graph.release;
-  for (const auto& [name, borrowed] : plan.loader.borrowed) {
+  for (auto& [name, borrowed] : plan.loader.borrowed) {
     const policy::Provider& provider = borrowed.provider;
     const bool exists = policy::Condition{.since = provider.since}.holds(release, false);
     if (!exists) {
@@ -97,7 +101,9 @@ void plan_requirements(const Planning& planning, Plan& plan) {
           io::format_version(release), provider.description, io::format_version(provider.since)));
     }
     if (provider.requirement.empty()) continue;
-    require(planning, with_pin(planning, provider, provider.requirement), plan);
+    const std::string line = with_pin(planning, provider, provider.requirement);
+    require(planning, line, plan);
+    borrowed.demands_series = !provider.series.empty() && line != provider.requirement;
     if (!provider.device_requirement.empty() &&
         policy::Condition{.since = provider.device_since}.holds(release, false)) {
       offer_devices(planning, provider, plan);

@@ -7,6 +7,13 @@ namespace rocwheel::scan {
 GraphBuilder::GraphBuilder(const ScanContext& context, const Finder& finder)
     : context_(context), finder_(finder), graph_(context.inventory.graph) {
   add_own_binaries();
+  for (const Node& own : graph_.nodes) {
+    const policy::Library* library = own.decision.library;
+    if (!graph_.lender && library != nullptr && has(library->lends_beside, own.name) &&
+        io::is_within("", own.location.path) && io::contains(own.location.path, "/"))
+      graph_.lender = own.id;
+  }
+  decisions_.clear();  // They were made without knowing that.
 }
 
 void GraphBuilder::add_own_binaries() {
@@ -47,7 +54,8 @@ const policy::Decision& GraphBuilder::decide(const std::string& name, std::optio
   policy::LibraryQuery subject{.name = name,
                                .system = context_.loader.is_system(io::file_name(name)),
                                .in_rocm_tree = has(context_.options.rocm_names, name),
-                               .release = context_.release};
+                               .release = context_.release,
+                               .lender = graph_.lender ? node(*graph_.lender).decision.library : nullptr};
   if (found) {
     const Node& file = node(*found);
     subject.path = file.location.path;

@@ -1,6 +1,7 @@
 #include "scan/python/borrowing.hpp"
 
 #include "io/log.hpp"
+#include "policy/releases.hpp"
 #include "policy/requirement.hpp"
 #include "scan/manifest.hpp"
 #include "scan/python/interpreter.hpp"
@@ -66,6 +67,27 @@ policy::Borrowing make_borrowing(const std::string& dist_info, const Strings& wa
   return borrowing;
 }
 
+/// Whether a file that borrows from the provider imports one of `symbols`, and where the provider may be
+/// installed.
+std::pair<bool, Strings> find_unstable_use(const Graph& graph, const std::string& provider,
+                                           const Strings& symbols) {
+  bool is_used = false;
+  Strings sites;
+  for (const Node& node : graph.nodes) {
+    bool borrows = false;
+    for (const Edge& edge : node.edges) {
+      if (!node.is_own() || edge.decision.provider != provider || graph.ships(edge)) continue;
+      borrows = true;
+      if (edge.target) append(sites, list_sites_around(this_machine(), graph.target_of(edge)->location.path));
+    }
+    if (!borrows || is_used) continue;
+    for_each_symbol(*node.binary, [&](const Symbol& symbol) {
+      is_used = is_used || (!symbol.defined && io::matches_any(symbols, std::string(symbol.name)));
+    });
+  }
+  return {is_used, sites};
+}
+
 Strings list_required(const Graph& graph) {
   Strings names;
   for (const std::string& line : graph.requirements) {
@@ -125,6 +147,29 @@ Graph InstalledProviders::scan_borrowing(policy::Policy& policy, const Scan& sca
   return is_amended ? scan(policy) : graph;
 }
 
+void InstalledProviders::note_series(policy::Policy& policy, const Graph& graph) {
+  for (auto& [key, provider] : policy.providers) {
+    const std::optional<policy::Requirement> requirement = policy::parse_requirement(provider.requirement);
+    if (!requirement || provider.unstable_symbols.empty()) continue;
+    const auto [is_used, sites] = find_unstable_use(graph, key, provider.unstable_symbols);
+    if (!is_used) continue;
+    // The files that it links say more than the interpreter's environment does.
+    std::map<std::string, std::string> found = list_installed(this_machine(), sites);
+    if (!found.contains(requirement->name)) found = installed();
+    if (found.contains(requirement->name)) {
+      const std::string folder = io::file_name(found.at(requirement->name));
+      provider.series = io::parse_version(folder.substr(folder.find('-') + 1));
+      provider.series.resize(2);
+    } else {
+      io::log_warning(
+          fmt::format("the wheel works only with the series of {0} that it was built on, and no {0} is "
+                      "installed to tell which. "
+                      "Name the build's interpreter with --python, or pin {0} in the wheel's requirements",
+                      requirement->name));
+    }
+  }
+}
+
 std::map<std::string, std::string> InstalledProviders::find_owners(const Graph& graph,
                                                                    const std::string& own_name) {
   const Host& host = this_machine();
@@ -142,6 +187,8 @@ std::map<std::string, std::string> InstalledProviders::find_owners(const Graph& 
   if (std::ranges::any_of(files, [](const auto& file) { return file.second.empty(); }))
     candidates.insert(installed().begin(), installed().end());
   candidates.erase(io::project_name(own_name));
+  std::erase_if(candidates,
+                [](const auto& entry) { return io::matches_any(policy::releases().pip_names, entry.first); });
 
   std::map<std::string, std::string> owners;
   for (const auto& [key, dist_info] : candidates) {

@@ -22,6 +22,9 @@ class InstalledProviders {
   /// Amends `policy` to borrow what it can, and returns the graph under it.
   Graph scan_borrowing(policy::Policy& policy, const Scan& scan, Scope scope);
 
+  /// Notes in each provider whose unstable symbols the artifact uses, which series it was built on.
+  void note_series(policy::Policy& policy, const Graph& graph);
+
   /// For each library that is missing or to be vendored, the installed distribution that has it, if one does.
   /// ROCm is left out, since AMD's packages are as good a place to vendor it from as any.
   std::map<std::string, std::string> find_owners(const Graph& graph, const std::string& own_name);

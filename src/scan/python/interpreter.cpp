@@ -18,8 +18,10 @@ struct Interpreter {
 
 std::optional<Interpreter> ask_interpreter(const RunPython& run) {
   const std::string code =
-      "import sys; print('\\n'.join(['', sys.executable, sys.implementation.name, str(sys.version_info[1]), "
-      "getattr(sys, 'abiflags', '') + '.']))";
+      "import sys, _imp; print('\\n'.join(['', sys.executable, sys.implementation.name, "
+      "str(sys.version_info[1]), "
+      // Windows has no abiflags.
+      "getattr(sys, 'abiflags', 't' * ('t-' in _imp.extension_suffixes()[0])) + '.']))";
   const io::Outcome outcome = run({"-I", "-X", "utf8", "-c", code});
   const Strings lines = io::words(outcome.output, "\r\n");
   if (!outcome.ok() || lines.size() < 4) return std::nullopt;
@@ -44,18 +46,16 @@ std::optional<Interpreter> identify_interpreter(const std::string& name) {
 }
 
 bool can_import(const Interpreter& python, const archive::WheelName& wheel) {
-  constexpr unsigned kOldestForProbe = 7;
+  const bool is_stable = has(wheel.abis, io::contains(python.abi_flags, "t") ? "abi3t" : "abi3");
   const std::string own = fmt::format("{}3{}", python.kind, python.minor);
   const auto fits = [&](const std::string& tag) {
     if (tag == "py3" || tag == own) return true;
-    const bool onwards =
-        tag.starts_with("py3") || (tag.starts_with(python.kind + "3") && has(wheel.abis, "abi3"));
+    const bool onwards = tag.starts_with("py3") || (tag.starts_with(python.kind + "3") && is_stable);
     return onwards && io::parse_number(tag.substr(3)).value_or(99) <= python.minor;
   };
-  const bool abi = python.kind == "pp" || has(wheel.abis, "none") ||
-                   has(wheel.abis, own + python.abi_flags) ||
-                   (has(wheel.abis, "abi3") && !io::contains(python.abi_flags, "t"));
-  return python.minor >= kOldestForProbe && abi && std::ranges::any_of(wheel.pythons, fits);
+  const bool abi =
+      python.kind == "pp" || has(wheel.abis, "none") || has(wheel.abis, own + python.abi_flags) || is_stable;
+  return python.minor >= kOldestPython && abi && std::ranges::any_of(wheel.pythons, fits);
 }
 
 Strings list_interpreter_names(const std::optional<archive::Wheel>& wheel) {

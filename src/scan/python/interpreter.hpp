@@ -7,6 +7,9 @@
 
 namespace rocwheel::scan {
 
+/// The minor version of Python 3 that the probe and a repair's loader module need.
+inline constexpr unsigned kOldestPython = 7;
+
 struct Interpreters {
   std::string usual;   ///< The one that was named, else the one that launched us, else the first on PATH.
   std::string suited;  ///< The first that can import the wheel. Either is "" if there is none.

@@ -123,6 +123,17 @@ std::string root_of(const Tree& tree, const Node& compiler) {
   return packages.empty() ? compiler.install->root : packages[0];
 }
 
+/// The way from the compiler to the headers' folders. A lender's own include/ is what other packages build
+/// with.
+std::string way_to_headers(const ScanContext& context, const Graph& graph, const Node& compiler) {
+  const std::string apart = "../share/hiprtc/";
+  if (compiler.location.space == Space::host) return graph.lender ? apart : "../";
+  const bool is_apart = !find_vendored_folder(context.tree, compiler, io::normal_path(apart)).files.empty();
+  const bool is_beside_lender =
+      graph.lender && folder_of(graph.nodes[*graph.lender].location) == folder_of(compiler.location);
+  return is_apart || is_beside_lender ? apart : "../";
+}
+
 std::map<std::string, std::vector<DataFile>> collect_from_host(const ScanContext& context, const Graph& graph,
                                                                const Node& compiler,
                                                                const Strings& rocm_folders) {
@@ -132,7 +143,8 @@ std::map<std::string, std::vector<DataFile>> collect_from_host(const ScanContext
     for (const std::string& pattern : entry.from) {
       const std::string folder = choose_folder(context, graph, root_of(tree, compiler), pattern);
       if (folder.empty()) continue;
-      const std::size_t source = collector.add_source(folder, "../" + entry.folder);
+      const std::size_t source =
+          collector.add_source(folder, way_to_headers(context, graph, compiler) + entry.folder);
       for (const std::string& glob : entry.start) {
         for (const std::string& path : tree.host().expand_glob(folder, glob))
           collector.take(source, io::relative_path(folder, path));
@@ -160,10 +172,10 @@ Node* find_compiler(Graph& graph, const std::vector<bool>& shipped) {
   return nullptr;
 }
 
-std::string search_options() {
+std::string search_options(const std::string& way) {
   Strings options;
   for (const policy::Releases::HeaderFolder& entry : policy::releases().headers)
-    options.push_back("-isystem" + io::join_path("{}/../" + entry.folder, entry.search));
+    options.push_back("-isystem" + io::join_path("{}/" + way + entry.folder, entry.search));
   return io::join(options, " ");
 }
 
@@ -183,12 +195,13 @@ void find_headers(const ScanContext& context, Graph& graph) {
   }
   if (!compiler->is_own() && !context.policy.headers.value_or(needed)) return;
 
+  const std::string way = way_to_headers(context, graph, *compiler);
   const bool from_host = compiler->location.space == Space::host;
   std::map<std::string, std::vector<DataFile>> files;
   if (from_host) files = collect_from_host(context, graph, *compiler, rocm_folders);
   for (const policy::Releases::HeaderFolder& entry : policy::releases().headers) {
     if (entry.from.empty()) continue;
-    const std::string name = "../" + entry.folder;
+    const std::string name = way + entry.folder;
     DataSet set = from_host ? DataSet{.name = name, .files = files[name]}
                             : find_vendored_folder(context.tree, *compiler, name);
     set.is_headers = true;
@@ -197,7 +210,7 @@ void find_headers(const ScanContext& context, Graph& graph) {
     if (entry.holds_rocm && !set.files.empty() && !variable.empty() &&
         !find_strings(*compiler->binary, variable).empty()) {
       set.variable = variable;
-      set.value = search_options();
+      set.value = search_options(way);
     }
     if (set.required || !set.files.empty()) compiler->data.push_back(std::move(set));
   }

@@ -78,8 +78,7 @@ Install describe_install(const Host& host, const std::string& root, const std::s
       append(trees, host.expand_glob(install.root, pattern));
   }
   for (const std::string& tree : trees) {
-    for (const char* pattern : {"lib", "lib64", "lib/*-linux-gnu", "lib/rocm_sysdeps/lib",
-                                "lib/host-math/lib", "lib/llvm/lib", "bin"}) {
+    for (const std::string& pattern : releases().library_folders) {
       append(install.library_folders, host.expand_glob(tree, pattern));
     }
   }

@@ -50,6 +50,15 @@ void follow_fixed_path(const Tree& tree, const Node& node, const policy::Neighbo
   set.value = io::join_path("{}", is_one_file ? io::parent_of(set.name) : set.name);
 }
 
+void keep_named_gpus(const Node& node, DataSet& set) {
+  const Strings named = find_strings(*node.binary, "gfx");
+  for (DataFile& file : set.files) {
+    gpu::Targets targets = file.targets;
+    std::erase_if(targets, [&](const gpu::Target& target) { return !has(named, target.processor); });
+    if (!targets.empty()) file.targets = targets;
+  }
+}
+
 /// The marker comes from the file, and so must not be able to name anything but an archive close by. A
 /// vendored library's folder has one above it, and a plug-in keeps its place below that folder.
 bool is_within_reach(const Node& node, const std::string& marker) {
@@ -111,13 +120,14 @@ std::vector<DataSet> find_added_data(const Host& host, const policy::Policy& pol
 std::vector<DataSet> find_data(const Tree& tree, const Node& node, const io::Version& release) {
   const Location folder = folder_of(node.location);
   std::vector<DataSet> sets;
-  if (node.decision.library == nullptr) return sets;
+  if (node.decision.library == nullptr) return find_archives(tree, node);
   for (policy::Neighbour wanted : node.decision.library->data) {
     if (!wanted.when.holds(release, node.binary->format == Format::pe)) continue;
     if (!wanted.if_named.empty())
       wanted.required = wanted.required && !find_strings(*node.binary, wanted.if_named).empty();
     DataSet& set = sets.emplace_back(find_set(tree, folder, wanted));
     if (!wanted.fixed_path.empty()) follow_fixed_path(tree, node, wanted, set);
+    if (wanted.library_names_gpus) keep_named_gpus(node, set);
     // Pruning leaves nothing of a set that had files only for other GPUs.
     if (node.location.space != Space::host && (node.dispensable || wanted.fallback)) set.may_be_absent = true;
   }

@@ -1,6 +1,7 @@
 // The verify stage of a repair: each output is read back, and judged as its user would install it.
 
 #include "io/log.hpp"
+#include "repair/size_advice.hpp"
 #include "report/repair.hpp"
 #include "sets/check/checks.hpp"
 
@@ -55,9 +56,9 @@ api::Output verify_one(const WrittenOutput& written, const WrittenOutputs& all) 
   }
   const bool too_large = artifact.wheel && summary.size > audit::kPypiSizeLimit;
   if (too_large && !input.policy->silences(policy::code::kTooLargeForPypi.name, summary.output)) {
-    io::log_note(fmt::format(
-        "{} is above the 100 MiB that PyPI takes by default; --split --max-size 100MiB divides it",
-        io::file_name(summary.output)));
+    io::log_note(fmt::format("{} is {}, above the 100 MiB that PyPI takes by default.\n{}",
+                             io::file_name(summary.output), io::format_size(summary.size),
+                             advise_on_size(input, summary.size, audit::kPypiSizeLimit)));
   }
   warn_of_ratio(artifact, input);
   return summary;

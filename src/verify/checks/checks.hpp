@@ -19,10 +19,6 @@ LoadResult check_load(const InstalledArtifact& whole, const CleanRoom& room);
 /// The device check on a virtual GPU, and the launch check on an emulated one.
 Check check_simulated_gpu(const InstalledArtifact& installed, const CleanRoom& room, const Gpu& gpu);
 
-/// For a job that needs no GPU. A package may refuse to be imported without one, and then gets a virtual one.
-ProbeRun run_with_gpu_if_demanded(const InstalledArtifact& installed, const Room& room,
-                                  const Pairs<Job>& job);
-
 /// The launch check.
 Check check_real_gpus(const InstalledArtifact& installed, const Room& room);
 

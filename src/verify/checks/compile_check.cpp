@@ -2,6 +2,7 @@
 
 #include "verify/checks/checks.hpp"
 #include "verify/jobs.hpp"
+#include "verify/proofs.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -66,20 +67,24 @@ Check check_compile(const InstalledArtifact& installed, const Room& room) {
   const std::string target = vendor == Vendor::nvidia ? "sm_80" : choose_compile_target(installed).id();
   const std::string folder = room.make_folder();
   Pairs<Job> job = job_as_user(installed);
-  job.add(Job::compile, fmt::format("{}\n{}/code", target, folder));
+  const Proofs::Trial trial(installed, "compile for " + target);
+  const bool compiles = trial.passed_for().empty();
+  job.add(Job::compile, compiles ? fmt::format("{}\n{}/code", target, folder) : "");
   job.add(Job::platform, to_string(vendor));
   const bool headers = ships_headers(installed);
   if (headers) job.add(Job::headers);
   const std::size_t bundles = add_bundles(installed, folder + "/tables", job);
-  ProbeRun run = run_with_gpu_if_demanded(installed, room, job);
+  ProbeRun run = room.run(job);
   const std::string compiler = run.events.last(Event::compiler);
-  if (!compiler.empty()) {
+  if (!compiler.empty() && compiles) {
     const std::string wrong = judge_code(io::open_file(folder + "/code"), target);
     if (!wrong.empty())
       run.add_problem(fmt::format("asked for {}, {} gave {}", target, io::file_name(compiler), wrong));
   }
   std::string detail = fmt::format("{} built a code object for {}", io::file_name(compiler), target);
   if (headers) detail += " from a kernel that includes HIP's headers";
+  if (!compiles) detail += fmt::format(" in {}, which has the same ROCm", trial.passed_for());
+  if (run.problems.empty() && run.obstacle.empty()) trial.record_pass();
   if (const std::string found = run.events.last(Event::looked_up); !found.empty()) {
     detail += fmt::format("; comgr found {} in {}",
                           found == "1" ? "the code object" : "all " + found + " code objects",

@@ -3,6 +3,7 @@
 #include "verify/checks/checks.hpp"
 #include "verify/jobs.hpp"
 #include "verify/machine.hpp"
+#include "verify/proofs.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -108,9 +109,10 @@ Check conclude_run(const InstalledArtifact& installed, const ProbeRun& run, cons
 Check check_simulated_gpu(const InstalledArtifact& installed, const CleanRoom& room, const Gpu& gpu) {
   const Kind kind = gpu.kind == GpuKind::emulated ? Kind::launch : Kind::device;
   Pairs<Job> job = as_launch(job_as_user(installed), installed, gpu.kind);
-  job.add(Job::test_kernels);
   job.add(Job::prove_on, "0");
   add_device_code(installed, gpu.target.id(), room.make_folder(), job);
+  const Proofs::Trial trial(installed, gpu.name() + io::join(job.all(Job::call), " "));
+  trial.passed_for().empty() ? job.add(Job::test_kernels) : job.remove(Job::call);
   ProbeRun run = run_with_excuses(installed, room, gpu, job);
 
   // The known-good kernel comes first. If the probe did not get past it, the artifact is at fault only if the
@@ -127,24 +129,18 @@ Check check_simulated_gpu(const InstalledArtifact& installed, const CleanRoom& r
   const Strings missing = list_missing_code(installed, reported.empty() ? gpu.target.id() : reported);
   for (const std::string& line : std::views::reverse(missing))
     run.problems.insert(run.problems.begin(), {line});
-  const std::string tested = gpu.kind == GpuKind::emulated ? "the test kernel's values are right; " : "";
-  const Check check = run.conclude(kind, fmt::format("{} started; {}{}", run.events.last(Event::ready),
-                                                     tested, describe_proof(run, gpu.kind)));
+  const bool has_computed = gpu.kind == GpuKind::emulated && trial.passed_for().empty();
+  if (!trial.passed_for().empty())
+    run.notes.push_back(
+        "the test kernel and the library calls were not repeated: the same ROCm passed them in " +
+        trial.passed_for());
+  const Check check =
+      run.conclude(kind, fmt::format("{} started; {}{}", run.events.last(Event::ready),
+                                     has_computed ? "the test kernel's values are right; " : "",
+                                     describe_proof(run, gpu.kind)));
+  if (check.status == Status::passed && run.notes.empty()) trial.record_pass();
   // What the machine lacks is the same for every GPU, and is said once.
   return check.status == Status::skipped && obstacle.empty() ? check : labelled(check, gpu);
-}
-
-ProbeRun run_with_gpu_if_demanded(const InstalledArtifact& installed, const Room& room,
-                                  const Pairs<Job>& job) {
-  ProbeRun run = room.run(job);
-  if (!run.events.contains(Event::import_raised) || vendor_of(installed) != Vendor::amd ||
-      installed.graph.is_windows())
-    return run;
-  const Gpu gpu = make_virtual_gpu(choose_virtual_gpus(installed)[0], room.make_folder());
-  ProbeRun again = room.run(job, gpu);
-  if (again.events.contains(Event::import_raised) || !again.events.contains(Event::done)) return run;
-  again.notes.push_back("it can be imported only where there is a GPU, so it was given a " + gpu.name());
-  return again;
 }
 
 Check check_real_gpus(const InstalledArtifact& installed, const Room& room) {
@@ -158,9 +154,6 @@ Check check_real_gpus(const InstalledArtifact& installed, const Room& room) {
   Pairs<Job> first = launch;
   first.add(Job::test_kernels);
   ProbeRun tested = room.run(first);
-  // An import may have failed for lack of the same GPU. The load check tells.
-  if (tested.events.contains(Event::obstacle) && tested.events.contains(Event::import_raised))
-    tested.problems.clear();
   const Strings targets = tested.events.all(Event::target);
   if (!targets.empty() && std::ranges::none_of(targets, is_meant))
     return skipped(Kind::launch,

@@ -1,8 +1,7 @@
-// The load check: every module imports, every library opens, and every program links.
-
-#include <set>
+// The load check: every binary opens, every public module imports, and every program links.
 
 #include "verify/checks/checks.hpp"
+#include "verify/checks/imports.hpp"
 #include "verify/jobs.hpp"
 
 namespace rocwheel::verify {
@@ -24,45 +23,46 @@ std::size_t link_programs(const InstalledArtifact& installed, const CleanRoom& r
   return programs;
 }
 
-std::size_t count_libraries(const InstalledArtifact& installed) {
-  return static_cast<std::size_t>(std::ranges::count_if(installed.nodes(), [](const scan::Node& node) {
-    return node.is_own() && node.binary->is_dynamic && !node.binary->is_program && node.module.empty();
-  }));
-}
-
-/// The extension modules, and the packages that stand for libraries.
-std::size_t count_imported(const InstalledArtifact& installed, const ProbeRun& run) {
-  Strings counted = packages_around_libraries(installed);
-  for (const scan::Node& node : installed.nodes()) counted.push_back(node.module);
-  const Strings imported = run.events.all(Event::imported);
-  return static_cast<std::size_t>(
-      std::ranges::count_if(std::set(imported.begin(), imported.end()),
-                            [&](const std::string& name) { return has(counted, name); }));
-}
-
-/// A package may swallow the error of a module that is not installed, and raise its own later. If it raises
-/// the same with a stand-in for that module, the absence was not the cause.
-bool fails_for_lack_of_requirement(const CleanRoom& room, Pairs<Job> job, const ProbeRun& run) {
-  if (!run.events.contains(Event::missed) || !run.events.contains(Event::requirement_absent)) return false;
-  for (const std::string& module : run.events.all(Event::missed)) job.add(Job::stand_in, module);
-  const Strings errors = run.events.all(Event::import_raised);
-  const Strings again = room.run(job).events.all(Event::import_raised);
-  return std::ranges::find_first_of(errors, again) == errors.end();
-}
-
-/// Takes back the problems that raising made. Those of the loader stand.
-void blame_requirements(ProbeRun& run) {
-  std::erase_if(run.problems, [](const Problem& problem) { return problem.event == Event::import_raised; });
-  const auto [module, error] = probe::cut_field(run.events.last(Event::import_raised));
-  run.obstacle = fmt::format("import {}: {}\nIt asked for {}, which is not installed. {}", module, error,
-                             io::abridge(run.events.all(Event::missed), 3), kInstallAdvice);
+/// A binary that does not open by itself is sound if the user's import prepares the way for it.
+ProbeRun open_after_imports(const InstalledArtifact& installed, const CleanRoom& room,
+                            const Imports& imports) {
+  const ProbeRun alone = room.run(job_for_opening(installed));
+  if (alone.problems.empty() && alone.obstacle.empty()) return alone;
+  // Only a binary's own package speaks for it. One that has none may be for any.
+  const scan::PythonPackages packages(installed.artifact);
+  Strings after;
+  for (const scan::Node* root : list_roots(installed)) {
+    const std::string package = package_around(*root, packages);
+    for (const std::string& entry : imports.entries) {
+      if (package == entry || (package.empty() && !installed.is_vendors(*root))) add_once(after, entry);
+    }
+  }
+  ProbeRun run = after.empty() ? alone : room.run(job_for_opening(installed, after));
+  std::erase_if(run.problems, [&](const Problem& problem) {
+    // An import that was skipped might have loaded the artifact's other libraries first.
+    const bool is_unknown = problem.event == Event::refused_alone && !imports.run.obstacle.empty();
+    return is_unknown || (problem.event != Event::done && imports.importers.contains(problem.file));
+  });
+  for (const Problem& problem : alone.problems) {
+    if (run.problems.empty() && imports.importers.contains(problem.file))
+      add_once(run.notes, fmt::format("{} does not load directly, and does when {} is imported", problem.file,
+                                      imports.importers.at(problem.file)));
+  }
+  if (std::ranges::find(run.problems, Event::refused_alone, &Problem::event) != run.problems.end()) {
+    run.notes.emplace_back(
+        "It loads once the artifact's other libraries are loaded. Link them with a search path that leads to "
+        "them. If "
+        "your code loads one first, list it under loaded_first in a policy");
+  }
+  return run;
 }
 
 /// One that needs what this machine lacks is no fault, and does not make the check a skip.
-void load_back_ends(const InstalledArtifact& whole, const CleanRoom& room, ProbeRun& run) {
+/// Returns how many were opened.
+std::size_t load_back_ends(const InstalledArtifact& whole, const CleanRoom& room, ProbeRun& run) {
   Strings opened, untried, others;
   for (const InstalledArtifact& part : list_back_ends(whole)) {
-    const ProbeRun own = room.run(job_for_everything(part));
+    const ProbeRun own = room.run(job_for_opening(part));
     if (!own.problems.empty()) {
       run.add_problem(own.describe_trouble());
       continue;
@@ -80,36 +80,45 @@ void load_back_ends(const InstalledArtifact& whole, const CleanRoom& room, Probe
   note("opened, each in its own process", opened);
   note("skipped, since this machine lacks what they need", untried);
   note("skipped, since they are for another vendor's GPUs", others);
+  return opened.size();
 }
 
 }  // namespace
 
 LoadResult check_load(const InstalledArtifact& whole, const CleanRoom& room) {
   const InstalledArtifact installed = common_part(whole);
-  const Pairs<Job> job = job_for_everything(installed);
-  ProbeRun run = run_with_gpu_if_demanded(installed, room, job);
-  const bool lacks_requirement = fails_for_lack_of_requirement(room, job, run);
-  if (lacks_requirement) blame_requirements(run);
-  const Strings packages = packages_around_libraries(installed);
-  if (!room.has_python() && !packages.empty() && run.obstacle.empty()) {
+  const Strings entries = list_entries(installed);
+  const Imports imports =
+      room.has_python() ? import_as_user(installed, room) : Imports{{.root = installed.root}};
+  const ProbeRun opening = open_after_imports(installed, room, imports);
+  ProbeRun run = imports.run;
+  // What a lender lacks is the cause of whatever the imports then met.
+  if (opening.events.contains(Event::provider_lacks)) run = {.root = installed.root};
+  run.absorb(opening);
+  if (!room.has_python() && !entries.empty() && run.obstacle.empty()) {
     run.obstacle = fmt::format(
         "its libraries open, but no Python that suits it was found to import {}. Name one with --python",
-        packages[0]);
+        entries[0]);
   }
-  Strings done = {"imported " + io::count_of(count_imported(installed, run), "module"),
-                  "opened " + io::count_of(count_libraries(installed), "library", "libraries")};
+  Strings done = {"imported " + io::count_of(imports.modules.size(), "module"),
+                  "opened " + io::count_of(list_openable(installed).size(), "binary", "binaries")};
   const std::size_t programs = link_programs(installed, room, run);
   if (programs != 0) done.push_back("linked " + io::count_of(programs, "program"));
-  load_back_ends(whole, room, run);
-  // Another check may show what a refused library was needed for.
-  const bool only_leaks = run.events.contains(Event::leak) && !run.events.contains(Event::unbound);
+  const bool has_linked = programs != 0 && run.obstacle.empty();
+  const bool has_opened =
+      load_back_ends(whole, room, run) != 0 || has_linked || opening.events.contains(Event::bound);
   std::string detail = io::join(done, ", ") + ", with all symbols bound";
   if (programs == 0) {
     detail += " and no leak from the host";
   } else if (installed.options.program.empty()) {
     detail += ". What a program opens once it runs is checked only by --run-program";
   }
-  return {run.conclude(Kind::load, detail), !lacks_requirement && (run.problems.empty() || only_leaks)};
+  Check check = run.conclude(Kind::load, detail);
+  check.opened_binaries = has_opened;
+  // Another check may show what a refused library was needed for.
+  const auto is_leak = [](const Problem& problem) { return problem.event == Event::leak; };
+  return {check, run.problems.empty() || (std::ranges::all_of(run.problems, is_leak) &&
+                                          !opening.events.contains(Event::unbound))};
 }
 
 }  // namespace rocwheel::verify

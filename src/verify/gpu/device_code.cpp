@@ -98,6 +98,7 @@ void add_hip_binary(const InstalledArtifact& installed, const scan::Node& node, 
   const std::string path = installed.path_of(node);
   const gpu::Targets in_name = gpu::targets_in_path(io::file_name(node.member));
   if (!node.binary->is_program && !in_name.empty() && !gpu::any_serves(in_name, gpu)) return;
+  if (audit::does_without(node, gpu)) return;
   // Nothing notes the kernels that these register.
   if (node.binary->is_program || installed.graph.is_windows()) {
     for (const gpu::Bundle& bundle : device.listing.bundles)
@@ -120,7 +121,7 @@ void add_code_files(const InstalledArtifact& installed, const gpu::Target& gpu, 
 
 /// The ROCm libraries that the artifact's own code links, or that it holds for Python code to open. One that
 /// is only another's helper is left to that one, which knows on which GPUs to do without it.
-void add_library_calls(const InstalledArtifact& installed, Pairs<Job>& job) {
+void add_library_calls(const InstalledArtifact& installed, const gpu::Target& gpu, Pairs<Job>& job) {
   Strings keys;
   const auto add = [&](const std::string& name) {
     if (installed.policy.is_rocm(name)) add_once(keys, installed.policy.find_library(name)->key);
@@ -129,7 +130,9 @@ void add_library_calls(const InstalledArtifact& installed, Pairs<Job>& job) {
     if (node.is_own() && node.is_root && installed.is_vendors(node) && !node.is_forwarder()) add(node.name);
   }
   for (const scan::Node* node : list_own_code(installed)) {
-    for (const scan::Edge& edge : node->edges) add(edge.need.name);
+    for (const scan::Edge& edge : node->edges) {
+      if (!edge.target || !audit::does_without(*installed.graph.target_of(edge), gpu)) add(edge.need.name);
+    }
   }
   for (const std::string& key : keys) job.add(Job::call, key);
 }
@@ -182,7 +185,7 @@ void add_device_code(const InstalledArtifact& installed, const std::string& gpu,
   for (const scan::Node* node : list_own_code(installed))
     add_hip_binary(installed, *node, target, images, job);
   add_code_files(installed, target, images);
-  add_library_calls(installed, job);
+  add_library_calls(installed, target, job);
 }
 
 }  // namespace rocwheel::verify

@@ -2,6 +2,7 @@
 
 #include "io/embedded.hpp"
 #include "io/system.hpp"
+#include "scan/python/interpreter.hpp"
 #include "verify/program.hpp"
 
 namespace rocwheel::verify {
@@ -24,8 +25,11 @@ CleanRoom::CleanRoom(const InstalledArtifact& installed, std::string python, Mod
     : installed_(installed), python_(std::move(python)), mode_(mode) {
   for (const io::EmbeddedFile& file : embedded_files())
     io::write_file(scratch_ / file.name, std::string(file.content), 0700);
+  if (has_python()) sites_ = scan::list_site_folders(python_, std::nullopt);
+  if (installed.artifact.wheel) join_sites(installed, sites_);
   if (mode == Mode::guard) {
     library_rules_ = rules_for_libraries(installed);
+    for (const std::string& site : sites_) library_rules_.add(Rule::site, escape_glob(site) + "/*");
     file_rules_ = rules_for_files(installed);
     for (const Rule rule : {Rule::never_hide, Rule::scratch})
       file_rules_.add(rule, escape_glob(scratch_.path()) + "/*");
@@ -45,6 +49,11 @@ std::string CleanRoom::make_folder() const {
 }
 
 bool CleanRoom::holds(const std::string& path) const { return io::is_within(scratch_.path(), path); }
+
+bool CleanRoom::is_in_a_site(const std::string& path) const {
+  return std::ranges::any_of(
+      sites_, [&](const std::string& site) { return io::is_within(io::real_path(site), path); });
+}
 
 CleanRoom::Child CleanRoom::prepare(Strings arguments, bool has_loader) const {
   io::Command command{.arguments = std::move(arguments),
@@ -100,7 +109,7 @@ std::pair<Pairs<Event>, io::Outcome> CleanRoom::start(Child child, const Pairs<J
   hand_over(probe::kLibraryRulesVariable, library_rules.bytes());
   hand_over(probe::kFileRulesVariable, child.file_rules.bytes());
   hand_over(probe::kEventsVariable, "");
-  variables[probe::kOthersVariable] = make_folder();
+  variables[probe::kAskedVariable] = make_folder();
   io::Outcome outcome = io::run(child.command);
   return {Pairs<Event>(io::read_if_present(variables[probe::kEventsVariable])), std::move(outcome)};
 }

@@ -28,6 +28,8 @@ class CleanRoom final : public Room {
   [[nodiscard]] bool has_python() const { return !python_.empty(); }
   [[nodiscard]] std::string make_folder() const override;
   [[nodiscard]] bool holds(const std::string& path) const;
+  /// Whether the file lies among the interpreter's distributions.
+  [[nodiscard]] bool is_in_a_site(const std::string& path) const;
 
  private:
   struct Child;
@@ -39,11 +41,16 @@ class CleanRoom final : public Room {
 
   const InstalledArtifact& installed_;
   std::string python_;
+  Strings sites_;
   Mode mode_;
   io::ScratchFolder scratch_;
   Pairs<Rule> library_rules_, file_rules_;
   mutable std::atomic<unsigned> folders_ = 0;
 };
+
+/// Puts links to the distributions of these site folders beside an installed wheel. Those folders stay as
+/// they are.
+void join_sites(const InstalledArtifact& installed, const Strings& sites);
 
 // What a child process may take from the host, in the form in which the guards in probe/ read it.
 

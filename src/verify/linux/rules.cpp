@@ -65,16 +65,21 @@ Pairs<Rule> rules_for_libraries(const InstalledArtifact& installed) {
   const policy::Policy& policy = installed.policy;
   Pairs<Rule> rules;
   rules.add(Rule::inside, inside_glob(installed));
+  // The other distributions, as a search path from the wheel reaches them.
+  if (installed.artifact.wheel) rules.add(Rule::allow_path, escape_glob(installed.root) + "/*");
   for (const std::string& name : absent_externals(installed)) rules.add(Rule::unfound, escape_glob(name));
-  for (const char* agent : {"", "_ctypes*", "_cffi*", "libffi*", "libpython*"}) rules.add(Rule::agent, agent);
+  installed.for_each_edge([&](const scan::Edge& edge) {
+    if (!edge.decision.provider.empty()) rules.add(Rule::unfound, escape_glob(edge.need.name));
+  });
+  rules.add(Rule::trusted, "rocwheel-probe.so");
   for (const std::string& pattern : policy::platforms().loaders) rules.add(Rule::allow, pattern);
   const auto rule_for = [&](const std::string& glob, const policy::Decision& decision) {
     const bool vendored =
         decision.action == policy::Action::vendor || decision.action == policy::Action::forbidden;
     const bool from_wheel = !decision.provider.empty() && !policy.providers.at(decision.provider).uses_host();
     if (!vendored && !from_wheel && decision.assumed_from.empty()) rules.add(Rule::allow, glob);
-    if (vendored && (decision.is_rocm() || decision.group == policy::group::kCuda))
-      rules.add(Rule::deny, glob);
+    if (decision.is_rocm() || decision.group == policy::group::kCuda)
+      rules.add(vendored ? Rule::deny : Rule::trusted, glob);
   };
   for (const auto& [name, tag] : policy::platforms().libraries)
     rule_for(escape_glob(name), policy.decide({.name = name, .system = true}));
@@ -123,7 +128,10 @@ io::Environment clean_environment(const InstalledArtifact& installed, bool has_l
   append(unset, facts.steering);
   Strings kept = facts.logging;
   append(kept, facts.gpu_choice);
-  append(from_host ? kept : unset, policy::releases().variables);
+  // A lender may take its own ROCm from the host.
+  const policy::Rule* rocm = installed.policy.rule_for_group(policy::group::kRocm);
+  const bool is_lent = rocm != nullptr && rocm->action == policy::Action::external;
+  append(from_host || is_lent ? kept : unset, policy::releases().variables);
   io::Environment variables = io::current_environment();
   std::erase_if(variables, [&](const auto& variable) {
     return io::matches_any(unset, variable.first) && !io::matches_any(kept, variable.first);

@@ -85,17 +85,26 @@ class Comparison {
     return io::matches_any({"_ctypes*", "_cffi*", "libffi*"}, io::file_name(asker));
   }
 
+  /// Whether it is Python's, or another distribution's code that opens ROCm on the artifact's behalf.
+  [[nodiscard]] bool is_agent(const std::string& asker, const std::string& name) const {
+    const policy::Policy& policy = installed_.policy;
+    return is_ctypes(asker) ||
+           (!asker.empty() && !shipped_.contains(io::real_path(asker)) && !room_.holds(asker) &&
+            policy.is_rocm(name) && !policy.is_rocm(io::file_name(asker)));
+  }
+
   /// A library that is vendored anyway may be opened under a name that it will no longer have.
   void add_name(const Request& request) {
     const auto& [name, asker] = request;
     const scan::Graph& graph = installed_.graph;
-    if (!is_ctypes(asker) && (asker.empty() || !shipped_.contains(io::real_path(asker)))) return;
+    if (!is_agent(asker, io::file_name(name)) && (asker.empty() || !shipped_.contains(io::real_path(asker))))
+      return;
     const auto library = std::ranges::find_if(graph.nodes, [&, &asked = name](const scan::Node& node) {
       return node.is_vendored() && (node.name == asked || node.binary->soname == asked);
     });
     if (library == graph.nodes.end() || library->decision.naming == policy::Naming::keep) return;
     const auto id = static_cast<scan::NodeId>(library - graph.nodes.begin());
-    bool stays_open = library->decision.is_rocm() && !is_ctypes(asker);
+    bool stays_open = library->decision.is_rocm() && !is_agent(asker, name);
     bool is_linked = false;
     graph.for_each_shipped_edge([&, &asked = name](const scan::Node&, const scan::Edge& edge) {
       is_linked = is_linked || edge.target == id;
@@ -129,13 +138,10 @@ class Comparison {
     const auto& [path, asker] = request;
     const std::string name = io::file_name(path);
     const std::string real = io::real_path(path);
-    const bool by_ctypes = is_ctypes(asker);
     const bool by_artifact = !asker.empty() && shipped_.contains(io::real_path(asker));
-    if ((!by_ctypes && !by_artifact) || is_inside(real) || known_.contains(real)) return;
+    if ((!is_agent(asker, name) && !by_artifact) || is_inside(real) || known_.contains(real)) return;
     // ctypes serves the other installed packages too, whose libraries lie among them.
-    if (!by_artifact && (io::contains(real, "/site-packages/") || io::contains(real, "/dist-packages/") ||
-                         links(asker, name)))
-      return;
+    if (!by_artifact && (room_.is_in_a_site(real) || links(asker, name))) return;
     const policy::Platforms& platforms = policy::platforms();
     const bool is_system = platforms.libraries.contains(name) || io::matches_any(platforms.loaders, name);
     if (installed_.policy.decide({.name = name, .path = path, .system = is_system}).action !=

@@ -6,6 +6,7 @@
 
 #include "formats/pe/tester.hpp"
 #include "scan/loader/loader.hpp"
+#include "verify/checks/imports.hpp"
 #include "verify/jobs.hpp"
 #include "verify/windows/room.hpp"
 
@@ -50,9 +51,11 @@ class WindowsLoad {
         open_dlls(part);
       }
     }
-    if (opened_.empty() && imported_ == 0 && run_.problems.empty())
+    if (list_openable(whole_).empty() && run_.problems.empty())
       return {skipped(Kind::load, "it has no DLLs to load")};
-    return {run_.conclude(Kind::load, describe_work()), run_.problems.empty()};
+    Check check = run_.conclude(Kind::load, describe_work());
+    check.opened_binaries = true;
+    return {check, run_.problems.empty()};
   }
 
  private:
@@ -62,17 +65,30 @@ class WindowsLoad {
 
   /// Imports as a user would, and notes how that has set the process up.
   void import_modules(const InstalledArtifact& common) {
-    run_ = room_.run(job_for_everything(common));
-    const auto read = [&](Event event) {
-      Strings paths = run_.events.all(event);
-      for (std::string& path : paths)
-        path = io::is_within(whole_.root, path) ? room_.runner().spell(path) : path;
-      return paths;
-    };
-    python_ = {.added = read(Event::dll_folder), .path = read(Event::on_path), .loaded = read(Event::loaded)};
-    const Strings imported = run_.events.all(Event::imported);
-    imported_ = std::set(imported.begin(), imported.end()).size();
-    if (run_.problems.empty()) run_.output.clear();
+    const Imports imports = import_as_user(common, room_);
+    run_ = imports.run;
+    imported_ = imports.modules.size();
+    for (const Pairs<Event>& events : imports.events) {
+      const auto read = [&](Event event, Strings& paths) {
+        for (const std::string& path : events.all(event)) {
+          if (!io::lower(path).ends_with(".pyd"))
+            add_once(paths, io::is_within(whole_.root, path) ? room_.runner().spell(path) : path);
+        }
+      };
+      read(Event::dll_folder, python_.added);
+      read(Event::on_path, python_.path);
+      read(Event::bound, python_.loaded);
+    }
+    if (imports.events.empty()) follow_loaders();
+    // The other extensions are opened after their packages, with the search that an import makes.
+    Pairs<Job> job = start_job(common);
+    for (const std::string& entry : imports.entries) job.add(Job::prepare, entry);
+    for (const scan::Node* node : list_roots(common)) {
+      if (!node->module.empty() && !imports.modules.contains(node->module))
+        job.add(Job::open_by_ctypes, common.path_of(*node));
+    }
+    if (run_.problems.empty() && run_.obstacle.empty() && job.contains(Job::open_by_ctypes))
+      run_.absorb(room_.run(job));
   }
 
   /// In a set, the settings name the first device wheel's folder, and the import takes the one that is there.

@@ -34,6 +34,7 @@ def _run_checks(loader: dict[str, Any]) -> list[Check]:
         wheels.check_files(),
         wheels.check_stale(),
         imported,
+        *wheels.check_kernels(SETTINGS["devices"], [gpu.name for gpu in gpus.survey()[1]]),
         wheels.check_other_runtimes(SETTINGS),
         machine.explain_under_wsl(started, SETTINGS),
         served,

@@ -136,6 +136,26 @@ class Installation:
         detail = f"{_abridge(names)} lost the functions that the package does not name. {advice}"
         return [Check("shaken", "passed", detail)] if names else []
 
+    def check_kernels(self, devices: dict[str, Any], gpus: list[str]) -> list[Check]:
+        """Nothing, unless it borrows libraries whose kernels come in a package for each GPU."""
+        if not devices:
+            return []
+        names = {found.name for found in self.all}
+        packages = {gpu: devices["package"].replace("{gfx}", gpu) for gpu in gpus if gpu.startswith("gfx")}
+        if not packages:
+            return [Check("kernels", "skipped", "no GPU was found")]
+        present = [package for package in packages.values() if package in names]
+        if present:
+            return [Check("kernels", "passed", f"{_abridge(present)} is installed")]
+        gpu, package = next(iter(packages.items()))
+        has_extra = f"device-{gpu}" in devices["extras"]
+        wanted = f"{self.name}[device-{gpu}]" if has_extra else devices["requirement"].replace("{gfx}", gpu)
+        index = f" --extra-index-url {devices['index']}" if devices["index"] else ""
+        detail = (
+            f"{devices['library']} has no kernels for {gpu}: the extra device-{gpu} brings them, in {package}"
+        )
+        return [Check("kernels", "failed", detail, commands.pip("install", wanted) + index)]
+
     def check_leftovers(self) -> Check:
         needed = {pin.split("==")[0] for pin in self.wanted}
         runtimes = [pin.split("==")[0] for pin, wheel in self.wanted.items() if not wheel["is_own"]]

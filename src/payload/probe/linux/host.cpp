@@ -9,7 +9,7 @@ int main(int count, char** arguments) {
   void* probe = count == 2 ? dlopen(arguments[1], RTLD_NOW) : nullptr;
   if (probe == nullptr)
     return std::fputs(count == 2 ? dlerror() : "usage: host PROBE", stderr) == EOF ? 2 : 1;
-  for (const char* step : {"rocwheel_probe_open_alone", "rocwheel_probe_check", "rocwheel_probe_finish"})
+  for (const char* step : {"rocwheel_probe_check", "rocwheel_probe_finish"})
     reinterpret_cast<void (*)()>(dlsym(probe, step))();
   return 0;
 }

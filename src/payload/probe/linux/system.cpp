@@ -23,29 +23,33 @@ void open_globally(std::vector<std::string> paths) {
   for (bool progressed = true; progressed;) progressed = std::erase_if(paths, opens) != 0;
 }
 
-/// A file that is refused gets a
-/// second try with all the others in the global scope. Whether a user gets it that far is for `open_alone` to
-/// show.
-void open_in_any_order(const std::vector<std::string>& paths) {
-  std::vector<std::string> left;
-  for (const std::string& path : paths) {
+/// A file that is refused gets a second try with all the others in the global scope. Whether a user gets it
+/// that far is for `open_alone` to show.
+bool open_in_any_order(const std::vector<std::string>& paths) {
+  const auto opens = [](const std::string& path, int scope) {
     begin_step("dlopen " + path, path);
-    if (dlopen(path.c_str(), RTLD_NOW) == nullptr) left.push_back(path);
-  }
-  if (left.empty()) return;
+    if (dlopen(path.c_str(), RTLD_NOW | scope) == nullptr) return false;
+    report(Event::bound, path);
+    return true;
+  };
+  std::vector<std::string> left = paths;
+  std::erase_if(left, [&](const std::string& path) { return opens(path, RTLD_LOCAL); });
+  if (left.empty()) return true;
   for (const std::string& path : paths) dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
+  bool has_all = true;
   for (const std::string& path : left) {
-    begin_step("dlopen " + path, path);
-    if (dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL) == nullptr)
-      report(Event::unbound, path + "\n" + dlerror());
+    if (opens(path, RTLD_GLOBAL)) continue;
+    report(Event::unbound, path + "\n" + dlerror());
+    has_all = false;
   }
+  return has_all;
 }
 
 void open_or_report(const std::string& path, const Pairs<Job>& job) {
-  open_globally(job.all(Job::loaded_first));
   if (dlopen(path.c_str(), RTLD_NOW) != nullptr) return;
   const std::vector<std::string> of_programs = job.all(Job::program_library);
   open_globally(of_programs);
+  begin_step("dlopen " + path, path);
   if (dlopen(path.c_str(), RTLD_NOW) == nullptr) {
     report(Event::refused_alone, path + "\n" + dlerror());
   } else if (std::ranges::find(of_programs, path) == of_programs.end()) {
@@ -53,21 +57,30 @@ void open_or_report(const std::string& path, const Pairs<Job>& job) {
   }
 }
 
-/// Opens each library in a process that has opened no other. What is loaded already decides which names are
-/// found and how symbols bind, so one library can hide a refusal or a crash of another.
-void open_each_alone(const Pairs<Job>& job) {
-  for (const std::string& path : job.all(Job::open_alone)) {
-    if (dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr) continue;
-    begin_step("dlopen " + path, path);
-    const pid_t child = fork();
-    if (child == 0) {
-      open_or_report(path, job);
-      _exit(0);
-    }
-    int status = 0;
-    if (waitpid(child, &status, 0) == child && WIFSIGNALED(status))
-      report(Event::crashed_alone, path + "\n" + std::to_string(WTERMSIG(status)));
+/// Opens a library in a process that has opened no other. What is loaded already decides which names are
+/// found and how symbols bind, so one library can hide a refusal or a crash of another. False if the library
+/// ended it.
+bool open_alone(const std::string& path, const Pairs<Job>& job) {
+  constexpr int kSurvived = 86;
+  if (is_loaded(path)) return true;
+  begin_step("dlopen " + path, path);
+  // The only one needs no second process, unless the others are to be tried whatever becomes of it.
+  if (job.all(Job::open_alone).size() == 1 && !job.contains(Job::entry)) {
+    open_or_report(path, job);
+    return true;
   }
+  const pid_t child = fork();
+  if (child == 0) {
+    open_or_report(path, job);
+    _exit(kSurvived);
+  }
+  int status = 0;
+  if (child < 0 || waitpid(child, &status, 0) != child)
+    throw Obstacle("no process can be started to open " + path);
+  if (WIFEXITED(status) && WEXITSTATUS(status) == kSurvived) return true;
+  report(Event::ended_alone, path + "\n" + std::to_string(WIFSIGNALED(status) ? WTERMSIG(status) : 0) + "\n" +
+                                 std::to_string(WEXITSTATUS(status)));
+  return false;
 }
 
 }  // namespace
@@ -80,9 +93,13 @@ void* find_symbol(void* library, const char* name) {
   return dlsym(library != nullptr ? library : RTLD_DEFAULT, name);
 }
 
-void open_libraries(const Pairs<Job>& job) {
+bool open_libraries(const Pairs<Job>& job) {
   open_globally(job.all(Job::loaded_first));
-  open_in_any_order(job.all(Job::open));
+  std::vector<std::string> paths = job.all(Job::open);
+  for (const std::string& path : job.all(Job::open_alone)) {
+    if (!open_alone(path, job)) std::erase(paths, path);
+  }
+  return open_in_any_order(paths);
 }
 
 void open_compiler_beside(const std::string& runtime) {
@@ -132,8 +149,3 @@ std::string explain_lack_of_gpu() {
 const char* name_of_cuda_driver() { return "libcuda.so.1"; }
 
 }  // namespace rocwheel::probe
-
-extern "C" [[gnu::visibility("default")]] void rocwheel_probe_open_alone() {
-  using namespace rocwheel::probe;
-  open_each_alone(read_job());
-}

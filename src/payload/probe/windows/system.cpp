@@ -45,7 +45,7 @@ void* find_symbol(void* library, const char* name) {
                             : reinterpret_cast<void*>(GetProcAddress(static_cast<HMODULE>(library), name));
 }
 
-void open_libraries(const Pairs<Job>& job) {
+bool open_libraries(const Pairs<Job>& job) {
   std::vector<std::string> paths = job.all(Job::loaded_first);
   for (const std::string& path : job.all(Job::open)) paths.push_back(path);
   for (const std::string& path : paths) {
@@ -56,6 +56,7 @@ void open_libraries(const Pairs<Job>& job) {
     const DWORD error = GetLastError();
     throw Fault(path + " does not load: error " + std::to_string(error));
   }
+  return true;
 }
 
 void open_compiler_beside(const std::string& runtime) {

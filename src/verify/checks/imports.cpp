@@ -1,0 +1,147 @@
+#include "verify/checks/imports.hpp"
+
+#include "io/parallel.hpp"
+#include "verify/jobs.hpp"
+
+namespace rocwheel::verify {
+namespace {
+
+/// Whether users are meant to import it. Tests and build scripts often travel with a package.
+bool is_public(const std::string& module) {
+  return std::ranges::none_of(io::split(module, "."), [](const std::string& step) {
+    const auto is_letter = [](char c) {
+      return io::is_alphanumeric(c) || c == '_' || static_cast<signed char>(c) < 0;
+    };
+    return io::matches_any({"", "_*", "[0-9]*", "test", "tests", "test_*", "conftest", "setup"}, step) ||
+           !std::ranges::all_of(step, is_letter);
+  });
+}
+
+/// A package may swallow the error of a module that is not installed, and raise its own later. If it raises
+/// the same with a stand-in for that module, the absence was not the cause.
+bool raises_for_lack_of_requirement(const Room& room, Pairs<Job> job, const ProbeRun& run) {
+  const auto is_required = [](const std::string& event) { return probe::cut_field(event).second.empty(); };
+  if (!run.events.contains(Event::missed) ||
+      std::ranges::none_of(run.events.all(Event::requirement_absent), is_required))
+    return false;
+  for (const std::string& module : run.events.all(Event::missed)) job.add(Job::stand_in, module);
+  return room.run(job).events.last(Event::raised) != run.events.last(Event::raised);
+}
+
+/// An import that raises is tried again with what this machine lacks, to see whether that was the cause.
+ProbeRun import_one(const InstalledArtifact& installed, const Room& room, const std::string& module) {
+  const Pairs<Job> job = job_for_import(installed, module);
+  ProbeRun run = room.run(job);
+  if (run.problems.size() != 1 || run.problems[0].event != Event::raised) return run;
+  if (vendor_of(installed) == Vendor::amd && !installed.graph.is_windows()) {
+    const Gpu gpu = make_virtual_gpu(choose_virtual_gpus(installed)[0], room.make_folder());
+    ProbeRun again = room.run(job, gpu);
+    again.notes.push_back("it can be imported only where there is a GPU, so it was given a " + gpu.name());
+    if (again.events.contains(Event::imported)) return again;
+  }
+  if (raises_for_lack_of_requirement(room, job, run)) {
+    run.obstacle =
+        fmt::format("import {}: {}\nIt asked for {}, which is not installed. {}", module,
+                    run.problems[0].text, io::abridge(run.events.all(Event::missed), 3), kInstallAdvice);
+    run.problems.clear();
+  }
+  return run;
+}
+
+class Importer {
+ public:
+  Importer(const InstalledArtifact& installed, const Room& room)
+      : installed_(installed),
+        room_(room),
+        packages_(installed.artifact),
+        imports_{.run = {.root = installed.root}} {}
+
+  Imports run() {
+    const Strings entries = list_entries(installed_);
+    import_each(entries);
+    for (const std::string& entry : entries) {
+      if (imports_.modules.contains(entry)) imports_.entries.push_back(entry);
+    }
+    import_each(list_importers());
+    // A public extension that no public module imports is there to be imported itself.
+    Strings extensions;
+    for (const scan::Node* node : list_roots(installed_)) {
+      if (is_public(node->module)) extensions.push_back(node->module);
+    }
+    import_each(extensions);
+    return imports_;
+  }
+
+ private:
+  /// The public modules that import a binary which its own package has not loaded.
+  [[nodiscard]] Strings list_importers() const {
+    Pairs<Job> job = start_job(installed_);
+    for (const scan::Node* node : list_roots(installed_)) {
+      const std::string path = installed_.path_of(*node), package = package_around(*node, packages_);
+      const bool is_settled = has(failed_, package) || loaded_.contains({package, path});
+      if (!is_settled && !installed_.is_vendors(*node))
+        job.add(Job::seek_importers, path + "\n" + node->module);
+    }
+    if (!job.contains(Job::seek_importers) || !installed_.artifact.wheel) return {};
+    const ProbeRun run = room_.run(job);
+    if (!run.problems.empty())
+      fail("{}: its modules cannot be listed: {}", installed_.artifact.path, run.describe_trouble());
+    Strings modules = run.events.all(Event::importer);
+    std::erase_if(modules, std::not_fn(is_public));
+    return modules;
+  }
+
+  void import_each(Strings modules) {
+    std::erase_if(modules, [&](const std::string& module) {
+      const auto is_above = [&](const std::string& other) { return (module + ".").starts_with(other + "."); };
+      return imports_.modules.contains(module) || std::ranges::any_of(failed_, is_above);
+    });
+    std::vector<ProbeRun> runs(modules.size());
+    io::parallel_for(modules.size(), installed_.options.scan.jobs,
+                     [&](std::size_t i) { runs[i] = import_one(installed_, room_, modules[i]); });
+    for (std::size_t i = 0; i < modules.size(); ++i) take(modules[i], runs[i]);
+  }
+
+  void take(const std::string& module, const ProbeRun& run) {
+    imports_.run.absorb(run);
+    if (!run.events.contains(Event::imported)) {
+      failed_.push_back(module);
+      return;
+    }
+    imports_.events.push_back(run.events);
+    for (const std::string& name : run.events.all(Event::imported)) imports_.modules.insert(name);
+    for (const std::string& path : run.events.all(Event::bound)) {
+      imports_.importers.emplace(path, module);
+      loaded_.emplace(module, path);
+    }
+  }
+
+  const InstalledArtifact& installed_;
+  const Room& room_;
+  scan::PythonPackages packages_;
+  Imports imports_;
+  Strings failed_;
+  std::set<std::pair<std::string, std::string>> loaded_;  ///< A module, and a binary that it loaded.
+};
+
+}  // namespace
+
+Strings list_entries(const InstalledArtifact& installed) {
+  Strings entries = list_packages(installed);
+  const archive::Artifact& artifact = installed.artifact;
+  for (const archive::Member& member : artifact.members) {
+    std::string module = artifact.installed_path(member.path);
+    if (!artifact.wheel || !module.ends_with(".py")) continue;
+    module = module.ends_with("/__init__.py") ? io::parent_of(module) : module.substr(0, module.size() - 3);
+    if (!io::contains(module, ".") && is_public(module)) add_once(entries, module);
+  }
+  // Nothing else would show what it does.
+  if (entries.empty() && installed.loader.is_needed) entries.push_back(installed.loader.module);
+  return entries;
+}
+
+Imports import_as_user(const InstalledArtifact& installed, const Room& room) {
+  return Importer(installed, room).run();
+}
+
+}  // namespace rocwheel::verify

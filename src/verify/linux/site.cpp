@@ -1,0 +1,71 @@
+// Shows the interpreter's distributions in the folder where the wheel is installed, as pip would have them.
+
+#include "io/files.hpp"
+#include "scan/python/distributions.hpp"
+#include "verify/linux/clean_room.hpp"
+
+namespace rocwheel::verify {
+namespace {
+
+/// The installed files of one distribution, by their first step from its site folder.
+struct Neighbour {
+  std::string site;
+  std::map<std::string, Strings> files = {};
+};
+
+std::vector<Neighbour> list_neighbours(const InstalledArtifact& installed, const Strings& sites) {
+  std::map<std::string, std::string> distributions = scan::list_installed(scan::this_machine(), sites);
+  for (const archive::Artifact& part : installed.parts) distributions.erase(io::project_name(part.name()));
+  std::vector<Neighbour> neighbours;
+  for (const auto& [name, dist_info] : distributions) {
+    Neighbour& neighbour = neighbours.emplace_back(Neighbour{io::parent_of(dist_info)});
+    for (const archive::RecordRow& row : archive::parse_record(io::read_if_present(dist_info + "/RECORD"))) {
+      const std::string path = io::normal_path(row.path);
+      const std::string top = path.substr(0, path.find('/'));
+      // The interpreter finds these where they are, and in its own order.
+      if (io::is_within("", path) && !io::is_absolute(path) &&
+          !io::matches_any({"", "*.py", "*.pth", "*.dist-info", "__pycache__"}, top))
+        neighbour.files[top].push_back(path);
+    }
+  }
+  return neighbours;
+}
+
+bool is_real_folder(const std::string& path) {
+  return io::link_status_of(path).type == io::FileStatus::Type::folder;
+}
+
+/// Python code is copied, since it often starts from its real path.
+void show_files(const Neighbour& neighbour, const Strings& paths, const std::string& root) {
+  for (const std::string& path : paths) {
+    const std::string file = io::join_path(neighbour.site, path), shown = io::join_path(root, path);
+    if (io::exists(shown) || !io::is_file(file) || path.ends_with(".pyc")) continue;
+    io::make_folders(io::parent_of(shown));
+    path.ends_with(".py") ? io::write_file(shown, *io::open_file(file)) : io::make_link(file, shown);
+  }
+}
+
+}  // namespace
+
+void join_sites(const InstalledArtifact& installed, const Strings& sites) {
+  std::vector<Neighbour> neighbours = list_neighbours(installed, sites);
+  const auto place_of = [&](const std::string& top) { return io::join_path(installed.root, top); };
+  // A distribution that shares a folder with the wheel gets real folders, so that ".." leads to the wheel's
+  // files.
+  const auto is_shared = [&](const auto& entry) { return is_real_folder(place_of(entry.first)); };
+  const auto others = std::ranges::stable_partition(neighbours, [&](const Neighbour& neighbour) {
+    return std::ranges::any_of(neighbour.files, is_shared);
+  });
+  for (auto neighbour = neighbours.begin(); neighbour != neighbours.end(); ++neighbour) {
+    for (const auto& [top, paths] : neighbour->files) {
+      const bool is_free = !io::exists(place_of(top));
+      if (is_real_folder(place_of(top)) || (is_free && neighbour < others.begin())) {
+        show_files(*neighbour, paths, installed.root);
+      } else if (is_free) {
+        io::make_link(io::join_path(neighbour->site, top), place_of(top));
+      }
+    }
+  }
+}
+
+}  // namespace rocwheel::verify

@@ -1,0 +1,40 @@
+#pragma once
+
+// What one command has already seen a ROCm do. The wheels of a build matrix hold the same ROCm, whose own
+// compiles and library calls need not be repeated for each.
+
+#include <mutex>
+
+#include "io/parallel.hpp"
+#include "verify/installed.hpp"
+
+namespace rocwheel::verify {
+
+class Proofs {
+ public:
+  /// The trial of the ROCm that an artifact has, or takes from this machine.
+  class Trial {
+   public:
+    /// `what` says all that is done with it.
+    Trial(const InstalledArtifact& installed, const std::string& what);
+    /// The name of the artifact for which the same bytes have passed; "" if there is none.
+    [[nodiscard]] const std::string& passed_for() const { return passed_for_; }
+    void record_pass() const;
+
+   private:
+    const Proofs* proofs_ = nullptr;
+    std::string key_, artifact_, passed_for_;
+  };
+
+ private:
+  struct Passes {
+    std::mutex mutex;
+    std::map<std::string, std::string> artifacts;
+  };
+  std::shared_ptr<Passes> passes_ = std::make_shared<Passes>();
+};
+
+/// Trials are remembered while one of these lives.
+using RememberedProofs = io::Scoped<Proofs>;
+
+}  // namespace rocwheel::verify
