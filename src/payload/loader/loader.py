@@ -272,8 +272,8 @@ def list_troubles() -> list[str]:
 def _watch_extension_modules() -> None:
     """Fails the import of just those modules that lack a library. The rest of the package may be of use.
 
-    A finder would not do: Python holds its global import lock while it asks one, and a provider may have to be
-    imported.
+    A finder would not do: Python holds its global import lock while it asks one, and a provider may have
+    to be imported.
     """
     create_module = importlib.machinery.ExtensionFileLoader.create_module
     own = set(SETTINGS["all_modules"])
@@ -451,7 +451,7 @@ def _users_value(name: str) -> str:
 
 
 def _refuse_other_setter(variable: dict[str, Any], value: str, present: str) -> None:
-    """A process has one environment. With another package's value, this one would use that package's files."""
+    """A process has one environment. With another package's value, this one would use the wrong files."""
     name = variable["name"]
     other = next(
         (other for other in LOADERS.values() if other is not SETTINGS and name in other["set"]), None
@@ -470,8 +470,8 @@ def _refuse_other_setter(variable: dict[str, Any], value: str, present: str) -> 
     if conflicts:
         setter = f"the package {other['distribution']}" if other else "another package"
         raise ImportError(
-            f"{SETTINGS['distribution']} needs its own value of {name}, but {setter} has set it to {present}. "
-            "Use the two in separate processes"
+            f"{SETTINGS['distribution']} needs its own value of {name}, but {setter} has set it to "
+            f"{present}. Use the two in separate processes"
         )
 
 

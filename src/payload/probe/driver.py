@@ -18,7 +18,7 @@ from rocwheel_protocol import PATHS, SITE, Event, Job, asked, report, reported
 
 
 def note_own_opens(event: str, arguments: tuple[Any, ...]) -> None:
-    """Tells the guard what ctypes opens for the artifact's code. What that code merely imports is not its own."""
+    """Tells the guard what ctypes opens for the artifact's code. What it merely imports is not its own."""
     if event != "ctypes.dlopen" or not arguments[0]:
         return
     for frame, _ in traceback.walk_stack(sys._getframe(1)):

@@ -66,8 +66,8 @@ def explain_other_failure(loader: dict[str, Any], message: str) -> str:
     for library, path, is_wanted in _list_loaded(loader):
         if is_wanted and any(fnmatch.fnmatchcase(missed[1], glob) for glob in library["symbols"]):
             return (
-                f"The package {loader['distribution']} has loaded {path}, and a process can hold only one such "
-                "library. Import it last, or use the two in separate processes"
+                f"The package {loader['distribution']} has loaded {path}, and a process can hold only one "
+                "such library. Import it last, or use the two in separate processes"
             )
     return ""
 
@@ -81,7 +81,7 @@ def find_unfit_copy(loader: dict[str, Any]) -> str:
         for library, path, is_wanted in _list_loaded(loader):
             if library["is_for_gpus"] and not is_wanted and path in theirs:
                 return (
-                    f"{loader['distribution']} would get {path} from the package {other['distribution']}, which has "
-                    "no code for this machine's GPU. Use the two in separate processes"
+                    f"{loader['distribution']} would get {path} from the package {other['distribution']}, "
+                    "which has no code for this machine's GPU. Use the two in separate processes"
                 )
     return ""

@@ -26,7 +26,7 @@ def _say(name: str, status: str, detail: str) -> None:
 
 
 def _import_package(loader: Any) -> None:
-    """As its user would. A module that the package leaves for later must at least be one that can be loaded."""
+    """As its user would. A module that the package leaves for later must at least be loadable."""
     for name in [*loader.SETTINGS["imports"], *loader.SETTINGS["modules"]]:
         _say("import", "running", f"import {name}")
         try:
@@ -133,7 +133,7 @@ def _in_child(module: str) -> None:
 
 
 def run(module: str, *, has_runtime: bool) -> tuple[Check, Check, Check]:
-    """The outcomes of importing the package, of starting the runtime, and of judging the GPU that it reports."""
+    """The outcomes of importing the package, of starting the runtime, and of judging its GPU."""
     paths = [path for path in sys.path if isinstance(path, str)]
     code = f"import sys; sys.path[:] = {paths!a}; import {__name__}; {__name__}._in_child({module!r})"
     try:
