@@ -46,6 +46,9 @@ def _add_hip(tree, scratch):
     objects = [scratch / f"{name}.o" for name in (*CALLED, "own")]
     rocm7.run("hipcc", *OFFLOAD, "-shared", *objects, *links, "-Wl,-soname,libtorch_hip.so", "-o", library)
     rocm7.rocwheel("patch", "--add-needed", library.name, library.with_name("libtorch.so"))
+    # Debian's libtorch_cpu.so and the LLVM of its comgr abort at exit if one dlopen brings in both.
+    loads = "def initialize(): ctypes.CDLL(os.path.dirname(__file__) + '/lib/libtorch_hip.so')"
+    (tree / "torch/_rocm_init.py").write_text(f"import ctypes, os\n{loads}\n")
 
 
 def _build_extension(tree, folder):
