@@ -67,8 +67,8 @@ TEST(Releases, MapToDriversAndAreNeverGuessed) {
     const auto found = releases().drivers_for(release);
     return found ? fmt::format("{} {}-{}", found->own, found->oldest, found->newest) : "unknown";
   };
-  EXPECT_EQ(drivers({5, 0}), "21.50 21.50-21.50");
-  EXPECT_EQ(drivers({5, 0, 0}), "21.50 21.50-21.50");
+  EXPECT_EQ(drivers({5, 0}), "21.50 -");
+  EXPECT_EQ(drivers({5, 0, 0}), "21.50 -");
   EXPECT_EQ(drivers({5, 2, 3}), "22.20.3 22.20.3-5.4");
   EXPECT_EQ(drivers({6, 3, 3}), "6.3.3 6.1-30.30");
   EXPECT_EQ(drivers({7, 0, 2}), "30.10 6.2-30.30");

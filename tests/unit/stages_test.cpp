@@ -93,7 +93,8 @@ TEST(Assemble, CanBeUndone) {
   EXPECT_EQ(linkage().rpath, "$ORIGIN/../p.libs");
   const repair::Stash stash =
       repair::undo(repaired, scan::parse_manifest("manifest", contents.late.at(0).make({})));
-  EXPECT_EQ(linkage(), (elf::Linkage{.needed = {"libv.so.1"}}));  // The builder's folder is not recorded.
+  // The manifest does not name the builder's folder, and no linker has left it among this file's strings.
+  EXPECT_EQ(linkage(), (elf::Linkage{.needed = {"libv.so.1"}, .runpath = ""}));
   EXPECT_EQ(repaired.members.size(), scene.artifact.members.size());
   EXPECT_NE(stash.files.find("lib/libv.so.1"), nullptr);
 }
