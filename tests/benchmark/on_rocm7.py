@@ -118,7 +118,9 @@ def stack(work):
 def matrix(work):
     """Four wheels that differ in their build tags stand for those of four Pythons."""
     wheel = rocm7.wheel("stack")
-    wheels = [shutil.copy(wheel, work / wheel.name.replace("-1.0-", f"-1.0-{number}-")) for number in range(4)]
+    wheels = [
+        shutil.copy(wheel, work / wheel.name.replace("-1.0-", f"-1.0-{number}-")) for number in range(4)
+    ]
     read_inputs()
     theirs = auditwheel(work, wheel)
     theirs.seconds *= len(wheels)
@@ -130,11 +132,20 @@ def torch(work):
     wheel, root = pytorch.wheels()[0], rocm7.entering()
     read_inputs()
     theirs = auditwheel(work, wheel)
-    row("`torch`, the same work, cold", repair(work / "ours", wheel, *SAME_WORK, "--no-cache", within=root), theirs)
+    row(
+        "`torch`, the same work, cold",
+        repair(work / "ours", wheel, *SAME_WORK, "--no-cache", within=root),
+        theirs,
+    )
     flags = ["--gfx", pytorch.GPUS, "--verify", "none", "--no-cache", "--policy", "bundled"]
     one = repair(work / "ours", wheel, *flags, runs=1, within=root)
     both = repair(work / "ours", wheel, *flags, "--policy", "lightweight", runs=1, within=root)
-    row("`torch`, bundled and lightweight", both, None, f"{both.seconds / one.seconds - 1:.0%} more than bundled alone")
+    row(
+        "`torch`, bundled and lightweight",
+        both,
+        None,
+        f"{both.seconds / one.seconds - 1:.0%} more than bundled alone",
+    )
 
 
 def time_choosing(site, wheels):

@@ -41,6 +41,9 @@ def test_torch_and_its_extension_compute_with_one_rocm(tmp_path, variants, polic
     assert "Requires-Dist: torch==2." in metadata_file(repaired, "METADATA")
     for wheel in (repaired, built):
         run("unzip", "-q", wheel, "-d", tmp_path / wheel.stem)
-        command = [*rocm7.emulating(rocm7.emulator(), "gfx942", tmp_path), f"PYTHONPATH={tmp_path / wheel.stem}:{site}"]
+        command = [
+            *rocm7.emulating(rocm7.emulator(), "gfx942", tmp_path),
+            f"PYTHONPATH={tmp_path / wheel.stem}:{site}",
+        ]
         folders = rocm7.run(*command, "python3", "-Bc", COMPUTE, hidden=policy == "bundled").stdout.split()
         assert [Path(folder) == site / "torch/lib" for folder in folders] == [policy == "bundled"] * 7

@@ -59,7 +59,17 @@ def _build_extension(tree, folder):
     (folder / "empty.cpp").touch()
     flags = [*OFFLOAD, "-std=c++20", "-fPIC", "-c", f"-I{tree}/torch/include"]
     rocm7.run("hipcc", *flags, FIXTURES / "torch_extension.hip", "-o", folder / "kernel.o")
-    build = ["-m", "pip", "wheel", "--no-build-isolation", "--no-deps", "--no-index", "-w", folder.parent, folder]
+    build = [
+        "-m",
+        "pip",
+        "wheel",
+        "--no-build-isolation",
+        "--no-deps",
+        "--no-index",
+        "-w",
+        folder.parent,
+        folder,
+    ]
     rocm7.run("env", f"PYTHONPATH={tree}", "python3", "-B", *build)
 
 
