@@ -94,6 +94,9 @@ class Advice {
     if (input_.policy->shake || !shake::can_shake(input_.graph) || !vendors_rocm()) return;
     api::RepairRequest audit = request_;
     audit.inputs.policy.shake = true;
+    // An audit takes one policy.
+    std::erase_if(audit.inputs.policy.names,
+                  [&](const std::string& name) { return policy::load(name).name != input_.policy->name; });
     offer("--shake",
           "drops what your code cannot reach. For the size: " + policy::spell_command(audit, policy::kAudit),
           false, request_);

@@ -46,6 +46,15 @@ def test_an_output_that_is_too_large_gets_the_least_drastic_command(tmp_path, la
     assert "rocwheel audit" in said and "--shake" in said
 
 
+def test_the_audit_that_is_advised_for_one_of_two_variants_runs(tmp_path, large):
+    wheel, rocm = large
+    flags = ["--policy", "bundled", "--policy", "lightweight", "--max-size", 100_000]
+    said = refusal(wheel, "--rocm-path", rocm, *flags, *STATIC, code=2)
+    command = said.split("For the size: ")[1].splitlines()[0]
+    run("bash", "-c", command, env={"PATH": f"{PROGRAM.parent}:/usr/bin"})
+    assert "lightweight" not in command
+
+
 def test_the_lines_of_a_diff_add_up(tmp_path, large):
     wheel, rocm = large
     old = repair(package(tmp_path / "old", "p", module(tmp_path / "old", returning(0, "f"))), *STATIC)
