@@ -73,7 +73,7 @@ scan::Options search_as(Viewpoint viewpoint, scan::Options search) {
     scan::Options alone{.host = search.host, .ignores_host = true};
     alone.jobs = search.jobs;
     alone.limits = search.limits;
-    search = alone;
+    search = std::move(alone);
   }
   if (viewpoint == Viewpoint::user_with_this_host) search.explores_host = true;
   search.sealed = true;

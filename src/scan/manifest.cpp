@@ -135,7 +135,7 @@ std::string digest_contents(const std::vector<archive::Member>& members, const s
 
 Manifest::Loader read_loader(const archive::Artifact& artifact) {
   if (!artifact.wheel) return {};
-  const Manifest::Loader recorded = read_manifest(artifact).value_or(Manifest{}).loader;
+  Manifest::Loader recorded = read_manifest(artifact).value_or(Manifest{}).loader;
   if (!recorded.module.empty() && artifact.find(recorded.module + ".py") != nullptr) return recorded;
   for (const archive::Member& member : artifact.members) {
     if (!io::matches_glob("_rocwheel_*.py", member.path)) continue;

@@ -124,11 +124,11 @@ std::string quote_output(const std::string& output) {
 }
 
 std::string quote_failure(const std::string& output) {
-  constexpr std::size_t kFirst = 6, kLast = 8;
+  constexpr std::ptrdiff_t kFirst = 6, kLast = 8;
   const Strings lines = io::words(output, "\r\n");
-  const std::string first = io::join({lines.begin(), lines.begin() + std::min(lines.size(), kFirst)}, "\n");
-  const std::size_t resume =
-      std::max(std::min(lines.size(), kFirst), lines.size() - std::min(lines.size(), kLast));
+  const std::ptrdiff_t pause = std::min(std::ssize(lines), kFirst);
+  const std::ptrdiff_t resume = std::max(pause, std::ssize(lines) - kLast);
+  const std::string first = io::join({lines.begin(), lines.begin() + pause}, "\n");
   const std::string last = quote_output(io::join({lines.begin() + resume, lines.end()}, "\n"));
   if (resume <= kFirst) return quote_output(first) + last;
   const std::string caches = io::user_cache_folder();

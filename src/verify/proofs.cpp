@@ -34,7 +34,8 @@ std::string identify_rocm(const InstalledArtifact& installed) {
 
 Proofs::Trial::Trial(const InstalledArtifact& installed, const std::string& what) {
   // Only a wheel's files were hashed as they were unpacked.
-  if (!installed.artifact.wheel || (proofs_ = RememberedProofs::find()) == nullptr) return;
+  if (installed.artifact.wheel) proofs_ = RememberedProofs::find();
+  if (proofs_ == nullptr) return;
   key_ = identify_rocm(installed) + what;
   artifact_ = io::file_name(installed.artifact.path);
   const std::scoped_lock lock(proofs_->passes_->mutex);

@@ -20,10 +20,12 @@ struct DepthGuard : nlohmann::detail::json_sax_acceptor<Index> {
   static constexpr int kDeepest = 8;
   int depth = 0;
 
+  // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): the parser is a template, and calls these.
   bool start_object(std::size_t /*size*/) { return ++depth <= kDeepest; }
   bool start_array(std::size_t /*size*/) { return ++depth <= kDeepest; }
   bool end_object() { return --depth >= 0; }
   bool end_array() { return --depth >= 0; }
+  // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 };
 
 /// An empty map unless the bytes start with one.

@@ -47,11 +47,14 @@ io::Version version_of_runtime_file(const Host& host, const Install& install, un
   return {};
 }
 
+/// The newest, since an older runtime stays installed only for the programs that still link it.
 io::Version version_of_runtime_package(const Host& host, unsigned hip_major) {
+  io::Version newest;
   for (const std::string& version : list_installed_versions(host, releases().runtime_packages)) {
-    if (io::Version release = io::parse_version(version); has_hip_major(release, hip_major)) return release;
+    const io::Version release = io::parse_version(version);
+    if (has_hip_major(release, hip_major) && newest < release) newest = release;
   }
-  return {};
+  return newest;
 }
 
 /// The layout whose marks `root` bears; "" for none.
