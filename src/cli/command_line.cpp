@@ -2,6 +2,8 @@
 
 #include <sstream>
 
+#include "io/log.hpp"
+#include "io/path.hpp"
 #include "io/system.hpp"
 
 namespace rocwheel::cli {

@@ -2,6 +2,7 @@
 
 #include "cli/command_line.hpp"
 #include "io/interrupt.hpp"
+#include "io/log.hpp"
 #include "report/audit.hpp"
 
 namespace rocwheel::cli {

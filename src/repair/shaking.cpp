@@ -4,6 +4,7 @@
 #include "audit/judging_policy.hpp"
 #include "formats/gpu/prune.hpp"
 #include "io/interrupt.hpp"
+#include "io/log.hpp"
 #include "repair/prepare.hpp"
 
 namespace rocwheel::repair {

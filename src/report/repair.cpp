@@ -184,8 +184,10 @@ std::string checks_as_text(verify::Checks checks, bool colour) {
   constexpr std::size_t kShortReason = 60;
   std::string text, previous;
   for (const verify::Check& check : checks) {
-    const bool repeats =
-        std::exchange(previous, check.detail) == check.detail && check.status == verify::Status::skipped;
+    // An import's reason starts with the name of the module.
+    const bool repeats = check.status == verify::Status::skipped &&
+                         io::contains(previous, check.detail.substr(0, check.detail.find('\n')));
+    previous = check.detail;
     const std::string detail = repeats && check.detail.size() > kShortReason
                                    ? "for the same reason"
                                    : io::printable_lines(check.detail);

@@ -93,8 +93,9 @@ Nodes list_roots(const InstalledArtifact& installed) {
       if (target != nullptr && is_own_library(*target)) add_once(roots, target);
     }
   }
-  // A forwarder has no code, and what it leads to is opened with the file that links that.
-  std::erase_if(roots, std::mem_fn(&scan::Node::is_forwarder));
+  // A forwarder has no code, and what it leads to is opened with the file that links that. Python
+  // imports a module that is in a part through its forwarder.
+  std::erase_if(roots, [](const scan::Node* node) { return node->is_forwarder() && node->module.empty(); });
   return roots;
 }
 

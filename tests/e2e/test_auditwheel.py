@@ -327,7 +327,7 @@ def test_auditwheel_works_with_our_patchelf(tmp_path, small):
     )
     (wheel,) = (tmp_path / "out").iterdir()
     site = install(wheel)
-    assert only(site.glob("small.libs/librocrand*")).read_bytes()[-24:-16] == b"rocwheel"
+    assert ".rocwheel" in run("readelf", "-SW", only(site.glob("small.libs/librocrand*"))).stdout
     maps = python(site, "import small; small.rocrand_version(); print(open('/proc/self/maps').read())")
     assert {Path(path).parent for path in re.findall(r"/\S*lib(?:roc|amd|hsa)\S*", maps)} == {
         site / "small.libs"

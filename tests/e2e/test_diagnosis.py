@@ -21,7 +21,7 @@ const char* hipGetErrorName(int error) { return "hipErrorNoDevice"; }
 int hipGetDeviceCount(int* count) { *count = 1; return is("start") ? 100 : 0; }
 int hipMalloc(void** memory, size_t size) { if (is("crash")) abort(); return !(*memory = malloc(size)); }
 int hipMemsetD32(int* memory, int value, size_t count) { while (count--) memory[count] = value + is("wrong"); return 0; }
-int hipGetDeviceProperties(char* properties, int device) { strcpy(properties + 400, is("other") ? "gfx1030" : "gfx942:xnack-"); return 0; }
+int hipGetDeviceProperties(char* properties, int device) { strcpy(properties + 400, getenv("GPU") ?: is("other") ? "gfx1030" : "gfx942:xnack-"); return 0; }
 int hipMemcpy(void* to, void* from, size_t size, int kind) { return !memcpy(to, from, size); }
 """
 
@@ -213,7 +213,7 @@ def test_an_absent_a_stale_and_a_left_over_wheel_are_mended_by_the_commands(user
         check, report = user.diagnose()
         assert check == expected and words in report
         user.follow(report, releases / "2")
-    assert user.diagnose()[0] is None
+    assert user.diagnose(GPU="gfx1100")[0] is None
 
 
 @pytest.mark.parametrize(("release", "expected"), [("7.2.4", "rivals"), (None, "rivals"), ("6.3.3", None)])

@@ -72,7 +72,11 @@ def test_real_library(tmp_path, small):
     ]
     assert expected and all(len(wrapper) == 2 for wrapper in expected)
     assert look_up(pruned) == expected
-    assert readelf(pruned, "--dyn-syms", "-x", ".rodata") == readelf(original, "--dyn-syms", "-x", ".rodata")
+    assert readelf(pruned, "-x", ".rodata") == readelf(original, "-x", ".rodata")
+    assert (
+        run("objdump", "-T", pruned).stdout.split("\n")[2:]
+        == run("objdump", "-T", original).stdout.split("\n")[2:]
+    )
     readelf(pruned, "-a")
     run("strip", pruned)
     assert look_up(pruned) == expected

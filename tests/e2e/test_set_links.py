@@ -100,7 +100,7 @@ def test_another_users_folder_is_not_used(linked):
 def test_a_read_only_folder_serves_while_it_is_whole_and_a_noexec_one_never(linked):
     folder, uses_cache = linked
     assert uses_cache(remounted(folder.parent, "ro")) and not uses_cache(remounted(folder.parent, "noexec"))
-    only(folder.glob("*/lib/rocblas/library/*")).unlink()
+    min(folder.glob("*/lib/rocblas/library/*")).unlink()
     assert not uses_cache(remounted(folder.parent, "ro"))
 
 

@@ -127,7 +127,7 @@ def test_own_modules_survive_the_way_into_parts_and_back(tmp_path, stand_in_rocm
     environment.manage("uninstall", "p-part2")
     assert environment.call(use).stdout == "0 1 2\n"
     if vendors:
-        assert "imported 4 modules" in verify(wheel_of(parts, "p"), "--verify", "load")["load"]["detail"]
+        assert "imported 5 modules" in verify(wheel_of(parts, "p"), "--verify", "load")["load"]["detail"]
         joined = members(repair(wheel_of(parts, "p"), *UNCHECKED, to=tmp_path / "joined"))
         assert all(joined[path] == table.read_bytes() for path, table in tables.items())
 

@@ -29,7 +29,7 @@ from support.sets import (
     split,
     wheel_of,
 )
-from support.stand_in_rocm import CALL, GPUS, RESULTS, noise, table_module
+from support.stand_in_rocm import CALL, GPUS, RESULTS, build_stand_in_rocm, noise, table_module
 from support.tools import (
     PROGRAM,
     WINDOWS_PYTHON,
@@ -223,10 +223,11 @@ def test_import_notices_a_wheel_that_is_absent_or_of_another_version(tmp_path, h
     assert "pip install 'p[device-gfx90a]'" in python(site, CALL, exits=1)
 
 
-def test_a_file_that_fits_no_wheel_is_named_with_the_limit_that_takes_it(tmp_path, built, rocm):
+def test_a_file_that_fits_no_wheel_is_named_with_the_limit_that_takes_it(tmp_path):
+    rocm = build_stand_in_rocm(tmp_path, code_size=50_000)
     flags = ["--rocm-path", rocm, *ALL, *UNCHECKED]
-    wheel = shutil.copy(built, tmp_path)
-    message = refusal(wheel, "--split", *flags, "--max-size", "36kB", code=2)
+    wheel = package(tmp_path, "p", only(tmp_path.glob("ext.*")))
+    message = refusal(wheel, "--split", *flags, "--max-size", "56kB", code=2)
     assert "p_rocm_gfx90a.libs/lib/librocrand-" in message and " kB when deflated" in message
     assert "Tensile" not in message and "p_rocm_rdna3.libs/lib/librocrand-" in message
     limit = int(message.split("Raise --max-size to ")[1].split(",")[0])

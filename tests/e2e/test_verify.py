@@ -102,11 +102,11 @@ def test_a_ctypes_package_that_no_python_here_suits_is_not_called_loaded(tmp_pat
     assert load["status"] == "skipped" and "to import p" in load["detail"]
 
 
-@pytest.mark.parametrize(("absent", "status"), [("ns.other", "skipped"), ("ns.p.other", "failed")])
-def test_a_module_that_is_absent_from_a_namespace_may_be_another_wheels(tmp_path, absent, status):
+@pytest.mark.parametrize(("metadata", "status"), [("Requires-Dist: ns-other\n", "skipped"), ("", "failed")])
+def test_a_module_that_is_absent_from_a_namespace_may_be_a_requirements(tmp_path, metadata, status):
     ext = module(tmp_path, returning(0, "f"))
-    files = {"ns/__init__.pxd": "", "ns/p/__init__.py": f"import {absent}", f"ns/p/{ext.name}": ext}
-    wheel = make_wheel(tmp_path, "p", files)
+    files = {"ns/__init__.pxd": "", "ns/p/__init__.py": "import ns.other", f"ns/p/{ext.name}": ext}
+    wheel = make_wheel(tmp_path, "p", files, metadata=metadata)
     assert verify(wheel, code=int(status == "failed"))["load"]["status"] == status
 
 
@@ -172,7 +172,8 @@ def test_what_this_host_cannot_run_is_skipped_with_the_reason(tmp_path):
         "no Python for cp399"
         in verify(package(tmp_path, "p", ext, tag="cp399-cp399-linux_x86_64"))["load"]["detail"]
     )
-    wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": "import not_installed_here"})
+    init = {"p/__init__.py": "import not_installed_here"}
+    wheel = package(tmp_path, "p", ext, extra=init, metadata="Requires-Dist: not-installed-here\n")
     check = verify(wheel)["load"]
     assert check["status"] == "skipped" and "not_installed_here" in check["detail"]
     assert "a required check could not run" in refusal(wheel, "--verify", "load", code=3)

@@ -114,7 +114,8 @@ def test_ctypes_with_winmode_0_and_plain_load_library(awkward):
 
 def test_a_missing_requirement_or_another_python_is_no_fault(awkward):
     ext = pyd(awkward, returning(1, "f"))
-    wheel = make_wheel(awkward, "p", {"p/__init__.py": "import absent", "p/ext.pyd": ext}, tag=TAG)
+    files = {"p/__init__.py": "import absent", "p/ext.pyd": ext}
+    wheel = make_wheel(awkward, "p", files, tag=TAG, metadata="Requires-Dist: absent\n")
     assert verify(wheel, "--python", WINDOWS_PYTHON)["load"]["status"] == "skipped"
     other = package(awkward, "q", ext, tag="cp314-cp314-win_amd64")
     assert "does not suit its tags" in verify(other, "--python", WINDOWS_PYTHON)["load"]["detail"]
