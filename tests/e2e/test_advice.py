@@ -49,7 +49,7 @@ def test_an_output_that_is_too_large_gets_the_least_drastic_command(tmp_path, la
 def test_the_audit_that_is_advised_for_one_of_two_variants_runs(tmp_path, large):
     wheel, rocm = large
     flags = ["--policy", "bundled", "--policy", "lightweight", "--max-size", 100_000]
-    said = refusal(wheel, "--rocm-path", rocm, *flags, *STATIC, code=2)
+    said = rocwheel("repair", wheel, "--rocm-path", rocm, *flags, *STATIC, "-w", tmp_path, code=2).stderr
     command = said.split("For the size: ")[1].splitlines()[0]
     run("bash", "-c", command, env={"PATH": f"{PROGRAM.parent}:/usr/bin"})
     assert "lightweight" not in command
