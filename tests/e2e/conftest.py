@@ -101,6 +101,7 @@ def wine(once):
         run("wineboot", "-i", env={"WINEPREFIX": str(folder), **windows.QUIET})
         return folder
 
+    windows.fix_addresses()
     os.environ["WINEPREFIX"] = str(once("wine", make))
     with windows.keeping_wine_up():
         yield windows.wine

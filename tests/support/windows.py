@@ -1,5 +1,6 @@
 """The Windows program under Wine, and running it beside the Linux one."""
 
+import ctypes
 import json
 import os
 import re
@@ -15,6 +16,12 @@ QUIET = {"WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml=", "LC_ALL": "
 
 def wine(*command, env=None, **options):
     return run("wine", *command, env={**QUIET, **(env or {})}, input="", **options)
+
+
+def fix_addresses():
+    """Debian's Wine has no preloader, and exits at once if a random heap lies where Windows has its shared page."""
+    addr_no_randomize = 0x40000
+    ctypes.CDLL(None).personality(addr_no_randomize)
 
 
 @contextmanager
