@@ -11,6 +11,25 @@
 #include <xxhash.h>
 
 namespace rocwheel::io {
+namespace {
+
+class HashedSource final : public Source {
+ public:
+  HashedSource(SourcePtr source, std::string sha256)
+      : Source(source->name(), source->size()), source_(std::move(source)), sha256_(std::move(sha256)) {}
+
+  [[nodiscard]] std::string sha256() const override { return sha256_; }
+
+ private:
+  void fill(std::uint64_t offset, std::span<char> out) const override { source_->read_into(offset, out); }
+
+  SourcePtr source_;
+  std::string sha256_;
+};
+
+std::string bytes_of(XXH128_hash_t hash) { return encode(hash.low64, 8) + encode(hash.high64, 8); }
+
+}  // namespace
 
 Digest::Digest(const std::string& algorithm) : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
   // Fetched once: a look-up by name for each member would have the threads meet inside OpenSSL.
@@ -28,6 +47,18 @@ std::string Digest::finish() {
   unsigned length = 0;
   EVP_DigestFinal_ex(context_.get(), digest.data(), &length);
   return {digest.begin(), digest.begin() + length};
+}
+
+struct QuickDigest::State : XXH3_state_t {};
+
+QuickDigest::QuickDigest() : state_(std::make_shared<State>()) { XXH3_128bits_reset(state_.get()); }
+
+void QuickDigest::update(std::string_view bytes) { XXH3_128bits_update(state_.get(), bytes.data(), bytes.size()); }
+
+std::string QuickDigest::finish() { return bytes_of(XXH3_128bits_digest(state_.get())); }
+
+SourcePtr with_sha256(SourcePtr source, std::string sha256) {
+  return std::make_shared<HashedSource>(std::move(source), std::move(sha256));
 }
 
 std::string sha256(std::string_view bytes) {
@@ -76,8 +107,7 @@ Strings fingerprint_each(const std::vector<const Source*>& sources, unsigned job
     for (std::uint64_t at = stretch.range.offset; at < stretch.range.end(); at += block.size()) {
       block.resize(std::min(kBlock, stretch.range.end() - at));
       sources[stretch.source]->read_into(at, block);
-      const XXH128_hash_t hash = XXH3_128bits(block.data(), block.size());
-      digest.update(encode(hash.low64, 8) + encode(hash.high64, 8));
+      digest.update(bytes_of(XXH3_128bits(block.data(), block.size())));
     }
     stretch.digest = digest.finish();
   });

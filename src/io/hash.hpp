@@ -20,6 +20,22 @@ class Digest {
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
 
+/// XXH3-128. It runs at the speed of memory, and guards against accidents, not against a forger.
+class QuickDigest {
+ public:
+  QuickDigest();
+  void update(std::string_view bytes);
+  /// The 16 raw bytes.
+  std::string finish();
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+/// The same bytes, whose SHA-256 is known and need not be computed again.
+SourcePtr with_sha256(SourcePtr source, std::string sha256);
+
 std::string sha256(std::string_view bytes);
 std::string hex(std::string_view bytes);
 /// URL-safe and unpadded, as RECORD has it.

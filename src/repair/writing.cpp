@@ -105,8 +105,14 @@ std::uint64_t measure_size(const PlannedOutput& output) {
 }
 
 archive::Artifact open_written(const WrittenOutput& written) {
-  return archive::open_artifact(written.output.summary.output,
+  archive::Artifact artifact = archive::open_artifact(written.output.summary.output,
                                 written.output.input->request.inputs.search.limits, written.staged->path());
+  // A folder that became an archive has other paths there.
+  if (!artifact.wheel) return artifact;
+  for (archive::Member& member : artifact.members) {
+    if (written.ledger.contains(member.path)) member.written = written.ledger.at(member.path).checksums;
+  }
+  return artifact;
 }
 
 WrittenOutputs write(const PlannedOutputs& outputs, const archive::Cache* cache,

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from support import gpu
+from support import gpu, tools
 from support.build import calling, dll, pyd, returning, windows_program
 from support.tools import WINDOWS_PYTHON, refusal, repair, verify
 from support.wheels import make_wheel, names, package, unzip
@@ -193,3 +193,23 @@ def test_a_set_takes_the_device_wheel_of_the_card(awkward, both, adapters):
         adapters(*ids)
         assert "cannot tell which GPU" in use(env=variables, code=1).stderr
     assert "p_rocm_gfx1036" in use(env={"ROCWHEEL_DEVICE": "gfx1036"}).stdout
+
+
+def test_an_application_does_not_load_the_add_on_of_another_release(tmp_path):
+    library = dll(tmp_path / "sdk/bin/hipblas.dll", returning(40))
+    for release in (1, 2):
+        dll(tmp_path / "app/hip.dll", f"int v(void); int f(void) {{ return v() + {release}; }}", needs=[library])
+        host(tmp_path / "app/host.exe")
+        flags = ["--rocm-path", tmp_path / "sdk", "--split", "--archive", "zip", *STATIC]
+        tools.rocwheel("repair", tmp_path / "app", *flags, "-w", tmp_path / str(release))
+
+    def exits_after(archive, code):
+        top = unzip(tmp_path / archive, tmp_path / "home") / "app"
+        wine(top / "host.exe", "hip.dll", cwd=top, code=code)
+
+    no_back_end = 200
+    exits_after("1/app.zip", no_back_end)
+    exits_after("1/app-rocm.zip", 41)
+    exits_after("2/app.zip", no_back_end)
+    exits_after("2/app-rocm.zip", 42)
+    exits_after("1/app-rocm.zip", no_back_end)

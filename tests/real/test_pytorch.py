@@ -22,12 +22,28 @@ for name in "amdhip64", "hsa-runtime64", "rocblas", "rocsolver", "hipblaslt", "M
 """
 
 
+def repair_torch(folder, *flags):
+    said = rocm7.rocwheel("repair", pytorch.wheels()[0], "--gfx", pytorch.GPUS, *flags, "-w", folder, "--json")
+    return json.loads(said.stdout)["outputs"]
+
+
 @pytest.fixture(scope="module")
 def variants(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("variants")
-    flags = ["--policy", "bundled", "--policy", "lightweight", "--tag-version", "--gfx", pytorch.GPUS]
-    said = rocm7.rocwheel("repair", pytorch.wheels()[0], *flags, "-w", folder, "--json").stdout
-    return {output["policy"]: output for output in json.loads(said)["outputs"]}
+    flags = ["--policy", "bundled", "--policy", "lightweight", "--tag-version"]
+    return {output["policy"]: output for output in repair_torch(tmp_path_factory.mktemp("variants"), *flags)}
+
+
+def compute(folder, site, hidden):
+    """Runs the extension, repaired and not, beside the torch in `site`. Returns the folders of ROCm's libraries."""
+    built = pytorch.wheels()[1]
+    repaired = rocm7.repair(built, "--policy", "torch", to=folder / "out", env={"PYTHONPATH": str(site)})
+    assert "Requires-Dist: torch==2." in metadata_file(repaired, "METADATA")
+    folders = set()
+    for wheel in (repaired, built):
+        run("unzip", "-q", wheel, "-d", folder / wheel.stem)
+        command = [*rocm7.emulating(rocm7.emulator(), "gfx942", folder), f"PYTHONPATH={folder / wheel.stem}:{site}"]
+        folders |= set(map(Path, rocm7.run(*command, "python3", "-Bc", COMPUTE, hidden=hidden).stdout.split()))
+    return folders
 
 
 @pytest.mark.parametrize("policy", ["bundled", "lightweight"])
@@ -36,14 +52,26 @@ def test_torch_and_its_extension_compute_with_one_rocm(tmp_path, variants, polic
     assert checks["load"]["status"] == checks["device"]["status"] == "passed"
     site = tmp_path / "site"
     run("unzip", "-q", variants[policy]["output"], "-d", site)
-    built = pytorch.wheels()[1]
-    repaired = rocm7.repair(built, "--policy", "torch", to=tmp_path / "out", env={"PYTHONPATH": str(site)})
-    assert "Requires-Dist: torch==2." in metadata_file(repaired, "METADATA")
-    for wheel in (repaired, built):
-        run("unzip", "-q", wheel, "-d", tmp_path / wheel.stem)
-        command = [
-            *rocm7.emulating(rocm7.emulator(), "gfx942", tmp_path),
-            f"PYTHONPATH={tmp_path / wheel.stem}:{site}",
-        ]
-        folders = rocm7.run(*command, "python3", "-Bc", COMPUTE, hidden=policy == "bundled").stdout.split()
-        assert [Path(folder) == site / "torch/lib" for folder in folders] == [policy == "bundled"] * 7
+    rocm = site / "torch/lib" if policy == "bundled" else Path("/usr/lib/x86_64-linux-gnu")
+    assert compute(tmp_path, site, hidden=policy == "bundled") == {rocm}
+
+
+def test_a_split_torch_computes_from_one_gpus_wheels(tmp_path):
+    repair_torch(tmp_path / "set", "--split", "--verify", "none", "-z", "1")
+    site = tmp_path / "site"
+    pip = ["python3", "-m", "pip", "install", "--no-compile", "--no-index", "--find-links", tmp_path / "set"]
+    rocm7.run(*pip, "--target", site, "torch[device-gfx942]")
+    assert all(folder.is_relative_to(site) for folder in compute(tmp_path, site, hidden=True))
+
+
+def test_torch_computes_on_a_stand_in_for_amds_packages(tmp_path, variants):
+    """The packages hold what the bundled variant has, and the variant for them lacks."""
+    (output,) = repair_torch(tmp_path / "for-sdk", "--policy", "rocm-sdk", "--verify", "none", "-z", "1")
+    assert "Requires-Dist: rocm[libraries]" in metadata_file(output["output"], "METADATA")
+    site = tmp_path / "site"
+    run("unzip", "-q", output["output"], "-d", site)
+    run("unzip", "-q", variants["bundled"]["output"], "torch/lib/*", "torch/share/*", "-d", tmp_path)
+    for file in [*(tmp_path / "torch/lib").glob("libtorch*"), tmp_path / "torch/lib/libc10.so"]:
+        file.unlink()
+    (tmp_path / "torch").rename(site / "_rocm_sdk_core")
+    assert compute(tmp_path, site, hidden=True) == {site / "_rocm_sdk_core/lib"}

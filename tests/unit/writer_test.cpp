@@ -84,6 +84,20 @@ TEST_F(Writer, ReadingBackOnSeveralThreadsNoticesADamagedMember) {
   EXPECT_THROW(read_back(open_artifact(scratch_ / "damaged.zip"), scratch_ / "unpacked", 3), Error);
 }
 
+TEST_F(Writer, WhatIsReadBackMustBeWhatWasWritten) {
+  const Cache cache(scratch_ / "cache");
+  for (const char* name : {"cold.zip", "warm.zip"}) {
+    const Ledger ledger = write_zip(scratch_ / name, contents_, {.jobs = 2, .cache = &cache});
+    Artifact zip = open_artifact(scratch_ / name);
+    Member& last = zip.members.back();
+    last.written = ledger.at(last.path).checksums;
+    EXPECT_EQ(read_back(zip, scratch_ / "right", 2).members.back().content->sha256(),
+              contents_.members.back().content->sha256());
+    last.written = ledger.at("300000").checksums;
+    EXPECT_THROW(read_back(zip, scratch_ / "wrong", 2), Error);
+  }
+}
+
 TEST_F(Writer, BytesDependOnNeitherThreadsNorCache) {
   const Cache cache(scratch_ / "cache");
   const std::string expected = bytes_of(write({.jobs = 1}));

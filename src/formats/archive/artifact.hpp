@@ -9,6 +9,13 @@
 
 namespace rocwheel::archive {
 
+/// Of a member's content, all from one pass: for the zip file, for RECORD, and for reading it back.
+struct Checksums {
+  std::uint32_t crc = 0;
+  std::string sha256;
+  std::string quick;  ///< See io::QuickDigest.
+};
+
 struct Member {
   enum class Type : std::uint8_t { file, folder, link };
 
@@ -22,6 +29,7 @@ struct Member {
   bool cacheable = false;
   std::string identity = {};        ///< Stands for the content in a cache key, to save reading it for one.
   std::uint64_t stored_offset = 0;  ///< Of a zip member's local header.
+  std::optional<Checksums> written = {};  ///< Of what this run wrote there, if it is our own output.
 
   /// Gives the member other content. It is no change if that is the content it has.
   void replace(io::SourcePtr other);

@@ -9,9 +9,9 @@
 namespace rocwheel::archive {
 namespace {
 
-// An entry is the deflated bytes, their CRC-32 and SHA-256 when inflated, and a seal over all of that.
+// An entry is the deflated bytes, their checksums when inflated, and a seal over all of that.
 constexpr std::string_view kExtension = ".deflate";
-constexpr std::uint64_t kChecksumsSize = 4 + 32;
+constexpr std::uint64_t kChecksumsSize = 4 + 32 + 16;
 constexpr std::uint64_t kSealSize = 32;
 
 /// It covers the key, so that an entry under another's name is not taken.
@@ -42,7 +42,8 @@ std::vector<Stored> list_entries(const std::string& folder) {
 }  // namespace
 
 std::string Cache::path_of(const std::string& key) const {
-  return io::join_path(folder_, key + std::string(kExtension));
+  // The layout is part of the name, so that an entry of another one is a miss.
+  return io::join_path(folder_, io::hex(io::sha256("layout 2 " + key)) + std::string(kExtension));
 }
 
 std::optional<Cache::Hit> Cache::find(const std::string& key, unsigned jobs) const {
@@ -57,7 +58,8 @@ std::optional<Cache::Hit> Cache::find(const std::string& key, unsigned jobs) con
       const std::string checksums = whole->read(deflated->size(), kChecksumsSize);
       if (whole->read(size - kSealSize, kSealSize) == seal(key, *deflated, checksums, jobs)) {
         io::mark_as_used(path);
-        return Hit{deflated, {static_cast<std::uint32_t>(io::load(checksums, 0, 4)), checksums.substr(4)}};
+        const auto crc = static_cast<std::uint32_t>(io::load(checksums, 0, 4));
+        return Hit{deflated, {crc, checksums.substr(4, 32), checksums.substr(36)}};
       }
     }
     io::log_warning(path + ": this cache entry is damaged, so it is made again");
@@ -98,7 +100,7 @@ void Cache::Draft::append(std::string_view deflated) {
 void Cache::Draft::commit(const Checksums& checksums) {
   if (!file_) return;
   attempt([&] {
-    const std::string sums = io::encode(checksums.crc, 4) + checksums.sha256;
+    const std::string sums = io::encode(checksums.crc, 4) + checksums.sha256 + checksums.quick;
     // Read through the open file, since Windows may set its time only when it is closed.
     const std::shared_ptr<const io::Descriptor> open(std::shared_ptr<void>(), file_.get());
     file_->write_at(size_,
@@ -111,7 +113,7 @@ void Cache::Draft::commit(const Checksums& checksums) {
 void Cache::keep(const std::string& key, const io::Source& content) const {
   Draft draft(*this, key);
   content.stream([&](std::string_view bytes) { draft.append(bytes); });
-  draft.commit({0, std::string(kChecksumsSize - 4, '\0')});
+  draft.commit({0, std::string(32, '\0'), std::string(16, '\0')});
 }
 
 Cache::Usage Cache::usage() const {

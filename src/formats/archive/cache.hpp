@@ -7,15 +7,10 @@
 #include <atomic>
 #include <memory>
 
+#include "formats/archive/artifact.hpp"
 #include "io/scratch.hpp"
 
 namespace rocwheel::archive {
-
-/// What a zip file and RECORD need to know of a member's content.
-struct Checksums {
-  std::uint32_t crc = 0;
-  std::string sha256;
-};
 
 class Cache {
  public:

@@ -14,6 +14,7 @@ constexpr std::size_t kMostSlots = 256;
 
 struct Deflater::Sums {
   io::Digest sha256;
+  io::QuickDigest quick;
   std::uint32_t crc = 0;
   std::uint64_t offset = 0;  ///< How far they reach.
 };
@@ -68,8 +69,9 @@ std::optional<Checksums> Deflater::sum_in_turn(const Task& task, std::string_vie
     if (stopping_) return std::nullopt;
   }
   sums.sha256.update(plain);
+  sums.quick.update(plain);
   sums.crc = libdeflate_crc32(sums.crc, plain.data(), plain.size());
-  if (task.range.end() == task.source->size()) return Checksums{sums.crc, sums.sha256.finish()};
+  if (task.range.end() == task.source->size()) return Checksums{sums.crc, sums.sha256.finish(), sums.quick.finish()};
   const std::scoped_lock lock(mutex_);
   sums.offset = task.range.end();
   turn_.notify_all();

@@ -13,21 +13,6 @@
 namespace rocwheel::archive {
 namespace {
 
-/// A file that was hashed as it was written.
-class UnpackedSource final : public io::Source {
- public:
-  UnpackedSource(std::string name, io::SourcePtr file, std::string sha256)
-      : Source(std::move(name), file->size()), file_(std::move(file)), sha256_(std::move(sha256)) {}
-
-  [[nodiscard]] std::string sha256() const override { return sha256_; }
-
- private:
-  void fill(std::uint64_t offset, std::span<char> out) const override { file_->read_into(offset, out); }
-
-  io::SourcePtr file_;
-  std::string sha256_;
-};
-
 bool is_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; });
 }
@@ -144,17 +129,21 @@ class Unpacker {
     if (io::is_file(path)) io::remove_path(path);  // Another wheel of the same install had it.
     io::Descriptor output(path, io::Descriptor::Access::create, member.mode | 0600U);
     io::Digest digest;
+    io::QuickDigest quick;
     std::uint64_t at = 0;
     content([&](std::string_view bytes) {
       if (!io::fits(at, bytes.size(), member.content->size()))
         refuse_member(artifact_, member.path, "is larger than it claims");
       output.write_sparsely_at(at, bytes);
-      digest.update(bytes);
+      member.written ? quick.update(bytes) : digest.update(bytes);
       at += bytes.size();
     });
     if (at != member.content->size()) refuse_member(artifact_, member.path, "is smaller than it claims");
     output.close();
-    return std::make_shared<UnpackedSource>(member.content->name(), io::open_file(path), digest.finish());
+    if (member.written && quick.finish() != member.written->quick)
+      refuse_member(artifact_, member.path, "does not read back as it was written");
+    const io::SourcePtr file = io::slice(io::open_file(path), {0, at}, member.content->name());
+    return io::with_sha256(file, member.written ? member.written->sha256 : digest.finish());
   }
 
   const Artifact& artifact_;

@@ -9,6 +9,7 @@ struct Written {
   std::string sha256;
   std::uint64_t size = 0;
   bool from_cache = false;
+  std::optional<Checksums> checksums = {};  ///< If it was deflated here, or came from the cache.
 };
 
 /// The files written so far, by path.

@@ -104,6 +104,7 @@ class ZipWriter {
       feed.packed = hit->deflated;
       feed.crc = hit->checksums.crc;
       feed.written.sha256 = hit->checksums.sha256;
+      feed.written.checksums = hit->checksums;
       feed.written.from_cache = true;
     }
   }
@@ -200,6 +201,7 @@ class ZipWriter {
     }
     feed.crc = chunk.checksums->crc;
     feed.written.sha256 = chunk.checksums->sha256;
+    feed.written.checksums = chunk.checksums;
     feed.finished = true;
     if (draft_) draft_->commit(*chunk.checksums);
     draft_.reset();
