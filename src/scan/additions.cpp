@@ -90,7 +90,7 @@ void follow_includes(Survey& survey) {
   const Binary interpreter{.source = io::from_bytes(survey.context.artifact.path, "")};
   const std::vector<Loaded> requesters =
       graph.nodes.empty() ? std::vector{Loaded{.binary = &interpreter}} : list_requesters(graph);
-  for (const std::string& pattern : survey.finder.additions()) {
+  for (const std::string& pattern : survey.context.policy.include) {
     std::set<std::string> stems = include_known(survey, pattern);
     if (!stems.empty() && !io::is_glob(pattern)) continue;
     Process process(survey);

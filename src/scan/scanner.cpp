@@ -59,13 +59,12 @@ Graph Scanner::survey(const policy::Policy& policy) {
                       .policy = policy,
                       .installs = state_->installs,
                       .rocm_path = state_->rocm_path};
-  const auto finder = context.options.sealed ? make_user_finder(context) : make_bundler_finder(context);
-  Graph graph = walk(context, *finder);
+  Graph graph = walk(context);
   // What a provider holds can depend on the release, which only a walk tells.
   const auto lists_holdings = [](const auto& provider) { return !provider.second.holds.empty(); };
   if (graph.release.empty() || std::ranges::none_of(policy.providers, lists_holdings)) return graph;
   context.release = graph.release;
-  return walk(context, *finder);
+  return walk(context);
 }
 
 Graph Scanner::scan(const policy::Policy& policy) { return select(survey(policy)); }

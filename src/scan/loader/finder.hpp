@@ -1,6 +1,6 @@
 #pragma once
 
-// Answers one request for one library. There are two ways to do so. The user's loader has only its own rules.
+// Answers one request for one library. A sealed scan plays the user's loader, which has only its own rules.
 // A bundler adds a few, to learn what an artifact that is not yet repaired meant to load.
 
 #include <memory>
@@ -32,9 +32,6 @@ struct ScanContext {
 class Finder {
  public:
   explicit Finder(const ScanContext& context);
-  Finder(const Finder&) = delete;
-  Finder& operator=(const Finder&) = delete;
-  virtual ~Finder() = default;
 
   /// Looks for `edge.need.name`, and notes in the edge how it was found or where it was not.
   std::optional<Found> find(const Loaded& requester, Edge& edge) const;
@@ -47,20 +44,11 @@ class Finder {
     return own_.contains(context_.loader.fold(name));
   }
 
-  /// Whether opening `name`, which has no version, may reach a file that has one.
-  [[nodiscard]] virtual bool completes_name(const std::string& name) const = 0;
-  /// Two roots can resolve one need differently. Whether the later result is the one to keep.
-  [[nodiscard]] virtual bool supersedes(const Edge& later, const Edge& earlier) const = 0;
-  /// The patterns of the libraries to look for although nothing needs them.
-  [[nodiscard]] virtual Strings additions() const = 0;
-
- protected:
-  [[nodiscard]] virtual std::vector<Place> places(const Loaded& requester, const std::string& name,
-                                                  const policy::Decision& decision) const = 0;
-  /// Whether a copy in the artifact counts though no search path leads to it.
-  [[nodiscard]] virtual bool takes_unreachable_copies() const = 0;
-
-  [[nodiscard]] const ScanContext& context() const { return context_; }
+  /// Whether opening `name`, which has no version, may reach a file that has one. A bundler takes the name
+  /// for a link that only a development package installs.
+  [[nodiscard]] bool completes_name(const std::string& name) const {
+    return !context_.options.sealed && name.ends_with(".so");
+  }
 
  private:
   struct Attempt {
@@ -69,6 +57,8 @@ class Finder {
     bool ends_search = false;  ///< The loader would fail on that file, and not pass over it.
   };
 
+  [[nodiscard]] std::vector<Place> places(const Loaded& requester, const std::string& name,
+                                          const policy::Decision& decision) const;
   [[nodiscard]] Attempt try_place(const Place& place, const std::string& name) const;
   [[nodiscard]] std::optional<Found> find_own(const Loaded& requester, const std::string& name) const;
   void note_shadowed(const std::vector<Place>& order, const Found& found, Edge& edge) const;
@@ -76,9 +66,5 @@ class Finder {
   const ScanContext& context_;
   std::multimap<std::string, const OwnBinary*> own_;  ///< By file name, and by SONAME.
 };
-
-/// For a finished artifact: what the policy vendors must be reachable inside it.
-std::unique_ptr<Finder> make_user_finder(const ScanContext& context);
-std::unique_ptr<Finder> make_bundler_finder(const ScanContext& context);
 
 }  // namespace rocwheel::scan

@@ -4,8 +4,7 @@
 
 namespace rocwheel::scan {
 
-GraphBuilder::GraphBuilder(const ScanContext& context, const Finder& finder)
-    : context_(context), finder_(finder), graph_(context.inventory.graph) {
+GraphBuilder::GraphBuilder(const ScanContext& context) : context_(context), graph_(context.inventory.graph) {
   add_own_binaries();
   for (const Node& own : graph_.nodes) {
     const policy::Library* library = own.decision.library;
@@ -119,6 +118,13 @@ NodeId GraphBuilder::node_for(const Found& found, const std::string& name) {
   return entry->second;
 }
 
+bool GraphBuilder::supersedes(const Edge& later, const Edge& earlier) const {
+  // A finished artifact must work from every root. For any other, one is enough to tell what was meant.
+  if (context_.options.sealed)
+    return earlier.target && !later.target && later.decision.action == policy::Action::vendor;
+  return later.target && !earlier.target;
+}
+
 void GraphBuilder::record(NodeId node, Edge edge) {
   std::vector<Edge>& edges = graph_.nodes[node].edges;
   // A link to a name serves for opening it too, unless the link is going to be renamed.
@@ -131,7 +137,7 @@ void GraphBuilder::record(NodeId node, Edge edge) {
   });
   if (earlier == edges.end()) {
     edges.push_back(std::move(edge));
-  } else if (finder_.supersedes(edge, *earlier)) {
+  } else if (supersedes(edge, *earlier)) {
     *earlier = std::move(edge);
   } else if (earlier->target && edge.target && earlier->target != edge.target) {
     earlier->rival = describe(graph_.nodes[*edge.target].location);

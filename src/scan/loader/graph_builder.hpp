@@ -11,7 +11,7 @@ namespace rocwheel::scan {
 class GraphBuilder {
  public:
   /// It starts with the artifact's own binaries.
-  GraphBuilder(const ScanContext& context, const Finder& finder);
+  explicit GraphBuilder(const ScanContext& context);
 
   [[nodiscard]] Graph& graph() { return graph_; }
   /// The reference lasts until the next node is added.
@@ -29,13 +29,14 @@ class GraphBuilder {
   unsigned wanted_hip_major(const Location& file);
 
  private:
+  /// Two roots can resolve one need differently. Whether the later result is the one to keep.
+  [[nodiscard]] bool supersedes(const Edge& later, const Edge& earlier) const;
   unsigned linked_hip_major();
   void choose_release(Node& node);
   void add_own_binaries();
   std::optional<Install> install_of(const Location& location);
 
   const ScanContext& context_;
-  const Finder& finder_;
   Graph graph_;
   std::map<Location, NodeId> ids_;
   unsigned linked_hip_major_ = 0;

@@ -25,7 +25,7 @@ struct Survey {
   using Situation = std::tuple<NodeId, Location, std::size_t>;
 
   const ScanContext& context;
-  const Finder& finder;
+  Finder finder;
   GraphBuilder builder;
   std::set<NodeId> loaded_anywhere = {};
   /// Many roots load the same files, and a search in the same situation has the same result.

@@ -122,15 +122,17 @@ void finish_loading(Process& process, std::size_t first) {
   }
 }
 
-Graph walk(const ScanContext& context, const Finder& finder) {
-  Survey survey{context, finder, GraphBuilder(context, finder)};
+Graph walk(const ScanContext& context) {
+  Survey survey{context, Finder(context), GraphBuilder(context)};
   find_back_ends(context, survey.builder.graph());
   load_own_binaries(survey);
-  follow_includes(survey);
-  std::vector<DataSet> added =
-      context.options.sealed ? std::vector<DataSet>{} : find_added_data(context.tree.host(), context.policy);
-  leave_out_data(context.policy, added);
-  follow_added_binaries(survey, added);
+  std::vector<DataSet> added;
+  if (!context.options.sealed) {
+    follow_includes(survey);
+    added = find_added_data(context.tree.host(), context.policy);
+    leave_out_data(context.policy, added);
+    follow_added_binaries(survey, added);
+  }
   find_interpreter_libraries(survey);
   Graph graph = std::move(survey.builder.graph());
   settle_release(context, graph);

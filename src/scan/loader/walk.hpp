@@ -7,7 +7,7 @@
 
 namespace rocwheel::scan {
 
-Graph walk(const ScanContext& context, const Finder& finder);
+Graph walk(const ScanContext& context);
 
 /// Follows every edge of the files from position `first` on, and of those that they bring in.
 void finish_loading(Process& process, std::size_t first);
