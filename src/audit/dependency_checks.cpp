@@ -91,10 +91,9 @@ bool is_opened_with_no_code_before(const archive::Artifact& artifact, const Node
 bool is_linked_at_once(const Examination& examination, const Node& asker) {
   const scan::Graph& graph = examination.graph;
   const auto is_linked = [](const Edge& edge) { return edge.need.link == scan::Link::needed; };
-  for (scan::NodeId root = 0; root < graph.nodes.size(); ++root) {
-    const Node& entry = graph.nodes[root];
+  for (const Node& entry : graph.nodes) {
     if (!entry.is_own() || (entry.module.empty() && !entry.binary->is_program)) continue;
-    const bool brings_it = has(graph.closure(root, is_linked), asker.id);
+    const bool brings_it = has(graph.closure(entry.id, is_linked), asker.id);
     if (brings_it && is_opened_with_no_code_before(examination.artifact, entry)) return true;
   }
   return false;

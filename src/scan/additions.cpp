@@ -17,8 +17,7 @@ bool is_file_name(const std::string& pattern) {
 std::set<std::string> include_known(Survey& survey, const std::string& pattern) {
   Graph& graph = survey.builder.graph();
   std::set<std::string> stems;
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    const Node& node = graph.nodes[id];
+  for (const Node& node : graph.nodes) {
     const policy::LibraryQuery subject{node.name, node.is_own() ? "" : node.location.path};
     if (node.decision.action != policy::Action::vendor || !survey.context.policy.covers(pattern, subject))
       continue;
@@ -30,7 +29,7 @@ std::set<std::string> include_known(Survey& survey, const std::string& pattern) 
     graph.included.push_back({.need = {is_other_name ? pattern : node.name, Link::included},
                               .decision = node.decision,
                               .required = by_name,
-                              .target = id});
+                              .target = node.id});
   }
   return stems;
 }
@@ -38,9 +37,7 @@ std::set<std::string> include_known(Survey& survey, const std::string& pattern) 
 /// One of the artifact's binaries for each way of searching that they have, in the order of their paths.
 std::vector<Loaded> list_requesters(const Graph& graph) {
   std::map<Location, NodeId> by_path;
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    if (graph.nodes[id].is_own()) by_path[graph.nodes[id].location] = id;
-  }
+  for (const NodeId id : graph.ids_where(&Node::is_own)) by_path[graph.nodes[id].location] = id;
   std::set<std::pair<Location, Strings>> ways;
   std::vector<Loaded> requesters;
   for (const auto& [location, id] : by_path) {

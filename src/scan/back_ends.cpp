@@ -1,7 +1,5 @@
 #include "scan/back_ends.hpp"
 
-#include <numeric>
-
 #include "io/interrupt.hpp"
 #include "policy/platforms.hpp"
 #include "policy/releases.hpp"
@@ -15,15 +13,15 @@ using Vendor = BackEnd::Vendor;
 /// For each of the artifact's binaries, those of them that it links.
 std::vector<std::vector<NodeId>> list_own_links(const Loader& loader, const Graph& graph) {
   std::multimap<std::string, NodeId> by_name;
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    by_name.emplace(loader.fold(graph.nodes[id].name), id);
-    if (!graph.nodes[id].binary->soname.empty()) by_name.emplace(graph.nodes[id].binary->soname, id);
+  for (const Node& node : graph.nodes) {
+    by_name.emplace(loader.fold(node.name), node.id);
+    if (!node.binary->soname.empty()) by_name.emplace(node.binary->soname, node.id);
   }
   std::vector<std::vector<NodeId>> links(graph.nodes.size());
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    for (const Need& need : graph.nodes[id].binary->needs) {
+  for (const Node& node : graph.nodes) {
+    for (const Need& need : node.binary->needs) {
       const auto [first, last] = by_name.equal_range(loader.fold(need.name));
-      for (auto entry = first; entry != last; ++entry) add_once(links[id], entry->second);
+      for (auto entry = first; entry != last; ++entry) add_once(links[node.id], entry->second);
     }
   }
   return links;
@@ -151,10 +149,9 @@ class BackEndFinder {
     std::set<NodeId> linked;
     for (const std::vector<NodeId>& targets : links_) linked.insert(targets.begin(), targets.end());
     std::vector<BackEnd> candidates;
-    for (NodeId id = 0; id < graph_.nodes.size(); ++id) {
-      const Node& node = graph_.nodes[id];
-      if (linked.contains(id) || node.binary->is_program || node.decision.library != nullptr) continue;
-      if (std::optional<BackEnd> candidate = describe(id)) candidates.push_back(std::move(*candidate));
+    for (const Node& node : graph_.nodes) {
+      if (linked.contains(node.id) || node.binary->is_program || node.decision.library != nullptr) continue;
+      if (std::optional<BackEnd> candidate = describe(node.id)) candidates.push_back(std::move(*candidate));
     }
     return candidates;
   }
@@ -208,10 +205,8 @@ class BackEndFinder {
       back_end.nodes = reach(links_, back_end.roots);
       optional.insert(back_end.nodes.begin(), back_end.nodes.end());
     }
-    std::vector<NodeId> rest(graph_.nodes.size());
-    std::iota(rest.begin(), rest.end(), NodeId{0});
-    std::erase_if(rest, [&](NodeId id) { return optional.contains(id); });
-    for (const NodeId id : reach(links_, rest)) optional.erase(id);
+    const auto is_outside_them = [&](const Node& node) { return !optional.contains(node.id); };
+    for (const NodeId id : reach(links_, graph_.ids_where(is_outside_them))) optional.erase(id);
     for (std::size_t index = 0; index < graph_.back_ends.size(); ++index) {
       std::erase_if(graph_.back_ends[index].nodes, [&](NodeId id) { return !optional.contains(id); });
       for (const NodeId id : graph_.back_ends[index].nodes) {
@@ -236,37 +231,18 @@ void find_back_ends(const ScanContext& context, Graph& graph) {
   if (context.policy.use_catalogue && !is_for_another_vendor) BackEndFinder(context, graph).run();
 }
 
-namespace {
-
-LoadGroup close_over_shipped(const Graph& graph, std::vector<NodeId> pending) {
-  LoadGroup group(pending.begin(), pending.end());
-  while (!pending.empty()) {
-    const NodeId id = pending.back();
-    pending.pop_back();
-    for (const Edge& edge : graph.nodes[id].edges) {
-      if (edge.target && graph.ships(edge) && group.insert(*edge.target).second)
-        pending.push_back(*edge.target);
-    }
-  }
-  return group;
-}
-
-}  // namespace
-
 LoadGroup list_core(const Graph& graph) {
-  std::vector<NodeId> starts;
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    const Node& node = graph.nodes[id];
-    if (node.shipped && (graph.back_ends.empty() || (node.is_own() && !node.back_end))) starts.push_back(id);
-  }
+  std::vector<NodeId> starts = graph.ids_where([&](const Node& node) {
+    return node.shipped && (graph.back_ends.empty() || (node.is_own() && !node.back_end));
+  });
   for (const Edge& edge : graph.included) {
     if (edge.target && graph.nodes[*edge.target].shipped) starts.push_back(*edge.target);
   }
-  return close_over_shipped(graph, std::move(starts));
+  return graph.reach(std::move(starts), std::bind_front(&Graph::ships, &graph));
 }
 
 LoadGroup list_reached(const Graph& graph, const BackEnd& back_end) {
-  return close_over_shipped(graph, back_end.nodes);
+  return graph.reach(back_end.nodes, std::bind_front(&Graph::ships, &graph));
 }
 
 std::vector<LoadGroup> list_load_groups(const Graph& graph) {

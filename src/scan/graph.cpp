@@ -1,7 +1,5 @@
 #include "scan/graph.hpp"
 
-#include <set>
-
 #include "policy/platforms.hpp"
 
 namespace rocwheel::scan {
@@ -89,6 +87,25 @@ std::vector<NodeId> Graph::closure(NodeId start, const std::function<bool(const 
   return order;
 }
 
+std::set<NodeId> Graph::reach(std::vector<NodeId> starts,
+                              const std::function<bool(const Edge&)>& follow) const {
+  std::set<NodeId> seen(starts.begin(), starts.end());
+  for (std::size_t next = 0; next < starts.size(); ++next) {
+    for (const Edge& edge : nodes[starts[next]].edges) {
+      if (edge.target && follow(edge) && seen.insert(*edge.target).second) starts.push_back(*edge.target);
+    }
+  }
+  return seen;
+}
+
+std::vector<NodeId> Graph::ids_where(const std::function<bool(const Node&)>& holds) const {
+  std::vector<NodeId> ids;
+  for (const Node& node : nodes) {
+    if (holds(node)) ids.push_back(node.id);
+  }
+  return ids;
+}
+
 std::vector<unsigned> majors_of(const policy::Library& library, const std::string& name) {
   const std::size_t at = policy::is_windows_name(name) ? name.rfind('_') : name.find(".so.");
   if (at == std::string::npos) return {};
@@ -97,34 +114,19 @@ std::vector<unsigned> majors_of(const policy::Library& library, const std::strin
                                                                  : library.majors.at(version[0]);
 }
 
-std::vector<bool> list_shipped(const Graph& graph) {
-  std::vector<bool> shipped(graph.nodes.size());
-  std::vector<NodeId> pending;
-  const auto ship = [&](NodeId id) {
-    if (!shipped[id]) pending.push_back(id);
-    shipped[id] = true;
-  };
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    if (graph.nodes[id].is_own()) ship(id);
-  }
+std::set<NodeId> list_shipped(const Graph& graph) {
+  std::vector<NodeId> starts = graph.ids_where(&Node::is_own);
   for (const Edge& edge : graph.included) {
-    if (edge.target) ship(*edge.target);
+    if (edge.target) starts.push_back(*edge.target);
   }
-  while (!pending.empty()) {
-    const NodeId id = pending.back();
-    pending.pop_back();
-    for (const Edge& edge : graph.nodes[id].edges) {
-      if (edge.target && edge.decision.action == policy::Action::vendor) ship(*edge.target);
-    }
-  }
-  return shipped;
+  return graph.reach(std::move(starts),
+                     [](const Edge& edge) { return edge.decision.action == policy::Action::vendor; });
 }
 
 Graph select(Graph graph) {
-  const std::vector<bool> shipped = list_shipped(graph);
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    Node& node = graph.nodes[id];
-    node.shipped = shipped[id];
+  const std::set<NodeId> shipped = list_shipped(graph);
+  for (Node& node : graph.nodes) {
+    node.shipped = shipped.contains(node.id);
     if (!node.shipped) node.data.clear();  // Data goes where its library goes.
   }
   return graph;

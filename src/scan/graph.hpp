@@ -3,6 +3,7 @@
 // Who needs whom, where each library was found, and what the policy says of it.
 
 #include <memory>
+#include <set>
 
 #include "io/path.hpp"
 #include "policy/policy.hpp"
@@ -220,14 +221,18 @@ struct Graph {
   [[nodiscard]] std::vector<NodeId> shipped_closure(NodeId start) const {
     return closure(start, std::bind_front(&Graph::ships, this));
   }
+  /// `starts` and all that they reach through edges that `follow` accepts.
+  [[nodiscard]] std::set<NodeId> reach(std::vector<NodeId> starts,
+                                       const std::function<bool(const Edge&)>& follow) const;
+  [[nodiscard]] std::vector<NodeId> ids_where(const std::function<bool(const Node&)>& holds) const;
   [[nodiscard]] bool vendors_anything() const { return std::ranges::any_of(nodes, &Node::is_vendored); }
 };
 
 /// Marks the files that the output holds: the artifact's own, and all that they reach through libraries which
 /// the policy vendors. Each other file stays with its provider or with the system. It does no I/O.
 Graph select(Graph graph);
-/// For each node, whether `select` would mark it.
-std::vector<bool> list_shipped(const Graph& graph);
+/// The nodes that `select` would mark.
+std::set<NodeId> list_shipped(const Graph& graph);
 
 /// The HIP majors that a library's name goes with; none if its name does not tell.
 std::vector<unsigned> majors_of(const policy::Library& library, const std::string& name);

@@ -104,11 +104,10 @@ Provenances trace_provenance(const Graph& graph) {
   }
   const std::map<std::string, Package> packages = find_packages(files);
   Provenances all;
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    const Node& node = graph.nodes[id];
+  for (const Node& node : graph.nodes) {
     if (!from_host(node)) continue;
-    Provenance& provenance =
-        all[id] = {.origin = io::file_name(node.location.path), .licence = restricted_licence(graph, node)};
+    Provenance& provenance = all[node.id] = {.origin = io::file_name(node.location.path),
+                                             .licence = restricted_licence(graph, node)};
     if (provenance.licence.empty() && node.decision.library != nullptr)
       provenance.licence = node.decision.library->licence;
     if (const auto package = packages.find(node.location.path); package != packages.end()) {

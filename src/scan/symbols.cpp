@@ -60,8 +60,7 @@ const Edge* edge_named(const Node& node, std::string_view library) {
 std::vector<Import> list_imports(const Graph& graph, const policy::Policy& policy) {
   const Blindness blindness = blindness_of(graph);
   std::vector<Import> imports;
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    const Node& node = graph.nodes[id];
+  for (const Node& node : graph.nodes) {
     // A distribution's ELF libraries are consistent. DLLs from several folders often are not.
     if (!node.is_own() && (!node.shipped || graph.format != Format::pe)) continue;
     if (graph.is_left_alone(node)) continue;
@@ -76,7 +75,7 @@ std::vector<Import> list_imports(const Graph& graph, const policy::Policy& polic
                  (blindness == Blindness::c_and_rocm && could_be_rocms(name, policy))) {
         return;
       }
-      imports.push_back({id, name, std::string(symbol.library)});
+      imports.push_back({node.id, name, std::string(symbol.library)});
     });
   }
   return imports;
@@ -93,8 +92,7 @@ std::vector<Unresolved> find_missing_versions(const Graph& graph) {
     std::erase_if(names, [&, &have = versions->second](const std::string& name) {
       return have.empty() || has(have, name);
     });
-    if (!names.empty())
-      missing.push_back({static_cast<NodeId>(&node - graph.nodes.data()), edge.need.name, names});
+    if (!names.empty()) missing.push_back({node.id, edge.need.name, names});
   });
   return missing;
 }

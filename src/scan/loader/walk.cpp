@@ -37,13 +37,12 @@ void load_own_binaries(Survey& survey) {
     for (const Need& need : node.binary->needs) needed.insert(loader.fold(need.name));
   }
   std::vector<NodeId> entry_points, needed_by_nothing, all;
-  for (NodeId id = 0; id < nodes.size(); ++id) {
-    const Node& node = nodes[id];
-    if (!node.module.empty() || node.binary->is_program) entry_points.push_back(id);
+  for (const Node& node : nodes) {
+    if (!node.module.empty() || node.binary->is_program) entry_points.push_back(node.id);
     if (!node.is_forwarder() && !needed.contains(loader.fold(node.name)) &&
         !needed.contains(node.binary->soname))
-      needed_by_nothing.push_back(id);
-    all.push_back(id);
+      needed_by_nothing.push_back(node.id);
+    all.push_back(node.id);
   }
   load_each(survey, entry_points);
   load_unvisited(survey, needed_by_nothing);

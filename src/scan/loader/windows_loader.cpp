@@ -68,13 +68,12 @@ std::vector<DllHost> list_dll_hosts(const Graph& graph) {
     return graph.ships(edge) && !edge.decision.is_rocm();
   };
   std::map<std::string, DllHost> by_folder;
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    const Node& program = graph.nodes[id];
+  for (const Node& program : graph.nodes) {
     if (!program.is_own() || !program.binary->is_program || !program.companion_path.empty()) continue;
-    for (const NodeId file : graph.closure(id, stays_in_project)) {
+    for (const NodeId file : graph.closure(program.id, stays_in_project)) {
       const DllOpening& own = graph.nodes[file].binary->dll_opening;
-      DllOpening& all =
-          by_folder.try_emplace(io::parent_of(program.location.path), DllHost{id, {}}).first->second.opening;
+      DllOpening& all = by_folder.try_emplace(io::parent_of(program.location.path), DllHost{program.id, {}})
+                            .first->second.opening;
       all = {all.opens || own.opens, all.has_flags || own.has_flags, all.adds_folders || own.adds_folders};
     }
   }

@@ -25,21 +25,17 @@ bool may_borrow(const policy::Policy& policy, const Graph& graph, const Edge& ed
 
 /// The vendored ROCm libraries, and all that comes along for them.
 std::set<NodeId> list_bundled_rocm(const Graph& graph) {
-  std::set<NodeId> files;
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    if (!graph.nodes[id].is_vendored() || !graph.nodes[id].decision.is_rocm() || files.contains(id)) continue;
-    for (const NodeId reached : graph.shipped_closure(id)) files.insert(reached);
-  }
-  return files;
+  const auto is_bundled_rocm = [](const Node& node) { return node.is_vendored() && node.decision.is_rocm(); };
+  return graph.reach(graph.ids_where(is_bundled_rocm), std::bind_front(&Graph::ships, &graph));
 }
 
 /// The names that could be borrowed. Only the user's word takes ROCm out of a policy that bundles it.
 Strings list_borrowable(const policy::Policy& policy, const Graph& graph, bool is_users_word) {
   const std::set<NodeId> bundled = is_users_word ? std::set<NodeId>{} : list_bundled_rocm(graph);
   Strings names;
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    if (!graph.nodes[id].shipped || bundled.contains(id)) continue;
-    for (const Edge& edge : graph.nodes[id].edges) {
+  for (const Node& node : graph.nodes) {
+    if (!node.shipped || bundled.contains(node.id)) continue;
+    for (const Edge& edge : node.edges) {
       const bool is_bundled_rocm = edge.decision.is_rocm() && edge.decision.action == Action::vendor;
       if ((is_users_word || !is_bundled_rocm) && may_borrow(policy, graph, edge))
         add_once(names, edge.need.name);

@@ -1,7 +1,5 @@
 #include "scan/python/openers.hpp"
 
-#include <set>
-
 namespace rocwheel::scan {
 namespace {
 
@@ -17,12 +15,7 @@ std::set<NodeId> list_project_files(const Graph& graph) {
   const auto stays_in_project = [&](const Edge& edge) {
     return edge.decision.action == policy::Action::vendor && !edge.decision.is_rocm();
   };
-  std::set<NodeId> files;
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    if (!graph.nodes[id].is_own() || files.contains(id)) continue;
-    for (const NodeId reached : graph.closure(id, stays_in_project)) files.insert(reached);
-  }
-  return files;
+  return graph.reach(graph.ids_where(&Node::is_own), stays_in_project);
 }
 
 /// The words, in lower case, of the Python files that can open a library.
@@ -56,13 +49,12 @@ Strings list_usual_names(const Graph& graph, NodeId library) {
 }
 
 void find_openers(const ScanContext& context, Graph& graph) {
-  const std::vector<bool> shipped = list_shipped(graph);
+  if (graph.is_windows()) return;
   std::vector<NodeId> libraries;
-  for (NodeId id = 0; id < graph.nodes.size() && !graph.is_windows(); ++id) {
+  for (const NodeId id : list_shipped(graph)) {
     Node& node = graph.nodes[id];
-    if (shipped[id] && !list_usual_names(graph, id).empty()) libraries.push_back(id);
-    if (shipped[id] && node.seeks_own_name())
-      node.iterates_loaded_files = imports_any(*node.binary, {"dl_iterate_phdr"});
+    if (!list_usual_names(graph, id).empty()) libraries.push_back(id);
+    if (node.seeks_own_name()) node.iterates_loaded_files = imports_any(*node.binary, {"dl_iterate_phdr"});
   }
   if (libraries.empty()) return;
   for (const NodeId id : list_project_files(graph))

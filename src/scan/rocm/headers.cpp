@@ -161,12 +161,11 @@ std::map<std::string, std::vector<DataFile>> collect_from_host(const ScanContext
 }
 
 /// hiprtc, or else the runtime, which once held it. Null if neither is shipped.
-Node* find_compiler(Graph& graph, const std::vector<bool>& shipped) {
+Node* find_compiler(Graph& graph, const std::set<NodeId>& shipped) {
   for (const std::string_view role : {policy::role::kHipCompiler, policy::role::kHipRuntime}) {
-    for (NodeId id = 0; id < graph.nodes.size(); ++id) {
+    for (const NodeId id : shipped) {
       Node& node = graph.nodes[id];
-      const bool has_role = node.decision.has_role(role);
-      if (shipped[id] && has_role && !node.is_forwarder()) return &node;
+      if (node.decision.has_role(role) && !node.is_forwarder()) return &node;
     }
   }
   return nullptr;
@@ -182,13 +181,13 @@ std::string search_options(const std::string& way) {
 }  // namespace
 
 void find_headers(const ScanContext& context, Graph& graph) {
-  const std::vector<bool> shipped = list_shipped(graph);
+  const std::set<NodeId> shipped = list_shipped(graph);
   Node* compiler = find_compiler(graph, shipped);
   if (compiler == nullptr) return;
   Strings rocm_folders = context.policy.header_folders;
   bool needed = !rocm_folders.empty();
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    const policy::Library* library = shipped[id] ? graph.nodes[id].decision.library : nullptr;
+  for (const NodeId id : shipped) {
+    const policy::Library* library = graph.nodes[id].decision.library;
     if (library == nullptr) continue;
     append(rocm_folders, library->headers);
     needed = needed || library->needs_headers;

@@ -94,10 +94,8 @@ void settle_release(const ScanContext& context, Graph& graph) {
   const auto fits_names = [&](const io::Version& release) {
     return !release.empty() && (evidence.of_names.empty() || hip_major_of(release) == evidence.of_names[0]);
   };
-  std::vector<NodeId> own;
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    if (graph.nodes[id].is_own() && !(has_choice && graph.nodes[id].back_end)) own.push_back(id);
-  }
+  const std::vector<NodeId> own =
+      graph.ids_where([&](const Node& node) { return node.is_own() && !(has_choice && node.back_end); });
   const ReleaseClaim claim = find_claim(context.inventory, graph, own);
   if (fits_names(claim.release)) graph.built_for = claim;
   if (const ReleaseClaim note = find_compiler_note(graph, own); fits_names(note.release))
