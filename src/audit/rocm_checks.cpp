@@ -107,11 +107,7 @@ bool compiles_kernels(const Node& node) {
   };
   if (!node.is_own() || is_rocm(node.decision.library) || std::ranges::none_of(node.edges, reaches_compiler))
     return false;
-  bool compiles = false;
-  scan::for_each_symbol(*node.binary, [&](const scan::Symbol& symbol) {
-    compiles = compiles || (!symbol.defined && symbol.name.ends_with("rtcCompileProgram"));
-  });
-  return compiles;
+  return scan::imports_any(*node.binary, {"*rtcCompileProgram"});
 }
 
 void check_headers(const Examination& examination, Findings& findings) {

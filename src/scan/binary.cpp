@@ -262,6 +262,14 @@ void for_each_symbol(const Binary& binary, const std::function<void(const Symbol
   }
 }
 
+bool imports_any(const Binary& binary, const Strings& globs) {
+  bool found = false;
+  for_each_symbol(binary, [&](const Symbol& symbol) {
+    found = found || (!symbol.defined && io::matches_any(globs, std::string(symbol.name)));
+  });
+  return found;
+}
+
 Strings defined_versions(const Binary& binary) {
   return binary.format == Format::elf ? elf::defined_versions(elf::File(binary.source)) : Strings{};
 }

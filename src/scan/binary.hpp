@@ -96,6 +96,9 @@ using Symbol = elf::Symbol;
 /// Visits imports and exports.
 void for_each_symbol(const Binary& binary, const std::function<void(const Symbol&)>& visit);
 
+/// Whether it imports a symbol that matches one of these globs.
+bool imports_any(const Binary& binary, const Strings& globs);
+
 /// What the compilers that built it say of themselves, in an ELF file's .comment.
 Strings read_compiler_notes(const Binary& binary);
 

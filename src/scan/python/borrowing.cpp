@@ -76,10 +76,7 @@ std::pair<bool, Strings> find_unstable_use(const Graph& graph, const std::string
       borrows = true;
       if (edge.target) append(sites, list_sites_around(this_machine(), graph.target_of(edge)->location.path));
     }
-    if (!borrows || is_used) continue;
-    for_each_symbol(*node.binary, [&](const Symbol& symbol) {
-      is_used = is_used || (!symbol.defined && io::matches_any(symbols, std::string(symbol.name)));
-    });
+    is_used = is_used || (borrows && imports_any(*node.binary, symbols));
   }
   return {is_used, sites};
 }

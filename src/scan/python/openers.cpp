@@ -3,13 +3,6 @@
 namespace rocwheel::scan {
 namespace {
 
-bool imports_any(const Binary& binary, const Strings& names) {
-  bool found = false;
-  for_each_symbol(
-      binary, [&](const Symbol& symbol) { found = found || (!symbol.defined && has(names, symbol.name)); });
-  return found;
-}
-
 /// The artifact's binaries, and those that come along for them and not for ROCm.
 std::set<NodeId> list_project_files(const Graph& graph) {
   const auto stays_in_project = [&](const Edge& edge) {

@@ -36,11 +36,7 @@ Strings names_opened(const Process& process, const Loaded& file, const policy::D
 /// Whether a file of the process hands AMD's code objects to an offloading runtime, through such a symbol.
 bool offloads(const Process& process, const std::string& glob) {
   return std::ranges::any_of(process.files(), [&](const Loaded& file) {
-    bool registers = false;
-    for_each_symbol(*file.binary, [&](const Symbol& symbol) {
-      registers = registers || (!symbol.defined && io::matches_glob(glob, std::string(symbol.name)));
-    });
-    return registers && !file.binary->embedded_code().empty();
+    return imports_any(*file.binary, {glob}) && !file.binary->embedded_code().empty();
   });
 }
 
