@@ -9,17 +9,8 @@ std::string version_of_dist_info(const std::string& dist_info) {
   return stem.substr(stem.find('-') + 1);
 }
 
-/// The bill of materials is among the added files, and so tells the top folder that they were written under.
-Manifest follow_new_top(Manifest manifest, const archive::Artifact& artifact, const std::string& records) {
-  const std::string sbom = io::join_path(io::relative_path(artifact.top, records), kSbomName);
-  const auto recorded = std::ranges::find_if(
-      manifest.added, [&](const std::string& path) { return ("/" + path).ends_with("/" + sbom); });
-  if (recorded == manifest.added.end()) return manifest;
-  const std::string old_top = recorded->substr(0, recorded->size() - sbom.size());
-  const auto follow = [&](std::string& path) {
-    if (!path.empty() && path.starts_with(old_top))
-      path = io::join_path(artifact.top, path.substr(old_top.size()));
-  };
+/// Calls `follow` on the paths of the added, merged and edited files.
+void follow_paths(Manifest& manifest, const std::function<void(std::string&)>& follow) {
   std::ranges::for_each(manifest.added, follow);
   for (auto [copy, file] : std::exchange(manifest.merged, {})) {
     std::string path = copy;
@@ -31,6 +22,20 @@ Manifest follow_new_top(Manifest manifest, const archive::Artifact& artifact, co
     follow(edit.path);
     follow(edit.original_path);
   }
+}
+
+/// The bill of materials is among the added files, and so tells the top folder that they were written under.
+Manifest follow_new_top(Manifest manifest, const archive::Artifact& artifact, const std::string& records) {
+  const std::string sbom = io::join_path(io::relative_path(artifact.top, records), kSbomName);
+  const auto recorded = std::ranges::find_if(
+      manifest.added, [&](const std::string& path) { return ("/" + path).ends_with("/" + sbom); });
+  if (recorded == manifest.added.end()) return manifest;
+  const std::string old_top = recorded->substr(0, recorded->size() - sbom.size());
+  const auto follow = [&](std::string& path) {
+    if (!path.empty() && path.starts_with(old_top))
+      path = io::join_path(artifact.top, path.substr(old_top.size()));
+  };
+  follow_paths(manifest, follow);
   for (Manifest::Vendored& library : manifest.vendored) {
     follow(library.path);
     for (const auto& [old_path, place] : std::exchange(library.data, {})) {
@@ -153,14 +158,8 @@ Manifest follow_new_version(Manifest manifest, const archive::Artifact& artifact
                       : fmt::format("{}-{}.dist-info", now.dist_info.substr(0, now.dist_info.find('-')),
                                     manifest.original.version);
   const auto follow = [&](std::string& path) { path = archive::restated_path(path, written, now); };
-  std::ranges::for_each(manifest.added, follow);
+  follow_paths(manifest, follow);
   for (Manifest::Insertion& insertion : manifest.insertions) follow(insertion.path);
-  for (const auto& [copy, file] : std::exchange(manifest.merged, {}))
-    manifest.merged[archive::restated_path(copy, written, now)] = archive::restated_path(file, written, now);
-  for (Manifest::Edit& edit : manifest.edits) {
-    follow(edit.path);
-    follow(edit.original_path);
-  }
   return manifest;
 }
 
