@@ -9,7 +9,7 @@
 
 namespace rocwheel::scan {
 
-/// Each call means what its namesake in rocwheel/io/files.hpp does.
+/// Each call means what its namesake in io/files.hpp does.
 class Host {
  public:
   Host() = default;
@@ -29,21 +29,5 @@ class Host {
 };
 
 const Host& this_machine();
-
-/// A machine that has only the files and variables that it is given, and no links.
-class MemoryHost final : public Host {
- public:
-  std::map<std::string, std::string> files;  ///< By normal, absolute path.
-  std::map<std::string, std::string> variables;
-
-  [[nodiscard]] bool is_file(const std::string& path) const override;
-  [[nodiscard]] bool is_folder(const std::string& path) const override;
-  [[nodiscard]] std::string real_path(const std::string& path) const override;
-  [[nodiscard]] Strings list_folder(const std::string& folder) const override;
-  [[nodiscard]] Strings expand_glob(const std::string& folder, const std::string& pattern) const override;
-  [[nodiscard]] std::string read_if_present(const std::string& path) const override;
-  [[nodiscard]] io::SourcePtr open_file(const std::string& path) const override;
-  [[nodiscard]] std::string environment(const std::string& name) const override;
-};
 
 }  // namespace rocwheel::scan
