@@ -5,7 +5,6 @@
 #include "io/files.hpp"
 #include "io/path.hpp"
 #include "io/process.hpp"
-#include "scan/rocm/installs.hpp"
 
 namespace rocwheel::scan {
 namespace {

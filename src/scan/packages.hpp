@@ -2,9 +2,7 @@
 
 // Which package a file on this machine came from, and where its licence is.
 
-#include <map>
-
-#include "io/text.hpp"
+#include "scan/host.hpp"
 
 namespace rocwheel::scan {
 
@@ -17,6 +15,9 @@ struct Package {
 
 /// The packages that own `files`, which are real paths. A file that none owns is left out.
 std::map<std::string, Package> find_packages(const Strings& files);
+
+/// Without their epochs, of the packages in dpkg's database that match a pattern.
+Strings list_installed_versions(const Host& host, const Strings& patterns);
 
 /// The licence texts directly in `folder`.
 Strings licence_files_in(const std::string& folder);

@@ -186,16 +186,4 @@ std::vector<Install> installs_in_usual_places(const Host& host, const std::strin
   return installs;
 }
 
-Install open_install(const std::string& path) { return open_install(this_machine(), path); }
-
-std::optional<Install> install_holding(const std::string& file) {
-  return install_holding(this_machine(), file);
-}
-
-std::vector<Install> installs_from_environment() { return installs_from_environment(this_machine()); }
-
-std::vector<Install> installs_in_usual_places(const std::string& sysroot) {
-  return installs_in_usual_places(this_machine(), sysroot);
-}
-
 }  // namespace rocwheel::scan

@@ -17,25 +17,20 @@ struct Install {
 };
 
 /// The install at a path that the user gave: its root or its library folder. Fails if it is no folder.
-Install open_install(const std::string& path);
+Install open_install(const Host& host, const std::string& path);
+inline Install open_install(const std::string& path) { return open_install(this_machine(), path); }
 
 /// The install that holds a file, if the folders above the file mark one.
-std::optional<Install> install_holding(const std::string& file);
+std::optional<Install> install_holding(const Host& host, const std::string& file);
 
 /// The installs that ROCM_PATH and its like name.
-std::vector<Install> installs_from_environment();
+std::vector<Install> installs_from_environment(const Host& host = this_machine());
 
 /// The installs in the usual places, newest first.
-std::vector<Install> installs_in_usual_places(const std::string& sysroot);
-
-// The calls of rocwheel/scan/rocm.hpp and packages.hpp, for any host.
-
-Install open_install(const Host& host, const std::string& path);
-std::optional<Install> install_holding(const Host& host, const std::string& file);
-std::vector<Install> installs_from_environment(const Host& host);
 std::vector<Install> installs_in_usual_places(const Host& host, const std::string& sysroot);
-/// Without their epochs, of the packages in dpkg's database that match a pattern.
-Strings list_installed_versions(const Host& host, const Strings& patterns);
+inline std::vector<Install> installs_in_usual_places(const std::string& sysroot) {
+  return installs_in_usual_places(this_machine(), sysroot);
+}
 
 /// A distribution installs several releases side by side. This gives the one that has a major of HIP, or with
 /// 0 any. It is empty if nothing in the install says.
