@@ -31,6 +31,11 @@ Findings merge_alike(const Findings& findings, const archive::Artifact& artifact
   return merged;
 }
 
+Question question_of(Viewpoint viewpoint) {
+  if (viewpoint == Viewpoint::inventory) return Question::needs;
+  return viewpoint == Viewpoint::builder ? Question::repairable : Question::finished;
+}
+
 }  // namespace
 
 std::string Finding::text() const {
@@ -57,15 +62,6 @@ Findings examine(const Examination& examination) {
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) { return finding.code.severity; });
   return merge_alike(findings, examination.artifact);
 }
-
-namespace {
-
-Question question_of(Viewpoint viewpoint) {
-  if (viewpoint == Viewpoint::inventory) return Question::needs;
-  return viewpoint == Viewpoint::builder ? Question::repairable : Question::finished;
-}
-
-}  // namespace
 
 scan::Options search_as(Viewpoint viewpoint, scan::Options search) {
   if (question_of(viewpoint) != Question::finished) return search;

@@ -47,6 +47,23 @@ void read_releases(Table& root, Releases& all) {
   });
 }
 
+void read_runtime_facts(Table& root, RuntimeFacts& facts) {
+  root.get("integrated", facts.integrated);
+  root.get_version("override_keeps_major_since", facts.override_keeps_major_since);
+  root.for_each_key("unknown_up_to", [&](Table& table, const std::string& release) {
+    table.get(release, facts.unknown_up_to[io::parse_version(release)]);
+  });
+  root.for_each_key("unknown_since", [&](Table& table, const std::string& release) {
+    table.get(release, facts.unknown_since[io::parse_version(release)]);
+  });
+  root.for_each_key("pci_ids", [&](Table& table, const std::string& processor) {
+    table.get(processor, facts.pci_ids[processor]);
+  });
+  root.for_each_key("module_of", [&](Table& table, const std::string& driver) {
+    table.get(driver, facts.module_of[io::parse_version(driver)]);
+  });
+}
+
 }  // namespace
 
 const Releases& releases() {
@@ -109,27 +126,6 @@ io::Version release_in_path(const std::string& path) {
   }
   return {};
 }
-
-namespace {
-
-void read_runtime_facts(Table& root, RuntimeFacts& facts) {
-  root.get("integrated", facts.integrated);
-  root.get_version("override_keeps_major_since", facts.override_keeps_major_since);
-  root.for_each_key("unknown_up_to", [&](Table& table, const std::string& release) {
-    table.get(release, facts.unknown_up_to[io::parse_version(release)]);
-  });
-  root.for_each_key("unknown_since", [&](Table& table, const std::string& release) {
-    table.get(release, facts.unknown_since[io::parse_version(release)]);
-  });
-  root.for_each_key("pci_ids", [&](Table& table, const std::string& processor) {
-    table.get(processor, facts.pci_ids[processor]);
-  });
-  root.for_each_key("module_of", [&](Table& table, const std::string& driver) {
-    table.get(driver, facts.module_of[io::parse_version(driver)]);
-  });
-}
-
-}  // namespace
 
 const RuntimeFacts& runtime_facts() {
   static const RuntimeFacts facts = read_facts("runtime", read_runtime_facts);

@@ -85,6 +85,12 @@ Json sarif_result(const audit::Report& report, const audit::Finding& finding) {
       {"partialFingerprints", {{"primaryLocationLineHash", io::hex(io::sha256(identity)).substr(0, 16)}}}};
 }
 
+/// Graphviz reads backslash sequences and HTML entities inside a quoted string.
+std::string quoted(const std::string& text) {
+  const std::string plain = io::replace_all(io::replace_all(io::printable(text), "\\", "\\\\"), "&", "&amp;");
+  return '"' + io::replace_all(plain, "\"", "\\\"") + '"';
+}
+
 }  // namespace
 
 std::string audit_as_sarif(const Reports& reports, const std::string& version) {
@@ -126,16 +132,6 @@ std::string audit_as_annotations(const audit::Report& report, policy::Severity l
   }
   return lines;
 }
-
-namespace {
-
-/// Graphviz reads backslash sequences and HTML entities inside a quoted string.
-std::string quoted(const std::string& text) {
-  const std::string plain = io::replace_all(io::replace_all(io::printable(text), "\\", "\\\\"), "&", "&amp;");
-  return '"' + io::replace_all(plain, "\"", "\\\"") + '"';
-}
-
-}  // namespace
 
 std::string audit_as_dot(const Reports& reports) {
   std::string text;

@@ -53,6 +53,13 @@ std::string describe_back_end(const audit::BackEnd& back_end) {
   return fmt::format("{}: {}", io::abridge(names, 4), stack);
 }
 
+std::string describe_findings(const audit::Report& report) {
+  using policy::Severity;
+  return fmt::format("{}, {}, {}", io::count_of(report.count(Severity::error), "error"),
+                     io::count_of(report.count(Severity::warning), "warning"),
+                     io::count_of(report.count(Severity::note), "note"));
+}
+
 }  // namespace
 
 std::string dump(const Json& body) {
@@ -80,13 +87,6 @@ std::string describe_release(const io::Version& release, bool is_for_windows) {
                        io::format_version(release), drivers->own);
   return fmt::format("{}; amdgpu driver {} (supported: {} to {})", io::format_version(release), drivers->own,
                      drivers->oldest, drivers->newest);
-}
-
-std::string describe_findings(const audit::Report& report) {
-  using policy::Severity;
-  return fmt::format("{}, {}, {}", io::count_of(report.count(Severity::error), "error"),
-                     io::count_of(report.count(Severity::warning), "warning"),
-                     io::count_of(report.count(Severity::note), "note"));
 }
 
 std::string describe_host(const audit::HostView& host) {

@@ -22,7 +22,6 @@ Rows headline(const audit::Report& report, bool lists_back_ends = true);
 /// The title over the findings that only the auditing machine shows.
 std::string describe_host(const audit::HostView& host);
 std::string describe_release(const io::Version& release, bool is_for_windows);
-std::string describe_findings(const audit::Report& report);
 /// Name, reach, action, size and package of each ROCm library, after a row of titles.
 Rows rocm_rows(const audit::Report& report);
 gpu::Targets all_targets(const audit::Report& report);

@@ -78,36 +78,7 @@ Strings names_included(const Process& process, const std::vector<Loaded>& reques
   return {};
 }
 
-}  // namespace
-
-void follow_includes(Survey& survey) {
-  Graph& graph = survey.builder.graph();
-  if (graph.nodes.empty() && survey.context.options.architecture.empty()) return;
-  // A wheel with no binary opens its libraries through the interpreter, which has no search path.
-  const Binary interpreter{.source = io::from_bytes(survey.context.artifact.path, "")};
-  const std::vector<Loaded> requesters =
-      graph.nodes.empty() ? std::vector{Loaded{.binary = &interpreter}} : list_requesters(graph);
-  for (const std::string& pattern : survey.context.policy.include) {
-    std::set<std::string> stems = include_known(survey, pattern);
-    if (!stems.empty() && !io::is_glob(pattern)) continue;
-    Process process(survey);
-    for (const std::string& name : names_included(process, requesters, pattern)) {
-      if (!stems.insert(policy::stem_of(name)).second) continue;
-      const std::size_t first = process.files().size();
-      Edge edge = process.resolve(choose_requester(survey, requesters, name),
-                                  {.need = {name, Link::included}, .required = false});
-      finish_loading(process, first);
-      edge.required = true;  // It is opened under this name.
-      if (edge.target && edge.decision.action == policy::Action::vendor)
-        graph.included.push_back(std::move(edge));
-    }
-  }
-}
-
-// The programs and libraries among the files that the user adds. They are repaired as the artifact's own are.
-
-namespace {
-
+/// A program or library among the files that the user adds is repaired as the artifact's own are.
 void add_binary(Survey& survey, DataFile& file) {
   Tree& tree = survey.context.tree;
   const Graph& graph = survey.builder.graph();
@@ -136,6 +107,30 @@ void add_binary(Survey& survey, DataFile& file) {
 }
 
 }  // namespace
+
+void follow_includes(Survey& survey) {
+  Graph& graph = survey.builder.graph();
+  if (graph.nodes.empty() && survey.context.options.architecture.empty()) return;
+  // A wheel with no binary opens its libraries through the interpreter, which has no search path.
+  const Binary interpreter{.source = io::from_bytes(survey.context.artifact.path, "")};
+  const std::vector<Loaded> requesters =
+      graph.nodes.empty() ? std::vector{Loaded{.binary = &interpreter}} : list_requesters(graph);
+  for (const std::string& pattern : survey.context.policy.include) {
+    std::set<std::string> stems = include_known(survey, pattern);
+    if (!stems.empty() && !io::is_glob(pattern)) continue;
+    Process process(survey);
+    for (const std::string& name : names_included(process, requesters, pattern)) {
+      if (!stems.insert(policy::stem_of(name)).second) continue;
+      const std::size_t first = process.files().size();
+      Edge edge = process.resolve(choose_requester(survey, requesters, name),
+                                  {.need = {name, Link::included}, .required = false});
+      finish_loading(process, first);
+      edge.required = true;  // It is opened under this name.
+      if (edge.target && edge.decision.action == policy::Action::vendor)
+        graph.included.push_back(std::move(edge));
+    }
+  }
+}
 
 void follow_added_binaries(Survey& survey, std::vector<DataSet>& added) {
   for (DataSet& set : added) {

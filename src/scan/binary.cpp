@@ -18,6 +18,26 @@
 namespace rocwheel::scan {
 namespace {
 
+std::string architecture_of(const elf::Identity& id) {
+  constexpr std::uint16_t kLoongArch = 258;
+  const bool little = !id.big_endian;
+  if (id.machine == EM_X86_64 && id.is_64) return "x86_64";
+  if (id.machine == EM_386) return "i686";
+  if (id.machine == EM_AARCH64 && id.is_64 && little) return "aarch64";
+  if (id.machine == EM_ARM && little && (id.flags & EF_ARM_ABI_FLOAT_HARD) != 0) return "armv7l";
+  if (id.machine == EM_PPC64) return little ? "ppc64le" : "ppc64";
+  if (id.machine == EM_S390 && id.is_64) return "s390x";
+  if (id.machine == EM_RISCV && id.is_64) return "riscv64";
+  if (id.machine == kLoongArch && id.is_64) return "loongarch64";
+  return fmt::format("elf{}{}-{}", id.is_64 ? 64 : 32, little ? "" : "be", id.machine);
+}
+
+std::string architecture_of_pe(std::uint16_t machine) {
+  const std::map<std::uint16_t, std::string> machines = {
+      {0x8664, "win_amd64"}, {0x14C, "win32"}, {0xAA64, "win_arm64"}};
+  return machines.contains(machine) ? machines.at(machine) : fmt::format("pe-{:x}", machine);
+}
+
 std::string libc_of(const elf::Linkage& linkage) {
   Strings names;
   for (const std::string& name : linkage.needed) names.push_back(io::file_name(name));
@@ -284,26 +304,6 @@ Strings find_paths(const Binary& binary, const std::string& ending) {
     return !path.starts_with('/') || path == ending || !path.ends_with(ending);
   });
   return paths;
-}
-
-std::string architecture_of(const elf::Identity& id) {
-  constexpr std::uint16_t kLoongArch = 258;
-  const bool little = !id.big_endian;
-  if (id.machine == EM_X86_64 && id.is_64) return "x86_64";
-  if (id.machine == EM_386) return "i686";
-  if (id.machine == EM_AARCH64 && id.is_64 && little) return "aarch64";
-  if (id.machine == EM_ARM && little && (id.flags & EF_ARM_ABI_FLOAT_HARD) != 0) return "armv7l";
-  if (id.machine == EM_PPC64) return little ? "ppc64le" : "ppc64";
-  if (id.machine == EM_S390 && id.is_64) return "s390x";
-  if (id.machine == EM_RISCV && id.is_64) return "riscv64";
-  if (id.machine == kLoongArch && id.is_64) return "loongarch64";
-  return fmt::format("elf{}{}-{}", id.is_64 ? 64 : 32, little ? "" : "be", id.machine);
-}
-
-std::string architecture_of_pe(std::uint16_t machine) {
-  const std::map<std::uint16_t, std::string> machines = {
-      {0x8664, "win_amd64"}, {0x14C, "win32"}, {0xAA64, "win_arm64"}};
-  return machines.contains(machine) ? machines.at(machine) : fmt::format("pe-{:x}", machine);
 }
 
 std::string architecture_by_header(const io::Source& file) {

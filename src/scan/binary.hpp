@@ -111,12 +111,7 @@ Strings find_strings(const Binary& binary, const std::string& part);
 /// The absolute paths in the file's constant data that end with `ending`.
 Strings find_paths(const Binary& binary, const std::string& ending);
 
-// A binary's machine, as platform tags spell it.
-
-std::string architecture_of(const elf::Identity& id);
-std::string architecture_of_pe(std::uint16_t machine);
-
-/// From the first header alone; "" if that is not a program's or a library's.
+/// As platform tags spell it, from the first header alone; "" if that is not a program's or a library's.
 std::string architecture_by_header(const io::Source& file);
 
 /// Whether it is a Linux artifact, and this is the Windows program. It goes by the wheel's tag, or else by

@@ -198,6 +198,14 @@ void find_copies(std::vector<OwnBinary>& binaries) {
   }
 }
 
+Necessity stated_necessity(const policy::Policy& policy, const std::string& member) {
+  const auto lists = [&](const Strings& globs) {
+    return io::matches_any(globs, member) || io::matches_any(globs, io::file_name(member));
+  };
+  if (lists(policy.optional_kernels)) return Necessity::optional;
+  return lists(policy.required_kernels) ? Necessity::required : Necessity::unstated;
+}
+
 }  // namespace
 
 Inventory take_inventory(const archive::Artifact& artifact, const Options& options, Tree& tree) {
@@ -240,18 +248,6 @@ Inventory take_inventory(const archive::Artifact& artifact, const Options& optio
   find_forwarded_modules(inventory.binaries);
   return inventory;
 }
-
-namespace {
-
-Necessity stated_necessity(const policy::Policy& policy, const std::string& member) {
-  const auto lists = [&](const Strings& globs) {
-    return io::matches_any(globs, member) || io::matches_any(globs, io::file_name(member));
-  };
-  if (lists(policy.optional_kernels)) return Necessity::optional;
-  return lists(policy.required_kernels) ? Necessity::required : Necessity::unstated;
-}
-
-}  // namespace
 
 void find_loose_code(const ScanContext& context, Graph& graph) {
   for (DeviceFile& file : graph.device_files) file.necessity = stated_necessity(context.policy, file.member);

@@ -73,6 +73,35 @@ bool has_several_releases(const Graph& graph) {
   return releases.size() > 1;
 }
 
+ReleaseClaim claim_of_requirements(const Strings& lines) {
+  for (const std::string& line : lines) {
+    const std::optional<policy::Requirement> requirement = policy::parse_requirement(line);
+    if (!requirement || !io::matches_any(policy::releases().pip_names, requirement->name)) continue;
+    for (const std::string& clause : requirement->clauses) {
+      if (!clause.starts_with("==") && !clause.starts_with(">=") && !clause.starts_with("~=")) continue;
+      const io::Version release = io::parse_version(clause.substr(2));
+      if (!release.empty())
+        return {release, "it requires " + std::string(io::trim(line.substr(0, line.find(';'))))};
+    }
+  }
+  return {};
+}
+
+/// The release that AMD's compiler names in its note, in the first of these binaries that has one.
+ReleaseClaim find_compiler_note(const Graph& graph, const std::vector<NodeId>& binaries) {
+  // As in "AMD clang version 17.0.0 (URL roc-6.0.2 24012 HASH)".
+  constexpr std::string_view kBranch = " roc-";
+  for (const NodeId id : binaries) {
+    for (const std::string& note : read_compiler_notes(*graph.nodes[id].binary)) {
+      const std::size_t at = note.find(kBranch);
+      const io::Version release =
+          at == std::string::npos ? io::Version{} : io::parse_version(note.substr(at + kBranch.size()));
+      if (release.size() >= 2) return {release, "the compiler's note in " + graph.nodes[id].member};
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 io::Version release_of(const Options& options, const Graph& graph, const Node& node) {
@@ -112,40 +141,6 @@ void settle_release(const ScanContext& context, Graph& graph) {
   // A library whose name never changes may have been found in a ROCm other than the one that is needed.
   if (evidence.of_install.empty() || fits_names(evidence.of_install) || !evidence.lacks_runtime) return;
   for (Node& node : graph.nodes) pass_over_other_releases(graph, graph.release, node.edges);
-}
-
-// What an artifact says of its own ROCm release.
-
-namespace {
-
-ReleaseClaim claim_of_requirements(const Strings& lines) {
-  for (const std::string& line : lines) {
-    const std::optional<policy::Requirement> requirement = policy::parse_requirement(line);
-    if (!requirement || !io::matches_any(policy::releases().pip_names, requirement->name)) continue;
-    for (const std::string& clause : requirement->clauses) {
-      if (!clause.starts_with("==") && !clause.starts_with(">=") && !clause.starts_with("~=")) continue;
-      const io::Version release = io::parse_version(clause.substr(2));
-      if (!release.empty())
-        return {release, "it requires " + std::string(io::trim(line.substr(0, line.find(';'))))};
-    }
-  }
-  return {};
-}
-
-}  // namespace
-
-ReleaseClaim find_compiler_note(const Graph& graph, const std::vector<NodeId>& binaries) {
-  constexpr std::string_view kBranch =
-      " roc-";  // As in "AMD clang version 17.0.0 (URL roc-6.0.2 24012 HASH)".
-  for (const NodeId id : binaries) {
-    for (const std::string& note : read_compiler_notes(*graph.nodes[id].binary)) {
-      const std::size_t at = note.find(kBranch);
-      const io::Version release =
-          at == std::string::npos ? io::Version{} : io::parse_version(note.substr(at + kBranch.size()));
-      if (release.size() >= 2) return {release, "the compiler's note in " + graph.nodes[id].member};
-    }
-  }
-  return {};
 }
 
 ReleaseClaim find_claim(const Inventory& inventory, const Graph& graph, const std::vector<NodeId>& binaries) {

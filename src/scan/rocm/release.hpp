@@ -14,9 +14,6 @@ io::Version release_of(const Options& options, const Graph& graph, const Node& n
 /// There is none if its back ends are for several, and none of those is vendored.
 void settle_release(const ScanContext& context, Graph& graph);
 
-/// The release that AMD's compiler names in its note, in the first of these binaries that has one.
-ReleaseClaim find_compiler_note(const Graph& graph, const std::vector<NodeId>& binaries);
-
 /// What these binaries of the artifact, or else its metadata, say of the release that they were built for.
 ReleaseClaim find_claim(const Inventory& inventory, const Graph& graph, const std::vector<NodeId>& binaries);
 
