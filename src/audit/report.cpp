@@ -3,7 +3,6 @@
 #include <deque>
 #include <set>
 
-#include "audit/checks.hpp"
 #include "scan/back_ends.hpp"
 
 namespace rocwheel::audit {

@@ -2,8 +2,6 @@
 
 #include <set>
 
-#include "audit/findings.hpp"
-
 namespace rocwheel::audit {
 namespace {
 

@@ -3,7 +3,6 @@
 #include <sstream>
 
 #include "io/path.hpp"
-#include "policy/requirement.hpp"
 #include "policy/table.hpp"
 
 namespace rocwheel::policy {

@@ -20,9 +20,8 @@ std::string_view to_string(Naming naming);
 namespace role {
 inline constexpr std::string_view kHipRuntime = "hip-runtime", kHipCompiler = "hip-compiler",
                                   kComgr = "comgr", kHsaRuntime = "hsa-runtime",
-                                  kCudaRuntime = "cuda-runtime", kCudaCompiler = "cuda-compiler",
-                                  kOpenMpRuntime = "openmp-runtime", kOtherGpuRuntime = "other-gpu-runtime",
-                                  kMpi = "mpi";
+                                  kCudaCompiler = "cuda-compiler", kOpenMpRuntime = "openmp-runtime",
+                                  kOtherGpuRuntime = "other-gpu-runtime", kMpi = "mpi";
 }
 
 namespace group {

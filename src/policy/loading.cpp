@@ -1,15 +1,9 @@
 #include "io/files.hpp"
 #include "io/path.hpp"
-#include "policy/codes.hpp"
 #include "policy/table.hpp"
 
 namespace rocwheel::policy {
 namespace {
-
-const Strings& fact_names() {
-  static const Strings names = {"catalogue", "platforms", "processors", "releases", "runtime", "windows"};
-  return names;
-}
 
 /// Reads one file over the policy that `load_base` gives for its `extends`.
 Policy read_file(const std::string& name, std::string_view text,
@@ -61,10 +55,11 @@ Policy load_chain(const std::string& reference, const std::string& folder, const
 }  // namespace
 
 Strings builtin_names() {
+  static const Strings facts = {"catalogue", "platforms", "processors", "releases", "runtime", "windows"};
   Strings names;
   for (const io::EmbeddedFile& file : embedded_files()) {
     const std::string name(file.name.substr(0, file.name.rfind('.')));
-    if (!has(fact_names(), name)) names.push_back(name);
+    if (!has(facts, name)) names.push_back(name);
   }
   return names;
 }

@@ -40,7 +40,6 @@ class Document {
   /// Fails on a syntax error, and on a file saved as UTF-16.
   Document(std::string name, std::string_view text);
 
-  [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] bool is_empty() const { return root_.empty(); }
   /// Reads the root with `read`, and then fails if any fault was found.
   void read(const std::function<void(Table&)>& read);

@@ -1,6 +1,5 @@
 #include "report/repair.hpp"
 
-#include "io/path.hpp"
 #include "report/phrases.hpp"
 #include "report/savings.hpp"
 

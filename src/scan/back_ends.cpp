@@ -137,7 +137,7 @@ class BackEndFinder {
     if (vendors.contains(Vendor::rocm) && vendors.contains(Vendor::cuda)) return std::nullopt;
     if (!vendors.empty()) back_end.vendor = *vendors.begin();
     if (back_end.vendor != Vendor::rocm) return back_end;
-    const io::Version claimed = find_claim(context_.inventory, graph_, back_end.nodes).release;
+    const io::Version claimed = find_claim(context_.artifact, graph_, back_end.nodes).release;
     if (!claimed.empty() &&
         (back_end.release.empty() || policy::releases().hip_major_of(claimed) == back_end.release[0]))
       back_end.release = claimed;

@@ -4,7 +4,6 @@
 
 #include "formats/gpu/loose_code.hpp"
 #include "io/hash.hpp"
-#include "io/interrupt.hpp"
 #include "policy/platforms.hpp"
 #include "scan/loader/finder.hpp"
 
@@ -227,7 +226,6 @@ Inventory take_inventory(const archive::Artifact& artifact, const Options& optio
   check_unpacked_size(artifact, members, options.limits);
   graph.requirements = read_requirements(artifact);
   inventory.has_python = artifact.wheel.has_value();
-  if (artifact.wheel) inventory.version = artifact.wheel->name.version;
   for (std::size_t i = 0; i < members.size(); ++i) {
     const Seen& seen = members[i];
     const std::string& path = artifact.members[i].path;

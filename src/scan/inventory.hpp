@@ -17,8 +17,7 @@ struct OwnBinary {
 struct Inventory {
   Graph graph;  ///< With everything but nodes and edges.
   std::vector<OwnBinary> binaries;
-  bool has_python = false;   ///< Its libraries are loaded by an interpreter.
-  std::string version = {};  ///< A wheel's.
+  bool has_python = false;  ///< Its libraries are loaded by an interpreter.
 };
 
 Inventory take_inventory(const archive::Artifact& artifact, const Options& options, Tree& tree);

@@ -1,7 +1,6 @@
 #include "scan/provenance.hpp"
 
 #include "io/files.hpp"
-#include "io/system.hpp"
 #include "scan/packages.hpp"
 
 namespace rocwheel::scan {

@@ -6,8 +6,6 @@
 
 namespace rocwheel::scan {
 
-class Host;
-
 /// What a request says, and what a stage adds to it.
 struct Options : api::SearchOptions {
   /// The manylinux tag whose libraries count as the system's; 0 for the newest.

@@ -2,8 +2,6 @@
 
 // The graph while it grows: one node for each file, and one edge for each need, however many roots meet it.
 
-#include <set>
-
 #include "scan/loader/finder.hpp"
 
 namespace rocwheel::scan {

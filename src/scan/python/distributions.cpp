@@ -2,7 +2,6 @@
 
 #include "io/path.hpp"
 #include "policy/catalogue.hpp"
-#include "policy/requirement.hpp"
 #include "scan/binary.hpp"
 
 namespace rocwheel::scan {

@@ -125,7 +125,7 @@ void settle_release(const ScanContext& context, Graph& graph) {
   };
   const std::vector<NodeId> own =
       graph.ids_where([&](const Node& node) { return node.is_own() && !(has_choice && node.back_end); });
-  const ReleaseClaim claim = find_claim(context.inventory, graph, own);
+  const ReleaseClaim claim = find_claim(context.artifact, graph, own);
   if (fits_names(claim.release)) graph.built_for = claim;
   if (const ReleaseClaim note = find_compiler_note(graph, own); fits_names(note.release))
     graph.compiled_by = note;
@@ -143,7 +143,8 @@ void settle_release(const ScanContext& context, Graph& graph) {
   for (Node& node : graph.nodes) pass_over_other_releases(graph, graph.release, node.edges);
 }
 
-ReleaseClaim find_claim(const Inventory& inventory, const Graph& graph, const std::vector<NodeId>& binaries) {
+ReleaseClaim find_claim(const archive::Artifact& artifact, const Graph& graph,
+                        const std::vector<NodeId>& binaries) {
   for (const NodeId id : binaries) {
     const io::Version release = policy::releases().release_in_runtime_name(graph.nodes[id].name);
     if (!release.empty()) return {release, "it holds " + graph.nodes[id].member};
@@ -154,9 +155,10 @@ ReleaseClaim find_claim(const Inventory& inventory, const Graph& graph, const st
       if (!release.empty()) return {release, fmt::format("{} searches {}", graph.nodes[id].member, entry)};
     }
   }
-  if (const std::size_t label = inventory.version.find("+rocm"); label != std::string::npos) {
-    io::Version release = io::parse_version(inventory.version.substr(label + 5));
-    if (release.size() >= 2) return {release, "its version is " + inventory.version};
+  const std::string version = artifact.wheel ? artifact.wheel->name.version : "";
+  if (const std::size_t label = version.find("+rocm"); label != std::string::npos) {
+    io::Version release = io::parse_version(version.substr(label + 5));
+    if (release.size() >= 2) return {release, "its version is " + version};
   }
   return claim_of_requirements(graph.requirements);
 }

@@ -15,6 +15,7 @@ io::Version release_of(const Options& options, const Graph& graph, const Node& n
 void settle_release(const ScanContext& context, Graph& graph);
 
 /// What these binaries of the artifact, or else its metadata, say of the release that they were built for.
-ReleaseClaim find_claim(const Inventory& inventory, const Graph& graph, const std::vector<NodeId>& binaries);
+ReleaseClaim find_claim(const archive::Artifact& artifact, const Graph& graph,
+                        const std::vector<NodeId>& binaries);
 
 }  // namespace rocwheel::scan
