@@ -96,9 +96,7 @@ void read_library(Table& table, Library& library) {
   add_list(table, "headers", library.headers);
   table.get("needs_headers", library.needs_headers);
   table.get("options_variable", library.options_variable);
-  table.for_each_key("majors", [&](Table& majors, const std::string& major) {
-    majors.get(major, library.majors[static_cast<unsigned>(io::parse_number(major).value_or(0))]);
-  });
+  table.get("majors", library.majors);
   table.for_each_item("dlopen", [&](Table& item) { library.dlopen.push_back(read_dlopen(item)); });
   table.for_each_item("data", [&](Table& item) { library.data.push_back(read_neighbour(item)); });
   table.for_each_item("companions", [&](Table& item) { library.companions.push_back(read_neighbour(item)); });

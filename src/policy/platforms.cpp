@@ -12,8 +12,6 @@ void read_windows_dlls(Table& root, std::set<std::string>& dlls) {
   for (const std::string& name : io::words(names, " \n")) dlls.insert(name + ".dll");
 }
 
-unsigned number(const std::string& key) { return static_cast<unsigned>(io::parse_number(key).value_or(0)); }
-
 void read_platforms(Table& root, Platforms& all) {
   root.get("tags", all.tags);
   root.get("interpreter_libraries", all.interpreter_libraries);
@@ -29,23 +27,17 @@ void read_platforms(Table& root, Platforms& all) {
   root.get("windows_cxx_runtime", all.windows_cxx_runtime);
   all.windows_dlls = read_facts("windows", read_windows_dlls);
   root.get("windows_unused_imports", all.windows_unused_imports);
-  root.for_each_key("aliases",
-                    [&](Table& table, const std::string& tag) { table.get(tag, all.aliases[number(tag)]); });
-  root.for_each_key("architectures",
-                    [&](Table& table, const std::string& name) { table.get(name, all.architectures[name]); });
-  root.for_each_key("standard_loaders", [&](Table& libcs, const std::string& libc) {
-    libcs.for_each_key(libc, [&](Table& table, const std::string& architecture) {
-      table.get(architecture, all.standard_loaders[libc][architecture]);
-    });
-  });
+  root.get("aliases", all.aliases);
+  root.get("architectures", all.architectures);
+  root.get("standard_loaders", all.standard_loaders);
   root.for_each_key("libraries", [&](Table& table, const std::string& tag) {
     Strings names;
     table.get(tag, names);
-    for (const std::string& name : names) all.libraries[name] = number(tag);
+    for (const std::string& name : names) all.libraries[name] = read_key<unsigned>(tag);
   });
   root.for_each_key("versions", [&](Table& families, const std::string& family) {
     families.for_each_key(family, [&](Table& table, const std::string& tag) {
-      table.get_version(tag, all.versions[family][number(tag)]);
+      table.get_version(tag, all.versions[family][read_key<unsigned>(tag)]);
     });
   });
   root.for_each_item("symbols", [&](Table& table) {

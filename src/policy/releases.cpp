@@ -28,12 +28,8 @@ void read_releases(Table& root, Releases& all) {
     table.get("start", folder.start);
     table.get("holds_rocm", folder.holds_rocm);
   });
-  root.for_each_key("hip_major", [&](Table& table, const std::string& major) {
-    table.get(major, all.hip_majors[io::parse_version(major).at(0)]);
-  });
-  root.for_each_key("driver_of", [&](Table& table, const std::string& release) {
-    table.get(release, all.driver_of[io::parse_version(release)]);
-  });
+  root.get("hip_major", all.hip_majors);
+  root.get("driver_of", all.driver_of);
   root.for_each_item("drivers", [&](Table& table) {
     Releases::Driver& driver = all.drivers.emplace_back();
     Strings runs;
@@ -50,18 +46,10 @@ void read_releases(Table& root, Releases& all) {
 void read_runtime_facts(Table& root, RuntimeFacts& facts) {
   root.get("integrated", facts.integrated);
   root.get_version("override_keeps_major_since", facts.override_keeps_major_since);
-  root.for_each_key("unknown_up_to", [&](Table& table, const std::string& release) {
-    table.get(release, facts.unknown_up_to[io::parse_version(release)]);
-  });
-  root.for_each_key("unknown_since", [&](Table& table, const std::string& release) {
-    table.get(release, facts.unknown_since[io::parse_version(release)]);
-  });
-  root.for_each_key("pci_ids", [&](Table& table, const std::string& processor) {
-    table.get(processor, facts.pci_ids[processor]);
-  });
-  root.for_each_key("module_of", [&](Table& table, const std::string& driver) {
-    table.get(driver, facts.module_of[io::parse_version(driver)]);
-  });
+  root.get("unknown_up_to", facts.unknown_up_to);
+  root.get("unknown_since", facts.unknown_since);
+  root.get("pci_ids", facts.pci_ids);
+  root.get("module_of", facts.module_of);
 }
 
 }  // namespace

@@ -58,21 +58,17 @@ void read_shaking_rule(Table& table, ShakingFacts::Rule& rule) {
   table.with_table("typed_data", [&](Table& data) { read_typed_data(data, rule.typed_data); });
 }
 
+void read_shaking(Table& root, ShakingFacts& facts) {
+  root.get("also_shaken", facts.also_shaken);
+  root.get("private", facts.private_libraries);
+  root.get("private_to", facts.private_to);
+  root.with_table("conventions", [&](Table& table) { read_conventions(table, facts.conventions); });
+  root.get("checked", facts.checked);
+  root.for_each_item("rules", [&](Table& table) { read_shaking_rule(table, facts.rules.emplace_back()); });
+}
+
 }  // namespace
 
-ShakingFacts read_shaking_facts(std::string_view text) {
-  ShakingFacts facts;
-  Document("shaking", text).read([&](Table& root) {
-    root.check_format();
-    root.get("also_shaken", facts.also_shaken);
-    root.get("private", facts.private_libraries);
-    root.get("private_to", facts.private_to);
-    root.with_table("conventions", [&](Table& table) { read_conventions(table, facts.conventions); });
-    root.for_each_key("checked",
-                      [&](Table& table, const std::string& stem) { table.get(stem, facts.checked[stem]); });
-    root.for_each_item("rules", [&](Table& table) { read_shaking_rule(table, facts.rules.emplace_back()); });
-  });
-  return facts;
-}
+ShakingFacts read_shaking_facts(std::string_view text) { return read_facts("shaking", text, read_shaking); }
 
 }  // namespace rocwheel::policy

@@ -33,6 +33,17 @@ namespace rocwheel::policy {
 
 io::EmbeddedFiles embedded_files();
 
+template <class Key>
+Key read_key(const std::string& name) {
+  if constexpr (std::is_same_v<Key, unsigned>) {
+    return static_cast<unsigned>(io::parse_number(name).value_or(0));
+  } else if constexpr (std::is_same_v<Key, io::Version>) {
+    return io::parse_version(name);
+  } else {
+    return name;
+  }
+}
+
 class Table;
 
 class Document {
@@ -63,6 +74,12 @@ class Table {
   /// One string counts as a list of one.
   void get(std::string_view key, Strings& out);
   void get(std::string_view key, std::vector<unsigned>& out);
+  /// A table whose keys are names, numbers or releases, as `Key` says.
+  template <class Key, class Value>
+  void get(std::string_view key, std::map<Key, Value>& out) {
+    for_each_key(key,
+                 [&](Table& table, const std::string& name) { table.get(name, out[read_key<Key>(name)]); });
+  }
   /// A string, a number or, for a switch, true or false; or a list of them. Each as on a command line.
   void get_words(std::string_view key, bool is_switch, Strings& out);
   void get_version(std::string_view key, io::Version& out);
@@ -105,13 +122,18 @@ class Table {
 
 /// Reads one of the built-in files of facts.
 template <class Facts>
-Facts read_facts(const std::string& name, void (*read)(Table&, Facts&)) {
+Facts read_facts(const std::string& name, std::string_view text, void (*read)(Table&, Facts&)) {
   Facts facts;
-  Document(name, builtin_text(name)).read([&](Table& root) {
+  Document(name, text).read([&](Table& root) {
     root.check_format();
     read(root, facts);
   });
   return facts;
+}
+
+template <class Facts>
+Facts read_facts(const std::string& name, void (*read)(Table&, Facts&)) {
+  return read_facts(name, builtin_text(name), read);
 }
 
 // What each key of a policy file means.

@@ -39,12 +39,7 @@ void read_verification(Table& root, VerificationFacts& facts) {
 }  // namespace
 
 VerificationFacts read_verification_facts(std::string_view text) {
-  VerificationFacts facts;
-  Document("verification", text).read([&](Table& root) {
-    root.check_format();
-    read_verification(root, facts);
-  });
-  return facts;
+  return read_facts("verification", text, read_verification);
 }
 
 }  // namespace rocwheel::policy
