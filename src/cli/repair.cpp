@@ -1,11 +1,39 @@
 #include "report/repair.hpp"
 
+#include <chrono>
+
 #include "cli/command_line.hpp"
-#include "cli/progress.hpp"
 #include "io/log.hpp"
 
 namespace rocwheel::cli {
 namespace {
+
+/// Draws on stderr if that is a terminal, and wipes itself when it goes.
+class ProgressBar {
+ public:
+  ProgressBar(std::string label, bool enabled)
+      : label_(std::move(label)), enabled_(enabled && io::is_terminal(io::kStandardError)) {}
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar() {
+    if (enabled_) fmt::print(stderr, "\r\x1b[K");
+  }
+
+  void update(std::uint64_t done, std::uint64_t total) {
+    constexpr std::uint64_t kWidth = 24;
+    if (!enabled_ || total == 0 || std::chrono::steady_clock::now() - drawn_ < std::chrono::milliseconds(100))
+      return;
+    drawn_ = std::chrono::steady_clock::now();
+    fmt::print(stderr, "\r{} [{:{}}] {:3}%  {} of {}\x1b[K", io::printable(label_.substr(0, 20)),
+               std::string(done * kWidth / total, '#'), kWidth, done * 100 / total, io::format_size(done),
+               io::format_size(total));
+  }
+
+ private:
+  std::string label_;
+  bool enabled_;
+  std::chrono::steady_clock::time_point drawn_;
+};
 
 int run_repair(const api::RepairRequest& request, bool json, int verbosity) {
   std::optional<ProgressBar> bar;

@@ -5,7 +5,6 @@
 // rules and the digest of a repair's settings.
 
 #include "policy/policy.hpp"
-#include "policy/project.hpp"
 
 namespace rocwheel::policy {
 
@@ -33,6 +32,18 @@ Field toggle(bool& value, bool when_given = true);
 Field text(std::string& value);
 /// One of these words, in any letter case. `choose` gets its index.
 Field one_of(Strings words, std::function<void(std::size_t)> choose);
+
+enum class SettingKind : std::uint8_t {
+  text,    ///< A string, or a list of them.
+  path,    ///< The same, relative to the file.
+  policy,  ///< A built-in policy's name, or a path.
+  flag,
+};
+
+/// Reads `[tool.rocwheel]` from a pyproject.toml, as the words that each key would be on a command line.
+/// A missing file or table gives nothing, and a key that is not in `known` is an error.
+std::map<std::string, Strings> read_project_settings(const std::string& path,
+                                                     const std::map<std::string, SettingKind>& known);
 
 struct Flag {
   using Amend = void (*)(Policy&, const std::string&);

@@ -1,8 +1,8 @@
-#include "policy/project.hpp"
+// The settings in a project's pyproject.toml.
 
 #include "io/files.hpp"
 #include "io/path.hpp"
-#include "policy/policy.hpp"
+#include "policy/flags.hpp"
 #include "policy/table.hpp"
 
 namespace rocwheel::policy {

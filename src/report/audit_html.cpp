@@ -4,7 +4,7 @@
 
 #include "io/embedded.hpp"
 #include "report/audit.hpp"
-#include "report/savings.hpp"
+#include "report/phrases.hpp"
 #include "report/sketch.hpp"
 
 namespace rocwheel::report {

@@ -1,7 +1,7 @@
 #include <array>
 
 #include "report/audit.hpp"
-#include "report/savings.hpp"
+#include "report/phrases.hpp"
 
 namespace rocwheel::report {
 namespace {

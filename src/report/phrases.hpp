@@ -41,4 +41,11 @@ std::string paint(const std::string& text, Colour colour, bool enabled);
 Rows download_rows(const std::vector<audit::Download>& downloads);
 Json downloads_as_json(const std::vector<audit::Download>& downloads);
 
+// What --shake saves.
+
+std::string describe_total(const std::vector<audit::Saving>& savings);
+/// A row for each library that loses something or has a reason not to: its name, the size, and what that is.
+Rows saving_rows(const std::vector<audit::Saving>& savings);
+Json savings_as_json(const std::vector<audit::Saving>& savings);
+
 }  // namespace rocwheel::report

@@ -1,7 +1,6 @@
 #include "report/repair.hpp"
 
 #include "report/phrases.hpp"
-#include "report/savings.hpp"
 
 namespace rocwheel::report {
 namespace {

@@ -1,4 +1,6 @@
-#include "report/savings.hpp"
+// What --shake saves, in words and in JSON.
+
+#include "report/phrases.hpp"
 
 namespace rocwheel::report {
 namespace {
