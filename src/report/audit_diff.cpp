@@ -95,8 +95,8 @@ std::string describe_sizes(const Json& pair) {
 std::string diff_as_json(const audit::Report& old, const audit::Report& current,
                          const audit::Findings& regressions) {
   Json diff = compare(old, current);
-  diff["regressions"] = findings_as_json(regressions);
-  diff["findings"] = findings_as_json(current.findings);
+  diff["regressions"] = array_of(regressions, finding_as_json);
+  diff["findings"] = array_of(current.findings, finding_as_json);
   return dump(diff);
 }
 

@@ -6,14 +6,14 @@
 namespace rocwheel::report {
 namespace {
 
+Json need_as_json(const audit::Library::Need& need) {
+  return {{"library", need.library},
+          {"link", to_string(need.link)},
+          {"found_by", or_null(std::string(to_string(need.found_by)))},
+          {"required", need.required}};
+}
+
 Json library_as_json(const audit::Library& library) {
-  Json needs = Json::array();
-  for (const audit::Library::Need& need : library.needs) {
-    needs.push_back({{"library", need.library},
-                     {"link", to_string(need.link)},
-                     {"found_by", or_null(std::string(to_string(need.found_by)))},
-                     {"required", need.required}});
-  }
   return {{"name", library.name},
           {"path", or_null(library.path)},
           {"rocm", library.is_rocm},
@@ -25,7 +25,7 @@ Json library_as_json(const audit::Library& library) {
           {"pip_package", or_null(library.pip)},
           {"size", library.size},
           {"data_size", library.data_size},
-          {"needs", needs},
+          {"needs", array_of(library.needs, need_as_json)},
           {"from_host", library.from_host}};
 }
 
@@ -33,6 +33,16 @@ Json sizes_as_json(const std::map<gpu::Target, std::uint64_t>& bytes) {
   Json sizes = Json::object();
   for (const auto& [target, size] : bytes) sizes[target.id()] = size;
   return sizes;
+}
+
+Json coverage_as_json(const audit::Coverage& part) {
+  return {{"name", part.name},
+          {"kind", std::array{"binary", "data", "code objects"}.at(static_cast<std::size_t>(part.form))},
+          {"own", part.own},
+          {"binding", part.binding},
+          {"bundles", part.bundles},
+          {"compressed", part.compressed},
+          {"targets", sizes_as_json(part.bytes)}};
 }
 
 Json source_as_json(const audit::RocmSource& source) {
@@ -43,45 +53,30 @@ Json source_as_json(const audit::RocmSource& source) {
           {"inferred", source.is_inferred}};
 }
 
-Json back_ends_as_json(const std::vector<audit::BackEnd>& back_ends) {
+Json back_end_as_json(const audit::BackEnd& back_end) {
   constexpr std::array kVendors = {"none", "rocm", "cuda", "other"};
-  Json list = Json::array();
-  for (const audit::BackEnd& back_end : back_ends) {
-    list.push_back({{"files", back_end.files},
-                    {"vendor", kVendors.at(static_cast<std::size_t>(back_end.vendor))},
-                    {"release", or_null(io::format_version(back_end.release))},
-                    {"gpus", back_end.gpus ? Json(gpu::ids_of(*back_end.gpus)) : Json()},
-                    {"cuda_targets", back_end.cuda_targets}});
-  }
-  return list;
+  return {{"files", back_end.files},
+          {"vendor", kVendors.at(static_cast<std::size_t>(back_end.vendor))},
+          {"release", or_null(io::format_version(back_end.release))},
+          {"gpus", back_end.gpus ? Json(gpu::ids_of(*back_end.gpus)) : Json()},
+          {"cuda_targets", back_end.cuda_targets}};
 }
 
 Json host_as_json(const std::optional<audit::HostView>& host) {
   if (!host) return {};
   return {{"release", or_null(io::format_version(host->release))},
           {"counts", host->counts},
-          {"findings", findings_as_json(host->findings)}};
+          {"findings", array_of(host->findings, finding_as_json)}};
 }
 
 Json shaking_as_json(const std::optional<audit::ShakingEstimate>& shaking) {
   if (!shaking) return {};
   return {{"size", shaking->size ? Json(*shaking->size) : Json()},
-          {"savings", savings_as_json(shaking->savings)}};
+          {"savings", array_of(shaking->savings, saving_as_json)}};
 }
 
 Json report_as_json(const audit::Report& report) {
-  Json libraries = Json::array(), parts = Json::array(), estimates = Json::object();
-  for (const audit::Library& library : report.libraries) libraries.push_back(library_as_json(library));
-  for (const audit::Coverage& part : report.coverage) {
-    parts.push_back(
-        {{"name", part.name},
-         {"kind", std::array{"binary", "data", "code objects"}.at(static_cast<std::size_t>(part.form))},
-         {"own", part.own},
-         {"binding", part.binding},
-         {"bundles", part.bundles},
-         {"compressed", part.compressed},
-         {"targets", sizes_as_json(part.bytes)}});
-  }
+  Json estimates = Json::object();
   for (const auto& [policy, size] : report.estimates) estimates[policy] = size ? Json(*size) : Json();
   const scan::Compatibility& platform = report.compatibility;
   Json driver;
@@ -107,37 +102,32 @@ Json report_as_json(const audit::Report& report) {
             {"unpacked", report.unpacked_size},
             {"by_target", sizes_as_json(report.bytes_by_target())},
             {"estimates", estimates}}},
-          {"libraries", libraries},
-          {"device_code", parts},
+          {"libraries", array_of(report.libraries, library_as_json)},
+          {"device_code", array_of(report.coverage, coverage_as_json)},
           {"cuda_targets", report.cuda_targets},
-          {"back_ends", back_ends_as_json(report.back_ends)},
+          {"back_ends", array_of(report.back_ends, back_end_as_json)},
           {"host", host_as_json(report.host)},
-          {"findings", findings_as_json(report.findings)},
-          {"downloads", downloads_as_json(report.downloads)},
+          {"findings", array_of(report.findings, finding_as_json)},
+          {"downloads", array_of(report.downloads, download_as_json)},
           {"shaking", shaking_as_json(report.shaking)}};
 }
 
 }  // namespace
 
-Json findings_as_json(const audit::Findings& findings) {
-  Json list = Json::array();
-  for (const audit::Finding& finding : findings) {
-    list.push_back({{"code", finding.code.name},
-                    {"severity", to_string(finding.code.severity)},
-                    {"subject", finding.subject},
-                    {"message", finding.message},
-                    {"fix", finding.fix},
-                    {"details", finding.details},
-                    {"files", finding.files},
-                    {"from_host", finding.from_host}});
-  }
-  return list;
+Json finding_as_json(const audit::Finding& finding) {
+  return {{"code", finding.code.name},
+          {"severity", to_string(finding.code.severity)},
+          {"subject", finding.subject},
+          {"message", finding.message},
+          {"fix", finding.fix},
+          {"details", finding.details},
+          // Empty unless it stands for the same finding in several members.
+          {"files", finding.files},
+          {"from_host", finding.from_host}};
 }
 
 std::string audit_as_json(const Reports& reports) {
-  Json list = Json::array();
-  for (const audit::Report& report : reports) list.push_back(report_as_json(report));
-  return dump({{"artifacts", list}});
+  return dump({{"artifacts", array_of(reports, report_as_json)}});
 }
 
 std::string why_as_json(const Reports& reports, const std::string& library) {

@@ -48,10 +48,6 @@ Json list_upgrades(const scan::Graph& graph, const scan::Compatibility& found, c
   return upgrades;
 }
 
-std::string dump_plain(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
-}
-
 }  // namespace
 
 std::string show_as_text(const std::string& wheel, const scan::Graph& graph, const scan::Compatibility& found,
@@ -137,15 +133,14 @@ std::string lddtree_as_json(const std::string& folder, const scan::Graph& graph)
   const Strings search_path = root.binary->search_path();
   const auto interpreter =
       graph.format == scan::Format::elf ? elf::File(root.binary->source).linkage().interpreter : std::nullopt;
-  return dump_plain({{"format", 1},
-                     {"interpreter", or_null(interpreter.value_or(""))},
-                     {"libc", or_null(root.binary->libc)},
-                     {"path", path_of(root)},
-                     {"realpath", path_of(root)},
-                     {"needed", needed_by(root)},
-                     {"rpath", root.binary->runpath ? Strings{} : search_path},
-                     {"runpath", root.binary->runpath ? search_path : Strings{}},
-                     {"libraries", libraries}});
+  return dump({{"interpreter", or_null(interpreter.value_or(""))},
+               {"libc", or_null(root.binary->libc)},
+               {"path", path_of(root)},
+               {"realpath", path_of(root)},
+               {"needed", needed_by(root)},
+               {"rpath", root.binary->runpath ? Strings{} : search_path},
+               {"runpath", root.binary->runpath ? search_path : Strings{}},
+               {"libraries", libraries}});
 }
 
 }  // namespace rocwheel::report

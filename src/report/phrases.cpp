@@ -187,15 +187,11 @@ Rows download_rows(const std::vector<audit::Download>& downloads) {
   return rows;
 }
 
-Json downloads_as_json(const std::vector<audit::Download>& downloads) {
-  Json list = Json::array();
-  for (const audit::Download& download : downloads) {
-    list.push_back({{"requirement", download.requirement},
-                    {"gpus", download.gpus},
-                    {"size", download.size},
-                    {"wheels", download.wheels}});
-  }
-  return list;
+Json download_as_json(const audit::Download& download) {
+  return {{"requirement", download.requirement},
+          {"gpus", download.gpus},
+          {"size", download.size},
+          {"wheels", download.wheels}};
 }
 
 std::string downloads_as_text(const std::vector<audit::Download>& downloads) {

@@ -15,7 +15,15 @@ using Rows = std::vector<Strings>;
 std::string dump(const Json& body);
 /// Null for "".
 Json or_null(const std::string& text);
-Json findings_as_json(const audit::Findings& findings);
+Json finding_as_json(const audit::Finding& finding);
+
+/// An array with `as_json` of each item.
+template <class Item>
+Json array_of(const std::vector<Item>& items, Json (*as_json)(const Item&)) {
+  Json array = Json::array();
+  for (const Item& item : items) array.push_back(as_json(item));
+  return array;
+}
 
 /// The answers that lead an audit, as (label, text). A page with a table of the back ends leaves those out.
 Rows headline(const audit::Report& report, bool lists_back_ends = true);
@@ -39,13 +47,13 @@ std::string paint(const std::string& text, Colour colour, bool enabled);
 
 /// As (label, text), with a label in the first row alone.
 Rows download_rows(const std::vector<audit::Download>& downloads);
-Json downloads_as_json(const std::vector<audit::Download>& downloads);
+Json download_as_json(const audit::Download& download);
 
 // What --shake saves.
 
 std::string describe_total(const std::vector<audit::Saving>& savings);
 /// A row for each library that loses something or has a reason not to: its name, the size, and what that is.
 Rows saving_rows(const std::vector<audit::Saving>& savings);
-Json savings_as_json(const std::vector<audit::Saving>& savings);
+Json saving_as_json(const audit::Saving& saving);
 
 }  // namespace rocwheel::report

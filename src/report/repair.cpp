@@ -5,21 +5,53 @@
 namespace rocwheel::report {
 namespace {
 
-Json checks_to_json(const verify::Checks& checks) {
-  Json list = Json::array();
-  for (const verify::Check& check : checks)
-    list.push_back({{"name", to_string(check.kind)},
-                    {"status", to_string(check.status)},
-                    {"detail", check.detail},
-                    {"emulated", check.emulated},
-                    {"opened_binaries", check.opened_binaries}});
-  return list;
+Json check_as_json(const verify::Check& check) {
+  return {{"name", to_string(check.kind)},
+          {"status", to_string(check.status)},
+          {"detail", check.detail},
+          {"emulated", check.emulated},
+          {"opened_binaries", check.opened_binaries}};
 }
 
 std::string_view name_of(api::Role role) {
   constexpr std::array<std::string_view, 6> kNames = {"whole",  "main", "runtime",
                                                       "device", "part", "selector"};
   return kNames.at(static_cast<std::size_t>(role));
+}
+
+Json vendored_as_json(const api::Output::Vendored& library) {
+  return {{"name", library.name},
+          {"path", library.path},
+          // The file that it was copied from.
+          {"origin", library.origin},
+          {"rule", library.rule},
+          {"rocm", library.is_rocm},
+          {"size", library.size},
+          {"cached", library.from_cache}};
+}
+
+Json external_as_json(const api::Output::External& library) {
+  return {{"name", library.name}, {"action", to_string(library.action)}, {"rule", library.rule}};
+}
+
+Json output_as_json(const api::Output& output) {
+  return {{"input", output.input},
+          {"output", output.output},
+          {"policy", output.policy},
+          {"changed", output.note.empty()},
+          {"size", output.size},
+          {"rocm", or_null(io::format_version(output.release))},
+          {"glibc", or_null(output.glibc)},
+          {"lacks", output.lacks},
+          {"raised_tag", or_null(output.raised_tag)},
+          {"vendored", array_of(output.vendored, vendored_as_json)},
+          {"external", array_of(output.externals, external_as_json)},
+          {"plan", output.steps},
+          {"checks", array_of(output.checks, check_as_json)},
+          {"role", name_of(output.role)},
+          {"downloads", array_of(output.downloads, download_as_json)},
+          {"projects", output.projects},
+          {"savings", array_of(output.savings, saving_as_json)}};
 }
 
 /// What a runtime wheel, a device wheel or a part holds, in a few words.
@@ -129,41 +161,7 @@ std::string repair_as_text(const api::Output& output, bool colour) {
 }
 
 std::string repairs_as_json(const std::vector<api::Output>& outputs, bool dry_run) {
-  Json list = Json::array();
-  for (const api::Output& output : outputs) {
-    Json vendored = Json::array(), externals = Json::array();
-    for (const api::Output::Vendored& library : output.vendored) {
-      vendored.push_back({{"name", library.name},
-                          {"path", library.path},
-                          {"origin", library.origin},
-                          {"rule", library.rule},
-                          {"rocm", library.is_rocm},
-                          {"size", library.size},
-                          {"cached", library.from_cache}});
-    }
-    for (const api::Output::External& library : output.externals) {
-      externals.push_back(
-          {{"name", library.name}, {"action", to_string(library.action)}, {"rule", library.rule}});
-    }
-    list.push_back({{"input", output.input},
-                    {"output", output.output},
-                    {"policy", output.policy},
-                    {"changed", output.note.empty()},
-                    {"size", output.size},
-                    {"rocm", or_null(io::format_version(output.release))},
-                    {"glibc", or_null(output.glibc)},
-                    {"lacks", output.lacks},
-                    {"raised_tag", or_null(output.raised_tag)},
-                    {"vendored", vendored},
-                    {"external", externals},
-                    {"plan", output.steps},
-                    {"checks", checks_to_json(output.checks)},
-                    {"role", name_of(output.role)},
-                    {"downloads", downloads_as_json(output.downloads)},
-                    {"projects", output.projects},
-                    {"savings", savings_as_json(output.savings)}});
-  }
-  return dump({{"dry_run", dry_run}, {"outputs", list}});
+  return dump({{"dry_run", dry_run}, {"outputs", array_of(outputs, output_as_json)}});
 }
 
 std::string describe_if_unverified(const verify::Checks& checks) {
@@ -201,11 +199,11 @@ std::string checks_as_text(verify::Checks checks, bool colour) {
 std::string verdicts_as_json(const std::vector<api::VerifyResult::Verdict>& verdicts, bool ok) {
   Json list = Json::array(), downloads = Json::array();
   for (const auto& verdict : verdicts) {
-    for (Json download : downloads_as_json(verdict.downloads)) {
+    for (Json download : array_of(verdict.downloads, download_as_json)) {
       download["artifact"] = verdict.artifact;
       downloads.push_back(std::move(download));
     }
-    for (Json check : checks_to_json(verdict.result.checks)) {
+    for (Json check : array_of(verdict.result.checks, check_as_json)) {
       check["artifact"] = verdict.artifact;
       list.push_back(std::move(check));
     }
@@ -218,8 +216,9 @@ std::string failure_as_json(const Error& error) {
   return dump(
       {{"ok", false},
        {"error", {{"message", error.what()}, {"exit_code", static_cast<int>(error.failure())}}},
-       {"findings", findings_as_json(rejection != nullptr ? rejection->findings() : audit::Findings{})},
-       {"checks", checks_to_json(rejection != nullptr ? rejection->checks() : verify::Checks{})}});
+       {"findings",
+        array_of(rejection != nullptr ? rejection->findings() : audit::Findings{}, finding_as_json)},
+       {"checks", array_of(rejection != nullptr ? rejection->checks() : verify::Checks{}, check_as_json)}});
 }
 
 std::string cache_as_json(const archive::Cache& cache) {

@@ -46,21 +46,17 @@ Rows saving_rows(const std::vector<audit::Saving>& savings) {
   return rows;
 }
 
-Json savings_as_json(const std::vector<audit::Saving>& savings) {
-  Json list = Json::array();
-  for (const audit::Saving& saving : savings) {
-    list.push_back({{"library", saving.library},
-                    {"dropped", saving.dropped},
-                    {"host_size", saving.host_size},
-                    {"device_size", saving.device_size},
-                    {"data_size", saving.data_size},
-                    {"removed_exports", saving.removed_exports},
-                    {"undecoded_functions", saving.undecoded_functions},
-                    {"stays_whole", or_null(saving.stays_whole)},
-                    {"keeps_exports", or_null(saving.keeps_exports)},
-                    {"rules_off", saving.rules_off}});
-  }
-  return list;
+Json saving_as_json(const audit::Saving& saving) {
+  return {{"library", saving.library},
+          {"dropped", saving.dropped},
+          {"host_size", saving.host_size},
+          {"device_size", saving.device_size},
+          {"data_size", saving.data_size},
+          {"removed_exports", saving.removed_exports},
+          {"undecoded_functions", saving.undecoded_functions},
+          {"stays_whole", or_null(saving.stays_whole)},
+          {"keeps_exports", or_null(saving.keeps_exports)},
+          {"rules_off", saving.rules_off}};
 }
 
 }  // namespace rocwheel::report
