@@ -18,12 +18,13 @@ from rocwheel._program import run_for_json, run_for_text
 from rocwheel._results import (
     AuditResult,
     DiffResult,
+    Download,
     RepairResult,
     VerifyResult,
+    read_all,
     read_artifact,
     read_checks,
     read_diff,
-    read_downloads,
     read_output,
 )
 
@@ -94,7 +95,7 @@ def verify(artifacts: AnyPaths, **options: Unpack[VerifyOptions]) -> VerifyResul
     """
     _check_keywords("verify", options, VerifyOptions)
     document = run_for_json(["verify", *as_operands(artifacts), *as_flags(options)])
-    return VerifyResult(read_checks(document["checks"]), read_downloads(document["downloads"]), document)
+    return VerifyResult(read_checks(document["checks"]), read_all(Download, document["downloads"]), document)
 
 
 def trace(artifact: AnyPath, *, run: str | None = None, **options: Unpack[TraceOptions]) -> str:

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import Sequence
 
-from rocwheel._results import Error, Json, read_checks, read_findings
+from rocwheel._results import Error, Finding, Json, read_all, read_checks
 
 PROGRAM = (
     Path(__file__).resolve().parent / "bin" / ("rocwheel.exe" if sys.platform == "win32" else "rocwheel")
@@ -69,7 +69,7 @@ def _failure(exit_code: int, output: str, messages: str) -> Error:
         document = {}
     entries = [*document.get("findings", []), *document.get("regressions", [])]
     entries += [finding for artifact in document.get("artifacts", []) for finding in artifact["findings"]]
-    findings = read_findings(entries)
+    findings = read_all(Finding, entries)
     checks = read_checks(document.get("checks", []))
 
     # A failed `verify` or `audit --check` prints its usual report, in which the causes are listed.

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Dict, Literal, Sequence
+from typing import TYPE_CHECKING, Any, Dict, Literal, Sequence, TypeVar
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 Json = Dict[str, Any]
+Record = TypeVar("Record", bound="DataclassInstance")
 
 
 @dataclass(frozen=True)
@@ -227,128 +231,65 @@ class VerifyResult:
     json: Json = field(repr=False)
 
 
-def read_findings(entries: Sequence[Json]) -> tuple[Finding, ...]:
-    return tuple(
-        Finding(
-            code=entry["code"],
-            severity=entry["severity"],
-            subject=entry["subject"],
-            message=entry["message"],
-            fix=entry["fix"],
-            details=tuple(entry["details"]),
-            files=tuple(entry["files"]),
-            from_host=entry["from_host"],
-        )
-        for entry in entries
+def _read(kind: type[Record], entry: Json, **others: Any) -> Record:
+    """Each field is the key of its name, unless `others` gives it. A list becomes a tuple."""
+    known = {**entry, **others}
+    values = {each.name: known[each.name] for each in fields(kind)}
+    return kind(
+        **{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
     )
+
+
+def read_all(kind: type[Record], entries: Sequence[Json]) -> tuple[Record, ...]:
+    return tuple(_read(kind, entry) for entry in entries)
 
 
 def read_checks(entries: Sequence[Json], artifact: str | None = None) -> tuple[Check, ...]:
     def read(entry: Json) -> Check:
         path = entry.get("artifact", artifact)
-        return Check(
-            name=entry["name"],
-            status=entry["status"],
-            detail=entry["detail"],
-            artifact=Path(path) if path else None,
-            emulated=entry["emulated"],
-        )
+        return _read(Check, entry, artifact=Path(path) if path else None)
 
     return tuple(map(read, entries))
 
 
-def read_downloads(entries: Sequence[Json]) -> tuple[Download, ...]:
-    return tuple(
-        Download(
-            requirement=entry["requirement"],
-            gpus=tuple(entry["gpus"]),
-            size=entry["size"],
-            wheels=tuple(entry["wheels"]),
-        )
-        for entry in entries
-    )
-
-
-def read_savings(entries: Sequence[Json]) -> tuple[Saving, ...]:
-    frozen = [{**entry, "rules_off": tuple(entry["rules_off"])} for entry in entries]
-    return tuple(Saving(**{each.name: entry[each.name] for each in fields(Saving)}) for entry in frozen)
-
-
 def read_output(entry: Json) -> Output:
-    return Output(
+    return _read(
+        Output,
+        entry,
         path=Path(entry["output"]),
         input=Path(entry["input"]),
-        policy=entry["policy"],
-        size=entry["size"],
-        changed=entry["changed"],
-        rocm=entry["rocm"],
-        vendored=tuple(
-            VendoredLibrary(
-                name=library["name"],
-                path=library["path"],
-                origin=library["origin"],
-                rule=library["rule"],
-                rocm=library["rocm"],
-                size=library["size"],
-            )
-            for library in entry["vendored"]
-        ),
-        external=tuple(
-            ExternalLibrary(library["name"], library["action"], library["rule"])
-            for library in entry["external"]
-        ),
-        plan=tuple(entry["plan"]),
+        vendored=read_all(VendoredLibrary, entry["vendored"]),
+        external=read_all(ExternalLibrary, entry["external"]),
         checks=read_checks(entry["checks"], entry["output"]),
-        role=entry["role"],
-        downloads=read_downloads(entry["downloads"]),
-        projects=tuple(entry["projects"]),
-        savings=read_savings(entry["savings"]),
-    )
-
-
-def read_back_end(entry: Json) -> BackEnd:
-    return BackEnd(
-        files=tuple(entry["files"]),
-        vendor=entry["vendor"],
-        rocm=entry["release"],
-        gpus=None if entry["gpus"] is None else tuple(entry["gpus"]),
-        cuda_targets=tuple(entry["cuda_targets"]),
+        downloads=read_all(Download, entry["downloads"]),
+        savings=read_all(Saving, entry["savings"]),
     )
 
 
 def read_artifact(entry: Json) -> Artifact:
     libraries = entry["libraries"]
     source = entry["rocm"]["source"]
-    return Artifact(
+
+    def read_library(library: Json) -> Library:
+        return _read(
+            Library, library, needs=[libraries[need["library"]]["name"] for need in library["needs"]]
+        )
+
+    return _read(
+        Artifact,
+        entry,
         name=entry["artifact"],
-        ok=entry["ok"],
-        policy=entry["policy"],
         rocm=entry["rocm"]["release"],
-        gpus=None if entry["gpus"] is None else tuple(entry["gpus"]),
         platform=entry["platform"]["tag"],
         size=entry["size"]["packed"],
         unpacked_size=entry["size"]["unpacked"],
-        libraries=tuple(
-            Library(
-                name=library["name"],
-                path=library["path"],
-                rocm=library["rocm"],
-                action=library["action"],
-                rule=library["rule"],
-                package=library["package"],
-                size=library["size"],
-                needs=tuple(libraries[need["library"]]["name"] for need in library["needs"]),
-                from_host=library["from_host"],
-            )
-            for library in libraries
-        ),
-        findings=read_findings(entry["findings"]),
-        downloads=read_downloads(entry["downloads"]),
+        libraries=tuple(map(read_library, libraries)),
+        findings=read_all(Finding, entry["findings"]),
+        downloads=read_all(Download, entry["downloads"]),
         rocm_source=source["kind"] if source else None,
-        cuda_targets=tuple(entry["cuda_targets"]),
-        back_ends=tuple(map(read_back_end, entry["back_ends"])),
-        host_findings=read_findings(entry["host"]["findings"]) if entry["host"] else (),
-        savings=read_savings(entry["shaking"]["savings"]) if entry["shaking"] else (),
+        back_ends=tuple(_read(BackEnd, each, rocm=each["release"]) for each in entry["back_ends"]),
+        host_findings=read_all(Finding, entry["host"]["findings"]) if entry["host"] else (),
+        savings=read_all(Saving, entry["shaking"]["savings"]) if entry["shaking"] else (),
         shaken_size=entry["shaking"]["size"] if entry["shaking"] else None,
     )
 
@@ -361,6 +302,6 @@ def read_diff(document: Json) -> DiffResult:
         libraries_lost=tuple(document["libraries"]["lost"]),
         old_size=document["size"]["old"],
         new_size=document["size"]["new"],
-        regressions=read_findings(document["regressions"]),
+        regressions=read_all(Finding, document["regressions"]),
         json=document,
     )
