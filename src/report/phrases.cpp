@@ -53,6 +53,13 @@ std::string describe_back_end(const audit::BackEnd& back_end) {
   return fmt::format("{}: {}", io::abridge(names, 4), stack);
 }
 
+std::string describe_findings(const audit::Report& report) {
+  using policy::Severity;
+  return fmt::format("{}, {}, {}", io::count_of(report.count(Severity::error), "error"),
+                     io::count_of(report.count(Severity::warning), "warning"),
+                     io::count_of(report.count(Severity::note), "note"));
+}
+
 }  // namespace
 
 std::string dump(const Json& body) {
@@ -80,13 +87,6 @@ std::string describe_release(const io::Version& release, bool is_for_windows) {
                        io::format_version(release), drivers->own);
   return fmt::format("{}; amdgpu driver {} (supported: {} to {})", io::format_version(release), drivers->own,
                      drivers->oldest, drivers->newest);
-}
-
-std::string describe_findings(const audit::Report& report) {
-  using policy::Severity;
-  return fmt::format("{}, {}, {}", io::count_of(report.count(Severity::error), "error"),
-                     io::count_of(report.count(Severity::warning), "warning"),
-                     io::count_of(report.count(Severity::note), "note"));
 }
 
 std::string describe_host(const audit::HostView& host) {
@@ -187,15 +187,11 @@ Rows download_rows(const std::vector<audit::Download>& downloads) {
   return rows;
 }
 
-Json downloads_as_json(const std::vector<audit::Download>& downloads) {
-  Json list = Json::array();
-  for (const audit::Download& download : downloads) {
-    list.push_back({{"requirement", download.requirement},
-                    {"gpus", download.gpus},
-                    {"size", download.size},
-                    {"wheels", download.wheels}});
-  }
-  return list;
+Json download_as_json(const audit::Download& download) {
+  return {{"requirement", download.requirement},
+          {"gpus", download.gpus},
+          {"size", download.size},
+          {"wheels", download.wheels}};
 }
 
 std::string downloads_as_text(const std::vector<audit::Download>& downloads) {

@@ -17,8 +17,7 @@ bool is_file_name(const std::string& pattern) {
 std::set<std::string> include_known(Survey& survey, const std::string& pattern) {
   Graph& graph = survey.builder.graph();
   std::set<std::string> stems;
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    const Node& node = graph.nodes[id];
+  for (const Node& node : graph.nodes) {
     const policy::LibraryQuery subject{node.name, node.is_own() ? "" : node.location.path};
     if (node.decision.action != policy::Action::vendor || !survey.context.policy.covers(pattern, subject))
       continue;
@@ -30,7 +29,7 @@ std::set<std::string> include_known(Survey& survey, const std::string& pattern) 
     graph.included.push_back({.need = {is_other_name ? pattern : node.name, Link::included},
                               .decision = node.decision,
                               .required = by_name,
-                              .target = id});
+                              .target = node.id});
   }
   return stems;
 }
@@ -38,9 +37,7 @@ std::set<std::string> include_known(Survey& survey, const std::string& pattern) 
 /// One of the artifact's binaries for each way of searching that they have, in the order of their paths.
 std::vector<Loaded> list_requesters(const Graph& graph) {
   std::map<Location, NodeId> by_path;
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    if (graph.nodes[id].is_own()) by_path[graph.nodes[id].location] = id;
-  }
+  for (const NodeId id : graph.ids_where(&Node::is_own)) by_path[graph.nodes[id].location] = id;
   std::set<std::pair<Location, Strings>> ways;
   std::vector<Loaded> requesters;
   for (const auto& [location, id] : by_path) {
@@ -81,36 +78,7 @@ Strings names_included(const Process& process, const std::vector<Loaded>& reques
   return {};
 }
 
-}  // namespace
-
-void follow_includes(Survey& survey) {
-  Graph& graph = survey.builder.graph();
-  if (graph.nodes.empty() && survey.context.options.architecture.empty()) return;
-  // A wheel with no binary opens its libraries through the interpreter, which has no search path.
-  const Binary interpreter{.source = io::from_bytes(survey.context.artifact.path, "")};
-  const std::vector<Loaded> requesters =
-      graph.nodes.empty() ? std::vector{Loaded{.binary = &interpreter}} : list_requesters(graph);
-  for (const std::string& pattern : survey.finder.additions()) {
-    std::set<std::string> stems = include_known(survey, pattern);
-    if (!stems.empty() && !io::is_glob(pattern)) continue;
-    Process process(survey);
-    for (const std::string& name : names_included(process, requesters, pattern)) {
-      if (!stems.insert(policy::stem_of(name)).second) continue;
-      const std::size_t first = process.files().size();
-      Edge edge = process.resolve(choose_requester(survey, requesters, name),
-                                  {.need = {name, Link::included}, .required = false});
-      finish_loading(process, first);
-      edge.required = true;  // It is opened under this name.
-      if (edge.target && edge.decision.action == policy::Action::vendor)
-        graph.included.push_back(std::move(edge));
-    }
-  }
-}
-
-// The programs and libraries among the files that the user adds. They are repaired as the artifact's own are.
-
-namespace {
-
+/// A program or library among the files that the user adds is repaired as the artifact's own are.
 void add_binary(Survey& survey, DataFile& file) {
   Tree& tree = survey.context.tree;
   const Graph& graph = survey.builder.graph();
@@ -139,6 +107,30 @@ void add_binary(Survey& survey, DataFile& file) {
 }
 
 }  // namespace
+
+void follow_includes(Survey& survey) {
+  Graph& graph = survey.builder.graph();
+  if (graph.nodes.empty() && survey.context.options.architecture.empty()) return;
+  // A wheel with no binary opens its libraries through the interpreter, which has no search path.
+  const Binary interpreter{.source = io::from_bytes(survey.context.artifact.path, "")};
+  const std::vector<Loaded> requesters =
+      graph.nodes.empty() ? std::vector{Loaded{.binary = &interpreter}} : list_requesters(graph);
+  for (const std::string& pattern : survey.context.policy.include) {
+    std::set<std::string> stems = include_known(survey, pattern);
+    if (!stems.empty() && !io::is_glob(pattern)) continue;
+    Process process(survey);
+    for (const std::string& name : names_included(process, requesters, pattern)) {
+      if (!stems.insert(policy::stem_of(name)).second) continue;
+      const std::size_t first = process.files().size();
+      Edge edge = process.resolve(choose_requester(survey, requesters, name),
+                                  {.need = {name, Link::included}, .required = false});
+      finish_loading(process, first);
+      edge.required = true;  // It is opened under this name.
+      if (edge.target && edge.decision.action == policy::Action::vendor)
+        graph.included.push_back(std::move(edge));
+    }
+  }
+}
 
 void follow_added_binaries(Survey& survey, std::vector<DataSet>& added) {
   for (DataSet& set : added) {

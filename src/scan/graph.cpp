@@ -1,57 +1,33 @@
 #include "scan/graph.hpp"
 
-#include <set>
-
 #include "policy/platforms.hpp"
 
 namespace rocwheel::scan {
 
 std::string_view to_string(SearchRule rule) {
-  switch (rule) {
-    case SearchRule::none:
-      return "";
-    case SearchRule::already_loaded:
-      return "already loaded";
-    case SearchRule::explicit_path:
-      return "its path";
-    case SearchRule::rpath:
-      return "RPATH";
-    case SearchRule::inherited_rpath:
-      return "inherited RPATH";
-    case SearchRule::library_path:
-      return "LD_LIBRARY_PATH";
-    case SearchRule::runpath:
-      return "RUNPATH";
-    case SearchRule::loader_cache:
-      return "ld.so.cache";
-    case SearchRule::default_folder:
-      return "default folder";
-    case SearchRule::module_folder:
-      return "beside its module";
-    case SearchRule::program_path:
-      return "PATH";
-    case SearchRule::added_path:
-      return "--add-path";
-    case SearchRule::only_paths:
-      return "--ldpaths";
-    case SearchRule::rocm_path:
-      return "--rocm-path";
-    case SearchRule::rocm_from_environment:
-      return "ROCm from the environment";
-    case SearchRule::rocm_in_usual_place:
-      return "ROCm in a usual place";
-    case SearchRule::earlier_repair:
-      return "earlier repair";
-    case SearchRule::beside_requester:
-      return "beside the file that needs it";
-    case SearchRule::beside_library:
-      return "beside its library";
-    case SearchRule::in_artifact:
-      return "in the artifact";
-    case SearchRule::installed_distribution:
-      return "an installed distribution";
-  }
-  return "";
+  static const std::map<SearchRule, std::string_view> names = {
+      {SearchRule::none, ""},
+      {SearchRule::already_loaded, "already loaded"},
+      {SearchRule::explicit_path, "its path"},
+      {SearchRule::rpath, "RPATH"},
+      {SearchRule::inherited_rpath, "inherited RPATH"},
+      {SearchRule::library_path, "LD_LIBRARY_PATH"},
+      {SearchRule::runpath, "RUNPATH"},
+      {SearchRule::loader_cache, "ld.so.cache"},
+      {SearchRule::default_folder, "default folder"},
+      {SearchRule::module_folder, "beside its module"},
+      {SearchRule::program_path, "PATH"},
+      {SearchRule::added_path, "--add-path"},
+      {SearchRule::only_paths, "--ldpaths"},
+      {SearchRule::rocm_path, "--rocm-path"},
+      {SearchRule::rocm_from_environment, "ROCm from the environment"},
+      {SearchRule::rocm_in_usual_place, "ROCm in a usual place"},
+      {SearchRule::earlier_repair, "earlier repair"},
+      {SearchRule::beside_requester, "beside the file that needs it"},
+      {SearchRule::beside_library, "beside its library"},
+      {SearchRule::in_artifact, "in the artifact"},
+      {SearchRule::installed_distribution, "an installed distribution"}};
+  return names.at(rule);
 }
 
 bool Graph::ships(const Edge& edge) const {
@@ -89,6 +65,25 @@ std::vector<NodeId> Graph::closure(NodeId start, const std::function<bool(const 
   return order;
 }
 
+std::set<NodeId> Graph::reach(std::vector<NodeId> starts,
+                              const std::function<bool(const Edge&)>& follow) const {
+  std::set<NodeId> seen(starts.begin(), starts.end());
+  for (std::size_t next = 0; next < starts.size(); ++next) {
+    for (const Edge& edge : nodes[starts[next]].edges) {
+      if (edge.target && follow(edge) && seen.insert(*edge.target).second) starts.push_back(*edge.target);
+    }
+  }
+  return seen;
+}
+
+std::vector<NodeId> Graph::ids_where(const std::function<bool(const Node&)>& holds) const {
+  std::vector<NodeId> ids;
+  for (const Node& node : nodes) {
+    if (holds(node)) ids.push_back(node.id);
+  }
+  return ids;
+}
+
 std::vector<unsigned> majors_of(const policy::Library& library, const std::string& name) {
   const std::size_t at = policy::is_windows_name(name) ? name.rfind('_') : name.find(".so.");
   if (at == std::string::npos) return {};
@@ -97,34 +92,19 @@ std::vector<unsigned> majors_of(const policy::Library& library, const std::strin
                                                                  : library.majors.at(version[0]);
 }
 
-std::vector<bool> list_shipped(const Graph& graph) {
-  std::vector<bool> shipped(graph.nodes.size());
-  std::vector<NodeId> pending;
-  const auto ship = [&](NodeId id) {
-    if (!shipped[id]) pending.push_back(id);
-    shipped[id] = true;
-  };
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    if (graph.nodes[id].is_own()) ship(id);
-  }
+std::set<NodeId> list_shipped(const Graph& graph) {
+  std::vector<NodeId> starts = graph.ids_where(&Node::is_own);
   for (const Edge& edge : graph.included) {
-    if (edge.target) ship(*edge.target);
+    if (edge.target) starts.push_back(*edge.target);
   }
-  while (!pending.empty()) {
-    const NodeId id = pending.back();
-    pending.pop_back();
-    for (const Edge& edge : graph.nodes[id].edges) {
-      if (edge.target && edge.decision.action == policy::Action::vendor) ship(*edge.target);
-    }
-  }
-  return shipped;
+  return graph.reach(std::move(starts),
+                     [](const Edge& edge) { return edge.decision.action == policy::Action::vendor; });
 }
 
 Graph select(Graph graph) {
-  const std::vector<bool> shipped = list_shipped(graph);
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    Node& node = graph.nodes[id];
-    node.shipped = shipped[id];
+  const std::set<NodeId> shipped = list_shipped(graph);
+  for (Node& node : graph.nodes) {
+    node.shipped = shipped.contains(node.id);
     if (!node.shipped) node.data.clear();  // Data goes where its library goes.
   }
   return graph;

@@ -4,7 +4,6 @@
 
 #include "formats/gpu/loose_code.hpp"
 #include "io/hash.hpp"
-#include "io/interrupt.hpp"
 #include "policy/platforms.hpp"
 #include "scan/loader/finder.hpp"
 
@@ -198,6 +197,14 @@ void find_copies(std::vector<OwnBinary>& binaries) {
   }
 }
 
+Necessity stated_necessity(const policy::Policy& policy, const std::string& member) {
+  const auto lists = [&](const Strings& globs) {
+    return io::matches_any(globs, member) || io::matches_any(globs, io::file_name(member));
+  };
+  if (lists(policy.optional_kernels)) return Necessity::optional;
+  return lists(policy.required_kernels) ? Necessity::required : Necessity::unstated;
+}
+
 }  // namespace
 
 Inventory take_inventory(const archive::Artifact& artifact, const Options& options, Tree& tree) {
@@ -219,7 +226,6 @@ Inventory take_inventory(const archive::Artifact& artifact, const Options& optio
   check_unpacked_size(artifact, members, options.limits);
   graph.requirements = read_requirements(artifact);
   inventory.has_python = artifact.wheel.has_value();
-  if (artifact.wheel) inventory.version = artifact.wheel->name.version;
   for (std::size_t i = 0; i < members.size(); ++i) {
     const Seen& seen = members[i];
     const std::string& path = artifact.members[i].path;
@@ -240,18 +246,6 @@ Inventory take_inventory(const archive::Artifact& artifact, const Options& optio
   find_forwarded_modules(inventory.binaries);
   return inventory;
 }
-
-namespace {
-
-Necessity stated_necessity(const policy::Policy& policy, const std::string& member) {
-  const auto lists = [&](const Strings& globs) {
-    return io::matches_any(globs, member) || io::matches_any(globs, io::file_name(member));
-  };
-  if (lists(policy.optional_kernels)) return Necessity::optional;
-  return lists(policy.required_kernels) ? Necessity::required : Necessity::unstated;
-}
-
-}  // namespace
 
 void find_loose_code(const ScanContext& context, Graph& graph) {
   for (DeviceFile& file : graph.device_files) file.necessity = stated_necessity(context.policy, file.member);

@@ -37,13 +37,12 @@ void load_own_binaries(Survey& survey) {
     for (const Need& need : node.binary->needs) needed.insert(loader.fold(need.name));
   }
   std::vector<NodeId> entry_points, needed_by_nothing, all;
-  for (NodeId id = 0; id < nodes.size(); ++id) {
-    const Node& node = nodes[id];
-    if (!node.module.empty() || node.binary->is_program) entry_points.push_back(id);
+  for (const Node& node : nodes) {
+    if (!node.module.empty() || node.binary->is_program) entry_points.push_back(node.id);
     if (!node.is_forwarder() && !needed.contains(loader.fold(node.name)) &&
         !needed.contains(node.binary->soname))
-      needed_by_nothing.push_back(id);
-    all.push_back(id);
+      needed_by_nothing.push_back(node.id);
+    all.push_back(node.id);
   }
   load_each(survey, entry_points);
   load_unvisited(survey, needed_by_nothing);
@@ -122,15 +121,17 @@ void finish_loading(Process& process, std::size_t first) {
   }
 }
 
-Graph walk(const ScanContext& context, const Finder& finder) {
-  Survey survey{context, finder, GraphBuilder(context, finder)};
+Graph walk(const ScanContext& context) {
+  Survey survey{context, Finder(context), GraphBuilder(context)};
   find_back_ends(context, survey.builder.graph());
   load_own_binaries(survey);
-  follow_includes(survey);
-  std::vector<DataSet> added =
-      context.options.sealed ? std::vector<DataSet>{} : find_added_data(context.tree.host(), context.policy);
-  leave_out_data(context.policy, added);
-  follow_added_binaries(survey, added);
+  std::vector<DataSet> added;
+  if (!context.options.sealed) {
+    follow_includes(survey);
+    added = find_added_data(context.tree.host(), context.policy);
+    leave_out_data(context.policy, added);
+    follow_added_binaries(survey, added);
+  }
   find_interpreter_libraries(survey);
   Graph graph = std::move(survey.builder.graph());
   settle_release(context, graph);

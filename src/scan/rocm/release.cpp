@@ -73,6 +73,35 @@ bool has_several_releases(const Graph& graph) {
   return releases.size() > 1;
 }
 
+ReleaseClaim claim_of_requirements(const Strings& lines) {
+  for (const std::string& line : lines) {
+    const std::optional<policy::Requirement> requirement = policy::parse_requirement(line);
+    if (!requirement || !io::matches_any(policy::releases().pip_names, requirement->name)) continue;
+    for (const std::string& clause : requirement->clauses) {
+      if (!clause.starts_with("==") && !clause.starts_with(">=") && !clause.starts_with("~=")) continue;
+      const io::Version release = io::parse_version(clause.substr(2));
+      if (!release.empty())
+        return {release, "it requires " + std::string(io::trim(line.substr(0, line.find(';'))))};
+    }
+  }
+  return {};
+}
+
+/// The release that AMD's compiler names in its note, in the first of these binaries that has one.
+ReleaseClaim find_compiler_note(const Graph& graph, const std::vector<NodeId>& binaries) {
+  // As in "AMD clang version 17.0.0 (URL roc-6.0.2 24012 HASH)".
+  constexpr std::string_view kBranch = " roc-";
+  for (const NodeId id : binaries) {
+    for (const std::string& note : read_compiler_notes(*graph.nodes[id].binary)) {
+      const std::size_t at = note.find(kBranch);
+      const io::Version release =
+          at == std::string::npos ? io::Version{} : io::parse_version(note.substr(at + kBranch.size()));
+      if (release.size() >= 2) return {release, "the compiler's note in " + graph.nodes[id].member};
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 io::Version release_of(const Options& options, const Graph& graph, const Node& node) {
@@ -94,11 +123,9 @@ void settle_release(const ScanContext& context, Graph& graph) {
   const auto fits_names = [&](const io::Version& release) {
     return !release.empty() && (evidence.of_names.empty() || hip_major_of(release) == evidence.of_names[0]);
   };
-  std::vector<NodeId> own;
-  for (NodeId id = 0; id < graph.nodes.size(); ++id) {
-    if (graph.nodes[id].is_own() && !(has_choice && graph.nodes[id].back_end)) own.push_back(id);
-  }
-  const ReleaseClaim claim = find_claim(context.inventory, graph, own);
+  const std::vector<NodeId> own =
+      graph.ids_where([&](const Node& node) { return node.is_own() && !(has_choice && node.back_end); });
+  const ReleaseClaim claim = find_claim(context.artifact, graph, own);
   if (fits_names(claim.release)) graph.built_for = claim;
   if (const ReleaseClaim note = find_compiler_note(graph, own); fits_names(note.release))
     graph.compiled_by = note;
@@ -116,41 +143,8 @@ void settle_release(const ScanContext& context, Graph& graph) {
   for (Node& node : graph.nodes) pass_over_other_releases(graph, graph.release, node.edges);
 }
 
-// What an artifact says of its own ROCm release.
-
-namespace {
-
-ReleaseClaim claim_of_requirements(const Strings& lines) {
-  for (const std::string& line : lines) {
-    const std::optional<policy::Requirement> requirement = policy::parse_requirement(line);
-    if (!requirement || !io::matches_any(policy::releases().pip_names, requirement->name)) continue;
-    for (const std::string& clause : requirement->clauses) {
-      if (!clause.starts_with("==") && !clause.starts_with(">=") && !clause.starts_with("~=")) continue;
-      const io::Version release = io::parse_version(clause.substr(2));
-      if (!release.empty())
-        return {release, "it requires " + std::string(io::trim(line.substr(0, line.find(';'))))};
-    }
-  }
-  return {};
-}
-
-}  // namespace
-
-ReleaseClaim find_compiler_note(const Graph& graph, const std::vector<NodeId>& binaries) {
-  constexpr std::string_view kBranch =
-      " roc-";  // As in "AMD clang version 17.0.0 (URL roc-6.0.2 24012 HASH)".
-  for (const NodeId id : binaries) {
-    for (const std::string& note : read_compiler_notes(*graph.nodes[id].binary)) {
-      const std::size_t at = note.find(kBranch);
-      const io::Version release =
-          at == std::string::npos ? io::Version{} : io::parse_version(note.substr(at + kBranch.size()));
-      if (release.size() >= 2) return {release, "the compiler's note in " + graph.nodes[id].member};
-    }
-  }
-  return {};
-}
-
-ReleaseClaim find_claim(const Inventory& inventory, const Graph& graph, const std::vector<NodeId>& binaries) {
+ReleaseClaim find_claim(const archive::Artifact& artifact, const Graph& graph,
+                        const std::vector<NodeId>& binaries) {
   for (const NodeId id : binaries) {
     const io::Version release = policy::releases().release_in_runtime_name(graph.nodes[id].name);
     if (!release.empty()) return {release, "it holds " + graph.nodes[id].member};
@@ -161,9 +155,10 @@ ReleaseClaim find_claim(const Inventory& inventory, const Graph& graph, const st
       if (!release.empty()) return {release, fmt::format("{} searches {}", graph.nodes[id].member, entry)};
     }
   }
-  if (const std::size_t label = inventory.version.find("+rocm"); label != std::string::npos) {
-    io::Version release = io::parse_version(inventory.version.substr(label + 5));
-    if (release.size() >= 2) return {release, "its version is " + inventory.version};
+  const std::string version = artifact.wheel ? artifact.wheel->name.version : "";
+  if (const std::size_t label = version.find("+rocm"); label != std::string::npos) {
+    io::Version release = io::parse_version(version.substr(label + 5));
+    if (release.size() >= 2) return {release, "its version is " + version};
   }
   return claim_of_requirements(graph.requirements);
 }
