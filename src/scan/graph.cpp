@@ -5,29 +5,51 @@
 namespace rocwheel::scan {
 
 std::string_view to_string(SearchRule rule) {
-  static const std::map<SearchRule, std::string_view> names = {
-      {SearchRule::none, ""},
-      {SearchRule::already_loaded, "already loaded"},
-      {SearchRule::explicit_path, "its path"},
-      {SearchRule::rpath, "RPATH"},
-      {SearchRule::inherited_rpath, "inherited RPATH"},
-      {SearchRule::library_path, "LD_LIBRARY_PATH"},
-      {SearchRule::runpath, "RUNPATH"},
-      {SearchRule::loader_cache, "ld.so.cache"},
-      {SearchRule::default_folder, "default folder"},
-      {SearchRule::module_folder, "beside its module"},
-      {SearchRule::program_path, "PATH"},
-      {SearchRule::added_path, "--add-path"},
-      {SearchRule::only_paths, "--ldpaths"},
-      {SearchRule::rocm_path, "--rocm-path"},
-      {SearchRule::rocm_from_environment, "ROCm from the environment"},
-      {SearchRule::rocm_in_usual_place, "ROCm in a usual place"},
-      {SearchRule::earlier_repair, "earlier repair"},
-      {SearchRule::beside_requester, "beside the file that needs it"},
-      {SearchRule::beside_library, "beside its library"},
-      {SearchRule::in_artifact, "in the artifact"},
-      {SearchRule::installed_distribution, "an installed distribution"}};
-  return names.at(rule);
+  switch (rule) {
+    case SearchRule::none:
+      return "";
+    case SearchRule::already_loaded:
+      return "already loaded";
+    case SearchRule::explicit_path:
+      return "its path";
+    case SearchRule::rpath:
+      return "RPATH";
+    case SearchRule::inherited_rpath:
+      return "inherited RPATH";
+    case SearchRule::library_path:
+      return "LD_LIBRARY_PATH";
+    case SearchRule::runpath:
+      return "RUNPATH";
+    case SearchRule::loader_cache:
+      return "ld.so.cache";
+    case SearchRule::default_folder:
+      return "default folder";
+    case SearchRule::module_folder:
+      return "beside its module";
+    case SearchRule::program_path:
+      return "PATH";
+    case SearchRule::added_path:
+      return "--add-path";
+    case SearchRule::only_paths:
+      return "--ldpaths";
+    case SearchRule::rocm_path:
+      return "--rocm-path";
+    case SearchRule::rocm_from_environment:
+      return "ROCm from the environment";
+    case SearchRule::rocm_in_usual_place:
+      return "ROCm in a usual place";
+    case SearchRule::earlier_repair:
+      return "earlier repair";
+    case SearchRule::beside_requester:
+      return "beside the file that needs it";
+    case SearchRule::beside_library:
+      return "beside its library";
+    case SearchRule::in_artifact:
+      return "in the artifact";
+    case SearchRule::installed_distribution:
+      return "an installed distribution";
+  }
+  return "";
 }
 
 bool Graph::ships(const Edge& edge) const {
