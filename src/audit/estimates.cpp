@@ -14,36 +14,6 @@ namespace rocwheel::audit {
 
 namespace {
 
-/// The share of a binary's compressed bundles that pruning leaves. Code for several GPUs compresses together
-/// far better than one GPU's share of it, so a sample of the bundles is really pruned.
-double sample_kept_share(const scan::DeviceCode& device, const gpu::Choices& gpus, std::uint64_t total) {
-  constexpr std::uint64_t kSamples = 16;
-  // The points are evenly spaced over the bytes, so each bundle counts by its size.
-  gpu::Listing sample;
-  std::vector<std::uint64_t> points;
-  std::uint64_t passed = 0;
-  const auto points_before = [&](std::uint64_t offset) {
-    return (2 * kSamples * offset + total) / (2 * total);
-  };
-  for (const gpu::Bundle& bundle : device.listing.bundles) {
-    if (bundle.compression_version == 0) continue;
-    const std::uint64_t hits = points_before(passed + bundle.range.size) - points_before(passed);
-    passed += bundle.range.size;
-    if (hits == 0) continue;
-    sample.bundles.push_back(bundle);
-    points.push_back(hits);
-  }
-  io::Spool spool;
-  const gpu::Repacked repacked = gpu::repack({{device.section, &sample, gpus}}, spool, 1)[0];
-  double sum = 0;
-  for (std::size_t i = 0; i < points.size(); ++i) {
-    const auto before = static_cast<double>(sample.bundles[i].range.size);
-    const double after = repacked.bundles[i] ? static_cast<double>(repacked.bundles[i]->size()) : before;
-    sum += static_cast<double>(points[i]) * after / before;
-  }
-  return sum / kSamples;
-}
-
 /// Of a binary in a wheel, once it is pruned.
 std::uint64_t estimate_pruned(const scan::Binary& binary, const gpu::Choices& gpus) {
   const scan::DeviceCode& device = binary.device;
@@ -51,16 +21,11 @@ std::uint64_t estimate_pruned(const scan::Binary& binary, const gpu::Choices& gp
   std::uint64_t size = 0;
   for (const io::SourcePtr& part : binary.around_device_code())
     size += archive::estimate_deflated_size(*part);
-  if (!gpu::needs_repacking(device.listing, gpus)) {
-    const gpu::Pruned pruned = gpu::prune(device.section, device.listing, gpus, gpu::Packing::compact,
-                                          {std::vector<io::SourcePtr>(device.listing.bundles.size())});
-    return size + archive::estimate_deflated_size(pruned.content ? *pruned.content : *device.section);
-  }
-  std::uint64_t compressed = 0;
-  for (const gpu::Bundle& bundle : device.listing.bundles)
-    compressed += bundle.compression_version == 0 ? 0 : bundle.range.size;
-  return size + static_cast<std::uint64_t>(static_cast<double>(compressed) *
-                                           sample_kept_share(device, gpus, compressed));
+  if (gpu::needs_repacking(device.listing, gpus))
+    return size + gpu::estimate_repacked(device.section, device.listing, gpus);
+  const gpu::Pruned pruned = gpu::prune(device.section, device.listing, gpus, gpu::Packing::compact,
+                                        {std::vector<io::SourcePtr>(device.listing.bundles.size())});
+  return size + archive::estimate_deflated_size(pruned.content ? *pruned.content : *device.section);
 }
 
 bool has_forbidden_need(const scan::Graph& graph) {

@@ -53,7 +53,9 @@ struct QuickDigest::State : XXH3_state_t {};
 
 QuickDigest::QuickDigest() : state_(std::make_shared<State>()) { XXH3_128bits_reset(state_.get()); }
 
-void QuickDigest::update(std::string_view bytes) { XXH3_128bits_update(state_.get(), bytes.data(), bytes.size()); }
+void QuickDigest::update(std::string_view bytes) {
+  XXH3_128bits_update(state_.get(), bytes.data(), bytes.size());
+}
 
 std::string QuickDigest::finish() { return bytes_of(XXH3_128bits_digest(state_.get())); }
 

@@ -65,7 +65,7 @@ std::uint64_t inflate(const Source& source, Codec codec, const Reader& reader, s
     }
     pending.remove_prefix(progress.taken);
     used += progress.taken;
-    if (progress.given != 0 && !reader(std::string_view(output).substr(0, progress.given))) return 0;
+    if (progress.given != 0 && !reader(std::string_view(output).substr(0, progress.given))) return used;
     if (progress.done) return used;
   }
 }

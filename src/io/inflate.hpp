@@ -10,7 +10,7 @@ enum class Codec : std::uint8_t { deflate, zlib, zstd };
 using Reader = std::function<bool(std::string_view)>;
 
 /// Unpacks the stream that starts at the beginning of `source`, in flat memory, passing at most `step`
-/// bytes at a time. Returns how many bytes of `source` the stream took, or 0 if `reader` stopped it.
+/// bytes at a time. Returns how many bytes of `source` it took, up to the end or until `reader` stopped it.
 std::uint64_t inflate(const Source& source, Codec codec, const Reader& reader, std::size_t step = 256 * kKiB);
 
 /// The first `length` unpacked bytes, or all if there are fewer.

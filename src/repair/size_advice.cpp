@@ -28,9 +28,8 @@ scan::Graph without_rocm(scan::Graph graph) {
 
 class Advice {
  public:
-  Advice(const RepairInput& input, std::uint64_t size, std::uint64_t limit, const archive::Artifact* written)
+  Advice(const RepairInput& input, std::uint64_t size, std::uint64_t limit)
       : input_(input),
-        written_(written),
         limit_(limit),
         size_(size),
         request_(input.request),
@@ -130,13 +129,6 @@ class Advice {
 
   /// Each entry of --gfx gets files of its own, and one file cannot be divided.
   [[nodiscard]] std::uint64_t estimate_largest_file() {
-    // What was written for one GPU need not be pruned again to be measured.
-    if (written_ != nullptr && input_.options.gpus.size() == 1) {
-      std::uint64_t largest = 0;
-      for (const archive::Member& member : written_->members)
-        largest = std::max(largest, (member.deflated ? member.deflated : member.content)->size());
-      return largest;
-    }
     const gpu::Choices one = gpus_.empty() ? gpus_ : gpu::Choices{gpus_.back()};
     const audit::Estimator::Size size = estimator_.estimate(input_.graph, one);
     return is_stripped() ? size.largest_stripped_file : size.largest_file;
@@ -156,7 +148,6 @@ class Advice {
   }
 
   const RepairInput& input_;
-  const archive::Artifact* written_;
   std::uint64_t limit_, size_;
   api::RepairRequest request_;  ///< With the remedies so far, as `gpus_` and `size_` are.
   gpu::Choices gpus_;
@@ -167,9 +158,8 @@ class Advice {
 
 }  // namespace
 
-std::string advise_on_size(const RepairInput& input, std::uint64_t size, std::uint64_t limit,
-                           const archive::Artifact* written) {
-  return Advice(input, size, limit, written).text();
+std::string advise_on_size(const RepairInput& input, std::uint64_t size, std::uint64_t limit) {
+  return Advice(input, size, limit).text();
 }
 
 }  // namespace rocwheel::repair

@@ -105,8 +105,9 @@ std::uint64_t measure_size(const PlannedOutput& output) {
 }
 
 archive::Artifact open_written(const WrittenOutput& written) {
-  archive::Artifact artifact = archive::open_artifact(written.output.summary.output,
-                                written.output.input->request.inputs.search.limits, written.staged->path());
+  archive::Artifact artifact =
+      archive::open_artifact(written.output.summary.output,
+                             written.output.input->request.inputs.search.limits, written.staged->path());
   // A folder that became an archive has other paths there.
   if (!artifact.wheel) return artifact;
   for (archive::Member& member : artifact.members) {

@@ -66,8 +66,9 @@ std::uint64_t measure_zstd_frame(const io::Source& stream) {
 std::uint64_t measure_stream(const io::Source& stream, const Bundle& bundle) {
   if (bundle.codec == io::Codec::zstd) return measure_zstd_frame(stream);
   std::uint64_t seen = 0;
-  return io::inflate(stream, bundle.codec,
-                     [&](std::string_view bytes) { return (seen += bytes.size()) <= bundle.plain_size; });
+  const auto count = [&](std::string_view bytes) { return (seen += bytes.size()) <= bundle.plain_size; };
+  const std::uint64_t used = io::inflate(stream, bundle.codec, count);
+  return seen <= bundle.plain_size ? used : 0;
 }
 
 void read_compressed_header(const io::SourcePtr& section, Bundle& bundle) {

@@ -50,6 +50,8 @@ struct Repacked {
 };
 
 bool needs_repacking(const Listing& listing, const Choices& choices);
+/// About how large the compressed bundles would be together. It unpacks only the starts of a few.
+std::uint64_t estimate_repacked(const io::SourcePtr& section, const Listing& listing, const Choices& choices);
 /// Everything besides the section's content that decides what `repack` makes of it.
 std::string describe_repacking(const Listing& listing, const Choices& choices);
 

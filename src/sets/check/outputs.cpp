@@ -58,7 +58,7 @@ api::Output verify_one(const WrittenOutput& written, const WrittenOutputs& all) 
   if (too_large && !input.policy->silences(policy::code::kTooLargeForPypi.name, summary.output)) {
     io::log_note(fmt::format("{} is {}, above the 100 MiB that PyPI takes by default.\n{}",
                              io::file_name(summary.output), io::format_size(summary.size),
-                             advise_on_size(input, summary.size, audit::kPypiSizeLimit, &artifact)));
+                             advise_on_size(input, summary.size, audit::kPypiSizeLimit)));
   }
   warn_of_ratio(artifact, input);
   return summary;
