@@ -21,7 +21,9 @@ void refuse_shared_files(const std::vector<const archive::Artifact*>& artifacts)
 
 }  // namespace
 
-Installation::Installation(const archive::Artifact& artifact, const Options& options) {
+Installation::Installation(const archive::Artifact& artifact, const policy::Policy& policy,
+                           const Options& options, audit::Viewpoint viewpoint)
+    : policy_(policy) {
   std::vector all = {&artifact};
   append(all, options.siblings);
   if (all.size() > 1) refuse_shared_files(all);
@@ -33,6 +35,7 @@ Installation::Installation(const archive::Artifact& artifact, const Options& opt
   for (const archive::Artifact* part : all) install(*part, options.scan.jobs);
   whole_ = parts_[0];
   for (std::size_t i = 1; i < parts_.size(); ++i) append(whole_.members, parts_[i].members);
+  graph_ = scan::Scanner(whole_, audit::search_as(viewpoint, options.scan)).scan(policy);
 }
 
 void Installation::install(const archive::Artifact& artifact, unsigned jobs) {

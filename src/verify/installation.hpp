@@ -2,6 +2,7 @@
 
 // An artifact and its companions, put where an installer would put them.
 
+#include "audit/findings.hpp"
 #include "verify/installed.hpp"
 
 namespace rocwheel::verify {
@@ -9,32 +10,24 @@ namespace rocwheel::verify {
 class Installation {
  public:
   /// Nothing is unpacked if the options' level runs no code.
-  Installation(const archive::Artifact& artifact, const Options& options);
+  Installation(const archive::Artifact& artifact, const policy::Policy& policy, const Options& options,
+               audit::Viewpoint viewpoint);
 
-  [[nodiscard]] const std::string& root() const { return root_; }
-  /// The artifact, then each companion. Their members are the unpacked files, so nothing is inflated twice.
-  [[nodiscard]] const std::vector<archive::Artifact>& parts() const { return parts_; }
-  /// The artifact, with the members of its companions too.
-  [[nodiscard]] const archive::Artifact& whole() const { return whole_; }
-  /// The result refers to this and to the arguments.
-  [[nodiscard]] InstalledArtifact view(const scan::Graph& graph, const policy::Policy& policy,
-                                       const Options& options) const {
-    return {.artifact = whole_,
-            .parts = parts_,
-            .graph = graph,
-            .policy = policy,
-            .options = options,
-            .root = root_,
-            .loader = scan::read_loader(parts_[0])};
+  /// The result refers to this and to the options.
+  [[nodiscard]] InstalledArtifact view(const Options& options) const {
+    return {whole_, parts_, graph_, policy_, options, root_, scan::read_loader(parts_[0])};
   }
 
  private:
   void install(const archive::Artifact& artifact, unsigned jobs);
 
+  const policy::Policy& policy_;
   std::optional<io::ScratchFolder> scratch_;
   std::string root_;
-  std::vector<archive::Artifact> parts_;
+  std::vector<archive::Artifact>
+      parts_;  ///< Their members are the unpacked files, so nothing is inflated twice.
   archive::Artifact whole_;
+  scan::Graph graph_;
 };
 
 }  // namespace rocwheel::verify

@@ -80,6 +80,10 @@ std::string InstalledArtifact::path_of(const scan::Node& node) const {
   return node.is_own() ? io::normal_path(io::join_path(root, node.location.path)) : node.location.path;
 }
 
+std::string InstalledArtifact::path_of(const std::string& member) const {
+  return io::normal_path(io::join_path(root, artifact.installed_path(member)));
+}
+
 bool InstalledArtifact::is_vendors(const scan::Node& node) const {
   return vendor_of_file(policy, node) != Vendor::none;
 }

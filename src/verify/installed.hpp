@@ -29,6 +29,7 @@ struct InstalledArtifact {
   /// The folder that holds all of it. A wheel's scripts and data are installed above site-packages.
   [[nodiscard]] std::string top() const;
   [[nodiscard]] std::string path_of(const scan::Node& node) const;
+  [[nodiscard]] std::string path_of(const std::string& member) const;
   /// Whether it is one of the GPU vendor's libraries, as opposed to code that uses them.
   [[nodiscard]] bool is_vendors(const scan::Node& node) const;
 };

@@ -9,7 +9,6 @@
 #include "scan/compatibility.hpp"
 #include "scan/python/interpreter.hpp"
 #include "verify/checks/imports.hpp"
-#include "verify/program.hpp"
 
 namespace rocwheel::verify {
 namespace {

@@ -14,6 +14,11 @@ struct Host {
 
 Host inspect_host(const InstalledArtifact& installed);
 
+/// Makes an environment in `folder`, from `python`, with the wheel's requirements. Returns its interpreter.
+/// Throws Failure::unavailable if they cannot be installed.
+std::string install_requirements(const InstalledArtifact& installed, const std::string& python,
+                                 const std::string& folder);
+
 // Limits of this machine that stop a check, whatever the artifact holds.
 
 /// Says which of the folders that the checks run code from forbids that, and what to do; "" if none does.

@@ -42,23 +42,6 @@ ProbeRun judge_program(const InstalledArtifact& installed, Pairs<Event> events, 
 /// For the loader's listing of what a program links.
 ProbeRun judge_listing(const InstalledArtifact& installed, Pairs<Event> events, const io::Outcome& outcome);
 
-// Where the probe runs on an installed artifact: the clean room for a Linux one, and the Windows room.
-
-class Room {
- public:
-  Room() = default;
-  Room(const Room&) = delete;
-  Room& operator=(const Room&) = delete;
-  virtual ~Room() = default;
-
-  [[nodiscard]] ProbeRun run(const Pairs<Job>& job, const Gpu& gpu = {}) const { return run_probe(job, gpu); }
-  /// A new, empty folder that goes when the room does.
-  [[nodiscard]] virtual std::string make_folder() const = 0;
-
- private:
-  [[nodiscard]] virtual ProbeRun run_probe(const Pairs<Job>& job, const Gpu& gpu) const = 0;
-};
-
 // What the events mean for a check: outcomes.cpp has those of importing and opening, and leaks.cpp those of
 // the clean room's guards.
 

@@ -1,10 +1,11 @@
-#include "verify/requirements.hpp"
+// A scratch environment that has what the wheel requires, and nothing else.
 
 #include "io/files.hpp"
 #include "io/log.hpp"
 #include "io/process.hpp"
 #include "io/system.hpp"
 #include "policy/requirement.hpp"
+#include "verify/machine.hpp"
 
 namespace rocwheel::verify {
 namespace {

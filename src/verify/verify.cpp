@@ -6,7 +6,6 @@
 #include "io/system.hpp"
 #include "verify/installation.hpp"
 #include "verify/machine.hpp"
-#include "verify/requirements.hpp"
 #include "verify/windows/room.hpp"
 
 namespace rocwheel::verify {
@@ -76,9 +75,9 @@ Check with_back_end_named(Check check, const InstalledArtifact& part) {
 
 class Verification {
  public:
-  Verification(const Installation& installation, const InstalledArtifact& installed)
-      : installation_(installation), installed_(installed), options_(installed.options) {
-    if (!options_.emulate.empty() && !installed.graph.is_windows()) emulator_.emplace(options_);
+  Verification(const Installation& installation, const Options& options)
+      : installation_(installation), installed_(installation.view(options)), options_(options) {
+    if (!options_.emulate.empty() && !installed_.graph.is_windows()) emulator_.emplace(options_);
   }
 
   /// For each kind, in the end, at least one outcome.
@@ -99,6 +98,10 @@ class Verification {
   static void skip_for_load(Check& check) {
     if (check.kind != Kind::static_check && check.kind != Kind::load && check.status != Status::passed)
       check = skipped(check.kind, kDidNotLoad);
+  }
+
+  [[nodiscard]] const Room& room() const {
+    return windows_room_ ? static_cast<const Room&>(*windows_room_) : *room_;
   }
 
   void open_room() {
@@ -135,7 +138,7 @@ class Verification {
     if (const std::string reason = reason_to_skip(kind); !reason.empty()) return skip(reason);
     if (kind == Kind::static_check) return {[this] { return check_static(installed_); }};
     if (kind == Kind::load) return {[this] { return load(); }};
-    if (kind == Kind::run) return windows_room_ ? list_windows_runs() : list_runs();
+    if (kind == Kind::run) return list_runs();
     const GpuParts found = list_gpu_parts(kind, installed_);
     std::vector<Task> tasks;
     for (const InstalledArtifact& part : found.parts) {
@@ -157,23 +160,16 @@ class Verification {
     if (!options_.code.empty()) {
       const InstalledArtifact& part = options_.runs_on_virtual_gpu ? installed_ : common;
       for (const Gpu& gpu : list_run_gpus(part, options_.runs_on_virtual_gpu))
-        tasks.emplace_back([this, common, gpu] { return check_run(common, *room_, gpu); });
+        tasks.emplace_back([this, common, gpu] { return check_run(common, room(), gpu); });
     }
     if (options_.program.empty()) return tasks;
-    const bool lacks_gpu = !has_real_gpu() && vendor_of(installed_) == Vendor::amd;
+    const bool lacks_gpu = room_ && !has_real_gpu() && vendor_of(installed_) == Vendor::amd;
     const std::vector<Gpu> gpus = list_run_gpus(installed_, options_.runs_on_virtual_gpu || lacks_gpu);
     tasks.emplace_back([this, gpus] {
       std::vector<Check> checks;
-      for (const Gpu& gpu : gpus) checks.push_back(check_program(installed_, *room_, gpu));
+      for (const Gpu& gpu : gpus) checks.push_back(check_program(installed_, room(), gpu));
       return merge(checks);
     });
-    return tasks;
-  }
-
-  [[nodiscard]] std::vector<Task> list_windows_runs() const {
-    std::vector<Task> tasks;
-    if (!options_.code.empty()) tasks.emplace_back([this] { return windows_room_->check_code(); });
-    if (!options_.program.empty()) tasks.emplace_back([this] { return windows_room_->check_program(); });
     return tasks;
   }
 
@@ -197,9 +193,8 @@ class Verification {
   }
 
   [[nodiscard]] Check check_on(const Gpu& gpu, Kind kind, const InstalledArtifact& part) const {
-    const Room& room = windows_room_ ? static_cast<const Room&>(*windows_room_) : *room_;
-    if (kind == Kind::compile) return check_compile(part, room);
-    return gpu.kind == GpuKind::real ? check_real_gpus(part, room) : check_simulated_gpu(part, *room_, gpu);
+    if (kind == Kind::compile) return check_compile(part, room());
+    return gpu.kind == GpuKind::real ? check_real_gpus(part, room()) : check_simulated_gpu(part, room(), gpu);
   }
 
   Check load() {
@@ -214,7 +209,7 @@ class Verification {
   [[nodiscard]] Check load_again(const Check& first) const {
     Options options = options_;
     options.variables = options.variables_for_second_load;
-    const InstalledArtifact installed = installation_.view(installed_.graph, installed_.policy, options);
+    const InstalledArtifact installed = installation_.view(options);
     Check second = check_load(installed, CleanRoom(installed, host_.python)).check;
     if (second.status == Status::passed) return first;
     Strings settings;
@@ -224,7 +219,7 @@ class Verification {
   }
 
   const Installation& installation_;
-  const InstalledArtifact& installed_;
+  InstalledArtifact installed_;
   const Options& options_;
   std::optional<Emulator> emulator_;
   Host host_;
@@ -322,12 +317,8 @@ Result verify(const archive::Artifact& artifact, const policy::Policy& policy, c
       result.checks.push_back(skipped(kind, reason_to_leave_out(kind, policy, options)));
     return result;
   }
-  const Installation installation(artifact, options);
-  const scan::Graph graph =
-      scan::Scanner(installation.whole(), audit::search_as(audit::Viewpoint::user, options.scan))
-          .scan(policy);
-  const InstalledArtifact installed = installation.view(graph, policy, options);
-  return gather(Verification(installation, installed).run(), options);
+  const Installation installation(artifact, policy, options, audit::Viewpoint::user);
+  return gather(Verification(installation, options).run(), options);
 }
 
 }  // namespace rocwheel::verify

@@ -198,7 +198,11 @@ def test_a_set_takes_the_device_wheel_of_the_card(awkward, both, adapters):
 def test_an_application_does_not_load_the_add_on_of_another_release(tmp_path):
     library = dll(tmp_path / "sdk/bin/hipblas.dll", returning(40))
     for release in (1, 2):
-        dll(tmp_path / "app/hip.dll", f"int v(void); int f(void) {{ return v() + {release}; }}", needs=[library])
+        dll(
+            tmp_path / "app/hip.dll",
+            f"int v(void); int f(void) {{ return v() + {release}; }}",
+            needs=[library],
+        )
         host(tmp_path / "app/host.exe")
         flags = ["--rocm-path", tmp_path / "sdk", "--split", "--archive", "zip", *STATIC]
         tools.rocwheel("repair", tmp_path / "app", *flags, "-w", tmp_path / str(release))

@@ -23,7 +23,9 @@ for name in "amdhip64", "hsa-runtime64", "rocblas", "rocsolver", "hipblaslt", "M
 
 
 def repair_torch(folder, *flags):
-    said = rocm7.rocwheel("repair", pytorch.wheels()[0], "--gfx", pytorch.GPUS, *flags, "-w", folder, "--json")
+    said = rocm7.rocwheel(
+        "repair", pytorch.wheels()[0], "--gfx", pytorch.GPUS, *flags, "-w", folder, "--json"
+    )
     return json.loads(said.stdout)["outputs"]
 
 
@@ -41,8 +43,13 @@ def compute(folder, site, hidden):
     folders = set()
     for wheel in (repaired, built):
         run("unzip", "-q", wheel, "-d", folder / wheel.stem)
-        command = [*rocm7.emulating(rocm7.emulator(), "gfx942", folder), f"PYTHONPATH={folder / wheel.stem}:{site}"]
-        folders |= set(map(Path, rocm7.run(*command, "python3", "-Bc", COMPUTE, hidden=hidden).stdout.split()))
+        command = [
+            *rocm7.emulating(rocm7.emulator(), "gfx942", folder),
+            f"PYTHONPATH={folder / wheel.stem}:{site}",
+        ]
+        folders |= set(
+            map(Path, rocm7.run(*command, "python3", "-Bc", COMPUTE, hidden=hidden).stdout.split())
+        )
     return folders
 
 

@@ -71,7 +71,8 @@ std::optional<Checksums> Deflater::sum_in_turn(const Task& task, std::string_vie
   sums.sha256.update(plain);
   sums.quick.update(plain);
   sums.crc = libdeflate_crc32(sums.crc, plain.data(), plain.size());
-  if (task.range.end() == task.source->size()) return Checksums{sums.crc, sums.sha256.finish(), sums.quick.finish()};
+  if (task.range.end() == task.source->size())
+    return Checksums{sums.crc, sums.sha256.finish(), sums.quick.finish()};
   const std::scoped_lock lock(mutex_);
   sums.offset = task.range.end();
   turn_.notify_all();

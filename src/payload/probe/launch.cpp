@@ -4,9 +4,7 @@
 #include <array>
 #include <deque>
 #include <filesystem>
-#include <fstream>
 #include <set>
-#include <sstream>
 
 #include "kernel_registry.hpp"
 #include "probe.hpp"
@@ -153,14 +151,11 @@ void resolve_kernels(const Runtime& runtime, const std::string& path) {
 
 /// For device code that no loaded binary registers: a program's, a file's, or CUDA's.
 void load_image(const Runtime& runtime, const std::string& copy) {
-  const std::ifstream file(std::filesystem::path(copy), std::ios::binary);
-  std::ostringstream bytes;
-  bytes << file.rdbuf();
   // The runtime may go on reading it.
   static std::deque<std::string> images;
   void* module = nullptr;
   runtime.check("the runtime refuses it",
-                runtime.load_module(&module, images.emplace_back(bytes.str()).data()));
+                runtime.load_module(&module, images.emplace_back(read_file(copy)).data()));
   report(Event::code_objects, "1");
 }
 

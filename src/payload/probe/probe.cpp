@@ -8,6 +8,8 @@
 namespace rocwheel::probe {
 namespace {
 
+Pairs<Job> read_job() { return Pairs<Job>(read_file(path_in_variable(kJobVariable))); }
+
 void check_compiler(const Platform& platform, const Pairs<Job>& job) {
   const std::optional<Compiler> compiler = platform.find_compiler();
   if (!compiler) throw Obstacle(platform.without_compiler);
@@ -32,11 +34,11 @@ void check(const Pairs<Job>& job) {
 
 }  // namespace
 
-Pairs<Job> read_job() {
-  const std::ifstream file(path_in_variable(kJobVariable), std::ios::binary);
+std::string read_file(const std::filesystem::path& path) {
+  const std::ifstream file(path, std::ios::binary);
   std::ostringstream bytes;
   bytes << file.rdbuf();
-  return Pairs<Job>(bytes.str());
+  return bytes.str();
 }
 
 void begin_step(const std::string& step, const std::string& file) { report(Event::step, file + "\n" + step); }

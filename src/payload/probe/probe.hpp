@@ -15,7 +15,7 @@
 
 namespace rocwheel::probe {
 
-Pairs<Job> read_job();
+std::string read_file(const std::filesystem::path& path);
 void report(Event event, const std::string& value);
 
 /// Says what is about to be done, and to which file, so that a crash or a hang can be laid at its door.

@@ -17,13 +17,13 @@ struct LoadResult {
 LoadResult check_load(const InstalledArtifact& whole, const CleanRoom& room);
 
 /// The device check on a virtual GPU, and the launch check on an emulated one.
-Check check_simulated_gpu(const InstalledArtifact& installed, const CleanRoom& room, const Gpu& gpu);
+Check check_simulated_gpu(const InstalledArtifact& installed, const Room& room, const Gpu& gpu);
 
 /// The launch check.
 Check check_real_gpus(const InstalledArtifact& installed, const Room& room);
 
 /// The run check, for the options' code and for their program.
-Check check_run(const InstalledArtifact& installed, const CleanRoom& room, const Gpu& gpu);
-Check check_program(const InstalledArtifact& installed, const CleanRoom& room, const Gpu& gpu);
+Check check_run(const InstalledArtifact& installed, const Room& room, const Gpu& gpu);
+Check check_program(const InstalledArtifact& installed, const Room& room, const Gpu& gpu);
 
 }  // namespace rocwheel::verify

@@ -33,7 +33,7 @@ std::string describe_proof(const ProbeRun& run, GpuKind kind) {
 }
 
 /// Why the runtime cannot be tried on this GPU whatever the artifact holds; "" if it can.
-std::string try_runtime_alone(const InstalledArtifact& installed, const CleanRoom& room, const Gpu& gpu) {
+std::string try_runtime_alone(const InstalledArtifact& installed, const Room& room, const Gpu& gpu) {
   Pairs<Job> job = as_launch(job_for_runtime_alone(installed), installed, gpu.kind);
   job.add(Job::test_kernels);
   const ProbeRun run = room.run(job, gpu);
@@ -64,7 +64,7 @@ std::string excuse_call(const InstalledArtifact& installed, const ProbeRun& run,
 }
 
 /// Runs the job, and again without each library whose failure is not the artifact's.
-ProbeRun run_with_excuses(const InstalledArtifact& installed, const CleanRoom& room, const Gpu& gpu,
+ProbeRun run_with_excuses(const InstalledArtifact& installed, const Room& room, const Gpu& gpu,
                           Pairs<Job> job) {
   Strings notes;
   while (true) {
@@ -88,14 +88,13 @@ Check labelled(Check check, const Gpu& gpu) {
   return check;
 }
 
-Check conclude_run(const InstalledArtifact& installed, const ProbeRun& run, const Gpu& gpu,
-                   std::string_view what) {
-  std::string detail = fmt::format("{} ran to its end", what);
+Check conclude_run(const Room& room, const ProbeRun& run, const Gpu& gpu, std::string_view what) {
+  std::string detail = fmt::format("{} ran to its end{}", what, room.where());
   if (gpu.kind == GpuKind::virtual_gpu)
     detail +=
         run.events.contains(Event::virtual_gpu) ? ", and no kernel was executed" : ", and never used the GPU";
   Check check =
-      run.conclude(Kind::run, detail + quote_output(io::replace_all(run.output, installed.root + "/", "")));
+      run.conclude(Kind::run, detail + quote_output(io::replace_all(run.output, run.root + "/", "")));
   if (gpu.kind == GpuKind::real) return check;
   const std::string instruction = Emulator::missing_instruction(run.output);
   if (check.status == Status::failed && !instruction.empty())
@@ -106,7 +105,7 @@ Check conclude_run(const InstalledArtifact& installed, const ProbeRun& run, cons
 
 }  // namespace
 
-Check check_simulated_gpu(const InstalledArtifact& installed, const CleanRoom& room, const Gpu& gpu) {
+Check check_simulated_gpu(const InstalledArtifact& installed, const Room& room, const Gpu& gpu) {
   const Kind kind = gpu.kind == GpuKind::emulated ? Kind::launch : Kind::device;
   Pairs<Job> job = as_launch(job_as_user(installed), installed, gpu.kind);
   job.add(Job::prove_on, "0");
@@ -179,13 +178,13 @@ Check check_real_gpus(const InstalledArtifact& installed, const Room& room) {
   return tested.conclude(Kind::launch, io::join(lines, "\n"));
 }
 
-Check check_run(const InstalledArtifact& installed, const CleanRoom& room, const Gpu& gpu) {
-  return conclude_run(installed, room.run(job_for_code(installed), gpu), gpu, "the code");
+Check check_run(const InstalledArtifact& installed, const Room& room, const Gpu& gpu) {
+  return conclude_run(room, room.run(job_for_code(installed), gpu), gpu, "the code");
 }
 
-Check check_program(const InstalledArtifact& installed, const CleanRoom& room, const Gpu& gpu) {
-  Check check = conclude_run(installed, room.run_program(gpu), gpu, "the program");
-  if (gpu.kind == GpuKind::real)
+Check check_program(const InstalledArtifact& installed, const Room& room, const Gpu& gpu) {
+  Check check = conclude_run(room, room.run_program(gpu), gpu, "the program");
+  if (gpu.kind == GpuKind::real && !installed.graph.is_windows())
     check.detail = (has_real_gpu() ? "this machine's GPU: " : "no GPU: ") + check.detail;
   return check;
 }

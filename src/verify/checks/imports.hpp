@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "verify/probe_run.hpp"
+#include "verify/room.hpp"
 
 namespace rocwheel::verify {
 

@@ -114,8 +114,7 @@ void add_hip_binary(const InstalledArtifact& installed, const scan::Node& node, 
 void add_code_files(const InstalledArtifact& installed, const gpu::Target& gpu, Images& images) {
   for (const scan::DeviceFile* file : scan::list_kernel_files(installed.graph)) {
     if (!file->is_loadable || !gpu::any_serves(file->targets, gpu::as_usually_set(gpu))) continue;
-    images.add(*file->plain, io::normal_path(io::join_path(installed.root,
-                                                           installed.artifact.installed_path(file->member))));
+    images.add(*file->plain, installed.path_of(file->member));
   }
 }
 

@@ -1,19 +1,9 @@
 #include "verify/linux/clean_room.hpp"
 
-#include "io/embedded.hpp"
 #include "io/system.hpp"
 #include "scan/python/interpreter.hpp"
-#include "verify/program.hpp"
 
 namespace rocwheel::verify {
-
-io::EmbeddedFiles embedded_files();
-
-const policy::VerificationFacts& verification_facts() {
-  static const policy::VerificationFacts facts =
-      policy::read_verification_facts(io::content_of(embedded_files(), "verification.toml"));
-  return facts;
-}
 
 struct CleanRoom::Child {
   io::Command command;
@@ -22,9 +12,7 @@ struct CleanRoom::Child {
 };
 
 CleanRoom::CleanRoom(const InstalledArtifact& installed, std::string python, Mode mode)
-    : installed_(installed), python_(std::move(python)), mode_(mode) {
-  for (const io::EmbeddedFile& file : embedded_files())
-    io::write_file(scratch_ / file.name, std::string(file.content), 0700);
+    : Room(installed, std::move(python)), mode_(mode) {
   if (has_python()) sites_ = scan::list_site_folders(python_, std::nullopt);
   if (installed.artifact.wheel) join_sites(installed, sites_);
   if (mode == Mode::guard) {
@@ -40,12 +28,6 @@ CleanRoom::CleanRoom(const InstalledArtifact& installed, std::string python, Mod
   // These open files for whoever calls them.
   for (const char* glob : {"rocwheel-files.so", "libc.so*", "libstdc++*", "libc++*", "libsqlite3*", "libz.*"})
     file_rules_.add(Rule::plumbing, glob);
-}
-
-std::string CleanRoom::make_folder() const {
-  std::string folder = scratch_ / std::to_string(++folders_);
-  io::make_folders(folder);
-  return folder;
 }
 
 bool CleanRoom::holds(const std::string& path) const { return io::is_within(scratch_.path(), path); }
@@ -75,7 +57,10 @@ CleanRoom::Child CleanRoom::prepare(Strings arguments, bool has_loader) const {
   return {.command = std::move(command), .file_rules = file_rules_};
 }
 
-void CleanRoom::give_gpu(const Gpu& gpu, Child& child) const {
+/// Gives a child the guard for files, and its GPU.
+void CleanRoom::equip(Child& child, const Gpu& gpu) const {
+  child.preloads.insert(child.preloads.begin(), "rocwheel-files.so");
+  if (mode_ == Mode::watch) child.preloads.emplace_back("rocwheel-dlopens.so");
   if (gpu.kind == GpuKind::real) return;
   io::Environment& variables = child.command.environment;
   std::erase_if(variables, [&](const auto& variable) {
@@ -119,23 +104,19 @@ ProbeRun CleanRoom::run_probe(const Pairs<Job>& job, const Gpu& gpu) const {
       has_python() ? Strings{python_, scratch_ / "driver.py"} : Strings{scratch_ / "rocwheel-probe-host"};
   arguments.push_back(scratch_ / "rocwheel-probe.so");
   Child child = prepare(arguments, has_python() && job.contains(Job::loader));
-  child.preloads = {"rocwheel-files.so"};
-  if (mode_ == Mode::watch) child.preloads.emplace_back("rocwheel-dlopens.so");
   if (job.contains(Job::kernels_of)) child.preloads.emplace_back("rocwheel-kernels.so");
   if (job.contains(Job::call)) child.file_rules.add(Rule::report_absent);
-  give_gpu(gpu, child);
+  equip(child, gpu);
   auto [events, outcome] = start(std::move(child), job);
   return judge_probe(installed_, std::move(events), outcome);
 }
 
 ProbeRun CleanRoom::run_program(const Gpu& gpu) const {
-  Child child = prepare(program_command(installed_, python_), false);
+  Child child = prepare(program_command(), false);
   child.command.folder.clear();
   child.command.environment.erase("LD_BIND_NOW");  // Its plug-ins may count on lazy binding.
   if (child.command.arguments[0] == python_) child.command.environment["PYTHONPATH"] = installed_.root;
-  child.preloads = {"rocwheel-files.so"};
-  if (mode_ == Mode::watch) child.preloads.emplace_back("rocwheel-dlopens.so");
-  give_gpu(gpu, child);
+  equip(child, gpu);
   auto [events, outcome] = start(std::move(child), {});
   return judge_program(installed_, std::move(events), outcome);
 }

@@ -3,9 +3,7 @@
 // Runs the probe on an installed artifact, in a child process that can take nothing from the host but what
 // the policy allows. Several may run at once.
 
-#include <atomic>
-
-#include "verify/probe_run.hpp"
+#include "verify/room.hpp"
 
 namespace rocwheel::verify {
 
@@ -16,17 +14,13 @@ class CleanRoom final : public Room {
     watch,  ///< Refuses nothing and unsets nothing, and reports all that is opened.
   };
 
-  /// Without a `python`, a small program carries the probe.
   CleanRoom(const InstalledArtifact& installed, std::string python, Mode mode = Mode::guard);
 
-  /// Runs the options' program, in the user's working folder.
-  [[nodiscard]] ProbeRun run_program(const Gpu& gpu) const;
+  [[nodiscard]] ProbeRun run_program(const Gpu& gpu) const override;
 
   /// Has the loader resolve and bind a program without running it.
   [[nodiscard]] ProbeRun link(const scan::Node& program) const;
 
-  [[nodiscard]] bool has_python() const { return !python_.empty(); }
-  [[nodiscard]] std::string make_folder() const override;
   [[nodiscard]] bool holds(const std::string& path) const;
   /// Whether the file lies among the interpreter's distributions.
   [[nodiscard]] bool is_in_a_site(const std::string& path) const;
@@ -36,16 +30,12 @@ class CleanRoom final : public Room {
 
   [[nodiscard]] ProbeRun run_probe(const Pairs<Job>& job, const Gpu& gpu) const override;
   [[nodiscard]] Child prepare(Strings arguments, bool has_loader) const;
-  void give_gpu(const Gpu& gpu, Child& child) const;
+  void equip(Child& child, const Gpu& gpu) const;
   [[nodiscard]] std::pair<Pairs<Event>, io::Outcome> start(Child child, const Pairs<Job>& job) const;
 
-  const InstalledArtifact& installed_;
-  std::string python_;
   Strings sites_;
   Mode mode_;
-  io::ScratchFolder scratch_;
   Pairs<Rule> library_rules_, file_rules_;
-  mutable std::atomic<unsigned> folders_ = 0;
 };
 
 /// Puts links to the distributions of these site folders beside an installed wheel. Those folders stay as

@@ -190,9 +190,9 @@ Strings list_vendored_exports(const scan::Graph& graph, const std::set<std::stri
 }  // namespace
 
 Trace trace(const archive::Artifact& artifact, const policy::Policy& policy, const Options& options) {
-  const Installation installation(artifact, options);
-  const scan::Graph graph = scan::Scanner(installation.whole(), options.scan).scan(policy);
-  const InstalledArtifact installed = installation.view(graph, policy, options);
+  const Installation installation(artifact, policy, options, audit::Viewpoint::builder);
+  const InstalledArtifact installed = installation.view(options);
+  const scan::Graph& graph = installed.graph;
   Host host = graph.is_windows() ? Host{.obstacle = "it is for Windows"} : inspect_host(installed);
   if (host.obstacle.empty()) host.obstacle = find_noexec_mount(installed);
   if (!host.obstacle.empty())

@@ -18,7 +18,7 @@ class TesterScript {
         "a DLL that is loaded ahead");
   }
   void open(const scan::Node& node, std::uint32_t flags) {
-    add({.argument = room_.runner().spell(installed_.path_of(node)), .flags = flags}, node.member);
+    add({.argument = room_.spell(installed_.path_of(node)), .flags = flags}, node.member);
   }
 
   /// What Windows does not bind when it loads `node`.
@@ -117,7 +117,7 @@ std::string try_search(const InstalledArtifact& installed, const WindowsRoom& ro
   const io::Outcome outcome = room.start({folder + "/tester.exe"}, search.path);
   const std::ptrdiff_t reached = pe::read_progress(outcome.output);
   const std::string output = quote_output(pe::without_progress(outcome.output));
-  const std::string_view where = room.runner().where();
+  const std::string_view where = room.where();
   if (reached == std::ssize(script.calls()) && outcome.ok()) return "";
   if (reached < 0 && !outcome.ok() && outcome.output.size() < 32 * io::kKiB)
     throw Error(Failure::unavailable, fmt::format("no program starts{}: the tester {}{}", where,

@@ -60,7 +60,7 @@ class WindowsLoad {
 
  private:
   [[nodiscard]] std::string spell_installed(const std::string& path) const {
-    return room_.runner().spell(io::normal_path(io::join_path(whole_.root, path)));
+    return room_.spell(io::normal_path(io::join_path(whole_.root, path)));
   }
 
   /// Imports as a user would, and notes how that has set the process up.
@@ -72,7 +72,7 @@ class WindowsLoad {
       const auto read = [&](Event event, Strings& paths) {
         for (const std::string& path : events.all(event)) {
           if (!io::lower(path).ends_with(".pyd"))
-            add_once(paths, io::is_within(whole_.root, path) ? room_.runner().spell(path) : path);
+            add_once(paths, io::is_within(whole_.root, path) ? room_.spell(path) : path);
         }
       };
       read(Event::dll_folder, python_.added);
@@ -149,7 +149,7 @@ class WindowsLoad {
                      pe::kAlteredSearchPath));
       for (const scan::Edge& edge : program.edges) {
         if (edge.target && edge.need.link == scan::Link::needed)
-          altered.loaded.push_back(room_.runner().spell(whole_.path_of(*graph.target_of(edge))));
+          altered.loaded.push_back(room_.spell(whole_.path_of(*graph.target_of(edge))));
       }
     }
     if (searches.empty()) searches.push_back(as_program(plug_in, "from its own folder", 0));
@@ -223,8 +223,7 @@ class WindowsLoad {
   }
 
   [[nodiscard]] std::string describe_work() const {
-    const std::string opened =
-        fmt::format("opened {}{}", io::count_of(opened_.size(), "DLL"), room_.runner().where());
+    const std::string opened = fmt::format("opened {}{}", io::count_of(opened_.size(), "DLL"), room_.where());
     if (room_.has_python())
       return fmt::format("imported {} and {}", io::count_of(imported_, "module"), opened);
     return has_stand_in_ ? fmt::format("{}, with a stand-in for Python's; to import them, {}", opened,

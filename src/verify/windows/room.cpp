@@ -1,95 +1,56 @@
 #include "verify/windows/room.hpp"
 
 #include "formats/pe/file.hpp"
-#include "io/embedded.hpp"
 #include "io/system.hpp"
 #include "policy/releases.hpp"
 #include "scan/python/interpreter.hpp"
 #include "verify/jobs.hpp"
-#include "verify/program.hpp"
-#include "verify/requirements.hpp"
+#include "verify/machine.hpp"
 
 namespace rocwheel::verify {
-namespace {
 
-class Natively final : public WindowsRunner {
- public:
-  [[nodiscard]] io::Outcome run(io::Command command, const Strings& folders) const override {
-    Strings path = folders;
-    append(path, {io::environment("SYSTEMROOT") + "\\System32", io::environment("SYSTEMROOT")});
-    command.environment["PATH"] = io::join(path, ";");
-    return io::run(command);
+WindowsRoom::WindowsRoom(const InstalledArtifact& installed) : Room(installed, "") {
+  if (!io::host_is_windows()) wine_ = io::find_program(io::find_program("wine").empty() ? "wine64" : "wine");
+  if (!io::host_is_windows() && wine_.empty()) {
+    obstacle_ = "it is for Windows, and Wine is not installed";
+  } else if (installed.graph.architecture != "win_amd64") {
+    obstacle_ = fmt::format("only win_amd64 is run{}", where());
+  } else {
+    find_python();
   }
-  [[nodiscard]] std::string spell(const std::string& path) const override {
-    return io::replace_all(path, "/", "\\");
-  }
-  [[nodiscard]] std::string_view where() const override { return ""; }
-};
-
-class Wine final : public WindowsRunner {
- public:
-  explicit Wine(std::string program) : program_(std::move(program)), prefix_(io::environment("WINEPREFIX")) {
-    if (prefix_.empty()) prefix_ = scratch_.emplace() / "prefix";
-  }
-  Wine(const Wine&) = delete;
-  Wine& operator=(const Wine&) = delete;
-
-  /// Wine's server leaves our process group, and would outlive a prefix of our own.
-  ~Wine() override {
-    try {
-      const std::string server = io::find_program("wineserver");
-      io::Environment variables = io::current_environment();
-      variables["WINEPREFIX"] = prefix_;
-      for (const char* flag : {"-k", "-w"}) {
-        if (scratch_ && !server.empty() && io::exists(prefix_)) io::run({{server, flag}, variables, "", 30});
-      }
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the server also ends once it is idle.
-    }
-  }
-
-  [[nodiscard]] io::Outcome run(io::Command command, const Strings& folders) const override {
-    command.arguments[0] = spell(command.arguments[0]);
-    command.arguments.insert(command.arguments.begin(), program_);
-    io::Environment& variables = command.environment;
-    for (const char* name : {"DISPLAY", "WAYLAND_DISPLAY", "PYTHONPATH"}) {
-      if (variables.contains(name) && variables.at(name) == io::environment(name)) variables.erase(name);
-    }
-    variables["WINEPREFIX"] = prefix_;
-    variables["WINEPATH"] = io::join(folders, ";");
-    variables["WINEDEBUG"] = "-all,err+module";
-    variables["WINEDLLOVERRIDES"] =
-        "mscoree,mshtml,winedbg.exe=";  // No offers of .NET, a browser or a debugger.
-    variables["LC_ALL"] = "C.UTF-8";
-    return io::run(command);
-  }
-  [[nodiscard]] std::string spell(const std::string& path) const override {
-    return "Z:" + io::replace_all(path, "/", "\\");
-  }
-  [[nodiscard]] std::string_view where() const override { return " under Wine"; }
-
- private:
-  std::string program_, prefix_;
-  std::optional<io::ScratchFolder> scratch_;
-};
-
-}  // namespace
-
-std::unique_ptr<WindowsRunner> find_windows_runner() {
-  if (io::host_is_windows()) return std::make_unique<Natively>();
-  const std::string wine = io::find_program(io::find_program("wine").empty() ? "wine64" : "wine");
-  return wine.empty() ? nullptr : std::make_unique<Wine>(wine);
 }
 
-io::EmbeddedFiles embedded_files();
+/// Wine's server leaves our process group, and would outlive a prefix of our own.
+WindowsRoom::~WindowsRoom() {
+  try {
+    const std::string server = io::find_program("wineserver");
+    if (server.empty() || !io::exists(scratch_ / "prefix")) return;
+    io::Environment variables = io::current_environment();
+    variables["WINEPREFIX"] = scratch_ / "prefix";
+    for (const char* flag : {"-k", "-w"}) io::run({{server, flag}, variables, "", 30});
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the server also ends once it is idle.
+  }
+}
 
-WindowsRoom::WindowsRoom(const InstalledArtifact& installed) : installed_(installed) {
-  if (!runner_) obstacle_ = "it is for Windows, and Wine is not installed";
-  if (runner_ && installed.graph.architecture != "win_amd64")
-    obstacle_ = fmt::format("only win_amd64 is run{}", runner_->where());
-  if (!obstacle_.empty()) return;
-  for (const io::EmbeddedFile& file : embedded_files())
-    io::write_file(scratch_ / file.name, std::string(file.content), 0700);
-  find_python();
+std::string_view WindowsRoom::where() const { return wine_.empty() ? "" : " under Wine"; }
+
+std::string WindowsRoom::spell(const std::string& path) const {
+  return (wine_.empty() ? "" : "Z:") + io::replace_all(path, "/", "\\");
+}
+
+void WindowsRoom::put_under_wine(io::Command& command, const Strings& folders) const {
+  command.arguments[0] = spell(command.arguments[0]);
+  command.arguments.insert(command.arguments.begin(), wine_);
+  io::Environment& variables = command.environment;
+  for (const char* name : {"DISPLAY", "WAYLAND_DISPLAY", "PYTHONPATH"}) {
+    if (variables.contains(name) && variables.at(name) == io::environment(name)) variables.erase(name);
+  }
+  if (io::environment("WINEPREFIX").empty()) variables["WINEPREFIX"] = scratch_ / "prefix";
+  variables["WINEPATH"] = io::join(folders, ";");
+  variables["WINEDEBUG"] = "-all,err+module";
+  variables["WINEDLLOVERRIDES"] =
+      "mscoree,mshtml,winedbg.exe=";  // No offers of .NET, a browser or a debugger.
+  variables["LC_ALL"] = "C.UTF-8";
 }
 
 void WindowsRoom::find_python() {
@@ -120,17 +81,11 @@ void WindowsRoom::find_python() {
   python_ = install_requirements(installed_, python_, make_folder());
 }
 
-std::string WindowsRoom::make_folder() const {
-  std::string folder = scratch_ / std::to_string(++folders_);
-  io::make_folders(folder);
-  return folder;
-}
-
 Strings WindowsRoom::list_outside_folders(bool with_providers) const {
   Strings folders;
   for (const scan::Node& node : installed_.graph.nodes) {
     if (!node.is_own() && (with_providers || node.decision.provider.empty()))
-      add_once(folders, runner_->spell(io::parent_of(node.location.path)));
+      add_once(folders, spell(io::parent_of(node.location.path)));
   }
   return folders;
 }
@@ -138,7 +93,7 @@ Strings WindowsRoom::list_outside_folders(bool with_providers) const {
 Strings WindowsRoom::list_own_folders() const {
   Strings folders;
   for (const scan::Node& node : installed_.graph.nodes) {
-    if (node.is_own()) add_once(folders, runner_->spell(io::parent_of(installed_.path_of(node))));
+    if (node.is_own()) add_once(folders, spell(io::parent_of(installed_.path_of(node))));
   }
   return folders;
 }
@@ -153,10 +108,10 @@ io::Command WindowsRoom::prepare(const Strings& arguments) const {
     variables["HIP_PATH"] = variables.at("ROCM_PATH");
   for (const std::string& name : policy::releases().variables) {
     if (variables.contains(name) && io::is_folder(variables.at(name)))
-      variables[name] = runner_->spell(io::real_path(variables.at(name)));
+      variables[name] = spell(io::real_path(variables.at(name)));
   }
   for (const std::string& name : verification_facts().caches)
-    variables[name] = runner_->spell(io::join_path(command.folder, name));
+    variables[name] = spell(io::join_path(command.folder, name));
   variables["PYTHONDONTWRITEBYTECODE"] = variables["PYTHONUNBUFFERED"] = "1";
   variables["PYTHONIOENCODING"] = "utf-8";
   for (const auto& [name, value] : installed_.options.variables) variables[name] = value;
@@ -165,14 +120,21 @@ io::Command WindowsRoom::prepare(const Strings& arguments) const {
 
 /// With the host's spelling of the folder that it is installed in, which messages leave out.
 std::string WindowsRoom::respell_artifact(const std::string& text) const {
-  const std::string root = runner_->spell(installed_.root) + "\\";
+  const std::string root = spell(installed_.root) + "\\";
   const std::string as_quoted = io::replace_all(root, "\\", "\\\\");
   return io::replace_all(io::replace_all(text, as_quoted, installed_.root + "/"), root,
                          installed_.root + "/");
 }
 
-io::Outcome WindowsRoom::start(const io::Command& command, const Strings& folders) const {
-  io::Outcome outcome = runner_->run(command, folders);
+io::Outcome WindowsRoom::start(io::Command command, const Strings& folders) const {
+  if (wine_.empty()) {
+    Strings path = folders;
+    append(path, {io::environment("SYSTEMROOT") + "\\System32", io::environment("SYSTEMROOT")});
+    command.environment["PATH"] = io::join(path, ";");
+  } else {
+    put_under_wine(command, folders);
+  }
+  io::Outcome outcome = io::run(command);
   outcome.output = io::replace_all(respell_artifact(outcome.output), installed_.root + "/", "");
   return outcome;
 }
@@ -182,6 +144,7 @@ io::Outcome WindowsRoom::start(const Strings& arguments, const Strings& folders)
 }
 
 ProbeRun WindowsRoom::run_probe(const Pairs<Job>& job, const Gpu& /*gpu*/) const {
+  if (job.contains(Job::code) && !has_python()) return {.obstacle = "it needs a Python: " + python_advice_};
   // The load check judges the searches. For a check of the GPU, the DLLs may be found by any means.
   const bool needs_probe = job.contains(Job::compile) || job.contains(Job::launch);
   Strings folders = list_outside_folders(!has_python());
@@ -189,14 +152,14 @@ ProbeRun WindowsRoom::run_probe(const Pairs<Job>& job, const Gpu& /*gpu*/) const
   for (const std::string& folder : folders) whole.add(Job::dll_folder, folder);
   if (needs_probe) append(folders, list_own_folders());
 
-  Strings arguments = has_python() ? Strings{python_, runner_->spell(scratch_ / "windows_driver.py")}
+  Strings arguments = has_python() ? Strings{python_, spell(scratch_ / "windows_driver.py")}
                                    : Strings{scratch_ / "rocwheel-probe-host.exe"};
-  if (needs_probe) arguments.push_back(runner_->spell(scratch_ / "rocwheel-probe.dll"));
+  if (needs_probe) arguments.push_back(spell(scratch_ / "rocwheel-probe.dll"));
   io::Command command = prepare(arguments);
   const std::string files = make_folder();
   for (const char* variable : {probe::kJobVariable, probe::kEventsVariable}) {
     io::write_file(io::join_path(files, variable), variable == probe::kJobVariable ? whole.bytes() : "");
-    command.environment[variable] = runner_->spell(io::join_path(files, variable));
+    command.environment[variable] = spell(io::join_path(files, variable));
   }
   const io::Outcome outcome = start(command, folders);
   return judge_probe(
@@ -205,37 +168,29 @@ ProbeRun WindowsRoom::run_probe(const Pairs<Job>& job, const Gpu& /*gpu*/) const
       outcome);
 }
 
-Check WindowsRoom::check_code() const {
-  if (!has_python()) return skipped(Kind::run, "it needs a Python: " + python_advice_);
-  const ProbeRun ran = run(job_for_code(common_part(installed_)));
-  return ran.conclude(Kind::run,
-                      fmt::format("the code ran to its end{}{}", runner_->where(), quote_output(ran.output)));
-}
-
-Check WindowsRoom::check_program() const {
+ProbeRun WindowsRoom::run_program(const Gpu& /*gpu*/) const {
   const archive::Member& program = find_program_member(installed_);
   const bool is_script = needs_python(program);
-  if (is_script && !has_python()) return skipped(Kind::run, "it needs a Python: " + python_advice_);
+  if (is_script && !has_python()) return {.obstacle = "it needs a Python: " + python_advice_};
   // Wine would hand anything else to Linux.
   if (!is_script && (!pe::is_pe(*program.content) || pe::File(program.content).is_dll()))
     refuse("--run-program {}: this is not a Windows program. Name an .exe", program.path);
-  io::Command command = prepare(program_command(installed_, python_));
+  io::Command command = prepare(program_command());
   command.folder.clear();
   if (is_script) {
-    command.arguments[1] = runner_->spell(command.arguments[1]);
-    command.environment["PYTHONPATH"] = runner_->spell(installed_.root);
+    command.arguments[1] = spell(command.arguments[1]);
+    command.environment["PYTHONPATH"] = spell(installed_.root);
   }
   const io::Outcome outcome = start(command, list_outside_folders(!is_script));
-  const std::string ending = outcome.ok() ? "ran to its end" : describe_ending(installed_, outcome);
-  return (outcome.ok() ? passed : failed)(
-      Kind::run, fmt::format("the program {}{}{}", ending, runner_->where(), quote_output(outcome.output)));
+  ProbeRun run{.output = outcome.output, .root = installed_.root};
+  if (!outcome.ok())
+    run.add_problem(fmt::format("the program {}{}", describe_ending(installed_, outcome), where()));
+  return run;
 }
 
 std::string describe_absent_dlls(const InstalledArtifact& part) {
   const Strings absent = absent_externals(part);
-  return absent.empty()
-             ? ""
-             : io::abridge(absent, 3) + " is to come from outside, and this machine does not have it";
+  return absent.empty() ? "" : describe_absence(io::abridge(absent, 3));
 }
 
 }  // namespace rocwheel::verify

@@ -1,45 +1,23 @@
 #pragma once
 
-// What runs a Windows program: Windows itself, or Wine.
-
-#include <atomic>
-#include <memory>
+// Runs code on an installed Windows artifact, with nothing of the user's PATH but what the policy allows.
 
 #include "verify/checks/checks.hpp"
 
 namespace rocwheel::verify {
 
-class WindowsRunner {
- public:
-  WindowsRunner() = default;
-  WindowsRunner(const WindowsRunner&) = delete;
-  WindowsRunner& operator=(const WindowsRunner&) = delete;
-  virtual ~WindowsRunner() = default;
-
-  /// The program's PATH has `folders`, in its spelling, and Windows' own.
-  [[nodiscard]] virtual io::Outcome run(io::Command command, const Strings& folders) const = 0;
-  /// An absolute path of the host's, as the program spells it.
-  [[nodiscard]] virtual std::string spell(const std::string& path) const = 0;
-  /// " under Wine", or "".
-  [[nodiscard]] virtual std::string_view where() const = 0;
-};
-
-/// Null if this is Linux, and Wine is not installed.
-std::unique_ptr<WindowsRunner> find_windows_runner();
-
-// Runs code on an installed Windows artifact, with nothing of the user's PATH but what the policy allows.
-
 class WindowsRoom final : public Room {
  public:
   explicit WindowsRoom(const InstalledArtifact& installed);
+  ~WindowsRoom() override;
 
   /// Why nothing can be run; "" if something can.
   [[nodiscard]] const std::string& obstacle() const { return obstacle_; }
-  [[nodiscard]] bool has_python() const { return !python_.empty(); }
-  /// For a message, when there is none.
+  /// For a message, when there is no Python.
   [[nodiscard]] const std::string& python_advice() const { return python_advice_; }
-  [[nodiscard]] const WindowsRunner& runner() const { return *runner_; }
-  [[nodiscard]] std::string make_folder() const override;
+  [[nodiscard]] std::string_view where() const override;
+  /// An absolute path of the host's, as a Windows program spells it.
+  [[nodiscard]] std::string spell(const std::string& path) const;
 
   /// The folders of the DLLs that the user is to supply, and that this machine has; in Windows' spelling.
   [[nodiscard]] Strings list_outside_folders(bool with_providers) const;
@@ -49,22 +27,18 @@ class WindowsRoom final : public Room {
   /// Runs a program in an empty folder, with `folders` on PATH. Its output has the artifact's paths as
   /// members.
   [[nodiscard]] io::Outcome start(const Strings& arguments, const Strings& folders) const;
-  /// The run check, for the options' code and for their program.
-  [[nodiscard]] Check check_code() const;
-  [[nodiscard]] Check check_program() const;
+  [[nodiscard]] ProbeRun run_program(const Gpu& gpu) const override;
 
  private:
   [[nodiscard]] ProbeRun run_probe(const Pairs<Job>& job, const Gpu& gpu) const override;
   [[nodiscard]] io::Command prepare(const Strings& arguments) const;
-  [[nodiscard]] io::Outcome start(const io::Command& command, const Strings& folders) const;
+  [[nodiscard]] io::Outcome start(io::Command command, const Strings& folders) const;
   [[nodiscard]] std::string respell_artifact(const std::string& text) const;
   void find_python();
+  void put_under_wine(io::Command& command, const Strings& folders) const;
 
-  const InstalledArtifact& installed_;
-  io::ScratchFolder scratch_;
-  std::unique_ptr<WindowsRunner> runner_ = find_windows_runner();
-  std::string obstacle_, python_, python_advice_;
-  mutable std::atomic<unsigned> folders_ = 0;
+  std::string wine_;  ///< "" on Windows itself.
+  std::string obstacle_, python_advice_;
 };
 
 /// Why a part of a Windows artifact cannot be loaded here; "" if it can.

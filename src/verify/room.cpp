@@ -1,4 +1,6 @@
-#include "verify/program.hpp"
+#include "verify/room.hpp"
+
+#include "io/embedded.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -31,6 +33,26 @@ Strings split_command(const std::string& line) {
 
 }  // namespace
 
+io::EmbeddedFiles embedded_files();
+
+const policy::VerificationFacts& verification_facts() {
+  static const policy::VerificationFacts facts =
+      policy::read_verification_facts(io::content_of(embedded_files(), "verification.toml"));
+  return facts;
+}
+
+Room::Room(const InstalledArtifact& installed, std::string python)
+    : installed_(installed), python_(std::move(python)) {
+  for (const io::EmbeddedFile& file : embedded_files())
+    io::write_file(scratch_ / file.name, std::string(file.content), 0700);
+}
+
+std::string Room::make_folder() const {
+  std::string folder = scratch_ / std::to_string(++folders_);
+  io::make_folders(folder);
+  return folder;
+}
+
 const archive::Member& find_program_member(const InstalledArtifact& installed) {
   const archive::Artifact& artifact = installed.artifact;
   const std::string name = io::normal_path(split_command(installed.options.program)[0]);
@@ -53,12 +75,11 @@ const archive::Member& find_program_member(const InstalledArtifact& installed) {
 
 bool needs_python(const archive::Member& program) { return program.content->peek(0, 8) == "#!python"; }
 
-Strings program_command(const InstalledArtifact& installed, const std::string& python) {
-  const archive::Member& program = find_program_member(installed);
-  Strings command = split_command(installed.options.program);
-  command[0] =
-      io::normal_path(io::join_path(installed.root, installed.artifact.installed_path(program.path)));
-  if (needs_python(program)) command.insert(command.begin(), python);
+Strings Room::program_command() const {
+  const archive::Member& program = find_program_member(installed_);
+  Strings command = split_command(installed_.options.program);
+  command[0] = installed_.path_of(program.path);
+  if (needs_python(program)) command.insert(command.begin(), python_);
   return command;
 }
 

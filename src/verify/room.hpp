@@ -1,0 +1,50 @@
+#pragma once
+
+// Where an installed artifact's code is run: the clean room for a Linux one, and the Windows room.
+
+#include <atomic>
+
+#include "io/scratch.hpp"
+#include "verify/probe_run.hpp"
+
+namespace rocwheel::verify {
+
+class Room {
+ public:
+  /// Writes the probe's files. Without a `python`, a small program carries the probe.
+  Room(const InstalledArtifact& installed, std::string python);
+  Room(const Room&) = delete;
+  Room& operator=(const Room&) = delete;
+  virtual ~Room() = default;
+
+  [[nodiscard]] ProbeRun run(const Pairs<Job>& job, const Gpu& gpu = {}) const { return run_probe(job, gpu); }
+  /// Runs the options' program, in the user's working folder.
+  [[nodiscard]] virtual ProbeRun run_program(const Gpu& gpu) const = 0;
+  /// " under Wine", or "".
+  [[nodiscard]] virtual std::string_view where() const { return ""; }
+
+  [[nodiscard]] bool has_python() const { return !python_.empty(); }
+  /// A new, empty folder that goes when the room does.
+  [[nodiscard]] std::string make_folder() const;
+
+ protected:
+  /// The options' program by its installed path, with its arguments.
+  [[nodiscard]] Strings program_command() const;
+
+  const InstalledArtifact& installed_;
+  std::string python_;
+  io::ScratchFolder scratch_;
+
+ private:
+  [[nodiscard]] virtual ProbeRun run_probe(const Pairs<Job>& job, const Gpu& gpu) const = 0;
+
+  mutable std::atomic<unsigned> folders_ = 0;
+};
+
+/// The member that `options.program` starts with. Refuses a name that fits none, or several.
+const archive::Member& find_program_member(const InstalledArtifact& installed);
+
+/// Whether it is a wheel's script, whose first line the installer would have pointed at its Python.
+bool needs_python(const archive::Member& program);
+
+}  // namespace rocwheel::verify
