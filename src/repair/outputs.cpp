@@ -59,14 +59,8 @@ PlannedOutput plan_whole(const RepairInput& input, Preparation settings) {
   const plan::Plan plan =
       plan::plan_output(prepared.planning(0), placement, {.is_pruned = !input.manifest.gpus.empty()});
   EditedFiles edited;
-  const Materials materials{
-      input.artifact(),
-      input.graph,
-      plan,
-      prepared.provenances,
-      prepared.files[0],
-      edited,
-      make_support({input.artifact(), input.graph, *input.policy, plan}, input.manifest.gpus)};
+  const Materials materials = prepared.materials(
+      plan, edited, make_support({input.artifact(), input.graph, *input.policy, plan}, input.manifest.gpus));
   PlannedOutput output{&input, summarise_main(input, plan), assemble_output(materials, input.manifest),
                        plan.wheel};
   require_members(input, placement, {output});

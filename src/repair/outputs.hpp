@@ -20,6 +20,11 @@ struct PreparedInput {
             files.at(device)};
   }
 
+  /// With the files of the first install.
+  [[nodiscard]] Materials materials(const plan::Plan& plan, EditedFiles& edited, Modules support) const {
+    return {artifact, graph, plan, provenances, files[0], edited, std::move(support)};
+  }
+
   const RepairInput& origin;
   const archive::Artifact& artifact = origin.artifact();
   const scan::Graph& graph = origin.graph;

@@ -6,8 +6,8 @@
 
 namespace rocwheel::sets {
 
-/// By install, and then by input, of which an application's set has one.
-using Installs = std::vector<std::vector<plan::Placement>>;
+/// The base's first part comes first. Logs the plan's warnings.
+PlannedOutputs plan_application(const PreparedSet& set);
 
 /// The base, an add-on, or a part of one of them.
 struct ApplicationPart {
@@ -16,24 +16,6 @@ struct ApplicationPart {
   std::set<std::string> paths;
   std::size_t number = 0;  ///< Among the parts of the base, or of its add-on.
 };
-
-/// Where the files of one install go, with the data of its GPUs alone.
-plan::Placement place_application(const PreparedSet& set, std::size_t install);
-
-/// The base's first part comes first.
-std::vector<ApplicationPart> divide_application(const PreparedSet& set, const Installs& installs);
-
-struct ApplicationArchive {
-  const ApplicationPart& part;
-  plan::Plan plan;  ///< With its own name and files alone.
-  archive::Contents contents;
-  Strings gpus;
-  scan::Manifest::Set set = {};  ///< For the base's first part.
-};
-
-/// One for each part, in their order.
-std::vector<ApplicationArchive> plan_application(const PreparedSet& set, const Installs& installs,
-                                                 const std::vector<ApplicationPart>& parts);
 
 // Ties the archives of a split application to each other, so that a mixed folder does not run.
 

@@ -146,6 +146,14 @@ Strings list_processors(const Device& device, const scan::Graph& graph) {
   return gpu::processors_of(gpus);
 }
 
+std::vector<scan::Manifest::Set::Device> record_devices(const Layout& layout, const scan::Graph& graph) {
+  std::vector<scan::Manifest::Set::Device> records;
+  for (const WheelFolder& folder : layout.devices)
+    records.push_back(
+        {folder.device.label, gpu::names_of(folder.device.gpus), list_processors(folder.device, graph)});
+  return records;
+}
+
 repair::Modules make_chooser(const Chooser& chooser) {
   const Layout& layout = chooser.layout;
   const scan::Graph& graph = chooser.graph;

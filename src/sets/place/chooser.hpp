@@ -12,6 +12,9 @@ inline constexpr std::string_view kDeviceVariable = "ROCWHEEL_DEVICE";
 /// The processors of a device wheel's entries that the vendored libraries in `graph` have code for.
 Strings list_processors(const Device& device, const scan::Graph& graph);
 
+/// The devices of a set, as the manifest of its main wheel or base lists them.
+std::vector<scan::Manifest::Set::Device> record_devices(const Layout& layout, const scan::Graph& graph);
+
 struct Chooser {
   const archive::Artifact& artifact;
   const scan::Graph& graph;

@@ -1,12 +1,24 @@
 #include "sets/place/folder_wheels.hpp"
 
+#include "io/hash.hpp"
 #include "repair/assemble/metadata.hpp"
+#include "sets/place/chooser.hpp"
+#include "sets/place/device_files.hpp"
 
 namespace rocwheel::sets {
 namespace {
 
 using archive::Member;
 using Vendored = scan::Manifest::Vendored;
+
+/// All of one folder's files, packed, before they are divided.
+struct WheelFiles {
+  std::shared_ptr<const SharedFiles> shared;
+  scan::Manifest manifest;
+  std::vector<archive::Member> files = {};
+  std::map<std::string, archive::Member> licences = {};  ///< By the name that the manifest has for it.
+  archive::Ledger ledger = {};
+};
 
 /// A library's record stays in every part that has it or some of its data.
 scan::Manifest keep_records(scan::Manifest manifest, const std::set<std::string>& paths) {
@@ -50,9 +62,9 @@ SetWheel make_part(const PreparedSet& set, const WheelFolder& folder, const Whee
   return part;
 }
 
-}  // namespace
-
-WheelFiles gather_files(const PreparedSet& set, const WheelFolder& folder, SharedFiles shared) {
+WheelFiles gather_files(const PreparedSet& set, const Layout& layout, const WheelFolder& folder,
+                        std::size_t device) {
+  SharedFiles shared = pool_files(set, folder, device, place_install(set, layout, device));
   const archive::Artifact nothing;
   repair::Gathered gathered = repair::gather({.artifact = nothing,
                                               .graph = shared.graph,
@@ -61,11 +73,9 @@ WheelFiles gather_files(const PreparedSet& set, const WheelFolder& folder, Share
                                               .files = shared.files,
                                               .edited = *set.edited},
                                              set.start_manifest());
-  std::vector<Member*> members;
-  for (Member& member : gathered.members) members.push_back(&member);
   WheelFiles result{.shared = std::make_shared<const SharedFiles>(std::move(shared)),
                     .manifest = std::move(gathered.manifest),
-                    .ledger = set.packer->pack(members)};
+                    .ledger = set.packer->pack(gathered.members)};
   result.manifest.gpus = gpu::names_of(folder.device.gpus);
   const std::string licences = repair::licence_folder(nothing.metadata_folder());
   for (const Member& member : gathered.members) {
@@ -78,6 +88,7 @@ WheelFiles gather_files(const PreparedSet& set, const WheelFolder& folder, Share
   return result;
 }
 
+/// Each file, with the library that it is or that it belongs to, and with room for the folder's final name.
 std::vector<Item> list_items(const WheelFiles& files) {
   constexpr std::uint64_t kRoomForLibraryRecords = 1500;
   std::map<std::string, std::pair<std::string, std::uint64_t>> owners;
@@ -96,6 +107,8 @@ std::vector<Item> list_items(const WheelFiles& files) {
   return items;
 }
 
+/// One for each part of `folder`. The first requires the others and, if it is a device wheel, the runtime
+/// wheel.
 std::vector<SetWheel> make_folder_wheels(const PreparedSet& set, const Layout& layout,
                                          const WheelFolder& folder, const WheelFiles& files) {
   std::vector<SetWheel> wheels;
@@ -105,6 +118,96 @@ std::vector<SetWheel> make_folder_wheels(const PreparedSet& set, const Layout& l
   }
   if (!wheels.empty() && !folder.is_runtime() && !layout.runtime.parts.empty())
     wheels[0].requirements.push_back(layout.runtime.pin());
+  return wheels;
+}
+
+/// One version for all the wheels of a folder, from their drafts. Nothing else gives them other bytes.
+std::string choose_version(const PreparedSet& set, const io::Version& release,
+                           const std::vector<SetWheel>& drafts) {
+  std::string digests = std::to_string(set.packer->level());
+  for (const SetWheel& draft : drafts) digests += draft.digest();
+  return make_version(release, io::sha256(digests));
+}
+
+Division divide_folder(const PreparedSet& set, const WheelFolder& folder, const std::vector<Item>& items) {
+  const auto capacity = set.max_size ? std::optional(capacity_of(*set.max_size)) : std::nullopt;
+  Division parts;
+  for (const std::vector<std::size_t>& indices : divide(items, capacity)) {
+    parts.emplace_back();
+    for (const std::size_t index : indices)
+      parts.back().insert(io::relative_path(folder.name, items[index].path));
+  }
+  return parts;
+}
+
+void note_what_looks_beside_itself(const SharedFiles& shared, WheelFolder& folder) {
+  const auto is_beside = [](const scan::Edge& edge) {
+    return edge.target && edge.need.link == scan::Link::companion;
+  };
+  for (const plan::Binary& binary : shared.plan.binaries) {
+    const scan::Node& node = shared.graph.nodes[binary.node];
+    const std::string path = io::relative_path(folder.name, binary.path);
+    if (node.binary->is_program || std::ranges::any_of(node.edges, is_beside))
+      folder.programs.push_back(path);
+    if (!node.data.empty()) folder.data_owners.push_back(path);
+  }
+}
+
+/// `folder` with its parts, version and final name. Its files are added to `all_items`.
+WheelFolder place_folder(const PreparedSet& set, const Layout& layout, WheelFolder folder, std::size_t device,
+                         std::vector<Item>& all_items) {
+  // No file's content depends on the name of its own folder, so a draft has the final sizes.
+  const WheelFiles draft = gather_files(set, layout, folder, device);
+  const std::vector<Item> items = list_items(draft);
+  if (items.empty()) return folder;
+  append(all_items, items);
+  folder.parts = divide_folder(set, folder, items);
+  note_what_looks_beside_itself(*draft.shared, folder);
+  folder.version =
+      choose_version(set, draft.shared->graph.release, make_folder_wheels(set, layout, folder, draft));
+  folder.name = name_by_version(folder, folder.version);
+  return folder;
+}
+
+}  // namespace
+
+// The runtime wheel's folder comes first, since the device wheels' libraries name it in their search paths.
+Layout place_folders(const PreparedSet& set) {
+  Layout layout = set.layout;
+  std::vector<Item> items;
+  layout.runtime = place_folder(set, layout, layout.runtime, 0, items);
+  for (std::size_t i = 0; i < layout.devices.size(); ++i)
+    layout.devices[i] = place_folder(set, layout, layout.devices[i], i, items);
+  if (set.max_size) refuse_too_large(std::move(items), *set.max_size);
+  return layout;
+}
+
+std::vector<plan::Placement> place_install(const PreparedSet& set, const Layout& layout, std::size_t device) {
+  std::vector<plan::Placement> placements;
+  for (const PreparedInput& input : set.inputs) {
+    plan::SetFolders folders;
+    if (input.graph.vendors_anything()) folders.runtime = layout.runtime.libs_folder();
+    if (!layout.devices.empty()) {
+      folders.device = layout.devices[device].libs_folder();
+      folders.gpus = layout.devices[device].device.gpus;
+      folders.device_files = find_device_files(input.graph);
+      for (const WheelFolder& other : layout.devices)
+        folders.all_devices.push_back(
+            {other.device.label, other.libs_folder(), list_processors(other.device, input.graph)});
+    }
+    placements.push_back(plan::place(input.planning(device), std::move(folders)));
+  }
+  return placements;
+}
+
+std::vector<SetWheel> make_shared_wheels(const PreparedSet& set, const Layout& layout) {
+  std::vector<SetWheel> wheels;
+  const auto add = [&](const WheelFolder& folder, std::size_t device) {
+    if (folder.parts.empty()) return;
+    append(wheels, make_folder_wheels(set, layout, folder, gather_files(set, layout, folder, device)));
+  };
+  add(layout.runtime, 0);
+  for (std::size_t i = 0; i < layout.devices.size(); ++i) add(layout.devices[i], i);
   return wheels;
 }
 

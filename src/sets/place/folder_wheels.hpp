@@ -1,6 +1,6 @@
 #pragma once
 
-// Makes the runtime wheel or a device wheel, with its parts.
+// Places and makes the runtime wheel and the device wheels, with their parts.
 //
 // Nothing of the main wheels goes into them, not even a version or a time. So runs on one ROCm give the same
 // bytes.
@@ -9,23 +9,14 @@
 
 namespace rocwheel::sets {
 
-/// All of one folder's files, packed, before they are divided.
-struct WheelFiles {
-  std::shared_ptr<const SharedFiles> shared;
-  scan::Manifest manifest;
-  std::vector<archive::Member> files = {};
-  std::map<std::string, archive::Member> licences = {};  ///< By the name that the manifest has for it.
-  archive::Ledger ledger = {};
-};
+/// The set's layout, with each folder's final name, version and parts. A wheel's size is known only once its
+/// files are edited and deflated, so this does both.
+Layout place_folders(const PreparedSet& set);
 
-WheelFiles gather_files(const PreparedSet& set, const WheelFolder& folder, SharedFiles shared);
+/// For each input, where its files go for the user of device wheel number `device`.
+std::vector<plan::Placement> place_install(const PreparedSet& set, const Layout& layout, std::size_t device);
 
-/// Each file, with the library that it is or that it belongs to, and with room for the folder's final name.
-std::vector<Item> list_items(const WheelFiles& files);
-
-/// One for each part of `folder`. The first requires the others and, if it is a device wheel, the runtime
-/// wheel.
-std::vector<SetWheel> make_folder_wheels(const PreparedSet& set, const Layout& layout,
-                                         const WheelFolder& folder, const WheelFiles& files);
+/// The runtime wheel and then the device wheels, each with its parts.
+std::vector<SetWheel> make_shared_wheels(const PreparedSet& set, const Layout& layout);
 
 }  // namespace rocwheel::sets

@@ -11,14 +11,11 @@ using SetRecord = scan::Manifest::Set;
 SetRecord record_set(const PreparedSet& set, const PreparedInput& input, const Layout& layout,
                      const std::vector<OwnPart>& own_parts) {
   SetRecord record;
+  record.devices = record_devices(layout, input.graph);
   for (const WheelFolder* folder : layout.folders()) {
-    const Device& device = folder->device;
     for (std::size_t part = 0; input.graph.vendors_anything() && part < folder->parts.size(); ++part)
       record.wheels.push_back(
-          {.file = folder->wheel_name(part, set.platforms).file_name(), .device = device.label});
-    if (!folder->is_runtime())
-      record.devices.push_back(
-          {device.label, gpu::names_of(device.gpus), list_processors(device, input.graph)});
+          {.file = folder->wheel_name(part, set.platforms).file_name(), .device = folder->device.label});
   }
   for (const OwnPart& part : own_parts)
     record.wheels.push_back({.file = part.name.file_name(), .is_own = true});
@@ -81,26 +78,31 @@ MainWheel plan_main_wheel(const PreparedSet& set, const PreparedInput& input, co
       repair::make_support({input.artifact, input.graph, input.policy, install}, manifest.gpus, folders);
   if (links.has_chooser)
     support.merge(make_chooser({input.artifact, input.graph, install, layout, own_parts}));
-  main.contents = repair::assemble_output({.artifact = input.artifact,
-                                           .graph = input.graph,
-                                           .plan = main.plan,
-                                           .provenances = input.provenances,
-                                           .files = input.files[0],
-                                           .edited = *set.edited,
-
-                                           .support = support},
-                                          std::move(manifest));
-  std::vector<archive::Member>& members = main.contents.members;
+  main.contents =
+      repair::assemble_output(input.materials(main.plan, *set.edited, support), std::move(manifest));
   if (!set.max_size) return main;
 
-  std::vector<archive::Member*> to_pack;
-  for (archive::Member& member : members) to_pack.push_back(&member);
-  set.packer->pack(to_pack);
+  std::vector<archive::Member>& members = main.contents.members;
+  set.packer->pack(members);
   for (const OwnPart& part : own_parts) {
     main.own_parts.push_back(make_own_wheel(set, part, *main.plan.wheel, members));
     std::erase_if(members, [&](const archive::Member& member) { return part.paths.contains(member.path); });
   }
   return main;
+}
+
+std::vector<OwnPart> divide_main_wheel(const PreparedSet& set, const PreparedInput& input,
+                                       const Layout& layout, const plan::Placement& placement) {
+  if (!set.max_size) return {};
+  const auto divide_draft = [&](const std::vector<OwnPart>& parts) {
+    const MainWheel draft = plan_main_wheel(set, input, layout, placement, parts);
+    return divide_own_files(set, input, *draft.plan.wheel, draft.contents.members);
+  };
+  std::vector<OwnPart> parts = divide_draft({});
+  if (parts.empty()) return parts;
+  // To have parts takes room too, for their pins and for the code that checks them at import.
+  for (OwnPart& part : parts) part.paths.clear();
+  return divide_draft(parts);
 }
 
 }  // namespace rocwheel::sets

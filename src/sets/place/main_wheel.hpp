@@ -32,4 +32,8 @@ struct MainWheel {
 MainWheel plan_main_wheel(const PreparedSet& set, const PreparedInput& input, const Layout& layout,
                           const plan::Placement& placement, const std::vector<OwnPart>& own_parts);
 
+/// The parts that it needs to fit the set's limit, from drafts of it.
+std::vector<OwnPart> divide_main_wheel(const PreparedSet& set, const PreparedInput& input,
+                                       const Layout& layout, const plan::Placement& placement);
+
 }  // namespace rocwheel::sets

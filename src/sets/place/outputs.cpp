@@ -1,8 +1,8 @@
 // Plans every output of a set.
 
+#include "sets/place/application.hpp"
 #include "sets/place/folder_wheels.hpp"
 #include "sets/place/main_wheel.hpp"
-#include "sets/place/placement.hpp"
 
 namespace rocwheel::sets {
 namespace {
@@ -23,28 +23,7 @@ Strings list_projects(scan::Manifest::Set set) {
   return projects;
 }
 
-PlannedOutputs plan_with_add_ons(const RepairInput& input, const PreparedSet& prepared,
-                                 const SetPlacement& placement) {
-  PlannedOutputs outputs;
-  for (const ApplicationArchive& made :
-       plan_application(prepared, placement.installs, placement.application)) {
-    api::Output summary = repair::start_summary(input, made.plan.output_name, made.gpus);
-    if (outputs.empty()) {
-      summary = repair::summarise_main(input, made.plan);
-      summary.role = made.set.wheels.empty() ? api::Role::whole : api::Role::main;
-    } else {
-      repair::describe(input.graph, made.plan, {}, summary);
-      summary.role = made.part.number == 0 ? api::Role::device : api::Role::part;
-    }
-    outputs.push_back({&input, std::move(summary), made.contents, std::nullopt, made.set});
-  }
-  return outputs;
-}
-
-PlannedOutputs plan_main_outputs(const RepairInput& input, const PreparedSet& prepared,
-                                 const SetPlacement& placement, std::size_t index) {
-  const MainWheel main = plan_main_wheel(prepared, prepared.inputs[index], placement.layout,
-                                         placement.installs[0][index], placement.own_parts[index]);
+PlannedOutputs plan_main_outputs(const RepairInput& input, const MainWheel& main) {
   api::Output summary = repair::summarise_main(input, main.plan);
   summary.projects = list_projects(main.set);
   if (main.selector) summary.projects.push_back(main.selector->project);
@@ -59,36 +38,24 @@ PlannedOutputs plan_main_outputs(const RepairInput& input, const PreparedSet& pr
   return outputs;
 }
 
-PlannedOutputs plan_shared_outputs(const RepairInput& first, const PreparedSet& prepared,
-                                   const SetPlacement& placement) {
-  PlannedOutputs outputs;
-  const auto add = [&](const WheelFolder& folder, std::size_t device) {
-    if (folder.parts.empty()) return;
-    const WheelFiles files =
-        gather_files(prepared, folder, pool_files(prepared, folder, device, placement.installs[device]));
-    for (const SetWheel& wheel : make_folder_wheels(prepared, placement.layout, folder, files))
-      outputs.push_back(plan_set_wheel(first, wheel));
-  };
-  const Layout& layout = placement.layout;
-  add(layout.runtime, 0);
-  for (std::size_t i = 0; i < layout.devices.size(); ++i) add(layout.devices[i], i);
-  return outputs;
-}
-
 }  // namespace
 
 PlannedOutputs plan_outputs(const RepairInputs& set, const PreparedSet& prepared) {
-  const SetPlacement placement = place(prepared);
-  if (prepared.has_add_ons()) {
-    PlannedOutputs outputs = plan_with_add_ons(*set[0], prepared, placement);
-    repair::require_members(*set[0], placement.installs[0][0], outputs, {});
-    return outputs;
-  }
-  const PlannedOutputs shared = plan_shared_outputs(*set[0], prepared, placement);
+  if (prepared.has_add_ons()) return plan_application(prepared);
+  const Layout layout = place_folders(prepared);
+  const std::vector<plan::Placement> placements = place_install(prepared, layout, 0);
+  std::vector<std::vector<OwnPart>> own_parts;
+  for (std::size_t i = 0; i < set.size(); ++i)
+    own_parts.push_back(divide_main_wheel(prepared, prepared.inputs[i], layout, placements[i]));
+
+  PlannedOutputs shared;
+  for (const SetWheel& wheel : make_shared_wheels(prepared, layout))
+    shared.push_back(plan_set_wheel(*set[0], wheel));
   PlannedOutputs outputs;
   for (std::size_t i = 0; i < set.size(); ++i) {
-    const PlannedOutputs own = plan_main_outputs(*set[i], prepared, placement, i);
-    repair::require_members(*set[i], placement.installs[0][i], own, shared);
+    const MainWheel main = plan_main_wheel(prepared, prepared.inputs[i], layout, placements[i], own_parts[i]);
+    const PlannedOutputs own = plan_main_outputs(*set[i], main);
+    repair::require_members(*set[i], placements[i], own, shared);
     // The wheels of one project for several Pythons have one selector, whose name stands for its content.
     std::ranges::copy_if(own, std::back_inserter(outputs), [&](const PlannedOutput& output) {
       return output.summary.role != api::Role::selector ||

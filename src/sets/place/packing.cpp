@@ -95,11 +95,11 @@ void Packer::deflate(const std::vector<archive::Member*>& members) {
     packed_[key] = {written.at(name), stored.at(name)->crc, stored.at(name)->deflated};
 }
 
-archive::Ledger Packer::pack(const std::vector<archive::Member*>& members) {
-  std::vector<archive::Member*> waiting = members;
-  std::erase_if(waiting, [](const archive::Member* member) {
-    return member->deflated || member->type != archive::Member::Type::file;
-  });
+archive::Ledger Packer::pack(std::vector<archive::Member>& members) {
+  std::vector<archive::Member*> waiting;
+  for (archive::Member& member : members) {
+    if (!member.deflated && member.type == archive::Member::Type::file) waiting.push_back(&member);
+  }
   deflate(waiting);
   archive::Ledger ledger;
   for (archive::Member* member : waiting) {

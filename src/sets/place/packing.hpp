@@ -13,7 +13,7 @@ class Packer {
 
   /// Gives each member its deflated bytes, unless it has them. Equal members are deflated once, in this call
   /// or in an earlier one. Returns the checksums of those that had none, by path.
-  archive::Ledger pack(const std::vector<archive::Member*>& members);
+  archive::Ledger pack(std::vector<archive::Member>& members);
 
   [[nodiscard]] int level() const { return options_.level; }
 

@@ -39,18 +39,19 @@ void name_alike(const Layout& layout, const std::set<scan::NodeId>& named, unsig
   }
 }
 
-/// For each graph, its files. Its own stay in its main wheel, and so keep the code of all of `settings.gpus`.
+/// For each input, its files. Its own stay in its main wheel, and so keep the code of all of `settings.gpus`.
 /// With add-ons, only its programs do.
-std::vector<PreparedByDevice> prepare_all(const std::vector<const scan::Graph*>& graphs, const Layout& layout,
-                                          const repair::Preparation& settings, bool has_add_ons) {
+std::vector<PreparedByDevice> prepare_all(const RepairInputs& set, const Layout& layout,
+                                          const repair::Preparation& settings) {
+  const bool has_add_ons = !set[0]->artifact().wheel;
   const auto is_for_all = [&](const scan::Node& node) {
     if (!has_add_ons) return !goes_with_libraries(node);
     return is_own_program(node);
   };
   FileList common, apart;
-  std::vector<std::map<scan::NodeId, scan::NodeId>> listed_as(graphs.size());
-  for (std::size_t i = 0; i < graphs.size(); ++i) {
-    for (const scan::Node& node : graphs[i]->nodes) {
+  std::vector<std::map<scan::NodeId, scan::NodeId>> listed_as(set.size());
+  for (std::size_t i = 0; i < set.size(); ++i) {
+    for (const scan::Node& node : set[i]->graph.nodes) {
       if (node.shipped) listed_as[i][node.id] = (is_for_all(node) ? common : apart).add(node);
     }
   }
@@ -59,18 +60,18 @@ std::vector<PreparedByDevice> prepare_all(const std::vector<const scan::Graph*>&
   if (choices.empty()) choices.emplace_back();
   PreparedByDevice apart_files = repair::prepare_each(apart.graph(), settings, choices);
   plan::Prepared common_files = repair::prepare(common.graph(), settings);
-  std::vector<PreparedByDevice> results(graphs.size(), PreparedByDevice(choices.size()));
-  for (std::size_t i = 0; i < graphs.size(); ++i) {
-    const std::set<scan::NodeId> named = plan::list_named_by_content(*graphs[i]);
+  std::vector<PreparedByDevice> results(set.size(), PreparedByDevice(choices.size()));
+  for (std::size_t i = 0; i < set.size(); ++i) {
+    const std::set<scan::NodeId> named = plan::list_named_by_content(set[i]->graph);
     for (const auto& [id, listed] : listed_as[i]) {
       for (std::size_t device = 0; device < choices.size(); ++device) {
         plan::PreparedFile& file =
-            (is_for_all(graphs[i]->nodes[id]) ? common_files : apart_files[device]).at(listed);
+            (is_for_all(set[i]->graph.nodes[id]) ? common_files : apart_files[device]).at(listed);
         if (named.contains(id) && file.fingerprint.empty())
           file.name_seed = file.fingerprint = io::fingerprint(*file.content, settings.jobs);
         results[i][device][id] = file;
         // Its data differs between the device wheels, and its name must not.
-        if (!graphs[i]->nodes[id].data.empty()) results[i][device][id].data_seed = layout.runtime.project;
+        if (!set[i]->graph.nodes[id].data.empty()) results[i][device][id].data_seed = layout.runtime.project;
       }
     }
     name_alike(layout, named, settings.jobs, results[i]);
@@ -172,10 +173,7 @@ PreparedSet prepare(const RepairInputs& set, const repair::Preparation& settings
                        .offers_selector = first.request.auto_extra,
                        .edited = std::make_unique<repair::EditedFiles>(),
                        .packer = std::make_unique<Packer>(packing, first.request.inputs.search.limits)};
-  std::vector<const scan::Graph*> graphs;
-  for (const RepairInput* input : set) graphs.push_back(&input->graph);
-  std::vector<PreparedByDevice> files =
-      prepare_all(graphs, prepared.layout, settings, !first.artifact().wheel);
+  std::vector<PreparedByDevice> files = prepare_all(set, prepared.layout, settings);
   for (std::size_t i = 0; i < set.size(); ++i) {
     PreparedInput& added = prepared.inputs.emplace_back(*set[i], std::move(files[i]));
     // It cannot be installed where the runtime wheel cannot, even if that is for another project's sake.
