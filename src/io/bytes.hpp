@@ -22,6 +22,7 @@ struct Range {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
   [[nodiscard]] std::uint64_t end() const { return offset + size; }
+  [[nodiscard]] bool holds(std::uint64_t place) const { return place - offset < size; }
 };
 
 inline std::uint64_t load(std::string_view record, std::size_t at, std::size_t width,

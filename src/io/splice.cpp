@@ -102,4 +102,12 @@ SourcePtr Splice::finish(std::string name) const {
   return std::make_shared<SplicedSource>(std::move(name), size_, std::move(patched.pieces_));
 }
 
+SourcePtr replace_bytes(const SourcePtr& base, std::uint64_t offset, const SourcePtr& content) {
+  Splice result;
+  result.append(base, {0, offset});
+  result.append(content);
+  result.append(base, {result.size(), base->size() - result.size()});
+  return result.finish(base->name());
+}
+
 }  // namespace rocwheel::io

@@ -34,6 +34,9 @@ class Splice {
   std::uint64_t size_ = 0;
 };
 
+/// `base` with `content` laid over it.
+SourcePtr replace_bytes(const SourcePtr& base, std::uint64_t offset, const SourcePtr& content);
+
 /// A digest of how `edited` is made from `base`. With a fingerprint of `base` it identifies the edited
 /// content, and only the bytes that do not come from `base` are read.
 std::string digest_edits(const Source& edited, const Source& base);

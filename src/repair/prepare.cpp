@@ -1,6 +1,6 @@
 #include "repair/prepare.hpp"
 
-#include "formats/elf/loadable.hpp"
+#include "formats/elf/faults.hpp"
 #include "formats/elf/strip.hpp"
 #include "io/hash.hpp"
 #include "io/log.hpp"

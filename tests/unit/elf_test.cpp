@@ -4,7 +4,7 @@
 #include <random>
 
 #include "formats/elf/editor.hpp"
-#include "formats/elf/loadable.hpp"
+#include "formats/elf/faults.hpp"
 #include "io/splice.hpp"
 
 namespace rocwheel::elf {

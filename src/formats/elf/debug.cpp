@@ -5,26 +5,23 @@
 #include <utility>
 
 #include "formats/elf/records.hpp"
+#include "formats/elf/sections.hpp"
 #include "io/hash.hpp"
-#include "io/splice.hpp"
 
 namespace rocwheel::elf {
 namespace {
 
 bool is_dwarf(const Section& section) {
-  return (section.flags & SHF_ALLOC) == 0 && section.size != 0 &&
+  return !is_loaded(section) && section.size != 0 &&
          (section.name.starts_with(".debug_") || section.name.starts_with(".zdebug_"));
 }
 
 /// Where all that the loader reads ends.
 std::uint64_t end_of_loaded(const File& file) {
-  const Identity& id = file.identity();
-  std::uint64_t end = std::max<std::uint64_t>(
-      header::size(id), file.segment_table_offset() + file.segments().size() * kSegmentForm.size(id));
-  for (const Segment& segment : file.segments()) end = std::max(end, segment.offset + segment.file_size);
+  std::uint64_t end = std::max<std::uint64_t>(header::size(file.identity()), segment_table_of(file).end());
+  for (const Segment& segment : file.segments()) end = std::max(end, bytes_of(segment).end());
   for (const Section& section : file.sections()) {
-    if ((section.flags & SHF_ALLOC) != 0 && section.type != SHT_NOBITS)
-      end = std::max(end, section.offset + section.size);
+    if (is_loaded(section) && section.type != SHT_NOBITS) end = std::max(end, bytes_of(section).end());
   }
   return end;
 }
@@ -72,7 +69,7 @@ io::SourcePtr without_dwarf(const File& file) {
   io::Splice body;
   body.append(file.source(), {0, loaded});
   for (Section& section : sections) {
-    if (section.offset < loaded || (section.flags & SHF_ALLOC) != 0 || section.type == SHT_NOBITS) continue;
+    if (section.offset < loaded || is_loaded(section) || section.type == SHT_NOBITS) continue;
     if (is_dwarf(section)) {
       section.size = 0;
       section.flags &= ~std::uint64_t{SHF_COMPRESSED};
@@ -82,7 +79,7 @@ io::SourcePtr without_dwarf(const File& file) {
     body.append(file.source(), old);
   }
   body.pad_to(io::align_up(body.size(), kAlignment));
-  body.patch(header::kSectionTable.at(id), header::kSectionTable.encode(id, body.size()));
+  header::kSectionTable.patch(id, body, body.size());
   body.append(kSectionForm.encode(id, sections));
   return body.size() < file.source()->size() ? body.finish(file.source()->name()) : file.source();
 }

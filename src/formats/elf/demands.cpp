@@ -107,7 +107,7 @@ std::optional<io::Range> find_function(const File& file, std::uint64_t address) 
   if (record.size() < 16) return std::nullopt;
   const io::Range function{index->address + distance(entry, 0), io::load(record, 12, 4)};
   const bool is_understood = frame + 8 + distance(record, 8) == function.offset;
-  return is_understood && address - function.offset < function.size ? std::optional(function) : std::nullopt;
+  return is_understood && function.holds(address) ? std::optional(function) : std::nullopt;
 }
 
 /// Tells instructions from the tables that hand-written assembly keeps among them.
@@ -117,7 +117,7 @@ class FunctionCheck {
 
   /// Whether a function decodes from end to end, and has an instruction at `address`.
   bool confirms(std::uint64_t address) {
-    if (address - refuted_.offset < refuted_.size) return false;
+    if (refuted_.holds(address)) return false;
     const std::optional<io::Range> function = find_function(file_, address);
     if (!function || function->size > std::min(kLargestFunction, budget_)) return false;
     budget_ -= function->size;

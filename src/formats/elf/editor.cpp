@@ -6,7 +6,7 @@
 #include <functional>
 #include <set>
 
-#include "formats/elf/loadable.hpp"
+#include "formats/elf/faults.hpp"
 #include "formats/elf/records.hpp"
 #include "formats/elf/symbols.hpp"
 #include "formats/elf/tail.hpp"
@@ -55,7 +55,7 @@ class StringTable {
 
 StringTable linkers_strings(const File& file, const std::optional<OldTail>& tail) {
   if (file.dynamic().empty()) return {file.source(), {}};
-  const bool in_tail = tail && tail->holds(file.offset_of(file.find_tag(DT_STRTAB).value_or(0), 1));
+  const bool in_tail = tail && tail->range.holds(file.offset_of(file.find_tag(DT_STRTAB).value_or(0), 1));
   return {file.strings(),
           {0, in_tail ? std::min(file.strings()->size(), tail->kept_strings) : measure_strings(file)}};
 }
@@ -221,19 +221,15 @@ class Editor {
     const std::size_t size = symbol::size(file_.identity());
     const std::uint64_t table = file_.find_tag(DT_SYMTAB).value_or(0);
     const std::optional<std::uint64_t> versions = file_.find_tag(DT_VERSYM);
-    const std::uint64_t count = count_symbols(file_);
-    io::for_each_record(
-        *file_.memory_at(table, count * size), 0, count, size,
-        [&](std::uint64_t index, std::string_view entry) {
-          if (symbol::kSection.get(file_.identity(), entry) != SHN_UNDEF) return;
-          const auto renamed =
-              edit_.renamed_imports.find(file_.string_at(symbol::kName.get(file_.identity(), entry)));
-          if (renamed == edit_.renamed_imports.end()) return;
-          body_.patch(file_.offset_of(table + index * size, 4),
-                      file_.encode(strings_.index_of(renamed->second), 4));
-          if (versions)
-            body_.patch(file_.offset_of(*versions + index * 2, 2), file_.encode(VER_NDX_GLOBAL, 2));
-        });
+    for_each_symbol_record(file_, count_symbols(file_), [&](std::uint64_t index, std::string_view entry) {
+      if (symbol::kSection.get(file_.identity(), entry) != SHN_UNDEF) return;
+      const auto renamed =
+          edit_.renamed_imports.find(file_.string_at(symbol::kName.get(file_.identity(), entry)));
+      if (renamed == edit_.renamed_imports.end()) return;
+      body_.patch(file_.offset_of(table + index * size, 4),
+                  file_.encode(strings_.index_of(renamed->second), 4));
+      if (versions) body_.patch(file_.offset_of(*versions + index * 2, 2), file_.encode(VER_NDX_GLOBAL, 2));
+    });
   }
 
   void unversion_symbols(const std::set<std::uint64_t>& versions) {

@@ -23,4 +23,8 @@ struct LoadFault {
 /// None for a file that holds debug information alone, since nothing loads it.
 std::vector<LoadFault> find_load_faults(const File& file);
 
+/// Fails if the loader would refuse `changed`, or find other tables in it, for a reason that `original` did
+/// not give it.
+void confirm_loadable(const File& original, const File& changed);
+
 }  // namespace rocwheel::elf

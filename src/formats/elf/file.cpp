@@ -3,6 +3,7 @@
 #include <elf.h>
 
 #include "formats/elf/records.hpp"
+#include "formats/elf/sections.hpp"
 
 namespace rocwheel::elf {
 namespace {
@@ -189,26 +190,10 @@ bool File::is_program() const {
 
 io::Range File::overlay() const {
   const std::uint64_t size = source_->size();
-  std::uint64_t end = header::size(identity_);
-  const auto cover = [&](std::uint64_t offset, std::uint64_t length) {
-    if (length != 0 && io::fits(offset, length, size)) end = std::max(end, offset + length);
-  };
-  cover(segment_table_, segments_.size() * kSegmentForm.size(identity_));
-  cover(section_table_, sections_.size() * kSectionForm.size(identity_));
-  for (const Segment& segment : segments_) cover(segment.offset, segment.file_size);
-  for (const Section& section : sections_) {
-    if (section.type != SHT_NOBITS && section.type != SHT_NULL) cover(section.offset, section.size);
-  }
+  const std::uint64_t end = Described(*this, size).end;
   const bool is_padding = size - end < kSmallestPage &&
                           source_->read(end, size - end).find_first_not_of('\0') == std::string::npos;
   return is_padding ? io::Range{size, 0} : io::Range{end, size - end};
-}
-
-io::Range File::string_table() const {
-  const std::optional<std::uint64_t> address = find_tag(DT_STRTAB);
-  const std::optional<std::uint64_t> size = find_tag(DT_STRSZ);
-  if (!address || !size) damaged("it has no dynamic string table");
-  return {offset_of(*address, *size), *size};
 }
 
 const io::SourcePtr& File::strings() const {

@@ -111,7 +111,6 @@ class File {
   /// As `find_offset`, but fails.
   [[nodiscard]] std::uint64_t offset_of(std::uint64_t address, std::uint64_t size) const;
 
-  [[nodiscard]] io::Range string_table() const;
   /// The dynamic string table and all that is mapped behind it, since the loader does not look at DT_STRSZ.
   [[nodiscard]] const io::SourcePtr& strings() const;
   [[nodiscard]] std::string string_at(std::uint64_t index) const;

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "formats/elf/file.hpp"
+#include "io/splice.hpp"
 
 namespace rocwheel::elf {
 
@@ -19,11 +20,12 @@ struct Place {
   [[nodiscard]] std::uint64_t get(const Identity& id, std::string_view record) const {
     return io::load(record, at(id), width(id), id.big_endian);
   }
-  [[nodiscard]] std::string encode(const Identity& id, std::uint64_t value) const {
-    return io::encode(value, width(id), id.big_endian);
-  }
   void set(const Identity& id, std::string& record, std::uint64_t value) const {
     io::store(record, at(id), width(id), value, id.big_endian);
+  }
+  /// For a field of the header, with which `file` starts.
+  void patch(const Identity& id, io::Splice& file, std::uint64_t value) const {
+    file.patch(at(id), io::encode(value, width(id), id.big_endian));
   }
 };
 

@@ -69,7 +69,7 @@ io::Range bytes_of(const Section& section) {
 
 bool overlap(io::Range one, io::Range other) {
   if (one.size == 0 || other.size == 0) return false;
-  return one.offset - other.offset < other.size || other.offset - one.offset < one.size;
+  return other.holds(one.offset) || one.holds(other.offset);
 }
 
 bool encloses(io::Range outer, io::Range inner) {
@@ -78,10 +78,6 @@ bool encloses(io::Range outer, io::Range inner) {
 
 io::Range segment_table_of(const File& file) {
   return {file.segment_table_offset(), file.segments().size() * kSegmentForm.size(file.identity())};
-}
-
-io::Range section_table_of(const File& file) {
-  return {file.section_table_offset(), file.sections().size() * kSectionForm.size(file.identity())};
 }
 
 std::size_t find_section_names(const File& file) {
@@ -105,12 +101,22 @@ bool has_sound_sections(const File& file) {
   return std::ranges::all_of(sections, is_sound) && !share_bytes(sections);
 }
 
-io::SourcePtr replace_bytes(const io::SourcePtr& base, std::uint64_t offset, const io::SourcePtr& content) {
-  io::Splice result;
-  result.append(base, {0, offset});
-  result.append(content);
-  result.append(base, {result.size(), base->size() - result.size()});
-  return result.finish(base->name());
+Described::Described(const File& file, std::uint64_t limit) {
+  const auto add = [&](io::Range range, bool loaded) {
+    if (range.size == 0 || !io::fits(range.offset, range.size, limit)) return;
+    ranges.push_back(range);
+    end = std::max(end, range.end());
+    if (!loaded) return;
+    loaded_ranges.push_back(range);
+    loaded_end = std::max(loaded_end, range.end());
+  };
+  add({0, header::size(file.identity())}, true);
+  add(segment_table_of(file), true);
+  add({file.section_table_offset(), file.sections().size() * kSectionForm.size(file.identity())}, false);
+  for (const Segment& segment : file.segments()) add(bytes_of(segment), true);
+  for (const Section& section : file.sections()) add(bytes_of(section), is_loaded(section));
+  std::ranges::sort(ranges, {}, &io::Range::offset);
+  std::ranges::sort(loaded_ranges, {}, &io::Range::offset);
 }
 
 SectionTable::SectionTable(const File& file, std::vector<Section> sections, std::vector<std::size_t> order)
@@ -131,7 +137,7 @@ io::SourcePtr SectionTable::renumber_symbols(io::SourcePtr source) const {
     const auto table = std::ranges::find(file_.sections(), type, &Section::type);
     if (table == file_.sections().end() || new_numbers_[table - file_.sections().begin()] == 0) continue;
     if (is_loaded(*table) && !any_moves) continue;
-    source = replace_bytes(
+    source = io::replace_bytes(
         source, table->offset,
         std::make_shared<RenumberedSymbols>(io::slice(source, bytes_of(*table)), file_.identity(), moves));
   }
@@ -179,9 +185,9 @@ void SectionTable::append(const io::SourcePtr& source, const std::vector<std::si
     }
   }
   body.pad_to(io::align_up(body.size(), file_.word()));
-  body.patch(header::kSectionTable.at(id), header::kSectionTable.encode(id, body.size()));
-  body.patch(header::kSectionCount.at(id), header::kSectionCount.encode(id, table.size()));
-  body.patch(header::kSectionNames.at(id), header::kSectionNames.encode(id, new_numbers_[names_number]));
+  header::kSectionTable.patch(id, body, body.size());
+  header::kSectionCount.patch(id, body, table.size());
+  header::kSectionNames.patch(id, body, new_numbers_[names_number]);
   body.append(kSectionForm.encode(id, table));
 }
 

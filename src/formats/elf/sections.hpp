@@ -19,7 +19,6 @@ bool overlap(io::Range one, io::Range other);
 bool encloses(io::Range outer, io::Range inner);
 
 io::Range segment_table_of(const File& file);
-io::Range section_table_of(const File& file);
 /// The number of the section that holds the sections' names.
 std::size_t find_section_names(const File& file);
 
@@ -27,8 +26,13 @@ std::size_t find_section_names(const File& file);
 /// a section to themselves, and the dynamic symbols are where the loader finds them.
 bool has_sound_sections(const File& file);
 
-/// `base` with `content` laid over it.
-io::SourcePtr replace_bytes(const io::SourcePtr& base, std::uint64_t offset, const io::SourcePtr& content);
+/// What the headers describe below `limit`.
+struct Described {
+  Described(const File& file, std::uint64_t limit);
+
+  std::vector<io::Range> ranges, loaded_ranges;  ///< In the order of the file. None is empty.
+  std::uint64_t end = 0, loaded_end = 0;
+};
 
 /// A new section table for a file that has sound sections.
 class SectionTable {

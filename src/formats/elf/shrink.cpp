@@ -5,7 +5,7 @@
 #include <set>
 
 #include "formats/elf/editor.hpp"
-#include "formats/elf/loadable.hpp"
+#include "formats/elf/faults.hpp"
 #include "formats/elf/records.hpp"
 #include "formats/elf/relocations.hpp"
 #include "formats/elf/symbols.hpp"
@@ -198,9 +198,8 @@ Shrunk shrink_section(const File& original, const Shrink& shrink) {
     const std::uint64_t table = shifted(file.segment_table_offset());
     body.patch(table,
                kSegmentForm.encode(id, split_segment(file.segments(), section, shrink.content->size(), cut)));
-    body.patch(header::kSegmentTable.at(id), header::kSegmentTable.encode(id, table));
-    body.patch(header::kSectionTable.at(id),
-               header::kSectionTable.encode(id, shifted(file.section_table_offset())));
+    header::kSegmentTable.patch(id, body, table);
+    header::kSectionTable.patch(id, body, shifted(file.section_table_offset()));
   }
   io::SourcePtr result = body.finish(file.source()->name());
   confirm_loadable(original, File(result));

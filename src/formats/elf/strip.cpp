@@ -44,19 +44,9 @@ class LoadedParts {
  public:
   explicit LoadedParts(const File& file) {
     const io::Range table = segment_table_of(file);
-    std::vector<io::Range> ranges = {{0, header::size(file.identity())}, table};
-    for (const Segment& segment : file.segments()) {
-      if (io::fits(segment.offset, segment.file_size, file.source()->size()))
-        ranges.push_back(bytes_of(segment));
-    }
-    for (const Section& section : file.sections()) {
-      if (is_loaded(section)) ranges.push_back(bytes_of(section));
-    }
-    std::erase_if(ranges, [](io::Range range) { return range.size == 0; });
-    std::ranges::sort(ranges, {}, &io::Range::offset);
-
+    const Described described(file, file.source()->size());
     const std::uint64_t unit = load_alignment(file);
-    for (const io::Range& range : ranges) {
+    for (const io::Range& range : described.loaded_ranges) {
       if (!parts_.empty() && range.offset <= parts_.back().range.end()) {
         io::Range& last = parts_.back().range;
         last.size = std::max(last.end(), range.end()) - last.offset;
@@ -131,7 +121,7 @@ io::SourcePtr strip(const File& file) {
   loaded.append(table.renumber_symbols(file.source()), body);
   table.append(file.source(), carried, body);
   const std::uint64_t segment_table = loaded.shift(file.segment_table_offset());
-  body.patch(header::kSegmentTable.at(id), header::kSegmentTable.encode(id, segment_table));
+  header::kSegmentTable.patch(id, body, segment_table);
   body.patch(segment_table, kSegmentForm.encode(id, segments));
   return body.finish(file.source()->name());
 }
@@ -182,8 +172,8 @@ io::SourcePtr extract_debug_file(const File& file) {
     sections.push_back({.name = std::string(name), .type = SHT_NOBITS, .flags = SHF_ALLOC});
   }
   SectionTable(file, std::move(sections), std::move(order)).append(file.source(), carried, body);
-  body.patch(header::kSegmentTable.at(id), header::kSegmentTable.encode(id, header::size(id)));
-  body.patch(header::kSegmentCount.at(id), header::kSegmentCount.encode(id, segments.size()));
+  header::kSegmentTable.patch(id, body, header::size(id));
+  header::kSegmentCount.patch(id, body, segments.size());
   body.patch(header::size(id), kSegmentForm.encode(id, segments));
   return body.finish(file.source()->name());
 }

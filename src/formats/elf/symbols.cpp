@@ -50,13 +50,6 @@ std::uint64_t claimed_symbols(const File& file) {
   return count;
 }
 
-void for_each_symbol_record(const File& file, std::uint64_t count,
-                            const std::function<void(std::uint64_t, std::string_view)>& visit) {
-  const std::size_t size = symbol::size(file.identity());
-  io::for_each_record(*file.memory_at(file.find_tag(DT_SYMTAB).value_or(0), count * size), 0, count, size,
-                      visit);
-}
-
 /// The string indices of the versions that the file defines.
 std::vector<std::uint64_t> list_version_definitions(const File& file) {
   constexpr std::size_t kMostDefinitions = 32768;
@@ -78,6 +71,13 @@ std::uint64_t count_symbols(const File& file) {
   if (count > file.source()->size() / symbol::size(file.identity()))
     file.damaged(fmt::format("it claims {} symbols, more than it can hold", count));
   return count;
+}
+
+void for_each_symbol_record(const File& file, std::uint64_t count,
+                            const std::function<void(std::uint64_t, std::string_view)>& visit) {
+  const std::size_t size = symbol::size(file.identity());
+  io::for_each_record(*file.memory_at(file.find_tag(DT_SYMTAB).value_or(0), count * size), 0, count, size,
+                      visit);
 }
 
 std::uint64_t measure_strings(const File& file) {

@@ -20,6 +20,10 @@ struct Symbol {
 /// The size of the dynamic symbol table, which ELF records only indirectly.
 std::uint64_t count_symbols(const File& file);
 
+/// Visits the index and the bytes of each of the first `count` dynamic symbols.
+void for_each_symbol_record(const File& file, std::uint64_t count,
+                            const std::function<void(std::uint64_t, std::string_view)>& visit);
+
 /// The size of the dynamic string table: DT_STRSZ, or more if a symbol or a version has its name further on.
 std::uint64_t measure_strings(const File& file);
 

@@ -79,37 +79,17 @@ std::optional<std::string> read_marker(const File& file, const Segment& segment)
   return marker.starts_with(kMarker) ? std::optional(marker) : std::nullopt;
 }
 
-/// What the headers describe below `limit`, in the order of the file.
-struct Described {
-  std::vector<io::Range> ranges;
-  std::uint64_t loaded_end = 0, end = 0;
-
-  Described(const File& file, std::uint64_t limit) {
-    const auto add = [&](io::Range range, bool loaded) {
-      if (range.size == 0 || !io::fits(range.offset, range.size, limit)) return;
-      ranges.push_back(range);
-      end = std::max(end, range.end());
-      if (loaded) loaded_end = std::max(loaded_end, range.end());
-    };
-    add({0, header::size(file.identity())}, true);
-    add(segment_table_of(file), true);
-    add(section_table_of(file), false);
-    for (const Segment& segment : file.segments()) add(bytes_of(segment), true);
-    for (const Section& section : file.sections()) add(bytes_of(section), is_loaded(section));
-    std::ranges::sort(ranges, {}, &io::Range::offset);
+/// Whether what follows the loaded part is sections and padding alone, and so can be put elsewhere.
+bool accounts_for(const Described& described, std::uint64_t size) {
+  const std::uint64_t loaded_end = described.loaded_end;
+  std::uint64_t reached = loaded_end;
+  for (const io::Range& range : described.ranges) {
+    if (range.offset >= reached + kSmallestPage) return false;
+    if (range.offset < loaded_end && range.end() > loaded_end) return false;
+    reached = std::max(reached, range.end());
   }
-
-  /// Whether what follows the loaded part is sections and padding alone, and so can be put elsewhere.
-  [[nodiscard]] bool accounts_for(std::uint64_t size) const {
-    std::uint64_t reached = loaded_end;
-    for (const io::Range& range : ranges) {
-      if (range.offset >= reached + kSmallestPage) return false;
-      if (range.offset < loaded_end && range.end() > loaded_end) return false;
-      reached = std::max(reached, range.end());
-    }
-    return size < reached + kSmallestPage;
-  }
-};
+  return size < reached + kSmallestPage;
+}
 
 /// How much of the file stays before the tail.
 std::uint64_t measure_body(const File& file, const std::optional<OldTail>& old) {
@@ -117,7 +97,7 @@ std::uint64_t measure_body(const File& file, const std::optional<OldTail>& old) 
   // Another tool may have changed the padding.
   const std::uint64_t size =
       old ? std::max(described.end, old->range.offset - old->padding) : file.source()->size();
-  const bool can_part = has_sound_sections(file) && file.overlay().size == 0 && described.accounts_for(size);
+  const bool can_part = has_sound_sections(file) && file.overlay().size == 0 && accounts_for(described, size);
   return can_part ? described.loaded_end : size;
 }
 
@@ -167,8 +147,8 @@ class TailWriter {
 
     if (content_.dynamic_room) patch_dynamic(file_, content_.dynamic, *content_.dynamic_room, body);
     body.patch(table_.offset, kSegmentForm.encode(id_, content_.segments));
-    body.patch(header::kSegmentTable.at(id_), header::kSegmentTable.encode(id_, table_.offset));
-    body.patch(header::kSegmentCount.at(id_), header::kSegmentCount.encode(id_, content_.segments.size()));
+    header::kSegmentTable.patch(id_, body, table_.offset);
+    header::kSegmentCount.patch(id_, body, content_.segments.size());
     return body.finish(file_.source()->name());
   }
 
@@ -379,7 +359,7 @@ class TailWriter {
       if (holds_notes(range)) continue;
       io::Splice zeros;
       zeros.append_zeros(range.size);
-      source = replace_bytes(source, range.offset, zeros.finish(""));
+      source = io::replace_bytes(source, range.offset, zeros.finish(""));
     }
     return source;
   }

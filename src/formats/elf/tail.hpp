@@ -35,8 +35,6 @@ struct OldTail {
   std::uint64_t padding = 0;         ///< The zeros that were put before it.
   std::uint64_t kept_strings = 0;    ///< How much of the string table was the linker's.
   std::vector<io::Range> occupants;  ///< Its notes and tables.
-
-  [[nodiscard]] bool holds(std::uint64_t offset) const { return offset - range.offset < range.size; }
 };
 
 std::optional<OldTail> find_old_tail(const File& file);

@@ -193,8 +193,6 @@ bool has_bundle_magic(std::string_view head) {
   return head.starts_with(kPlainMagic) || head.starts_with(kCompressedMagic);
 }
 
-Listing list_bundles(const io::SourcePtr& section) { return list_bundles(section, 1); }
-
 Listing list_bundles(const io::SourcePtr& section, unsigned jobs) {
   Listing listing;
   std::size_t entries = 0;

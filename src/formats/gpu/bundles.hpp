@@ -39,10 +39,8 @@ struct Listing {
 
 bool has_bundle_magic(std::string_view head);
 
-/// Reads the tables alone, and no code.
-Listing list_bundles(const io::SourcePtr& section);
-/// The same, with the tables of compressed bundles unpacked on several threads.
-Listing list_bundles(const io::SourcePtr& section, unsigned jobs);
+/// Reads the tables alone, and no code. Those of compressed bundles are unpacked on `jobs` threads.
+Listing list_bundles(const io::SourcePtr& section, unsigned jobs = 1);
 
 /// The bundle that `bytes` start with, whatever follows it; nothing if there is none.
 std::optional<Bundle> read_first_bundle(const io::SourcePtr& bytes);

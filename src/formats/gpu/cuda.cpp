@@ -3,8 +3,6 @@
 #include <array>
 #include <set>
 
-#include "io/interrupt.hpp"
-
 namespace rocwheel::gpu {
 namespace {
 
@@ -20,7 +18,6 @@ std::vector<CudaTarget> list_cuda_entries(const io::Source& section, std::uint64
   constexpr std::uint64_t kPtx = 1, kElf = 2;
   std::vector<CudaTarget> targets;
   while (io::fits(at, kFatEntrySize, end)) {
-    io::throw_if_interrupted();
     const std::string entry = section.read(at, kFatEntrySize);
     const std::uint64_t kind = io::load(entry, 0, 2);
     const std::uint64_t header_size = io::load(entry, 4, 4);
@@ -53,7 +50,6 @@ bool CudaTarget::serves(unsigned gpu_capability) const {
 std::vector<FatBinary> list_fat_binaries(const io::Source& section) {
   std::vector<FatBinary> binaries;
   for (std::uint64_t at = 0; io::fits(at, kFatHeaderSize, section.size());) {
-    io::throw_if_interrupted();
     const std::string header = section.read(at, kFatHeaderSize);
     if (io::load(header, 0, 8) == 0) {  // The linker's padding.
       at += 8;

@@ -3,7 +3,6 @@
 #include "formats/gpu/codecs.hpp"
 #include "formats/gpu/layout.hpp"
 #include "formats/gpu/prune.hpp"
-#include "io/interrupt.hpp"
 
 namespace rocwheel::gpu {
 namespace {
@@ -120,7 +119,6 @@ std::map<Target, std::uint64_t> find_embedded_code(const io::SourcePtr& data) {
   std::map<Target, std::uint64_t> bytes;
   std::uint64_t taken = 0;  // Code that has been counted ends here.
   for (std::uint64_t at = 0; at < data->size(); at = std::max(at + io::kMiB, taken)) {
-    io::throw_if_interrupted();
     for (const std::uint64_t offset : find_magics(*data, at)) {
       if (offset < taken) continue;
       const io::SourcePtr rest = io::slice(data, {offset, data->size() - offset});

@@ -48,6 +48,17 @@ Targets targets_at(std::string_view text) {
   return {target};
 }
 
+/// "gfx90a+gfx942" gives "gfx90a;gfx942".
+std::string without_joins(std::string entry) {
+  for (std::size_t at = entry.find('+'); at != std::string::npos; at = entry.find('+', at + 1)) {
+    // In "gfx90a:xnack++gfx942" the first sign is a feature's.
+    const std::size_t start = entry.substr(0, at).find_last_of(":+-;");
+    const bool ends_feature = start != std::string::npos && entry[start] == ':';
+    if (!ends_feature) entry[at] = ';';
+  }
+  return entry;
+}
+
 }  // namespace
 
 std::string Target::id() const {
@@ -180,21 +191,6 @@ Targets targets_in_path(std::string_view path) {
   }
   return {};
 }
-
-namespace {
-
-/// "gfx90a+gfx942" gives "gfx90a;gfx942".
-std::string without_joins(std::string entry) {
-  for (std::size_t at = entry.find('+'); at != std::string::npos; at = entry.find('+', at + 1)) {
-    // In "gfx90a:xnack++gfx942" the first sign is a feature's.
-    const std::size_t start = entry.substr(0, at).find_last_of(":+-;");
-    const bool ends_feature = start != std::string::npos && entry[start] == ':';
-    if (!ends_feature) entry[at] = ';';
-  }
-  return entry;
-}
-
-}  // namespace
 
 Choices GpuList::choices() const {
   Choices all;

@@ -3,7 +3,6 @@
 #include <bit>
 #include <cstring>
 
-#include "formats/pe/descriptors.hpp"
 #include "formats/pe/fields.hpp"
 #include "io/splice.hpp"
 
@@ -272,12 +271,7 @@ io::SourcePtr drop_import(const File& file, const std::string& library) {
 }
 
 io::SourcePtr overwrite(const File& file, std::uint64_t offset, const io::SourcePtr& content) {
-  const std::uint64_t end = offset + content->size();
-  io::Splice image;
-  image.append(file.source(), {0, offset});
-  image.append(content);
-  image.append(file.source(), {end, file.source()->size() - end});
-  return Editor(file, image.finish(file.source()->name())).finish();
+  return Editor(file, io::replace_bytes(file.source(), offset, content)).finish();
 }
 
 }  // namespace rocwheel::pe

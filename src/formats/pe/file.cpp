@@ -12,7 +12,7 @@ bool is_pe(const io::Source& source) {
 
 File::File(io::SourcePtr source) : source_(std::move(source)) {
   if (!is_pe(*source_)) fail("{}: this is not a PE file. Name a .dll, .pyd or .exe", source_->name());
-  headers_offset_ = io::load(source_->read(60, 4), 0, 4);
+  headers_offset_ = number_at(60, 4);
   headers_ = source_->read(headers_offset_, kOptional);
   headers_ = source_->read(headers_offset_, kOptional + field(kOptionalSize, 2));
   if (headers_.size() < kOptional + 2) damaged("it has no optional header");
@@ -71,9 +71,9 @@ std::optional<std::uint64_t> File::load_flags_offset() const {
   const std::uint64_t address = directory(kLoadConfig).offset;
   if (address == 0) return std::nullopt;
   const std::uint64_t at = is_64_ ? 78 : 54;
-  if (io::load(source_->read(offset_of(address, 4), 4), 0, 4) < at + 2) return std::nullopt;  // Its own size.
+  if (number_at(offset_of(address, 4), 4) < at + 2) return std::nullopt;  // Its own size.
   const std::uint64_t offset = offset_of(address + at, 2);
-  return io::load(source_->read(offset, 2), 0, 2) != 0 ? std::optional(offset) : std::nullopt;
+  return number_at(offset, 2) != 0 ? std::optional(offset) : std::nullopt;
 }
 
 std::uint64_t File::offset_of(std::uint64_t address, std::uint64_t size) const {

@@ -28,6 +28,10 @@ class File {
   /// Where DependentLoadFlags is in the file, if it is there and not 0.
   [[nodiscard]] std::optional<std::uint64_t> load_flags_offset() const;
 
+  /// The little-endian number at an offset of the file.
+  [[nodiscard]] std::uint64_t number_at(std::uint64_t offset, std::size_t width) const {
+    return io::load(source_->read(offset, width), 0, width);
+  }
   /// A field at `at` from the PE signature, and where that is in the file.
   [[nodiscard]] std::uint64_t field(std::size_t at, std::size_t width) const {
     return io::load(headers_, at, width);
@@ -53,6 +57,16 @@ class File {
 
 /// Whether the file starts as a PE image does, and not merely with "MZ".
 bool is_pe(const io::Source& source);
+
+/// One entry of the import or delay-import table.
+struct Descriptor {
+  std::uint64_t name_field;  ///< Where in the file its pointer to the name is.
+  std::string name;
+  bool delayed = false;
+  std::uint64_t symbols = 0;  ///< The address of its list of names and ordinals.
+};
+
+std::vector<Descriptor> find_descriptors(const File& file);
 
 struct Import {
   std::string library;

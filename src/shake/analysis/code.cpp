@@ -44,7 +44,7 @@ Code::Code(const Image& image, Decoder& decoder)
   for (const Region& region : image.regions()) {
     if (!image.is_code(region.range.offset)) continue;
     Address at = region.range.offset;
-    for (; frame != frames_.end() && holds(region.range, frame->range.offset); ++frame) {
+    for (; frame != frames_.end() && region.range.holds(frame->range.offset); ++frame) {
       if (at != frame->range.offset) functions_.push_back({{at, frame->range.offset - at}});
       functions_.push_back({frame->range, &*frame});
       at = frame->range.end();
@@ -74,7 +74,7 @@ std::optional<Body> Code::decode(const Function& function, std::string_view byte
       body.transfers_indirectly = body.transfers_indirectly || next.transfers();
     } else {
       const Reference reference{next.target(rest, function.range.offset + at), use_of(next)};
-      const bool is_inner = holds(function.range, reference.target);
+      const bool is_inner = function.range.holds(reference.target);
       if (is_inner && next.operand == Instruction::Operand::memory) return std::nullopt;
       if (is_inner) inner.push_back(reference.target);
       if (!is_inner || reference.use == Use::address) body.references.push_back(reference);
@@ -128,7 +128,7 @@ void Code::require_small_model(const Function& function, std::string_view bytes,
   const std::optional<Address> got = image_.file().find_tag(DT_PLTGOT);
   for (const auto& [target, use] : body.references) {
     const bool takes_got = body.is_decoded && target == got;
-    if (use != Use::address || (!takes_got && !holds(function.range, target))) continue;
+    if (use != Use::address || (!takes_got && !function.range.holds(target))) continue;
     for (std::size_t at = 2; at + 8 <= bytes.size(); ++at) {
       const bool is_movabs = (bytes[at - 2] & 0xFE) == 0x48 && (bytes[at - 1] & 0xF8) == 0xB8;
       if (is_movabs && (takes_got || image_.area_at(target + io::load(bytes, at, 8)) == Area::got))

@@ -143,7 +143,7 @@ std::vector<Frame> read_frames(const Image& image) {
   std::vector<Frame> frames;
   std::map<Address, Common> commons;
   Cursor cursor(image, section->address);
-  while (holds({section->address, section->size}, cursor.at() + 3)) {
+  while (io::Range{section->address, section->size}.holds(cursor.at() + 3)) {
     const Address start = cursor.at();
     const std::uint64_t size = cursor.fixed(4);
     if (size == 0) continue;

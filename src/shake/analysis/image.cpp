@@ -136,7 +136,7 @@ bool Image::may_hold_table(Address address) const {
 std::span<const Pointer> Image::pointers_in(io::Range range) const {
   const auto first = std::ranges::lower_bound(pointers_, range.offset, {}, &Pointer::at);
   return {first,
-          std::find_if(first, pointers_.end(), [&](const Pointer& each) { return !holds(range, each.at); })};
+          std::find_if(first, pointers_.end(), [&](const Pointer& each) { return !range.holds(each.at); })};
 }
 
 const Pointer* Image::pointer_at(Address address) const {

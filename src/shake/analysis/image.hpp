@@ -88,14 +88,12 @@ class Image {
   mutable std::vector<Block> cache_;
 };
 
-inline bool holds(io::Range range, Address address) { return address - range.offset < range.size; }
-
 /// The index of the item whose `range` holds `address`, among items that are in order and do not overlap.
 template <class Item>
 std::optional<std::size_t> find_holder(const std::vector<Item>& items, Address address) {
   const auto next =
       std::ranges::upper_bound(items, address, {}, [](const Item& item) { return item.range.offset; });
-  if (next == items.begin() || !holds(std::prev(next)->range, address)) return std::nullopt;
+  if (next == items.begin() || !std::prev(next)->range.holds(address)) return std::nullopt;
   return static_cast<std::size_t>(next - items.begin()) - 1;
 }
 

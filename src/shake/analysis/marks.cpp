@@ -144,7 +144,7 @@ void Marks::follow_tables() {
 void Marks::follow(const Reference& reference, Step cause) {
   const Address target = reference.target;
   for (const std::size_t waiter : initialisers_.take_needed(target)) wake(waiter, cause);
-  for (Watch& blob : blobs_) blob.is_touched = blob.is_touched || holds(blob.range, target);
+  for (Watch& blob : blobs_) blob.is_touched = blob.is_touched || blob.range.holds(target);
   const Area area = image_.area_at(target);
   if (image_.is_code(target)) return follow_code(target, cause);
   if (area == Area::plt) {
