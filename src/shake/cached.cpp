@@ -1,4 +1,4 @@
-#include "shake/cached.hpp"
+// Keeps an analysis in the cache, under a key of all that decides it.
 
 #include <concepts>
 #include <utility>

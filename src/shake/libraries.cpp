@@ -4,7 +4,6 @@
 #include "io/log.hpp"
 #include "scan/python/openers.hpp"
 #include "shake/analysis/names.hpp"
-#include "shake/scripts.hpp"
 
 namespace rocwheel::shake {
 namespace {

@@ -29,6 +29,12 @@ struct Libraries {
 
 Libraries list_libraries(const Request& request);
 
+/// Every word of the inputs' Python files that could be a symbol's name, once each and in order.
+Strings list_script_words(const std::vector<Input>& inputs);
+
+/// The analysis, from the request's cache if that has one of the same files under the same rules.
+Analysis analyse(const Problem& problem, const Request& request);
+
 /// The files among `paths` that serve none of the live exports.
 std::set<std::string> list_dead_data(const policy::ShakingFacts::TypedData& rule, const Strings& live_exports,
                                      const Strings& paths);

@@ -1,8 +1,9 @@
-#include "shake/scripts.hpp"
+// An artifact's Python can call any export by its name, through ctypes or cffi.
 
 #include <unordered_set>
 
 #include "io/path.hpp"
+#include "shake/libraries.hpp"
 
 namespace rocwheel::shake {
 namespace {
