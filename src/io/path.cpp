@@ -74,4 +74,6 @@ bool is_plain_name(std::string_view name) {
          name.find_first_of("/\\") == std::string_view::npos && printable(name) == name;
 }
 
+bool is_plain_path(std::string_view path) { return std::ranges::all_of(split(path, "/"), is_plain_name); }
+
 }  // namespace rocwheel::io

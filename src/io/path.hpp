@@ -29,6 +29,8 @@ std::string relative_path(std::string_view from, std::string_view to);
 bool is_within(std::string_view folder, std::string_view path);
 /// Whether `name` can be one step of a path: not empty, "." or "..", and free of separators and controls.
 bool is_plain_name(std::string_view name);
+/// Whether it is such names with a slash between each two, and so cannot leave its folder.
+bool is_plain_path(std::string_view path);
 
 // How the host writes a path. A member's name has no backslash and no drive, so it reads the same on both
 // systems.

@@ -1,7 +1,9 @@
 #include "repair/prepare.hpp"
 
+#include "formats/elf/debug.hpp"
 #include "formats/elf/faults.hpp"
 #include "formats/elf/strip.hpp"
+#include "io/files.hpp"
 #include "io/hash.hpp"
 #include "io/log.hpp"
 #include "io/parallel.hpp"
@@ -9,6 +11,13 @@
 
 namespace rocwheel::repair {
 namespace {
+
+/// The file without its symbol table and debug data, which go to `debug` unless that is null.
+io::SourcePtr strip_and_keep(const elf::File& file, DebugFiles* debug) {
+  if (debug != nullptr && elf::has_debug_data(file))
+    debug->add(elf::extract_debug_file(file), file.source()->name());
+  return elf::strip(file);
+}
 
 HostReady prepare_host_code(const scan::Binary& binary, const Preparation& settings) {
   const auto cut = settings.cuts.find(&binary);
@@ -19,7 +28,7 @@ HostReady prepare_host_code(const scan::Binary& binary, const Preparation& setti
   file.is_stripped = obstacle.empty();
   if (!file.is_stripped)
     io::log_warning(fmt::format("{} is not stripped, because {}", binary.source->name(), obstacle));
-  io::SourcePtr content = file.is_stripped ? strip(original, settings.debug) : binary.source;
+  io::SourcePtr content = file.is_stripped ? strip_and_keep(original, settings.debug) : binary.source;
   if (file.cut != nullptr) content = elf::erase(elf::File(content), file.cut->erasure);
   file.binary.source = content;
   // Its device code is the same bytes as before, but may have moved.
@@ -38,22 +47,6 @@ plan::PreparedFile finish(const HostReady& ready, const gpu::Choices& gpus, cons
           .obstacle = outcome.obstacle,
           .host_code = ready.binary.around_device_code(),
           .shaken = ready.cut != nullptr && ready.cut->changes_it()};
-}
-
-/// For each binary, its file for each choice.
-std::vector<std::vector<plan::PreparedFile>> prepare_files(const std::vector<const scan::Binary*>& binaries,
-                                                           const std::vector<gpu::Choices>& choices,
-                                                           const Preparation& settings, io::Spool& spool) {
-  std::vector<HostReady> ready(binaries.size());
-  io::parallel_for(ready.size(), settings.jobs,
-                   [&](std::size_t i) { ready[i] = prepare_host_code(*binaries[i], settings); });
-  const auto repacked = repack_all(ready, choices, settings, spool);
-  std::vector<std::vector<plan::PreparedFile>> files(ready.size());
-  io::parallel_for(ready.size(), settings.jobs, [&](std::size_t i) {
-    for (std::size_t choice = 0; choice < choices.size(); ++choice)
-      files[i].push_back(finish(ready[i], choices[choice], repacked[i][choice]));
-  });
-  return files;
 }
 
 /// "" for a library that has none.
@@ -96,21 +89,44 @@ void add_fingerprints(const scan::Graph& graph, const Preparation& settings,
 
 }  // namespace
 
+void DebugFiles::add(const io::SourcePtr& content, const std::string& name) {
+  const std::string id = elf::read_build_id(elf::File(content));
+  const std::string path = id.size() > 2 ? fmt::format(".build-id/{}/{}.debug", id.substr(0, 2), id.substr(2))
+                                         : fmt::format("no-build-id/{}-{}.debug", io::file_name(name),
+                                                       io::fingerprint(*content, 1).substr(0, 8));
+  const io::SourcePtr copy =
+      spool_.keep(name, content->size(), [&](const io::Sink& sink) { content->stream(sink); });
+  const std::scoped_lock lock(mutex_);
+  files_[path] = copy;
+}
+
+void DebugFiles::write(const std::string& folder) const {
+  for (const auto& [name, content] : files_) {
+    const std::string path = io::join_path(folder, name);
+    io::make_folders(io::parent_of(path));
+    io::replace_file(path, *content);
+  }
+}
+
 std::vector<plan::Prepared> prepare_each(const scan::Graph& graph, const Preparation& settings,
                                          const std::vector<gpu::Choices>& choices) {
-  std::vector<scan::NodeId> ids;
-  std::vector<const scan::Binary*> binaries;
+  std::vector<const scan::Node*> nodes;
+  plan::Prepared blanks;  // So that the threads need not add to a map.
   for (const scan::Node& node : graph.nodes) {
     if (!node.shipped) continue;
-    ids.push_back(node.id);
-    binaries.push_back(node.binary.get());
+    nodes.push_back(&node);
+    blanks[node.id] = {};
   }
+  std::vector<HostReady> ready(nodes.size());
+  io::parallel_for(nodes.size(), settings.jobs,
+                   [&](std::size_t i) { ready[i] = prepare_host_code(*nodes[i]->binary, settings); });
   io::Spool spool;
-  const auto files = prepare_files(binaries, choices, settings, spool);
-  std::vector<plan::Prepared> results(choices.size());
-  for (std::size_t choice = 0; choice < choices.size(); ++choice) {
-    for (std::size_t i = 0; i < ids.size(); ++i) results[choice][ids[i]] = files[i][choice];
-  }
+  const auto repacked = repack_all(ready, choices, settings, spool);
+  std::vector<plan::Prepared> results(choices.size(), blanks);
+  io::parallel_for(nodes.size(), settings.jobs, [&](std::size_t i) {
+    for (std::size_t choice = 0; choice < choices.size(); ++choice)
+      results[choice].at(nodes[i]->id) = finish(ready[i], choices[choice], repacked[i][choice]);
+  });
   add_fingerprints(graph, settings, results);
   return results;
 }

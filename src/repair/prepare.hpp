@@ -2,11 +2,27 @@
 
 // The heavy work of a repair: each shipped binary, stripped, shaken and pruned, with its fingerprint.
 
+#include <mutex>
+
+#include "io/scratch.hpp"
 #include "repair/plan/plan.hpp"
-#include "repair/stripping.hpp"
 #include "shake/shake.hpp"
 
 namespace rocwheel::repair {
+
+/// The files for --debug-dir: what is stripped, where a debugger finds it. Any thread may add one.
+class DebugFiles {
+ public:
+  /// It is filed under its build ID, or under `name` if it has none. The content is copied.
+  void add(const io::SourcePtr& content, const std::string& name);
+  /// Adds them to what the folder holds. Each appears whole.
+  void write(const std::string& folder) const;
+
+ private:
+  std::mutex mutex_;
+  io::Spool spool_;
+  std::map<std::string, io::SourcePtr> files_;
+};
 
 struct Preparation {
   gpu::Choices gpus;  ///< None to keep all device code.

@@ -7,7 +7,6 @@
 #include "io/splice.hpp"
 #include "policy/releases.hpp"
 #include "repair/assemble/metadata.hpp"
-#include "repair/assemble/python.hpp"
 #include "repair/plan/added_libraries.hpp"
 
 namespace rocwheel::repair {
@@ -22,15 +21,43 @@ class Assembly {
     for (const Member& member : materials.artifact.members) members_[member.path] = member;
     metadata_ =
         materials.metadata_folder.empty() ? materials.artifact.metadata_folder() : materials.metadata_folder;
+    add_files();
   }
 
   archive::Contents finish() {
-    add_files();
-    return close();
+    archive::Contents contents;
+    const std::string sbom = io::join_path(metadata_, scan::kSbomName);
+    members_.erase(sbom);
+    const auto& old = materials_.artifact.wheel;
+    const MetadataEdit edit = old && materials_.plan.wheel ? edit_metadata(*old) : MetadataEdit{};
+    for (auto& [path, member] : members_) contents.members.push_back(std::move(member));
+    if (old && materials_.plan.wheel) restate(contents.members, *old, *materials_.plan.wheel, edit);
+    const std::string metadata = final_path(metadata_);
+    // dist-info goes last, so that a tool can amend it without rewriting the rest.
+    std::ranges::stable_partition(
+        contents.members, [&](const Member& member) { return !io::is_within(metadata, member.path); });
+    record_surroundings();
+    manifest_.members = scan::digest_members(contents.members, metadata);
+    if (!old) manifest_.links = scan::digest_links(contents.members);
+    manifest_.added.push_back(final_path(sbom));
+    const auto make_manifest = [manifest = manifest_, metadata](const archive::Ledger& written) mutable {
+      manifest.contents = scan::digest_contents(written, metadata);
+      return scan::format_manifest(manifest);
+    };
+    contents.late.push_back({io::join_path(metadata, scan::kManifestName), make_manifest});
+    const archive::Artifact named{
+        .kind = materials_.artifact.kind, .path = materials_.artifact.path, .wheel = old};
+    contents.late.push_back(
+        {final_path(sbom),
+         [named, &graph = materials_.graph, plan = materials_.plan, provenances = materials_.provenances,
+          version = manifest_.rocwheel](const archive::Ledger& written) {
+           return make_sbom(named, graph, plan, provenances, written, version);
+         }});
+    if (materials_.plan.wheel) contents.late.push_back(make_record(*materials_.plan.wheel));
+    return contents;
   }
 
   Gathered gather() {
-    add_files();
     record_surroundings();
     Gathered gathered{.manifest = std::move(manifest_)};
     for (auto& [path, member] : members_) gathered.members.push_back(std::move(member));
@@ -198,9 +225,7 @@ class Assembly {
     std::erase_if(
         names, [&](const std::string& name) { return members_.contains(metadata_ + "/licenses/" + name); });
     for (const std::string& name : names) {
-      if (!members_.contains(old_place(name)) ||
-          !std::ranges::all_of(io::split(name, "/"), io::is_plain_name))
-        return false;
+      if (!members_.contains(old_place(name)) || !io::is_plain_path(name)) return false;
     }
     for (const std::string& name : names)
       put(metadata_ + "/licenses/" + name, members_.at(old_place(name)).content, 0644);
@@ -233,39 +258,6 @@ class Assembly {
                       {"License-File", manifest_.licence_files}},
             .metadata_version =
                 std::string(manifest_.original.metadata_version.empty() ? "" : kLicenceFilesVersion)};
-  }
-
-  archive::Contents close() {
-    archive::Contents contents;
-    const std::string sbom = io::join_path(metadata_, scan::kSbomName);
-    members_.erase(sbom);
-    const auto& old = materials_.artifact.wheel;
-    const MetadataEdit edit = old && materials_.plan.wheel ? edit_metadata(*old) : MetadataEdit{};
-    for (auto& [path, member] : members_) contents.members.push_back(std::move(member));
-    if (old && materials_.plan.wheel) restate(contents.members, *old, *materials_.plan.wheel, edit);
-    const std::string metadata = final_path(metadata_);
-    // dist-info goes last, so that a tool can amend it without rewriting the rest.
-    std::ranges::stable_partition(
-        contents.members, [&](const Member& member) { return !io::is_within(metadata, member.path); });
-    record_surroundings();
-    manifest_.members = scan::digest_members(contents.members, metadata);
-    if (!old) manifest_.links = scan::digest_links(contents.members);
-    manifest_.added.push_back(final_path(sbom));
-    const auto make_manifest = [manifest = manifest_, metadata](const archive::Ledger& written) mutable {
-      manifest.contents = scan::digest_contents(written, metadata);
-      return scan::format_manifest(manifest);
-    };
-    contents.late.push_back({io::join_path(metadata, scan::kManifestName), make_manifest});
-    const archive::Artifact named{
-        .kind = materials_.artifact.kind, .path = materials_.artifact.path, .wheel = old};
-    contents.late.push_back(
-        {final_path(sbom),
-         [named, &graph = materials_.graph, plan = materials_.plan, provenances = materials_.provenances,
-          version = manifest_.rocwheel](const archive::Ledger& written) {
-           return make_sbom(named, graph, plan, provenances, written, version);
-         }});
-    if (materials_.plan.wheel) contents.late.push_back(make_record(*materials_.plan.wheel));
-    return contents;
   }
 
   const Materials& materials_;

@@ -3,7 +3,7 @@
 // Carries a plan out, from files that are already prepared. Nothing here decides anything.
 
 #include "repair/assemble/edits.hpp"
-#include "repair/assemble/support.hpp"
+#include "repair/assemble/python.hpp"
 #include "scan/provenance.hpp"
 
 namespace rocwheel::repair {

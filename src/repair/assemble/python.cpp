@@ -4,7 +4,6 @@
 
 #include "io/embedded.hpp"
 #include "policy/releases.hpp"
-#include "repair/assemble/support.hpp"
 
 namespace rocwheel::repair {
 

@@ -71,7 +71,7 @@ std::string make_sbom(const archive::Artifact& artifact, const scan::Graph& grap
           binary));
     Strings& needs = dependencies[reference];
     for (const scan::Edge& edge : node.edges) {
-      if (edge.target && graph.ships(edge) && references.contains(*edge.target) &&
+      if (graph.ships(edge) && references.contains(*edge.target) &&
           references.at(*edge.target) != reference) {
         add_once(needs, references.at(*edge.target));
       }

@@ -1,9 +1,10 @@
-#include "repair/assemble/support.hpp"
+// The package beside the loader module.
 
 #include <nlohmann/json.hpp>
 
 #include "audit/targets.hpp"
 #include "policy/releases.hpp"
+#include "repair/assemble/python.hpp"
 #include "scan/python/openers.hpp"
 
 namespace rocwheel::repair {
@@ -27,10 +28,7 @@ Strings list_processors(const scan::Graph& graph, const Strings& pruned_for) {
 /// The usual names of the vendored libraries that have kernels, or that need one which has.
 Strings list_names_for_gpus(const scan::Graph& graph) {
   const auto has_kernels = [&](scan::NodeId id) {
-    const auto names_gpus = [](const scan::DataSet& set) {
-      return std::ranges::any_of(set.files, [](const scan::DataFile& file) { return !file.targets.empty(); });
-    };
-    return graph.nodes[id].binary->device.section || std::ranges::any_of(graph.nodes[id].data, names_gpus);
+    return graph.nodes[id].binary->device.section || plan::has_data_for_gpus(graph.nodes[id]);
   };
   Strings names;
   for (scan::NodeId id = 0; id < graph.nodes.size() && !graph.is_windows(); ++id) {

@@ -110,7 +110,7 @@ class Linker {
       const bool embeds = node.binary->is_program && edge.decision.cause == policy::Cause::interpreter;
       if (edge.decision.action == policy::Action::drop && !embeds)
         binary.change.dropped.push_back(edge.need.name);
-      if (!edge.target || !planning_.graph.ships(edge) || edge.need.link == scan::Link::companion) continue;
+      if (!is_shipped_link(planning_.graph, edge)) continue;
       needs_vendored = needs_vendored || !planning_.graph.nodes[*edge.target].is_own();
       for (const std::string& entry : entries_for(here, reach(node, edge, *edge.target, binary.change)))
         add_once(wanted, entry);

@@ -41,8 +41,7 @@ void check_paths(const Planning& planning, const Plan& plan) {
   bool involves_addition = false;
   const auto claim = [&](const std::string& path, const std::string& source, bool is_added = false) {
     const std::size_t earlier = clashes.size();
-    const Strings steps = io::split(path, "/");
-    if (!std::ranges::all_of(steps, io::is_plain_name)) {
+    if (!io::is_plain_path(path)) {
       clashes.push_back(fmt::format("{} would be written to \"{}\", which is not a safe path", source, path));
     } else if (const auto [other, is_new] =
                    sources.emplace(io::lower(planning.artifact.installed_path(path)), source);
@@ -120,6 +119,17 @@ std::set<scan::NodeId> list_named_by_content(const scan::Graph& graph) {
     for (const scan::NodeId reached : graph.shipped_closure(node.id)) files.insert(reached);
   }
   return files;
+}
+
+bool reaches_vendored(const scan::Graph& graph, scan::NodeId id) {
+  return std::ranges::any_of(graph.shipped_closure(id),
+                             [&](scan::NodeId other) { return graph.nodes[other].is_vendored(); });
+}
+
+bool has_data_for_gpus(const scan::Node& node) {
+  const auto names_gpus = [](const scan::DataFile& file) { return !file.targets.empty(); };
+  return std::ranges::any_of(
+      node.data, [&](const scan::DataSet& set) { return std::ranges::any_of(set.files, names_gpus); });
 }
 
 Declarations read_declarations(const archive::Artifact& artifact) {

@@ -186,6 +186,10 @@ using Prepared = std::map<scan::NodeId, PreparedFile>;
 /// The files whose content goes into some vendored library's name: those libraries and all that they need.
 std::set<scan::NodeId> list_named_by_content(const scan::Graph& graph);
 
+/// Whether it is vendored, or needs a library that is, however indirectly.
+bool reaches_vendored(const scan::Graph& graph, scan::NodeId id);
+bool has_data_for_gpus(const scan::Node& node);
+
 /// PyInstaller asks each installed distribution for its hooks, through these entry points.
 inline constexpr std::string_view kFreezingSection = "[pyinstaller40]";
 

@@ -9,6 +9,18 @@ namespace rocwheel::plan {
 /// The libraries that are reached by a name that cannot be edited, and have no forwarder to answer to it.
 std::set<scan::NodeId> find_pinned(const scan::Graph& graph);
 
+/// Whether the edge ends at a shipped file that is found by its name, unlike a companion.
+inline bool is_shipped_link(const scan::Graph& graph, const scan::Edge& edge) {
+  return graph.ships(edge) && edge.need.link != scan::Link::companion;
+}
+
+/// `root` and all that it reaches among the shipped files in `paths`, dependencies first.
+inline std::vector<scan::NodeId> placed_closure(const scan::Graph& graph, const Paths& paths,
+                                                scan::NodeId root) {
+  return graph.closure(
+      root, [&](const scan::Edge& edge) { return graph.ships(edge) && paths.contains(*edge.target); });
+}
+
 /// The GPUs whose plug-ins and data go with a file.
 const gpu::Choices& gpus_for(const Planning& planning, const SetFolders& set, scan::NodeId id);
 

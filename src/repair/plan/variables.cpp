@@ -47,9 +47,7 @@ bool links_environment_library(const Planning& planning, const scan::Node& node,
 /// The libraries of the device wheels that a program may load, if it has several wheels to choose from.
 Strings list_device_libraries(const scan::Graph& graph, const Placement& placement, scan::NodeId program) {
   if (placement.set.all_devices.size() < 2) return {};
-  const auto is_followed = [&](const scan::Edge& edge) {
-    return graph.ships(edge) && edge.need.link != scan::Link::companion;
-  };
+  const auto is_followed = [&](const scan::Edge& edge) { return is_shipped_link(graph, edge); };
   const std::vector<scan::NodeId> reached = graph.closure(program, is_followed);
   const bool may_open_any =
       std::ranges::any_of(reached, [&](scan::NodeId id) { return graph.nodes[id].calls_dlopen; });

@@ -6,18 +6,11 @@
 namespace rocwheel::plan {
 namespace {
 
-bool is_shipped_link(const scan::Graph& graph, const scan::Edge& edge) {
-  return edge.target && graph.ships(edge) && edge.need.link != scan::Link::companion;
-}
-
 /// What the loader must do before Python imports or opens `root`.
 void prepare_for_python(const Planning& planning, const Paths& paths, scan::NodeId root, Loader& loader) {
   const scan::Graph& graph = planning.graph;
   const auto installed = [&](scan::NodeId id) { return planning.artifact.installed_path(paths.at(id)); };
-  const auto is_placed = [&](const scan::Edge& edge) {
-    return edge.target && graph.ships(edge) && paths.contains(*edge.target);
-  };
-  for (const scan::NodeId id : graph.closure(root, is_placed)) {
+  for (const scan::NodeId id : placed_closure(graph, paths, root)) {
     // An import searches the module's own folder. A plain LoadLibrary, as with winmode=0, does not.
     const std::string folder = io::parent_of(installed(id));
     const bool is_searched = !graph.nodes[root].module.empty() && folder == io::parent_of(installed(root));

@@ -14,8 +14,7 @@ Strings list_searched_folders(const Planning& planning, const std::vector<scan::
   const scan::Node& node = graph.nodes[root];
   if (node.binary->is_program) return {io::parent_of(path)};
   if (planning.artifact.wheel || (!node.is_root && node.destinations.empty())) return {};
-  const auto is_vendored = [&](scan::NodeId id) { return graph.nodes[id].is_vendored(); };
-  const bool gains_dlls = std::ranges::any_of(graph.shipped_closure(root), is_vendored);
+  const bool gains_dlls = reaches_vendored(graph, root);
   const std::vector<scan::DllHost> hosts = scan::choose_hosts(graph, all_hosts, node);
   Strings folders;
   for (const auto& [program, opening] : hosts) {
@@ -32,13 +31,10 @@ Strings list_searched_folders(const Planning& planning, const std::vector<scan::
 std::map<scan::NodeId, Strings> list_wanted_places(const Planning& planning, const Paths& paths) {
   const scan::Graph& graph = planning.graph;
   const std::vector<scan::DllHost> hosts = scan::list_dll_hosts(graph);
-  const auto is_placed = [&](const scan::Edge& edge) {
-    return graph.ships(edge) && edge.target && paths.contains(*edge.target);
-  };
   std::map<scan::NodeId, Strings> places;
   for (const auto& [root, path] : paths) {
     for (const std::string& folder : list_searched_folders(planning, hosts, root, path)) {
-      for (const scan::NodeId id : graph.closure(root, is_placed)) {
+      for (const scan::NodeId id : placed_closure(graph, paths, root)) {
         const std::string& beside = graph.nodes[id].companion_path;
         if (id != root)
           add_once(places[id], io::normal_path(io::join_path(

@@ -23,8 +23,6 @@ Member& member_at(const archive::Artifact& artifact, const Index& index, const s
   return *found->second;
 }
 
-bool is_safe(const std::string& path) { return std::ranges::all_of(io::split(path, "/"), io::is_plain_name); }
-
 /// rocwheel 0.2 did not record the needs that shaking dropped, but their names are still among the strings.
 void require_all_needs(const archive::Artifact& artifact, const Member& reverted) {
   if (!elf::has_magic(reverted.content->peek(0, 4))) return;
@@ -132,7 +130,7 @@ Stash undo(archive::Artifact& artifact, const scan::Manifest& manifest) {
             {.removed = lines, .metadata_version = io::printable(manifest.original.metadata_version)});
     artifact.wheel = original;
   }
-  std::erase_if(stash.files.members, [](const Member& member) { return !is_safe(member.path); });
+  std::erase_if(stash.files.members, [](const Member& member) { return !io::is_plain_path(member.path); });
   return stash;
 }
 

@@ -39,7 +39,7 @@ class CrossWheelLinks {
 
  private:
   [[nodiscard]] bool leads_to_library(const scan::Edge& edge) const {
-    return graph_.ships(edge) && edge.target && paths_.contains(*edge.target);
+    return graph_.ships(edge) && paths_.contains(*edge.target);
   }
 
   [[nodiscard]] bool crosses(const std::string& from, const std::string& to) const {
@@ -51,7 +51,7 @@ class CrossWheelLinks {
     for (const scan::NodeId id :
          graph_.closure(root, [&](const auto& edge) { return leads_to_library(edge); })) {
       for (const scan::Edge& edge : graph_.nodes[id].edges) {
-        if (edge.target && leads_to_library(edge) && edge.need.link != scan::Link::companion)
+        if (leads_to_library(edge) && edge.need.link != scan::Link::companion)
           add_edge(id, edge, *edge.target);
       }
     }
@@ -123,13 +123,9 @@ nlohmann::json list_dependants(const Chooser& chooser, const std::set<scan::Node
 
 /// Whether one of the project's own programs needs a library of another wheel.
 bool has_dependent_program(const scan::Graph& graph) {
-  for (const scan::Node& node : graph.nodes) {
-    if (!node.is_own() || !node.binary->is_program) continue;
-    const auto reached = graph.shipped_closure(node.id);
-    if (std::ranges::any_of(reached, [&](scan::NodeId other) { return graph.nodes[other].is_vendored(); }))
-      return true;
-  }
-  return false;
+  return std::ranges::any_of(graph.nodes, [&](const scan::Node& node) {
+    return node.is_own() && node.binary->is_program && plan::reaches_vendored(graph, node.id);
+  });
 }
 
 }  // namespace

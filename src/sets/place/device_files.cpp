@@ -5,12 +5,6 @@
 namespace rocwheel::sets {
 namespace {
 
-bool has_data_for_gpus(const scan::Node& node) {
-  const auto names_gpus = [](const scan::DataFile& file) { return !file.targets.empty(); };
-  return std::ranges::any_of(
-      node.data, [&](const scan::DataSet& set) { return std::ranges::any_of(set.files, names_gpus); });
-}
-
 bool has_code_for_gpus(const scan::Node& node) {
   return std::ranges::any_of(node.binary->device.listing.targets(),
                              [](const gpu::Target& target) { return target.processor != gpu::kSpirv; });
@@ -22,44 +16,13 @@ bool add_dependants(const scan::Graph& graph, std::set<scan::NodeId>& files) {
   for (const scan::Node& node : graph.nodes) {
     if (!goes_with_libraries(node)) continue;
     for (const scan::Edge& edge : node.edges) {
-      if (!edge.target || !graph.ships(edge) || !goes_with_libraries(graph.nodes[*edge.target])) continue;
+      if (!graph.ships(edge) || !goes_with_libraries(graph.nodes[*edge.target])) continue;
       if (files.contains(*edge.target)) files.insert(node.id);
       if (files.contains(node.id) && edge.need.link == scan::Link::companion) files.insert(*edge.target);
     }
   }
   return files.size() != before;
 }
-
-}  // namespace
-
-bool differs_between_gpus(const scan::Node& node) {
-  return has_code_for_gpus(node) || has_data_for_gpus(node) ||
-         !gpu::targets_in_path(node.companion_path).empty();
-}
-
-std::set<scan::NodeId> find_device_files(const scan::Graph& graph) {
-  std::set<scan::NodeId> found;
-  for (const scan::Node& node : graph.nodes) {
-    if (goes_with_libraries(node) && differs_between_gpus(node)) found.insert(node.id);
-  }
-  while (add_dependants(graph, found)) {
-  }
-  return found;
-}
-
-void check_windows_programs(const Layout& layout, const scan::Graph& graph, const plan::Plan& plan) {
-  const auto is_for_device = [&](const std::string& path) { return layout.is_for_device(path); };
-  for (const plan::Binary& binary : plan.binaries) {
-    const auto stray = std::ranges::find_if_not(binary.copies, is_for_device);
-    if (!is_for_device(binary.path) || stray == binary.copies.end()) continue;
-    refuse(
-        "{} differs between GPUs, but a Windows program needs it beside itself, as {}. Repair without "
-        "--split, or with --split and no --gfx",
-        graph.nodes[binary.node].name, *stray);
-  }
-}
-
-namespace {
 
 std::vector<scan::NodeId> list_linked(const scan::Graph& graph, scan::NodeId id) {
   return graph.closure(id, [&](const scan::Edge& edge) { return edge.required && graph.ships(edge); });
@@ -92,6 +55,33 @@ std::set<std::string> list_members_with(const scan::Graph& graph, const std::set
 
 }  // namespace
 
+bool differs_between_gpus(const scan::Node& node) {
+  return has_code_for_gpus(node) || plan::has_data_for_gpus(node) ||
+         !gpu::targets_in_path(node.companion_path).empty();
+}
+
+std::set<scan::NodeId> find_device_files(const scan::Graph& graph) {
+  std::set<scan::NodeId> found;
+  for (const scan::Node& node : graph.nodes) {
+    if (goes_with_libraries(node) && differs_between_gpus(node)) found.insert(node.id);
+  }
+  while (add_dependants(graph, found)) {
+  }
+  return found;
+}
+
+void check_windows_programs(const Layout& layout, const scan::Graph& graph, const plan::Plan& plan) {
+  const auto is_for_device = [&](const std::string& path) { return layout.is_for_device(path); };
+  for (const plan::Binary& binary : plan.binaries) {
+    const auto stray = std::ranges::find_if_not(binary.copies, is_for_device);
+    if (!is_for_device(binary.path) || stray == binary.copies.end()) continue;
+    refuse(
+        "{} differs between GPUs, but a Windows program needs it beside itself, as {}. Repair without "
+        "--split, or with --split and no --gfx",
+        graph.nodes[binary.node].name, *stray);
+  }
+}
+
 bool is_own_program(const scan::Node& node) {
   return node.is_own() && node.binary->is_program && node.companion_path.empty();
 }
@@ -108,7 +98,7 @@ std::set<scan::NodeId> find_add_on_files(const scan::Graph& graph) {
     if (edge.target && !uses_gpu[*edge.target]) roots.insert(*edge.target);
   }
   const auto stays = [&](const scan::Edge& edge) {
-    return edge.target && graph.ships(edge) && !differs_between_gpus(graph.nodes[*edge.target]) &&
+    return graph.ships(edge) && !differs_between_gpus(graph.nodes[*edge.target]) &&
            (edge.required || !uses_gpu[*edge.target]);
   };
   for (const scan::NodeId root : roots) {
