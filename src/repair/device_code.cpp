@@ -91,7 +91,7 @@ elf::Shrunk shrink_elf(const io::SourcePtr& source, const gpu::Pruned& pruned) {
   elf::Shrink shrink{".hip_fatbin", pruned.content, pruned.moved, {}};
   if (const elf::Section* wrappers = file.find_section(".hipFatBinSegment")) {
     for (const std::uint64_t offset :
-         gpu::list_wrappers(*io::slice(source, {wrappers->offset, wrappers->size})).pointers) {
+         gpu::list_wrappers(*io::slice(source, {wrappers->offset, wrappers->size}))) {
       shrink.pointers.push_back(wrappers->address + offset);
     }
   }

@@ -4,7 +4,6 @@
 #include "io/files.hpp"
 #include "io/hash.hpp"
 #include "io/log.hpp"
-#include "scan/inventory.hpp"
 #include "scan/python/borrowing.hpp"
 #include "scan/rocm/neighbours.hpp"
 

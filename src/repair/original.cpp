@@ -1,6 +1,5 @@
 #include "repair/original.hpp"
 
-#include "io/files.hpp"
 #include "io/log.hpp"
 #include "io/system.hpp"
 
@@ -39,10 +38,9 @@ Original::Original(const std::string& path, const api::RepairRequest& request, g
                    Rejoin rejoin)
     : artifact_(archive::open_artifact(path, request.inputs.search.limits)),
       manifest_(scan::read_manifest(artifact_)),
-      inputs_(request.inputs),
+      request_(request),
       gpus_(std::move(gpus)),
       search_(search_for(request)),
-      platform_(request.plan.platform),
       rejoin_(rejoin) {
   if (scan::needs_linux_host(artifact_))
     refuse("{}: it is for Linux, and takes its libraries from there. Repair it with rocwheel on Linux", path);
@@ -57,7 +55,7 @@ Original::Original(const std::string& path, const api::RepairRequest& request, g
         "{}: it was split, and lacks its GPU files. Repair the original, or a folder with this and one "
         "add-on unpacked",
         path);
-  if (!inputs_.policy.borrow_from.empty() && !artifact_.wheel)
+  if (!request.inputs.policy.borrow_from.empty() && !artifact_.wheel)
     refuse("{}: only a wheel can borrow from another distribution. Use --exclude in place of --from", path);
   if (!manifest_) return;
   if (!gpus_.is_automatic && gpus_.entries.empty()) gpus_ = scan::list_split_gpus(manifest_->set);
@@ -75,7 +73,8 @@ bool Original::is_repaired_with(const std::string& settings) const {
 
 void Original::undo_last_repair() {
   before_undo_ = artifact_;
-  if (scan::heads_set(manifest_)) lost_libraries_ = !rejoin_(artifact_, *manifest_, inputs_, gpus_.choices());
+  if (scan::heads_set(manifest_))
+    lost_libraries_ = !rejoin_(artifact_, *manifest_, request_.inputs, gpus_.choices());
   stash_ = undo(artifact_, *manifest_);
   if (scan::was_shaken(*manifest_))
     io::log_note(artifact_.path +
@@ -90,7 +89,7 @@ scan::Graph Original::scan(const policy::Policy& policy) {
   if (!scanner_) {
     if (manifest_) undo_last_repair();
     declarations_ = plan::read_declarations(artifact_);
-    search_.architecture = choose_architecture(artifact_, policy, platform_);
+    search_.architecture = choose_architecture(artifact_, policy, request_.plan.platform);
     scanner_ = std::make_unique<scan::Scanner>(artifact_, search_, &stash_.files);
   }
   return scanner_->survey(policy);

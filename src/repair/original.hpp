@@ -52,10 +52,9 @@ class Original {
   archive::Artifact artifact_;
   std::optional<archive::Artifact> before_undo_;
   std::optional<scan::Manifest> manifest_;
-  const api::Inputs& inputs_;
+  const api::RepairRequest& request_;
   gpu::GpuList gpus_;
   scan::Options search_;
-  std::string platform_;
   Rejoin rejoin_;
   bool lost_libraries_ = false;
   bool has_version_label_ = false;

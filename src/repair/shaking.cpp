@@ -3,7 +3,6 @@
 #include "audit/estimates.hpp"
 #include "audit/judging_policy.hpp"
 #include "formats/gpu/prune.hpp"
-#include "io/interrupt.hpp"
 #include "io/log.hpp"
 #include "repair/prepare.hpp"
 

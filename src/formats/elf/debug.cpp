@@ -21,7 +21,7 @@ std::uint64_t end_of_loaded(const File& file) {
   std::uint64_t end = std::max<std::uint64_t>(header::size(file.identity()), segment_table_of(file).end());
   for (const Segment& segment : file.segments()) end = std::max(end, bytes_of(segment).end());
   for (const Section& section : file.sections()) {
-    if (is_loaded(section) && section.type != SHT_NOBITS) end = std::max(end, bytes_of(section).end());
+    if (is_loaded(section) && section.type != SHT_NOBITS) end = std::max(end, section.offset + section.size);
   }
   return end;
 }

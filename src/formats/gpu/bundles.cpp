@@ -251,18 +251,15 @@ unsigned code_object_version(const io::SourcePtr& section, const Bundle& bundle)
   return 0;
 }
 
-Wrappers list_wrappers(const io::Source& section) {
+std::vector<std::uint64_t> list_wrappers(const io::Source& section) {
   constexpr std::uint64_t kSize = 24;
   constexpr std::uint64_t kBundleMagic = 0x48495046;
-  constexpr std::uint64_t kKpackMagic = 0x4B504948;
-  Wrappers wrappers;
+  std::vector<std::uint64_t> pointers;
   io::for_each_record(section, 0, section.size() / kSize, kSize,
                       [&](std::uint64_t index, std::string_view record) {
-                        const std::uint64_t magic = io::load(record, 0, 4);
-                        if (magic == kBundleMagic) wrappers.pointers.push_back(index * kSize + 8);
-                        if (magic == kKpackMagic) wrappers.kpack = true;
+                        if (io::load(record, 0, 4) == kBundleMagic) pointers.push_back(index * kSize + 8);
                       });
-  return wrappers;
+  return pointers;
 }
 
 }  // namespace rocwheel::gpu

@@ -59,12 +59,8 @@ std::optional<CodeObject> identify_code_object(std::string_view head);
 /// The version of the first code object in the bundle; 0 if it has none.
 unsigned code_object_version(const io::SourcePtr& section, const Bundle& bundle);
 
-/// The 24-byte records through which a library hands its bundles to the runtime.
-struct Wrappers {
-  std::vector<std::uint64_t> pointers;  ///< The offset of each record's pointer in the section.
-  bool kpack = false;                   ///< The code was moved out to .kpack archives.
-};
-
-Wrappers list_wrappers(const io::Source& section);
+/// A library hands its bundles to the runtime through a section of 24-byte records, the wrappers. Gives the
+/// offset there of each one's pointer.
+std::vector<std::uint64_t> list_wrappers(const io::Source& section);
 
 }  // namespace rocwheel::gpu

@@ -4,8 +4,9 @@
 #include <filesystem>
 #include <utility>
 
-#include "formats/pe/editor.hpp"
 #include "formats/pe/fields.hpp"
+#include "io/bytes.hpp"
+#include "io/text.hpp"
 
 namespace rocwheel::pe {
 namespace {

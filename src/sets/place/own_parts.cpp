@@ -1,7 +1,6 @@
 #include "sets/place/own_parts.hpp"
 
 #include "io/hash.hpp"
-#include "repair/assemble/metadata.hpp"
 
 namespace rocwheel::sets {
 namespace {

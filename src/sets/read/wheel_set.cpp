@@ -299,15 +299,13 @@ archive::Artifact WheelSet::as_one_wheel(const Install& install) {
 
 std::vector<audit::Download> WheelSet::list_downloads(const std::vector<Install>& installs) {
   const std::string main_file = io::file_name(io::normal_path(main_.path));
-  std::map<std::string, std::uint64_t> sizes = {{main_file, main_.size()}};
   Set asked = manifest_.set;
   asked.devices.clear();
-  for (const Install& install : installs) {
-    asked.devices.push_back(install.device);
-    for (const archive::Artifact* sibling : siblings_of(install))
-      sizes[io::file_name(sibling->path)] = sibling->size();
-  }
-  return sets::list_downloads(main_file, asked, [&](const std::string& file) { return sizes.at(file); });
+  for (const Install& install : installs) asked.devices.push_back(install.device);
+  const auto size_of = [&](const std::string& file) {
+    return file == main_file ? main_.size() : open(file).size();
+  };
+  return sets::list_downloads(main_file, asked, size_of);
 }
 
 std::vector<audit::Download> list_downloads(const std::string& main_file, const Set& set,
