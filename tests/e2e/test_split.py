@@ -240,6 +240,16 @@ def test_a_file_that_fits_no_wheel_is_named_with_the_limit_that_takes_it(tmp_pat
     )
 
 
+def test_the_advised_limit_takes_the_main_wheel_too(tmp_path):
+    rocm = build_stand_in_rocm(tmp_path, code_size=5000, table_size=5000)
+    flags = ["--rocm-path", rocm, *ALL, *UNCHECKED]
+    wheel = package(tmp_path, "p", only(tmp_path.glob("ext.*")))
+    message = refusal(wheel, "--split", *flags, "--max-size", "10kB", code=2)
+    limit = int(message.split("Raise --max-size to ")[1].split(",")[0])
+    outputs = split(wheel, *flags, "--max-size", limit, to=tmp_path / "out")
+    assert max(output["size"] for output in outputs.values()) <= limit
+
+
 def test_the_limit_holds_with_many_files_and_no_compression(tmp_path, built, rocm):
     crowded = shutil.copytree(rocm, tmp_path / "rocm")
     for n in range(200):

@@ -172,13 +172,11 @@ WheelFolder place_folder(const PreparedSet& set, const Layout& layout, WheelFold
 }  // namespace
 
 // The runtime wheel's folder comes first, since the device wheels' libraries name it in their search paths.
-Layout place_folders(const PreparedSet& set) {
+Layout place_folders(const PreparedSet& set, std::vector<Item>& items) {
   Layout layout = set.layout;
-  std::vector<Item> items;
   layout.runtime = place_folder(set, layout, layout.runtime, 0, items);
   for (std::size_t i = 0; i < layout.devices.size(); ++i)
     layout.devices[i] = place_folder(set, layout, layout.devices[i], i, items);
-  if (set.max_size) refuse_too_large(std::move(items), *set.max_size);
   return layout;
 }
 

@@ -10,8 +10,8 @@
 namespace rocwheel::sets {
 
 /// The set's layout, with each folder's final name, version and parts. A wheel's size is known only once its
-/// files are edited and deflated, so this does both.
-Layout place_folders(const PreparedSet& set);
+/// files are edited and deflated, so this does both. The files are added to `items`.
+Layout place_folders(const PreparedSet& set, std::vector<Item>& items);
 
 /// For each input, where its files go for the user of device wheel number `device`.
 std::vector<plan::Placement> place_install(const PreparedSet& set, const Layout& layout, std::size_t device);

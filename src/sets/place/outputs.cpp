@@ -38,12 +38,27 @@ PlannedOutputs plan_main_outputs(const RepairInput& input, const MainWheel& main
   return outputs;
 }
 
+/// Refuses vendored files that fit no wheel, and advises a limit that the main wheels can meet too.
+void check_shared_files_fit(const PreparedSet& set, const Layout& layout,
+                            const std::vector<plan::Placement>& placements, const std::vector<Item>& items) {
+  if (!set.max_size || least_limit_for(items) <= *set.max_size) return;
+  std::uint64_t least = 0;
+  for (std::size_t i = 0; i < set.inputs.size(); ++i) {
+    const MainWheel draft = plan_main_wheel(set, set.inputs[i], layout, placements[i], {});
+    least =
+        std::max(least, least_limit_for_own_files(set.inputs[i], *draft.plan.wheel, draft.contents.members));
+  }
+  refuse_too_large(items, *set.max_size, least);
+}
+
 }  // namespace
 
 PlannedOutputs plan_outputs(const RepairInputs& set, const PreparedSet& prepared) {
   if (prepared.has_add_ons()) return plan_application(prepared);
-  const Layout layout = place_folders(prepared);
+  std::vector<Item> items;
+  const Layout layout = place_folders(prepared, items);
   const std::vector<plan::Placement> placements = place_install(prepared, layout, 0);
+  check_shared_files_fit(prepared, layout, placements, items);
   std::vector<std::vector<OwnPart>> own_parts;
   for (std::size_t i = 0; i < set.size(); ++i)
     own_parts.push_back(divide_main_wheel(prepared, prepared.inputs[i], layout, placements[i]));

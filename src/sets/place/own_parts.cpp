@@ -37,6 +37,36 @@ bool can_leave(const PreparedInput& input, const scan::Node& node) {
   return !has_needed_versions && (!is_link_name || input.policy.merge_duplicates);
 }
 
+constexpr std::uint64_t kRoomForForwarder = 2 * io::kKiB;
+
+struct OwnFiles {
+  std::vector<Item> movable = {};
+  std::uint64_t taken = 0;                   ///< By those that must stay.
+  const archive::Member* largest = nullptr;  ///< Of those.
+  std::uint64_t licences_size = 0;
+};
+
+OwnFiles sort_own_files(const PreparedInput& input, const archive::Wheel& main,
+                        const std::vector<archive::Member>& members) {
+  std::set<std::string> movable;
+  for (const scan::Node& node : input.graph.nodes) {
+    if (can_leave(input, node))
+      movable.insert(archive::restated_path(node.member, *input.artifact.wheel, main));
+  }
+  OwnFiles files;
+  for (const archive::Member& licence : list_own_licences(main, members))
+    files.licences_size += room_for(licence);
+  for (const archive::Member& member : members) {
+    if (movable.contains(member.path)) {
+      files.movable.push_back(item_for(member));
+      continue;
+    }
+    files.taken += room_for(member);
+    if (files.largest == nullptr || room_for(member) > room_for(*files.largest)) files.largest = &member;
+  }
+  return files;
+}
+
 }  // namespace
 
 std::string OwnPart::marker(const archive::Wheel& main) const {
@@ -57,26 +87,8 @@ void forward_to_parts(const PreparedInput& input, const std::vector<OwnPart>& pa
 std::vector<OwnPart> divide_own_files(const PreparedSet& set, const PreparedInput& input,
                                       const archive::Wheel& main,
                                       const std::vector<archive::Member>& members) {
-  constexpr std::uint64_t kRoomForForwarder = 2 * io::kKiB;
-  std::set<std::string> movable;
-  for (const scan::Node& node : input.graph.nodes) {
-    if (can_leave(input, node))
-      movable.insert(archive::restated_path(node.member, *input.artifact.wheel, main));
-  }
   const std::uint64_t limit = set.max_size.value_or(UINT64_MAX);
-  std::uint64_t licences_size = 0;
-  for (const archive::Member& licence : list_own_licences(main, members)) licences_size += room_for(licence);
-  std::vector<Item> items;
-  std::uint64_t taken = 0;
-  const archive::Member* largest = nullptr;
-  for (const archive::Member& member : members) {
-    if (movable.contains(member.path)) {
-      items.push_back(item_for(member));
-      continue;
-    }
-    taken += room_for(member);
-    if (largest == nullptr || room_for(member) > room_for(*largest)) largest = &member;
-  }
+  auto [items, taken, largest, licences_size] = sort_own_files(input, main, members);
   if (largest != nullptr && taken > limit) {
     refuse(
         "{}: the files that must stay in it take {}, which is above {}. The largest is {} ({}). Only a Linux "
@@ -106,6 +118,14 @@ std::vector<OwnPart> divide_own_files(const PreparedSet& set, const PreparedInpu
     parts.push_back(std::move(part));
   }
   return parts;
+}
+
+std::uint64_t least_limit_for_own_files(const PreparedInput& input, const archive::Wheel& main,
+                                        const std::vector<archive::Member>& members) {
+  OwnFiles files = sort_own_files(input, main, members);
+  for (Item& item : files.movable) item.owner_size = files.licences_size;
+  const std::uint64_t main_size = kRoomForEmptyWheel + files.taken + kRoomForForwarder * files.movable.size();
+  return std::max(main_size, least_limit_for(files.movable));
 }
 
 SetWheel make_own_wheel(const PreparedSet& set, const OwnPart& part, const archive::Wheel& main,

@@ -28,6 +28,10 @@ std::vector<OwnPart> divide_own_files(const PreparedSet& set, const PreparedInpu
                                       const archive::Wheel& main,
                                       const std::vector<archive::Member>& members);
 
+/// A limit under which the same members can be divided, if need be with all in parts that can leave.
+std::uint64_t least_limit_for_own_files(const PreparedInput& input, const archive::Wheel& main,
+                                        const std::vector<archive::Member>& members);
+
 SetWheel make_own_wheel(const PreparedSet& set, const OwnPart& part, const archive::Wheel& main,
                         const std::vector<archive::Member>& members);
 

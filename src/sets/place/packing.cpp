@@ -71,6 +71,8 @@ struct Part {
   }
 };
 
+std::uint64_t size_of_wheel_for(const Item& item) { return Part{}.size_with(item) + kRoomForEmptyWheel; }
+
 }  // namespace
 
 Packer::Key Packer::key_of(const archive::Member& member) {
@@ -175,18 +177,23 @@ std::string describe_packed(const archive::Member& member) {
                      io::hex(member.content->sha256()));
 }
 
-void refuse_too_large(std::vector<Item> items, std::uint64_t limit) {
-  const auto needed = [](const Item& item) { return Part{}.size_with(item) + kRoomForEmptyWheel; };
-  std::erase_if(items, [&](const Item& item) { return needed(item) <= limit; });
+std::uint64_t least_limit_for(const std::vector<Item>& items) {
+  std::uint64_t least = 0;
+  for (const Item& item : items) least = std::max(least, size_of_wheel_for(item));
+  return least;
+}
+
+void refuse_too_large(std::vector<Item> items, std::uint64_t limit, std::uint64_t least_advised) {
+  std::erase_if(items, [&](const Item& item) { return size_of_wheel_for(item) <= limit; });
   if (items.empty()) return;
-  std::ranges::stable_sort(items, std::greater{}, needed);
+  std::ranges::stable_sort(items, std::greater{}, size_of_wheel_for);
   Strings names;
   for (const Item& item : items)
     names.push_back(fmt::format("{} ({} when deflated)", item.path, io::format_size(item.packed)));
   refuse(
       "no wheel of at most {} can hold {}, and a file cannot be divided. Raise --max-size to {}, "
       "name fewer GPUs in an entry of --gfx, or try --strip or -z 9",
-      io::format_size(limit), io::abridge(names, 10), needed(items[0]));
+      io::format_size(limit), io::abridge(names, 10), std::max(least_limit_for(items), least_advised));
 }
 
 }  // namespace rocwheel::sets

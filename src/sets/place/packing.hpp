@@ -69,7 +69,11 @@ std::vector<Item> list_overflow(std::vector<Item> items, std::uint64_t capacity,
 /// All that a packed member puts into a wheel, for a digest.
 std::string describe_packed(const archive::Member& member);
 
-/// Refuses the items that fit no wheel of `limit` bytes, all at once.
-void refuse_too_large(std::vector<Item> items, std::uint64_t limit);
+/// The lowest limit under which each of the items fits a wheel by itself.
+std::uint64_t least_limit_for(const std::vector<Item>& items);
+
+/// Refuses the items that fit no wheel of `limit` bytes, all at once. The limit that it advises is no lower
+/// than `least_advised`.
+void refuse_too_large(std::vector<Item> items, std::uint64_t limit, std::uint64_t least_advised = 0);
 
 }  // namespace rocwheel::sets
