@@ -18,6 +18,7 @@ struct Command {
   Environment environment = current_environment();
   std::string folder = {};  ///< Its working folder; "" for ours.
   double timeout_seconds = 600;
+  bool has_fixed_addresses = false;  ///< Turns Linux's address randomisation off for it.
 };
 
 struct Outcome {

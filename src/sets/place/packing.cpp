@@ -10,22 +10,6 @@
 namespace rocwheel::sets {
 namespace {
 
-/// Spares the writer a second pass over content that was hashed when it was deflated.
-class Hashed : public io::Source {
- public:
-  Hashed(io::SourcePtr content, std::string sha256)
-      : Source(content->name(), content->size()), content_(std::move(content)), sha256_(std::move(sha256)) {}
-
-  [[nodiscard]] std::string sha256() const override { return sha256_; }
-
- protected:
-  void fill(std::uint64_t offset, std::span<char> out) const override { content_->read_into(offset, out); }
-
- private:
-  io::SourcePtr content_;
-  std::string sha256_;
-};
-
 /// It stays readable once its folder is gone.
 archive::Artifact open_scratch_zip(const std::string& path, const io::Limits& limits) {
   const io::Range whole{0, io::open_file(path)->size()};
@@ -107,7 +91,7 @@ archive::Ledger Packer::pack(std::vector<archive::Member>& members) {
   for (archive::Member* member : waiting) {
     const Packed& packed = packed_.at(key_of(*member));
     ledger[member->path] = packed.written;
-    member->content = std::make_shared<Hashed>(member->content, packed.written.sha256);
+    member->content = io::with_sha256(member->content, packed.written.sha256);
     member->crc = packed.crc;
     member->deflated = packed.deflated;
   }

@@ -41,6 +41,9 @@ std::string WindowsRoom::spell(const std::string& path) const {
 void WindowsRoom::put_under_wine(io::Command& command, const Strings& folders) const {
   command.arguments[0] = spell(command.arguments[0]);
   command.arguments.insert(command.arguments.begin(), wine_);
+  // Debian's Wine has no preloader, and exits at once if a random heap lies where Windows has its shared
+  // page.
+  command.has_fixed_addresses = true;
   io::Environment& variables = command.environment;
   for (const char* name : {"DISPLAY", "WAYLAND_DISPLAY", "PYTHONPATH"}) {
     if (variables.contains(name) && variables.at(name) == io::environment(name)) variables.erase(name);
