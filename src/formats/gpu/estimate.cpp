@@ -19,16 +19,16 @@ double share(std::uint64_t part, std::uint64_t whole) {
 /// The share of the stream that the first `length` plain bytes take.
 double measure_start(const io::SourcePtr& section, const Bundle& bundle, std::uint64_t length) {
   // zstd reads a whole block at once, and the next as soon as that is given out. So this stops just short.
-  constexpr std::uint64_t kBlock = 128 * io::kKiB, kStep = 4 * io::kKiB;
+  constexpr std::uint64_t kBlock = 128 * io::kKiB, kPiece = 4 * io::kKiB;
   const std::uint64_t blocks = std::min(io::align_up(length, kBlock), bundle.plain_size);
   const io::SourcePtr stream =
       io::slice(section, {bundle.range.offset + bundle.header_size, bundle.range.size - bundle.header_size});
   std::uint64_t seen = 0;
   const auto count = [&](std::string_view bytes) {
     seen += bytes.size();
-    return seen + kStep < blocks;
+    return seen + kPiece < blocks;
   };
-  return share(io::inflate(*stream, bundle.codec, count, kStep), stream->size()) * share(length, blocks);
+  return share(io::inflate(*stream, bundle.codec, count, kPiece), stream->size()) * share(length, blocks);
 }
 
 double estimate_kept_share(const io::SourcePtr& section, const Bundle& bundle, const Choices& choices) {
