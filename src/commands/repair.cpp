@@ -49,6 +49,10 @@ std::vector<policy::Policy> load_policies(const api::RepairRequest& request) {
   return policies;
 }
 
+bool has_several_outputs(const api::RepairRequest& request) {
+  return request.inputs.paths.size() > 1 || request.inputs.policy.names.size() > 1 || request.split;
+}
+
 /// Where the request has no cache, several outputs still share one in `scratch`. A split deflates each file
 /// once anyway.
 std::optional<archive::Cache> open_cache(const api::RepairRequest& request,
@@ -56,8 +60,7 @@ std::optional<archive::Cache> open_cache(const api::RepairRequest& request,
   if (request.dry_run) return std::nullopt;
   if (!request.cache_folder.empty())
     return std::make_optional<archive::Cache>(request.cache_folder, request.cache_size);
-  const bool has_several_outputs = request.inputs.paths.size() > 1 || request.inputs.policy.names.size() > 1;
-  if (!has_several_outputs || request.split) return std::nullopt;
+  if (!has_several_outputs(request) || request.split) return std::nullopt;
   return std::make_optional<archive::Cache>(scratch.emplace().path(), UINT64_MAX);
 }
 
@@ -136,7 +139,8 @@ api::RepairResult repair_all(const api::RepairRequest& request, const api::Diagn
   const Call call{request, diagnostics, policies, gpu::parse_gpu_list(request.inputs.gfx),
                   cache ? &*cache : nullptr};
   const io::Scoped<io::SaidOnce> once{io::SaidOnce(request.inputs.paths)};
-  const verify::RememberedProofs proofs({});
+  const bool installs_several = request.checks.level >= verify::Level::load && has_several_outputs(request);
+  const verify::RememberedProofs proofs{verify::Proofs(installs_several)};
   api::RepairResult result;
   for (const Strings& paths : list_batches(request)) {
     for (const api::Output& summary : repair_together(call, paths, result.outputs)) {

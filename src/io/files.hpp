@@ -45,6 +45,8 @@ struct FileStatus {
   std::uint64_t size = 0;
   std::uint64_t number = 0;   ///< Tells the file from another that took its name.
   std::int64_t modified = 0;  ///< In nanoseconds since 1970.
+
+  bool operator==(const FileStatus&) const = default;
 };
 
 FileStatus status_of(const std::string& path);

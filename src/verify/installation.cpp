@@ -1,6 +1,6 @@
 #include "verify/installation.hpp"
 
-#include "io/files.hpp"
+#include "verify/proofs.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -32,19 +32,23 @@ Installation::Installation(const archive::Artifact& artifact, const policy::Poli
   } else if (options.level > Level::static_only && !scan::needs_linux_host(artifact)) {
     root_ = scratch_.emplace() / (artifact.wheel ? "lib/python/site-packages" : "unpacked");
   }
-  for (const archive::Artifact* part : all) install(*part, options.scan.jobs);
+  const Proofs* proofs = RememberedProofs::find();
+  archive::InflatedFiles* inflated = proofs != nullptr ? proofs->files() : nullptr;
+  for (const archive::Artifact* part : all) install(*part, options.scan.jobs, inflated);
+  if (inflated != nullptr) inflated->drop_unused();
   whole_ = parts_[0];
   for (std::size_t i = 1; i < parts_.size(); ++i) append(whole_.members, parts_[i].members);
   graph_ = scan::Scanner(whole_, audit::search_as(viewpoint, options.scan)).scan(policy);
 }
 
-void Installation::install(const archive::Artifact& artifact, unsigned jobs) {
+void Installation::install(const archive::Artifact& artifact, unsigned jobs,
+                           archive::InflatedFiles* inflated) {
   if (scratch_ && artifact.kind == archive::Kind::folder) {
     archive::write_folder(root_, {artifact.members}, {});
   } else if (scratch_ && artifact.kind == archive::Kind::binary) {
     io::write_file(io::join_path(root_, artifact.members[0].path), *artifact.members[0].content, 0755);
   } else if (scratch_) {
-    parts_.push_back(archive::read_back(artifact, root_, jobs));
+    parts_.push_back(archive::read_back(artifact, root_, jobs, inflated));
     return;
   }
   parts_.push_back(artifact);

@@ -3,6 +3,7 @@
 // An artifact and its companions, put where an installer would put them.
 
 #include "audit/findings.hpp"
+#include "formats/archive/unpack.hpp"
 #include "verify/installed.hpp"
 
 namespace rocwheel::verify {
@@ -19,7 +20,7 @@ class Installation {
   }
 
  private:
-  void install(const archive::Artifact& artifact, unsigned jobs);
+  void install(const archive::Artifact& artifact, unsigned jobs, archive::InflatedFiles* inflated);
 
   const policy::Policy& policy_;
   std::optional<io::ScratchFolder> scratch_;

@@ -1,10 +1,11 @@
 #pragma once
 
 // What one command has already seen a ROCm do. The wheels of a build matrix hold the same ROCm, whose own
-// compiles and library calls need not be repeated for each.
+// compiles and library calls need not be repeated for each, nor its files inflated again.
 
 #include <mutex>
 
+#include "formats/archive/unpack.hpp"
 #include "io/parallel.hpp"
 #include "verify/installed.hpp"
 
@@ -12,6 +13,11 @@ namespace rocwheel::verify {
 
 class Proofs {
  public:
+  /// A command that checks only one install has no use for its files afterwards.
+  explicit Proofs(bool keeps_files)
+      : files_(keeps_files ? std::make_shared<archive::InflatedFiles>() : nullptr) {}
+  [[nodiscard]] archive::InflatedFiles* files() const { return files_.get(); }
+
   /// The trial of the ROCm that an artifact has, or takes from this machine.
   class Trial {
    public:
@@ -32,6 +38,7 @@ class Proofs {
     std::map<std::string, std::string> artifacts;
   };
   std::shared_ptr<Passes> passes_ = std::make_shared<Passes>();
+  std::shared_ptr<archive::InflatedFiles> files_;
 };
 
 /// Trials are remembered while one of these lives.

@@ -6,8 +6,10 @@
 #include <sys/stat.h>
 
 #include <filesystem>
+#include <fstream>
 #include <random>
 
+#include "formats/archive/unpack.hpp"
 #include "io/files.hpp"
 #include "io/parallel.hpp"
 
@@ -96,6 +98,26 @@ TEST_F(Writer, WhatIsReadBackMustBeWhatWasWritten) {
     last.written = ledger.at("300000").checksums;
     EXPECT_THROW(read_back(zip, scratch_ / "wrong", 2), Error);
   }
+}
+
+TEST_F(Writer, OnlyTheSameDeflatedBytesAreSparedASecondInflating) {
+  InflatedFiles inflated;
+  const std::string name = contents_.members.back().path;
+  const auto install = [&](const std::string& zip, const std::string& folder) {
+    read_back(open_artifact(zip), scratch_ / folder, 2, &inflated);
+    inflated.drop_unused();
+    EXPECT_TRUE(bytes_of(scratch_ / folder + "/" + name) == contents_.members.back().content->text());
+    return io::status_of(scratch_ / folder + "/" + name).number;
+  };
+  const std::uint64_t first = install(write({}), "first");
+  EXPECT_EQ(install(write({}), "same"), first);
+  std::ofstream(scratch_ / "same/" + name, std::ios::app) << "changed";
+  EXPECT_NE(install(write({}), "after a change"), first);
+
+  std::string damaged = bytes_of(write({}));
+  damaged[damaged.size() - 5000] ^= 1;
+  io::write_file(scratch_ / "damaged.zip", damaged);
+  EXPECT_THROW(install(scratch_ / "damaged.zip", "damaged"), Error);
 }
 
 TEST_F(Writer, BytesDependOnNeitherThreadsNorCache) {

@@ -83,14 +83,6 @@ Artifact open_zip(const std::string& path, const io::SourcePtr& bytes, const io:
 /// About how large `content` is once deflated, from samples of it.
 std::uint64_t estimate_deflated_size(const io::Source& content);
 
-/// Unpacks a wheel or archive into `folder`, with readers that share no code with the zip writer.
-/// A wheel's members go where an installer puts them, with `folder` as site-packages.
-void unpack(const Artifact& artifact, const std::string& folder, unsigned jobs = 1);
-
-/// As `unpack`. Returns the same artifact with the unpacked files as its members' content, so that nothing is
-/// inflated or hashed a second time. They must stay as they are for as long as the result is used.
-Artifact read_back(const Artifact& artifact, const std::string& folder, unsigned jobs);
-
 // Where an archive's links lead once it is unpacked.
 
 /// For each link, the path that it ends at, whether or not a member has it. One that leaves the archive gives

@@ -1,11 +1,11 @@
 // Puts an archive's members on disk. libarchive must see the same members as our own reader did, and only
 // names that passed our checks are written.
 
+#include "formats/archive/unpack.hpp"
+
 #include <libdeflate.h>
 
-#include "formats/archive/artifact.hpp"
 #include "formats/archive/entries.hpp"
-#include "io/files.hpp"
 #include "io/hash.hpp"
 #include "io/parallel.hpp"
 #include "io/path.hpp"
@@ -24,8 +24,11 @@ using Content = std::function<void(const io::Sink&)>;
 
 class Unpacker {
  public:
-  Unpacker(const Artifact& artifact, std::string folder)
-      : artifact_(artifact), folder_(std::move(folder)), contents_(artifact.members.size()) {
+  Unpacker(const Artifact& artifact, std::string folder, InflatedFiles* inflated)
+      : artifact_(artifact),
+        folder_(std::move(folder)),
+        inflated_(inflated),
+        contents_(artifact.members.size()) {
     for (std::size_t i = 0; i < artifact.members.size(); ++i) {
       const Member& member = artifact.members[i];
       // Two members of a wheel can be installed at one path. As with pip, the later one stays.
@@ -119,14 +122,18 @@ class Unpacker {
     io::make_folders(io::parent_of(path));
     if (member.type == Member::Type::link) {
       io::make_link(member.content->text(), path);
-    } else {
-      contents_[index] = write_content(member, path, content);
+      return;
     }
+    if (io::is_file(path)) io::remove_path(path);  // Another wheel of the same install had it.
+    const auto inflate = [&] { return write_content(member, path, content); };
+    const std::string sha256 = inflated_ != nullptr ? inflated_->supply(member, path, inflate) : inflate();
+    const io::SourcePtr file = io::open_file(path);
+    contents_[index] = io::with_sha256(io::slice(file, {0, file->size()}, member.content->name()), sha256);
   }
 
-  [[nodiscard]] io::SourcePtr write_content(const Member& member, const std::string& path,
-                                            const Content& content) const {
-    if (io::is_file(path)) io::remove_path(path);  // Another wheel of the same install had it.
+  /// Returns the SHA-256.
+  [[nodiscard]] std::string write_content(const Member& member, const std::string& path,
+                                          const Content& content) const {
     io::Descriptor output(path, io::Descriptor::Access::create, member.mode | 0600U);
     io::Digest digest;
     io::QuickDigest quick;
@@ -142,12 +149,12 @@ class Unpacker {
     output.close();
     if (member.written && quick.finish() != member.written->quick)
       refuse_member(artifact_, member.path, "does not read back as it was written");
-    const io::SourcePtr file = io::slice(io::open_file(path), {0, at}, member.content->name());
-    return io::with_sha256(file, member.written ? member.written->sha256 : digest.finish());
+    return member.written ? member.written->sha256 : digest.finish();
   }
 
   const Artifact& artifact_;
   std::string folder_;
+  InflatedFiles* inflated_;
   std::vector<io::SourcePtr> contents_;
   std::map<std::string, std::size_t> owners_;
   std::vector<std::size_t> stored_order_;  ///< Of the members that are not folders.
@@ -156,11 +163,40 @@ class Unpacker {
 }  // namespace
 
 void unpack(const Artifact& artifact, const std::string& folder, unsigned jobs) {
-  Unpacker(artifact, folder).run(jobs);
+  Unpacker(artifact, folder, nullptr).run(jobs);
 }
 
-Artifact read_back(const Artifact& artifact, const std::string& folder, unsigned jobs) {
-  const std::vector<io::SourcePtr> contents = Unpacker(artifact, folder).run(jobs);
+std::string InflatedFiles::supply(const Member& member, const std::string& path,
+                                  const std::function<std::string()>& inflate) {
+  constexpr std::uint64_t kSmallestKept = 64 * io::kKiB;
+  if (!member.deflated || member.content->size() < kSmallestKept) return inflate();
+  // All that inflating it would be checked against.
+  const std::string claims =
+      fmt::format("{} {} {} {} {}", member.path, member.mode, member.content->size(), member.crc.value_or(0),
+                  io::hex(member.written.value_or(Checksums{}).quick));
+  const std::string link = folder_ / io::hex(io::sha256(claims + io::fingerprint(*member.deflated, 1)));
+  std::unique_lock lock(mutex_);
+  File& file = files_[link];
+  file.is_used = true;
+  lock.unlock();
+  if (!file.sha256.empty() && io::status_of(link) == file.status && io::add_name(link, path))
+    return file.sha256;
+  file.sha256 = inflate();
+  file.status = io::status_of(path);
+  io::remove_path(link);
+  io::add_name(path, link);
+  return file.sha256;
+}
+
+void InflatedFiles::drop_unused() {
+  for (auto& [link, file] : files_) {
+    if (!std::exchange(file.is_used, false)) io::remove_path(link);
+  }
+}
+
+Artifact read_back(const Artifact& artifact, const std::string& folder, unsigned jobs,
+                   InflatedFiles* inflated) {
+  const std::vector<io::SourcePtr> contents = Unpacker(artifact, folder, inflated).run(jobs);
   Artifact unpacked = artifact;
   for (std::size_t i = 0; i < contents.size(); ++i) {
     if (contents[i]) unpacked.members[i].content = contents[i];
