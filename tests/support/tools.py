@@ -66,12 +66,27 @@ def repair(artifact, *flags, to=None, **options):
     return Path(json.loads(result.stdout)["outputs"][0]["output"])
 
 
-def refusal(artifact, *flags, code=1, **options):
-    """Returns the message of a repair that must fail and leave nothing."""
+def _refuse(artifact, *flags, code=1, **options):
     folder = Path(artifact).parent / "refused"
     result = rocwheel("repair", artifact, "-w", folder, *flags, code=code, **options)
     assert not folder.exists() or not list(folder.iterdir())
-    return result.stderr
+    return result
+
+
+def refusal(artifact, *flags, **options):
+    """Returns the message of a repair that must fail and leave nothing."""
+    return _refuse(artifact, *flags, **options).stderr
+
+
+def rejection(artifact, *flags, **options):
+    """Returns the JSON document of such a repair."""
+    return json.loads(_refuse(artifact, "--json", *flags, **options).stdout)
+
+
+def refused_for(artifact, *flags, **options):
+    """Returns the (code, subject) of each error that such a repair found."""
+    findings = rejection(artifact, *flags, **options)["findings"]
+    return {(one["code"], one["subject"]) for one in findings if one["severity"] == "error"}
 
 
 def audit(artifact, *flags, **options):
