@@ -267,8 +267,10 @@ def test_libraries_of_another_rocm_on_this_machine_are_passed_over(tmp_path):
     )
     older = compile_library(gpu.stand_in_root(tmp_path / "rocm", "6.0.0") / "lib/libhsa-runtime64.so.1", "")
     wheel = package(tmp_path, "p", ext_needing(tmp_path, newer, "libamdhip64.so.7", code=calling("hsa_new")))
-    text = rocwheel("audit", wheel, "--check", "--rocm-path", older.parent).stdout
-    assert re.search(r"libhsa-runtime64.so.1 +direct +vendor +not here", text)
+    libraries = audit(wheel, "--check", "--rocm-path", older.parent)["libraries"]
+    (hsa,) = [one for one in libraries if one["name"] == "libhsa-runtime64.so.1"]
+    assert hsa["rocm"] and not hsa["root"]
+    assert (hsa["reach"], hsa["action"], hsa["path"]) == ("direct", "vendor", None)
     message = rocwheel("repair", wheel, "--dry-run", "--rocm-path", older.parent, code=1).stderr
     assert "its file there is from ROCm 6.0.0" in message
     result = rocwheel(

@@ -1,5 +1,6 @@
 """`load` agrees with pip and Python, on wheels of random layouts that are sound or broken."""
 
+import json
 import platform
 import random
 import shutil
@@ -61,7 +62,8 @@ def make_random_wheel(folder, chooser):
 @pytest.mark.parametrize("seed", range(40))
 def test_load_passes_just_the_wheels_that_import(tmp_path, seed):
     wheel, public = make_random_wheel(tmp_path, random.Random(seed))
-    verdict = rocwheel("verify", wheel, "--verify", "load", "--policy", "bundled", code=None).stdout
+    verdict = rocwheel("verify", wheel, "--verify", "load", "--policy", "bundled", "--json", code=None).stdout
+    (load,) = [check for check in json.loads(verdict)["checks"] if check["name"] == "load"]
     shutil.rmtree(tmp_path / "build")
     run(
         sys.executable,
@@ -78,4 +80,4 @@ def test_load_passes_just_the_wheels_that_import(tmp_path, seed):
     imported = subprocess.run(
         [sys.executable, "-c", f"import {public}"], cwd=tmp_path / "site", capture_output=True
     )
-    assert f"load      {'failed' if imported.returncode else 'passed'}" in verdict, imported.stderr
+    assert load["status"] == ("failed" if imported.returncode else "passed"), imported.stderr

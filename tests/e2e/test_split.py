@@ -41,6 +41,7 @@ from support.tools import (
     only,
     python,
     refusal,
+    rejection,
     repair,
     rocwheel,
     run,
@@ -406,7 +407,8 @@ def test_verify_finds_a_fault_in_one_gpus_wheel(tmp_path, house):
 def test_nothing_is_committed_unless_every_wheel_passes(tmp_path, built, ext, rocm):
     broken = package(tmp_path, "q", ext, extra={"q/__init__.py": "raise SystemError('broken')"})
     flags = ["--split", "--runtime-name", "both", "--rocm-path", rocm, "--gfx", "gfx942", "--verify", "load"]
-    assert "failed verification" in refusal(shutil.copy(built, tmp_path), broken, *flags)
+    checks = rejection(shutil.copy(built, tmp_path), broken, *flags)["checks"]
+    assert [check["name"] for check in checks if check["status"] == "failed"] == ["load"]
 
 
 def test_a_set_is_switched_back(tmp_path, built, divided, rocm):

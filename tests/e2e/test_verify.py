@@ -14,6 +14,7 @@ from support.tools import (
     host_rocm,
     python,
     refusal,
+    rejection,
     repair,
     rocwheel,
     run,
@@ -176,7 +177,8 @@ def test_what_this_host_cannot_run_is_skipped_with_the_reason(tmp_path):
     wheel = package(tmp_path, "p", ext, extra=init, metadata="Requires-Dist: not-installed-here\n")
     check = verify(wheel)["load"]
     assert check["status"] == "skipped" and "not_installed_here" in check["detail"]
-    assert "a required check could not run" in refusal(wheel, "--verify", "load", code=3)
+    checks = rejection(wheel, "--verify", "load", code=3)["checks"]
+    assert [(one["name"], one["status"]) for one in checks[:2]] == [("static", "passed"), ("load", "skipped")]
     assert (
         verify(package(tmp_path, "p", ext, extra={"p/__init__.py": "import p.forgotten"}), code=1)["load"][
             "status"
