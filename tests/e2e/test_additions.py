@@ -5,7 +5,7 @@ import shutil
 import pytest
 from support import gpu
 from support.build import compile_library, compile_program, module, returning
-from support.tools import audit, python, refusal, repair, rocwheel, run
+from support.tools import audit, python, refusal, refused_for, repair, rocwheel, run
 from support.wheels import install, make_wheel, names, package
 
 LOADED = ["--verify", "load"]
@@ -35,7 +35,7 @@ def test_an_added_program_is_repaired(tmp_path, tools, flags):
 def test_an_added_program_that_lacks_its_library_is_refused(tmp_path, tools):
     shutil.rmtree(tmp_path / "llvm/lib")
     wheel = package(tmp_path, "p", module(tmp_path, returning(1, "f")))
-    assert "libv.so.1 was not found" in refusal(wheel, "--add-data", f"{tools}/lld:p/lld")
+    assert refused_for(wheel, "--add-data", f"{tools}/lld:p/lld") == {("missing-library", "libv.so.1")}
 
 
 def test_an_addition_goes_to_the_project_that_has_its_folder(tmp_path, tools):

@@ -10,7 +10,7 @@ import auditwheel
 import pytest
 from support import gpu
 from support.build import calling, compile_library, compile_program, module, returning
-from support.tools import PROGRAM, TOOLS, only, python, refusal, repair, rocwheel, run
+from support.tools import PROGRAM, TOOLS, only, python, refusal, refused_for, repair, rocwheel, run
 from support.wheels import PYTHON, install, make_wheel, names, package, unzip, vendored
 
 THEIR_PATH = {"PATH": f"{TOOLS}:/usr/bin:/bin"}
@@ -293,9 +293,9 @@ def test_variables_and_ldpaths(tmp_path):
         ).name
     )
     assert len(vendored(repair(wheel, "--ldpaths", v.parent))) == 1
-    assert "libv.so.1 was not found" in refusal(
-        wheel, "--ldpaths", "/none", env={"LD_LIBRARY_PATH": str(v.parent)}
-    )
+    assert refused_for(wheel, "--ldpaths", "/none", env={"LD_LIBRARY_PATH": str(v.parent)}) == {
+        ("missing-library", "libv.so.1")
+    }
 
 
 @pytest.mark.parametrize(

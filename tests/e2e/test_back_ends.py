@@ -3,7 +3,7 @@
 import pytest
 from support import gpu
 from support.build import calling, compile_library, module, returning
-from support.tools import audit, python, refusal, repair, rocwheel
+from support.tools import audit, python, refused_for, repair, rocwheel
 from support.wheels import install, members, package
 
 OPENS = "import ctypes\ndef use(name): return ctypes.CDLL(f'{__path__[0]}/libk_{name}.so').f()\n"
@@ -83,7 +83,7 @@ def test_extension_modules_are_alternatives_by_their_names(tmp_path):
 def test_cuda_with_no_counterpart_or_beside_rocm_is_still_refused(tmp_path):
     rocm = for_rocm(tmp_path, "libk_rocm.so", 7, ["gfx90a"])
     stray = package(tmp_path, "p", rocm, for_cuda(tmp_path, "libother.so", "g"))
-    assert "[cuda-in-rocm]" in refusal(stray, "--policy", "lightweight", code=2)
+    assert refused_for(stray, "--policy", "lightweight", code=2) == {("cuda-in-rocm", "libcudart.so.12")}
     mixed = for_cuda(tmp_path, "libk_cuda.so", more=[tmp_path / "7/lib/libamdhip64.so.7"])
     assert codes(audit(package(tmp_path, "q", rocm, mixed))) == ["cuda-in-rocm"]
 

@@ -15,6 +15,7 @@ from support.tools import (
     python,
     readelf,
     refusal,
+    refused_for,
     repair,
     rocwheel,
     run,
@@ -239,7 +240,7 @@ def test_a_stack_that_runs_trampolines_is_not_cleared(tmp_path, language, level)
     )
     (finding,) = findings(library, "executable-stack")
     assert "-ftrampoline-impl=heap" in finding["fix"] and "execstack" not in finding["fix"]
-    assert "[needed-execstack]" in refusal(library, "--clear-execstack")
+    assert refused_for(library, "--clear-execstack") == {("needed-execstack", library.name)}
     rocwheel("patch", "--clear-execstack", library)
     python([], f"import ctypes; ctypes.CDLL({str(library)!r}).f()", exits=-11)
 

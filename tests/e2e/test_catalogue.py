@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support import gpu
 from support.build import calling, compile_library, compile_program, module, returning
-from support.tools import only, python, refusal, repair, rocwheel
+from support.tools import only, python, refusal, rejection, repair, rocwheel
 from support.wheels import install, manifest, package, vendored
 
 PRELUDE = r"""
@@ -209,8 +209,10 @@ def test_required_data_and_edges_are_errors_when_missing(tree):
     files, wheel = tree
     shutil.rmtree(files / "lib/rocblas")
     (files / "lib/libnuma.so.1").unlink()
-    message = refusal(wheel, "--rocm-path", files, "--ldpaths", "/nowhere")
-    assert "librocblas.so.4 needs its data, rocblas/library" in message
+    report = rejection(wheel, "--rocm-path", files, "--ldpaths", "/nowhere")
+    (data,) = [one for one in report["findings"] if one["code"] == "missing-data"]
+    assert data["subject"] == "librocblas.so.4" and data["details"][0].endswith("/lib/rocblas/library")
+    message = report["error"]["message"]
     assert "libnuma.so was not found; needed by librocshmem.so.2 (which opens it at run time" in message
 
 

@@ -6,7 +6,7 @@ import re
 import pytest
 from packaging.metadata import Metadata
 from support.build import calling, compile_library, module, returning
-from support.tools import python, refusal, repair, rocwheel
+from support.tools import python, refused_for, repair, rocwheel
 from support.wheels import install, make_wheel, members, metadata_file, package, rebuild, vendored
 
 
@@ -107,8 +107,8 @@ def test_a_dry_run_gives_the_repairs_verdict(tmp_path, ext, text):
 
 
 def test_a_dry_run_finds_an_undefined_symbol(tmp_path):
-    wheel = package(tmp_path, "p", module(tmp_path / "build", calling("nowhere")))
-    assert "[undefined-symbol]" in refusal(wheel, "--dry-run")
+    ext = module(tmp_path / "build", calling("nowhere"))
+    assert refused_for(package(tmp_path, "p", ext), "--dry-run") == {("undefined-symbol", f"p/{ext.name}")}
 
 
 def test_a_dry_run_fits_a_screen_and_ends_with_the_size(small, bundled_small):

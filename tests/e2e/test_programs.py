@@ -6,7 +6,7 @@ import sys
 import pytest
 from support import gpu
 from support.build import compile_library, compile_program, returning
-from support.tools import call, linkage, refusal, repair, rocwheel, run, verify
+from support.tools import call, linkage, refusal, refused_for, repair, rocwheel, run, verify
 from support.wheels import install, make_wheel
 
 ECHO = r"""
@@ -184,7 +184,7 @@ def offloading_program(folder, *, machine, registers=True):
 
 def test_offloading_brings_its_plug_in_and_runtime(tmp_path):
     app = offloading_program(tmp_path, machine=0x3F)
-    assert "missing-target" in refusal(app, "--gfx", "gfx942")
+    assert refused_for(app, "--gfx", "gfx942") == {("missing-target", "main")}
     output = repair(app, "--gfx", "gfx90a", "--verify", "load")
     shutil.rmtree(tmp_path / "rocm")
     run(output / "main")

@@ -3,7 +3,7 @@
 import pytest
 from support import gpu
 from support.build import calling, compile_library, module, returning
-from support.tools import audit, only, python, refusal, repair, rocwheel
+from support.tools import audit, only, python, refusal, refused_for, repair, rocwheel
 from support.wheels import install, manifest, metadata_file, names, package, vendored
 
 
@@ -63,7 +63,7 @@ def test_the_hip_major_is_not_the_rocm_major(tmp_path, release, driver):
 def test_a_wheel_that_was_built_for_another_release_is_not_stamped_with_this_one(tmp_path):
     ext = rocm_with(tmp_path, "7.2.4", "libhipblas.so.3")
     wheel = package(tmp_path, "p", ext, metadata="Requires-Dist: rocm[libraries]>=10,<11\n")
-    assert "[mixed-releases]" in refusal(wheel, code=2)
+    assert refused_for(wheel, code=2) == {("mixed-releases", "rocm")}
     assert manifest(repair(wheel, "--policy", "lightweight"))["rocm"]["release"] == "10"
 
 
@@ -76,7 +76,7 @@ def test_gfx_goes_by_the_libraries_that_a_gpu_cannot_do_without(tmp_path):
 
     both = module(tmp_path / "both", calling("v"), needs=sorted(tmp_path.glob("rocm/lib/lib*")))
     flags = [package(tmp_path, "q", both), "--rocm-path", tmp_path / "rocm", "--gfx"]
-    assert "[missing-target]" in refusal(*flags, "gfx1030")
+    assert refused_for(*flags, "gfx1030") == {("missing-target", "libhipblaslt.so.1")}
     said = rocwheel("repair", *flags, "auto", "-w", tmp_path / "auto").stderr
     assert "leaves out gfx1030" in said and "[unserved-target]" in said and "libhipblaslt.so.1 lacks" in said
     assert manifest(only(tmp_path.glob("auto/*.whl")))["gpus"] == ["gfx1100"]
@@ -183,7 +183,7 @@ def test_added_data_and_variables(tmp_path):
     assert python(site, code) == "a ran"
     assert python(site, "import os, p; print(os.environ['MY_DB'])", env={"MY_DB": "/mine"}) == "/mine"
     assert "p/db/sub/a.txt" not in names(repair(repaired, to=tmp_path / "plain"))
-    assert "[missing-data]" in refusal(wheel, "--add-data", "absent:p/db")
+    assert refused_for(wheel, "--add-data", "absent:p/db") == {("missing-data", "absent")}
     assert "SOURCE:DEST" in refusal(wheel, "--add-data", "tool:../out", code=2)
 
 
@@ -266,7 +266,7 @@ def test_a_plug_ins_kpack_archive_is_shipped_where_it_looks(tmp_path, climbs):
         archive.write_bytes(b"KPAK")
     wheel = package(tmp_path, "p", ext)
     if climbs == 4:  # That is outside the install, and would be outside the wheel's own folder.
-        assert "[missing-data]" in refusal(wheel, "--gfx", "gfx942")
+        assert refused_for(wheel, "--gfx", "gfx942") == {("missing-data", "libengine.so")}
         return
     site = install(repair(wheel, "--gfx", "gfx942"))
     (archive,) = site.rglob("?*.kpack")

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 from support import gpu
 from support.build import calling, compile_library, compile_program, dll, module, pyd, returning
-from support.tools import audit, lacking, python, refusal, repair, rocwheel, run
+from support.tools import audit, lacking, python, refusal, refused_for, repair, rocwheel, run
 from support.wheels import install, make_wheel, package, vendored
 
 WINDOWS = "cp311-abi3-win_amd64"
@@ -35,7 +35,7 @@ def test_a_full_temporary_folder_stops_the_repair(tmp_path):
 def test_a_damaged_program_of_the_wheels_own_architecture_is_an_error(tmp_path):
     program = compile_program(tmp_path / "tool", "int main() {}").read_bytes()[:999]
     wheel = package(tmp_path, "p", module(tmp_path, returning(1, "f")), extra={"p/tool": program})
-    assert "[damaged-binary]" in refusal(wheel)
+    assert refused_for(wheel) == {("damaged-binary", "p/tool")}
 
 
 def test_audit_reports_the_rest_when_a_member_or_an_artifact_is_unreadable(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from support import gpu
 from support.build import calling, compile_library, returning
 from support.sets import resolve
-from support.tools import audit, python, refusal, repair, rocwheel, verify
+from support.tools import audit, python, refusal, refused_for, repair, rocwheel, verify
 from support.wheels import install, make_wheel, metadata_file, names, package
 
 STATIC = ["--verify", "static"]
@@ -94,10 +94,10 @@ def test_torch_does_without_two_libraries_on_some_gpus_and_no_other_artifact_doe
         "libaotriton_v2.so on gfx906 gfx1102",
         "libhipblaslt.so.1 on gfx906",
     ]
-    assert "[missing-target]" in refusal(stand_in_torch(tmp_path, lib, library="libother.so"), *flags)
-    assert "[missing-target]" in refusal(
-        stand_in_torch(tmp_path, lib), "--rocm-path", lib.parent, "--gfx", "gfx90a"
-    )
+    other = stand_in_torch(tmp_path, lib, library="libother.so")
+    assert ("missing-target", "libhipblaslt.so.1") in refused_for(other, *flags)
+    errors = refused_for(stand_in_torch(tmp_path, lib), "--rocm-path", lib.parent, "--gfx", "gfx90a")
+    assert ("missing-target", "librocblas.so.5") in errors
 
 
 @pytest.mark.parametrize(
