@@ -69,8 +69,7 @@ void check_openmp(const Examination& examination, Findings& findings) {
     if (!loaded.empty()) runtimes.emplace(loaded, fmt::format("the lib{} that {} loads", loaded, name));
   }
   if (runtimes.size() < 2) return;
-  Strings names;
-  for (const auto& [file, name] : runtimes) names.push_back(name);
+  const Strings names = values_of(runtimes);
   findings.push_back(
       {policy::code::kTwoOpenMpRuntimes, names[0],
        fmt::format("one process would get {} OpenMP runtimes, each with its own threads and settings: {}",

@@ -92,9 +92,7 @@ std::vector<Coverage> cover_kernel_files(const scan::Graph& graph) {
     Coverage& part = parts.try_emplace({name, binding}, start_part(name, binding)).first->second;
     for (const gpu::Target& target : piece.targets) part.bytes[target] += piece.size / piece.targets.size();
   }
-  std::vector<Coverage> all;
-  for (auto& [key, part] : parts) all.push_back(std::move(part));
-  return all;
+  return values_of(parts);
 }
 
 std::map<std::string, gpu::Targets> list_assumed_optional(const scan::Graph& graph) {

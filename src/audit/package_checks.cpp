@@ -36,13 +36,13 @@ void check_record(const archive::Artifact& artifact, unsigned jobs, Strings& pro
     if (row != rows.end() && &members[i] != record)
       matches[i] = matches_row(*members[i].content, row->second) ? 1 : 0;
   });
-  Strings unlisted, stale, extra;
+  Strings unlisted, stale;
   for (std::size_t i = 0; i < members.size(); ++i) {
     const std::string& path = members[i].path;
     if (rows.erase(path) == 0 && path != name + ".jws" && path != name + ".p7s") unlisted.push_back(path);
     if (matches[i] == 0) stale.push_back(path);
   }
-  for (const auto& [path, row] : rows) extra.push_back(path);
+  const Strings extra = keys_of(rows);
   if (!unlisted.empty()) problems.push_back("RECORD does not list " + io::abridge(unlisted, 5));
   if (!stale.empty()) problems.push_back("RECORD has the wrong hash or size for " + io::abridge(stale, 5));
   if (!extra.empty())

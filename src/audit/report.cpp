@@ -194,8 +194,7 @@ void add_host_view(const Examination& with_host, bool counts, Report& report) {
   }
   std::vector<Library> libraries = list_libraries(with_host);
   for (Library& library : libraries) {
-    const bool is_indirect =
-        std::ranges::find(report.libraries, library.name, &Library::name) == report.libraries.end();
+    const bool is_indirect = !has(report.libraries, library.name, &Library::name);
     library.from_host = !library.is_own && (is_indirect || !library.path.empty());
   }
   report.libraries = std::move(libraries);

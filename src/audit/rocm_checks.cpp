@@ -131,8 +131,7 @@ void check_headers(const Examination& examination, Findings& findings) {
              "{} is too old to read include folders from a variable, so it will not find the shipped headers",
              compiler->name),
          "Pass it the vendored include folders with -I, or bundle a newer ROCm"});
-  } else if (const auto user = std::ranges::find_if(examination.graph.nodes, compiles_kernels);
-             user != examination.graph.nodes.end()) {
+  } else if (const Node* user = find_where(examination.graph.nodes, compiles_kernels)) {
     findings.push_back({code::kRunTimeHeaders, user->label(),
                         user->label() + " compiles kernels at run time. What those include, such as "
                                         "<hip/hip_runtime.h>, must be on the user's machine",
@@ -174,12 +173,11 @@ void check_device_code(const Examination& examination, const Node& node, Finding
 void check_cuda_files(const Examination& examination, Findings& findings) {
   const scan::Graph& graph = examination.graph;
   if (graph.cuda_files.empty() || !uses_rocm(examination.graph, examination.policy)) return;
-  const bool has_cuda_back_end =
-      std::ranges::count(graph.back_ends, scan::BackEnd::Vendor::cuda, &scan::BackEnd::vendor) != 0;
+  const bool has_cuda_back_end = has(graph.back_ends, scan::BackEnd::Vendor::cuda, &scan::BackEnd::vendor);
   for (const std::string& member : graph.cuda_files) {
-    const auto binary = std::ranges::find(graph.nodes, member, &Node::member);
+    const Node* binary = find_by(graph.nodes, member, &Node::member);
     // Nothing says who loads a bare code object.
-    if (binary == graph.nodes.end() ? has_cuda_back_end : graph.is_left_alone(*binary)) continue;
+    if (binary == nullptr ? has_cuda_back_end : graph.is_left_alone(*binary)) continue;
     findings.push_back({code::kCudaInRocm, member,
                         member + " holds CUDA device code, in an artifact for ROCm",
                         "Take that file from the ROCm build. If it is an alternative that is chosen at run "

@@ -62,8 +62,7 @@ std::optional<gpu::Targets> served_by_all(const std::vector<Coverage>& parts) {
 }  // namespace
 
 gpu::Targets Coverage::targets() const {
-  gpu::Targets all;
-  for (const auto& [target, size] : bytes) all.push_back(target);
+  gpu::Targets all = keys_of(bytes);
   gpu::tidy(all);
   return all;
 }

@@ -17,11 +17,8 @@ using Packages = std::vector<const archive::Artifact*>;
 
 std::vector<audit::Licensed> list_licences(const scan::Graph& graph) {
   std::vector<audit::Licensed> licences;
-  for (const auto& [id, from] : scan::trace_provenance(graph)) {
-    audit::Licensed library{graph.nodes[id].name, from.version, from.licence};
-    for (const auto& [path, text] : from.licence_texts) library.texts.push_back(path);
-    licences.push_back(std::move(library));
-  }
+  for (const auto& [id, from] : scan::trace_provenance(graph))
+    licences.push_back({graph.nodes[id].name, from.version, from.licence, keys_of(from.licence_texts)});
   return licences;
 }
 
@@ -216,8 +213,7 @@ AuditResult audit(const AuditRequest& request, const Diagnostics& diagnostics) {
   const std::vector<audit::Report> reports = commands::make_reports(request);
   AuditResult result{.json = report::audit_as_json(reports)};
   for (const audit::Report& report : reports) {
-    Strings libraries;
-    for (const audit::Library& library : report.libraries) libraries.push_back(library.name);
+    const Strings libraries = list_of(report.libraries, &audit::Library::name);
     const auto gpus = report.gpus ? std::optional(gpu::ids_of(*report.gpus)) : std::nullopt;
     result.reports.push_back({report.artifact, report.policy, report.compatibility.tag.text(), report.release,
                               gpus, report.size, libraries, report.findings, report.downloads,

@@ -5,7 +5,6 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <numeric>
 
 namespace rocwheel::io {
 namespace {
@@ -28,8 +27,7 @@ std::size_t sequence_length(std::string_view text) {
 }
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
+  std::vector<std::size_t> row = list_indices(b.size() + 1);
   for (const char c : a) {
     std::size_t diagonal = row[0]++;
     for (std::size_t j = 1; j <= b.size(); ++j) {
@@ -139,9 +137,7 @@ std::string printable(std::string_view text) {
 }
 
 std::string printable_lines(std::string_view text) {
-  Strings lines = split(text, "\n");
-  for (std::string& line : lines) line = printable(line);
-  return join(lines, "\n");
+  return join(list_of(split(text, "\n"), printable), "\n");
 }
 
 std::string shell_word(std::string_view text) {

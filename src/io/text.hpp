@@ -1,28 +1,7 @@
 #pragma once
 
-#include <algorithm>
-
+#include "io/lists.hpp"
 #include "rocwheel/rocwheel.hpp"
-
-namespace rocwheel {
-
-template <class Range, class Value>
-bool has(const Range& range, const Value& value) {
-  return std::find(range.begin(), range.end(), value) != range.end();
-}
-
-/// Appends `value` unless it is there already, so that the first mention sets the order.
-template <class Item, class Value>
-void add_once(std::vector<Item>& list, const Value& value) {
-  if (!has(list, value)) list.emplace_back(value);
-}
-
-template <class Item>
-void append(std::vector<Item>& list, const std::vector<Item>& more) {
-  list.insert(list.end(), more.begin(), more.end());
-}
-
-}  // namespace rocwheel
 
 namespace rocwheel::io {
 

@@ -396,8 +396,7 @@ std::string spell_command(api::RepairRequest request, Commands command) {
       if (flag.field.arity != Arity::none) words.push_back(word);
     }
   }
-  for (std::string& word : words) word = io::shell_word(word);
-  return io::join(words, " ");
+  return io::join(list_of(words, io::shell_word), " ");
 }
 
 Policy amend(Policy policy, const api::PolicyChoice& choice) {

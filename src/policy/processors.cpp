@@ -6,9 +6,9 @@ namespace rocwheel::policy {
 namespace {
 
 Processor& row_of(const std::string& name, const Processors& base, Processors& rows) {
-  if (const auto row = std::ranges::find(rows, name, &Processor::name); row != rows.end()) return *row;
-  const auto known = std::ranges::find(base, name, &Processor::name);
-  return rows.emplace_back(known != base.end() ? *known : Processor{name});
+  if (Processor* row = find_by(rows, name, &Processor::name)) return *row;
+  const Processor* known = find_by(base, name, &Processor::name);
+  return rows.emplace_back(known != nullptr ? *known : Processor{name});
 }
 
 Processors with_rows(Processors table, const Processors& added) {

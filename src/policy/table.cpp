@@ -193,9 +193,7 @@ Strings Table::keys() const {
   std::vector<std::pair<toml::source_position, std::string>> placed;
   for (const auto& [key, node] : table_) placed.emplace_back(key.source().begin, key.str());
   std::ranges::sort(placed, [](const auto& a, const auto& b) { return a.first < b.first; });
-  Strings names;
-  for (auto& [position, name] : placed) names.push_back(std::move(name));
-  return names;
+  return values_of(placed);
 }
 
 void Table::check_format() {
@@ -210,8 +208,7 @@ void Table::report_unknown_keys() {
   if (open_) return;
   for (const auto& [key, node] : table_) {
     if (has(known_, key.str())) continue;
-    const auto known = std::ranges::find_if(known_, std::bind_front(is_same_key, key.str()));
-    if (known != known_.end()) {
+    if (const std::string* known = find_where(known_, std::bind_front(is_same_key, key.str()))) {
       if (find(*known) != &node)
         document_.add_fault(key.source(),
                             fmt::format(R"("{}" is given twice, once with "-". Keep one)", *known));

@@ -139,8 +139,7 @@ void warn_of_dropped_additions(const RepairInput& input) {
   if (!earlier || (earlier->policy.files.empty() && earlier->policy.rules.empty())) return;
   Strings dropped;
   for (const policy::AddedData& data : scan::recorded_policy(*earlier).added_data) {
-    const std::vector<policy::AddedData>& now = input.policy->added_data;
-    if (std::ranges::find(now, data.destination, &policy::AddedData::destination) == now.end())
+    if (!has(input.policy->added_data, data.destination, &policy::AddedData::destination))
       dropped.push_back(data.destination);
   }
   if (dropped.empty()) return;

@@ -52,8 +52,7 @@ std::string in_full(const audit::Finding& finding) {
   Strings lines = {(finding.from_host ? "on the auditing machine, " : "") + finding.message};
   append(lines, finding.details);
   if (!finding.fix.empty()) lines.push_back(finding.fix);
-  for (std::string& line : lines) line = io::printable(line);
-  return io::join(lines, "\n");
+  return io::join(list_of(lines, io::printable), "\n");
 }
 
 /// Even in plain text, SARIF reads {0} as a placeholder and [a](b) as a link.

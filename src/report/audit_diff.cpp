@@ -35,12 +35,6 @@ Json changes(const Strings& old, const Strings& current) {
   return {{"gained", only_in(current, old)}, {"lost", only_in(old, current)}};
 }
 
-Strings keys_of(const Sizes& sizes) {
-  Strings keys;
-  for (const auto& [name, size] : sizes) keys.push_back(name);
-  return keys;
-}
-
 /// A library that one side lacks has the size 0 there.
 Json compare_sizes(Sizes before, Sizes after) {
   for (const auto& [name, size] : before) after.try_emplace(name, 0);

@@ -135,8 +135,7 @@ Rows back_end_rows(const audit::Report& report) {
   });
   Rows rows = {{"Files", "For", "GPUs"}};
   for (const audit::BackEnd& back_end : back_ends) {
-    Strings names;
-    for (const std::string& file : back_end.files) names.push_back(io::file_name(file));
+    const Strings names = list_of(back_end.files, io::file_name);
     const Strings targets = back_end.gpus ? gpu::ids_of(*back_end.gpus) : back_end.cuda_targets;
     rows.push_back({io::abridge(names, 4), stack_of(back_end), io::join(targets, " ")});
   }

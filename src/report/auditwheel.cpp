@@ -29,8 +29,7 @@ Json list_upgrades(const scan::Graph& graph, const scan::Compatibility& found, c
   for (const unsigned minor : facts.tags) {
     const policy::PlatformTag tag{"manylinux", {2, minor}, graph.architecture};
     if (minor < first->second || (!reached.version.empty() && tag.version >= reached.version)) continue;
-    Strings libraries;
-    for (const auto& [name, path] : list_external(graph)) libraries.push_back(name);
+    Strings libraries = keys_of(list_external(graph));
     graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
       if (facts.libraries.contains(edge.need.name) && facts.libraries.at(edge.need.name) > minor)
         add_once(libraries, edge.need.name);
@@ -112,9 +111,7 @@ std::string lddtree_as_json(const std::string& folder, const scan::Graph& graph)
     return node.is_own() ? io::join_path(folder, node.member) : node.location.path;
   };
   const auto needed_by = [](const scan::Node& node) {
-    Strings names;
-    for (const scan::Need& need : node.binary->needs) names.push_back(need.name);
-    return names;
+    return list_of(node.binary->needs, &scan::Need::name);
   };
   Json libraries = Json::object();
   for (const scan::Node& node : graph.nodes) {

@@ -49,8 +49,7 @@ Layout::Size size_of(const Sketch::Box& box) {
 
 std::string draw_box(const Sketch::Box& box, const Layout::Slot& slot, double top) {
   const double left = slot.centre - slot.size.width / 2;
-  Strings files;
-  for (const std::string& file : box.files) files.push_back(html_text(file));
+  const Strings files = list_of(box.files, html_text);
   std::string svg = fmt::format(
       R"(<g class="node {}"><title>{}</title><rect x="{:.0f}" y="{:.0f}" width="{:.0f}" height="{:.0f}" rx="5"/>)",
       std::ranges::find(kStyles, box.kind, &Style::kind)->css_class, io::join(files, "\n"), left, top,
@@ -80,9 +79,7 @@ std::string draw_step(const Layout& layout, const Layout::Step& step) {
 }
 
 std::string draw(const Sketch& sketch, std::string_view css_class, double width) {
-  std::vector<Layout::Size> sizes;
-  for (const Sketch::Box& box : sketch.boxes) sizes.push_back(size_of(box));
-  const Layout layout = lay_out(sketch, sizes, width);
+  const Layout layout = lay_out(sketch, list_of(sketch.boxes, size_of), width);
   std::string svg = fmt::format(
       R"(<svg class="{0}" role="img" aria-label="dependency graph" viewBox="0 0 {1:.0f} {2:.0f}" width="{1:.0f}">)",
       css_class, layout.size.width, layout.size.height);
@@ -96,7 +93,7 @@ std::string draw(const Sketch& sketch, std::string_view css_class, double width)
 std::string legend(const Sketch& sketch) {
   std::string html = R"(<p class="legend">)";
   for (const Style& style : kStyles) {
-    if (std::ranges::count(sketch.boxes, style.kind, &Sketch::Box::kind) != 0)
+    if (has(sketch.boxes, style.kind, &Sketch::Box::kind))
       html += fmt::format(R"(<span class="{}">{}</span> )", style.css_class, style.meaning);
   }
   html +=

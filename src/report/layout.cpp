@@ -1,6 +1,5 @@
 #include "report/layout.hpp"
 
-#include <numeric>
 #include <set>
 
 namespace rocwheel::report {
@@ -20,8 +19,7 @@ std::vector<std::size_t> by_urgency(const Sketch& sketch) {
     for (const Sketch::Arrow& arrow : sketch.boxes[i].arrows)
       depths[i] = std::max(depths[i], depths[arrow.to] + 1);
   }
-  std::vector<std::size_t> order(depths.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<std::size_t> order = list_indices(depths.size());
   std::ranges::stable_sort(order, std::greater{}, [&](std::size_t box) { return depths[box]; });
   return order;
 }

@@ -1,7 +1,5 @@
 #include "report/phrases.hpp"
 
-#include <ranges>
-
 #include "report/repair.hpp"
 
 namespace rocwheel::report {
@@ -39,8 +37,7 @@ std::string describe_gpus(const std::optional<gpu::Targets>& gpus, const Strings
 
 std::string describe_back_end(const audit::BackEnd& back_end) {
   using Vendor = scan::BackEnd::Vendor;
-  Strings names;
-  for (const std::string& file : back_end.files) names.push_back(io::file_name(file));
+  const Strings names = list_of(back_end.files, io::file_name);
   std::string stack = "no GPU stack";
   if (back_end.vendor == Vendor::other) stack = "another vendor's, left as it is";
   if (back_end.vendor == Vendor::cuda)
@@ -73,8 +70,7 @@ Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text
 std::string describe_release(const io::Version& release, bool is_for_windows) {
   if (release.empty()) return "release unknown";
   if (release.size() == 1) {
-    const bool is_shared =
-        std::ranges::count(policy::releases().hip_majors | std::views::values, release[0]) != 0;
+    const bool is_shared = has(values_of(policy::releases().hip_majors), release[0]);
     return is_shared ? fmt::format("HIP {}, by the libraries' names: {}", release[0],
                                    policy::releases().describe_hip_major(release[0]))
                      : fmt::format("{}.x, by the libraries' names", release[0]);
@@ -127,8 +123,7 @@ Rows rocm_rows(const audit::Report& report) {
 }
 
 gpu::Targets all_targets(const audit::Report& report) {
-  gpu::Targets targets;
-  for (const auto& [target, bytes] : report.bytes_by_target()) targets.push_back(target);
+  gpu::Targets targets = keys_of(report.bytes_by_target());
   gpu::tidy(targets);
   return targets;
 }

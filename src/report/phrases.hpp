@@ -20,9 +20,7 @@ Json finding_as_json(const audit::Finding& finding);
 /// An array with `as_json` of each item.
 template <class Item>
 Json array_of(const std::vector<Item>& items, Json (*as_json)(const Item&)) {
-  Json array = Json::array();
-  for (const Item& item : items) array.push_back(as_json(item));
-  return array;
+  return list_of(items, as_json);
 }
 
 /// The answers that lead an audit, as (label, text). A page with a table of the back ends leaves those out.

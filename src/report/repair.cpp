@@ -55,13 +55,18 @@ Json output_as_json(const api::Output& output) {
 }
 
 /// What a runtime wheel, a device wheel or a part holds, in a few words.
+/// The largest first.
+Strings name_vendored(const api::Output& output) {
+  std::vector<api::Output::Vendored> libraries = output.vendored;
+  std::ranges::stable_sort(libraries, std::greater{}, &api::Output::Vendored::size);
+  return list_of(libraries, &api::Output::Vendored::name);
+}
+
 std::string describe_sibling(const api::Output& output) {
   if (output.role == api::Role::selector)
     return "one more name to register, and a file to upload that *.whl does not match";
-  std::vector<api::Output::Vendored> largest = output.vendored;
-  std::ranges::stable_sort(largest, std::greater{}, &api::Output::Vendored::size);
-  Strings names, phrases;
-  for (const api::Output::Vendored& library : largest) names.push_back(library.name);
+  const Strings names = name_vendored(output);
+  Strings phrases;
   if (!names.empty()) phrases.push_back(io::abridge(names, 2));
   if (output.data_files != 0) phrases.push_back(io::count_of(output.data_files, "data file"));
   return phrases.empty()
@@ -71,14 +76,9 @@ std::string describe_sibling(const api::Output& output) {
 
 Rows summarise(const api::Output& output) {
   Rows rows;
-  std::vector<api::Output::Vendored> largest = output.vendored;
-  std::ranges::stable_sort(largest, std::greater{}, &api::Output::Vendored::size);
-  Strings vendored, outside;
-  std::uint64_t size = 0;
-  for (const api::Output::Vendored& library : largest) {
-    vendored.push_back(library.name);
-    size += library.size;
-  }
+  const Strings vendored = name_vendored(output);
+  const std::uint64_t size = total_of(output.vendored, &api::Output::Vendored::size);
+  Strings outside;
   std::size_t system = 0;
   std::map<std::string, Strings> by_supplier;
   for (const api::Output::External& library : output.externals) {

@@ -24,9 +24,7 @@ std::string describe_saving(const audit::Saving& saving) {
 }
 
 std::uint64_t add_up(const std::vector<audit::Saving>& savings) {
-  std::uint64_t total = 0;
-  for (const audit::Saving& saving : savings) total += saving.total();
-  return total;
+  return total_of(savings, &audit::Saving::total);
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "report/sketch.hpp"
 
 #include <bitset>
-#include <numeric>
 #include <tuple>
 
 namespace rocwheel::report {
@@ -95,9 +94,7 @@ Boxes select_boxes(const Boxes& boxes, const std::vector<std::size_t>& indices) 
 
 /// The report lists the artifact's own files first, and then what they lead to.
 Boxes first_boxes(const Boxes& boxes) {
-  std::vector<std::size_t> indices(std::min(boxes.size(), kMostBoxes));
-  std::iota(indices.begin(), indices.end(), 0);
-  return select_boxes(boxes, indices);
+  return select_boxes(boxes, list_indices(std::min(boxes.size(), kMostBoxes)));
 }
 
 /// Puts each box before those that it needs, and drops the arrows that then point backwards.

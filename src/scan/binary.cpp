@@ -39,8 +39,7 @@ std::string architecture_of_pe(std::uint16_t machine) {
 }
 
 std::string libc_of(const elf::Linkage& linkage) {
-  Strings names;
-  for (const std::string& name : linkage.needed) names.push_back(io::file_name(name));
+  Strings names = list_of(linkage.needed, io::file_name);
   names.push_back(io::file_name(linkage.interpreter.value_or("")));
   for (const std::string& name : names) {
     if (name == "libc.so" || name.starts_with("libc.musl-") || name.starts_with("ld-musl-")) return "musl";
@@ -91,7 +90,7 @@ Binary describe(const elf::File& file, unsigned jobs) {
       binary.stray_version_needs.push_back(versions.library);
   }
   for (const std::string& name : linkage.needed) {
-    if (std::ranges::find(binary.needs, name, &Need::name) != binary.needs.end()) continue;
+    if (has(binary.needs, name, &Need::name)) continue;
     Need& need = binary.needs.emplace_back(Need{name});
     for (const elf::VersionNeed& versions : file.version_needs()) {
       const bool strays_from_it = has(binary.stray_version_needs, versions.library) &&

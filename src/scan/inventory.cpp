@@ -176,10 +176,9 @@ void find_forwarded_modules(std::vector<OwnBinary>& binaries) {
   for (OwnBinary& own : binaries) {
     const std::vector<Need>& needs = own.binary->needs;
     if (needs.size() != 1 || !needs[0].name.starts_with(io::file_name(own.location.path) + ".")) continue;
-    const auto target =
-        std::ranges::find(binaries, folder_of(own.location) / needs[0].name, &OwnBinary::location);
-    if (own.module.empty() && target != binaries.end())
-      own.module = module_of(*target->binary, own.location.path);
+    const OwnBinary* target =
+        find_by(binaries, folder_of(own.location) / needs[0].name, &OwnBinary::location);
+    if (own.module.empty() && target != nullptr) own.module = module_of(*target->binary, own.location.path);
   }
 }
 

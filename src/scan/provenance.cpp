@@ -61,9 +61,7 @@ Strings sample_headers(const Node& node) {
                            io::real_path(file.content->name()));
     }
   }
-  Strings files;
-  for (const auto& [subfolder, file] : by_subfolder) files.push_back(file);
-  return files;
+  return values_of(by_subfolder);
 }
 
 std::string percent_encode(const std::string& text) {

@@ -135,9 +135,7 @@ SymbolReport check_symbols(const Graph& graph, const policy::Policy& policy) {
     entry.names.push_back(demangle(import.name));
     if (removed.contains(import.name)) entry.removed.push_back(import.name);
   }
-  SymbolReport report{{}, find_missing_versions(graph)};
-  for (auto& [key, entry] : missing) report.symbols.push_back(std::move(entry));
-  return report;
+  return {values_of(missing), find_missing_versions(graph)};
 }
 
 }  // namespace rocwheel::scan

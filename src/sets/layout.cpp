@@ -19,11 +19,10 @@ std::vector<Device> list_devices(const gpu::GpuList& list) {
   std::vector<Device> devices;
   for (const gpu::Choices& gpus : list.entries) {
     const std::string label = label_of(gpus);
-    const auto known = std::ranges::find(devices, label, &Device::label);
-    if (known == devices.end()) {
-      devices.push_back({label, gpus});
-    } else {
+    if (Device* known = find_by(devices, label, &Device::label)) {
       append(known->gpus, gpus);
+    } else {
+      devices.push_back({label, gpus});
     }
   }
   return devices;

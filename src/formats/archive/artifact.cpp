@@ -95,14 +95,10 @@ std::string Artifact::installed_path(const std::string& member) const {
 }
 
 const Member* Artifact::find(const std::string& member) const {
-  const auto found = std::ranges::find(members, member, &Member::path);
-  return found == members.end() ? nullptr : &*found;
+  return find_by(members, member, &Member::path);
 }
 
-Member* Artifact::find(const std::string& member) {
-  const auto found = std::ranges::find(members, member, &Member::path);
-  return found == members.end() ? nullptr : &*found;
-}
+Member* Artifact::find(const std::string& member) { return find_by(members, member, &Member::path); }
 
 Artifact open_zip(const std::string& path, const io::SourcePtr& bytes, const io::Limits& limits) {
   Artifact artifact;
@@ -117,12 +113,8 @@ Artifact open_zip(const std::string& path, const io::SourcePtr& bytes, const io:
   }
   // Installers ignore folders, and write a link's target as the content of a plain file.
   std::erase_if(artifact.members, [](const Member& member) { return member.type == Member::Type::folder; });
-  Strings paths;
-  for (Member& member : artifact.members) {
-    member.type = Member::Type::file;
-    paths.push_back(member.path);
-  }
-  artifact.wheel = identify_wheel(path, paths);
+  for (Member& member : artifact.members) member.type = Member::Type::file;
+  artifact.wheel = identify_wheel(path, list_of(artifact.members, &Member::path));
   return artifact;
 }
 

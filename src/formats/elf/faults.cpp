@@ -91,7 +91,7 @@ std::string peek_table(const File& file, std::uint64_t tag) {
 std::string find_new_fault(const File& original, const File& changed) {
   const std::vector<LoadFault> known = find_load_faults(original);
   for (const LoadFault& fault : find_load_faults(changed)) {
-    if (std::ranges::count(known, fault.kind, &LoadFault::kind) == 0) return fault.detail;
+    if (!has(known, fault.kind, &LoadFault::kind)) return fault.detail;
   }
   if (!has_ordered_segments(changed) && has_ordered_segments(original)) return "its segments would overlap";
   if (!maps_its_parts(changed) && maps_its_parts(original)) return "a part of it would not be loaded";

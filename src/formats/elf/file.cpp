@@ -165,13 +165,11 @@ void File::read_version_needs() {
 }
 
 const Segment* File::find_segment(std::uint64_t type) const {
-  const auto found = std::ranges::find(segments_, type, &Segment::type);
-  return found == segments_.end() ? nullptr : &*found;
+  return find_by(segments_, type, &Segment::type);
 }
 
 const Section* File::find_section(std::string_view name) const {
-  const auto found = std::ranges::find(sections_, name, &Section::name);
-  return found == sections_.end() ? nullptr : &*found;
+  return find_by(sections_, name, &Section::name);
 }
 
 std::optional<std::uint64_t> File::find_tag(std::uint64_t tag) const {

@@ -59,7 +59,7 @@ bool leaves_table_behind(const File& file, io::Range vacated, const std::vector<
     if (entry.value == 0 || (!locates_movable_table(entry) && !has(kRelocationTables, entry.tag)))
       return false;
     const io::Range start{file.find_offset(entry.value, 1).value_or(0), 1};
-    return overlap(start, vacated) && std::ranges::count(occupants, start.offset, &io::Range::offset) == 0;
+    return overlap(start, vacated) && !has(occupants, start.offset, &io::Range::offset);
   });
 }
 
@@ -94,7 +94,7 @@ std::uint64_t find_free_end(const File& file, const Segment& holder, const Heade
 bool is_note(const Segment& segment) { return segment.type == PT_NOTE || segment.type == kPtGnuProperty; }
 
 bool locates_movable_table(const DynamicEntry& entry) {
-  return std::ranges::find(kMovableTables, entry.tag, &MovableTable::tag) != kMovableTables.end();
+  return has(kMovableTables, entry.tag, &MovableTable::tag);
 }
 
 std::optional<std::vector<io::Range>> list_occupants(const File& file, io::Range vacated) {

@@ -69,9 +69,7 @@ std::vector<FatBinary> list_fat_binaries(const io::Source& section) {
 Strings cuda_target_ids(const std::vector<FatBinary>& binaries) {
   std::set<CudaTarget> all;
   for (const FatBinary& binary : binaries) all.insert(binary.targets.begin(), binary.targets.end());
-  Strings ids;
-  for (const CudaTarget& target : all) ids.push_back(target.id());
-  return ids;
+  return list_of(all, &CudaTarget::id);
 }
 
 }  // namespace rocwheel::gpu

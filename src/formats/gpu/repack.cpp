@@ -85,11 +85,7 @@ struct Task {
   std::size_t unpacking_memory = 0;
   std::vector<Output> outputs = {};
 
-  [[nodiscard]] std::size_t memory() const {
-    std::size_t total = unpacking_memory;
-    for (const Output& output : outputs) total += output.memory;
-    return total;
-  }
+  [[nodiscard]] std::size_t memory() const { return unpacking_memory + total_of(outputs, &Output::memory); }
 };
 
 Task start_task(const io::SourcePtr& section, const Bundle& bundle) {
@@ -164,8 +160,7 @@ std::vector<Repacked> repack(const std::vector<Repacking>& requests, io::Spool& 
       most_outputs = std::max(most_outputs, outputs.size());
     }
   }
-  std::vector<std::size_t> needs;
-  for (const Task& task : tasks) needs.push_back(task.memory());
+  const std::vector<std::size_t> needs = list_of(tasks, &Task::memory);
   run_in_arena(needs, jobs * (kMemoryPerJob + most_outputs * kMemoryPerJobAndChoice), jobs,
                [&](std::size_t index, std::span<char> memory) { run(tasks[index], memory, spool); });
   return results;

@@ -139,11 +139,7 @@ void tidy(Targets& targets) {
   targets.erase(std::ranges::unique(targets).begin(), targets.end());
 }
 
-Strings ids_of(const Targets& targets) {
-  Strings ids;
-  for (const Target& target : targets) ids.push_back(target.id());
-  return ids;
-}
+Strings ids_of(const Targets& targets) { return list_of(targets, &Target::id); }
 
 bool Choice::served_by(const Targets& code) const {
   return std::ranges::any_of(gpus, [&](const Target& gpu) { return any_serves(code, gpu); });
@@ -159,8 +155,7 @@ Choices parse_choices(std::string_view list) {
     const std::optional<Target> target = parse_target(name);
     const Targets gpus = target ? gpus_of(*target) : family_members(name);
     if (gpus.empty()) {
-      Strings known;
-      for (const Processor& processor : policy::processors()) known.emplace_back(processor.name);
+      const Strings known = list_of(policy::processors(), &Processor::name);
       refuse(
           "\"{}\" is not a GPU target. Write one such as gfx90a or gfx942:xnack-, or a family such as "
           "gfx110X or rdna3{}",
@@ -214,11 +209,7 @@ GpuList list_apart(const Choices& choices) {
   return list;
 }
 
-Strings names_of(const Choices& choices) {
-  Strings names;
-  for (const Choice& choice : choices) names.push_back(choice.name);
-  return names;
-}
+Strings names_of(const Choices& choices) { return list_of(choices, &Choice::name); }
 
 bool is_wanted(const Targets& targets, const Choices& gpus) {
   return gpus.empty() || targets.empty() ||

@@ -201,11 +201,7 @@ class Editor {
 
 }  // namespace
 
-Strings imported_names(const File& file) {
-  Strings names;
-  for (const Descriptor& field : find_descriptors(file)) names.push_back(field.name);
-  return names;
-}
+Strings imported_names(const File& file) { return list_of(find_descriptors(file), &Descriptor::name); }
 
 io::SourcePtr rewrite(const File& file, const Edit& edit) {
   std::string names;

@@ -25,12 +25,11 @@ class Assembly {
   }
 
   archive::Contents finish() {
-    archive::Contents contents;
     const std::string sbom = io::join_path(metadata_, scan::kSbomName);
     members_.erase(sbom);
     const auto& old = materials_.artifact.wheel;
     const MetadataEdit edit = old && materials_.plan.wheel ? edit_metadata(*old) : MetadataEdit{};
-    for (auto& [path, member] : members_) contents.members.push_back(std::move(member));
+    archive::Contents contents{.members = values_of(members_)};
     if (old && materials_.plan.wheel) restate(contents.members, *old, *materials_.plan.wheel, edit);
     const std::string metadata = final_path(metadata_);
     // dist-info goes last, so that a tool can amend it without rewriting the rest.
@@ -59,9 +58,7 @@ class Assembly {
 
   Gathered gather() {
     record_surroundings();
-    Gathered gathered{.manifest = std::move(manifest_)};
-    for (auto& [path, member] : members_) gathered.members.push_back(std::move(member));
-    return gathered;
+    return {.members = values_of(members_), .manifest = std::move(manifest_)};
   }
 
  private:

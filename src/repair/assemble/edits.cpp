@@ -80,7 +80,7 @@ io::SourcePtr apply_to(const elf::File& file, const plan::Change& change, scan::
   const elf::Linkage& old = file.linkage();
   for (const auto& [from, to] : change.renamed) {
     // A version need that had a name of its own goes back to the name in DT_NEEDED.
-    const bool is_filter = std::ranges::count(file.filters(), from, &elf::Filter::library) != 0;
+    const bool is_filter = has(file.filters(), from, &elf::Filter::library);
     if (has(old.needed, from) || is_filter) record.renamed[shorten_name(from, record)] = to;
   }
   if (old.soname) record.soname = {shorten_name(*old.soname, record)};

@@ -47,12 +47,10 @@ nlohmann::json describe_device_packages(const Installed& install) {
     if (provider.device_package.empty() || decision.library->pip != provider.needs_devices ||
         !policy::Condition{.since = provider.device_since}.holds(install.graph.release, false))
       continue;
-    Strings extras;
-    for (const auto& [extra, lines] : install.plan.extras) extras.push_back(extra);
     return {{"package", provider.device_package},
             {"requirement", provider.device_requirement},
             {"index", provider.index},
-            {"extras", extras},
+            {"extras", keys_of(install.plan.extras)},
             {"library", library.name}};
   }
   return nlohmann::json::object();

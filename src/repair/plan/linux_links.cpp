@@ -79,9 +79,9 @@ class Linker {
     std::erase_if(names, [&](const std::string& name) {
       const std::string path = io::join_path(folder_for_forwarder(target), name);
       const auto has_it = [&](const auto& other) { return other.first != target && other.second == path; };
-      const auto forwarder = std::ranges::find(plan_.forwarders, path, &Forwarder::path);
+      const Forwarder* forwarder = find_by(plan_.forwarders, path, &Forwarder::path);
       return std::ranges::any_of(paths_, has_it) || planning_.artifact.find(path) != nullptr ||
-             (forwarder != plan_.forwarders.end() && forwarder->node != target);
+             (forwarder != nullptr && forwarder->node != target);
     });
     return names;
   }
@@ -187,7 +187,7 @@ class Linker {
   }
 
   void add_forwarder(const std::string& path, scan::NodeId target, const std::string& reason) {
-    if (std::ranges::find(plan_.forwarders, path, &Forwarder::path) != plan_.forwarders.end()) return;
+    if (has(plan_.forwarders, path, &Forwarder::path)) return;
     const std::string way =
         entry_for(io::parent_of(planning_.artifact.installed_path(path)), folder_of(target));
     plan_.forwarders.push_back({path, target, io::file_name(paths_.at(target)), way, reason});

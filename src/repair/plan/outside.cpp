@@ -23,8 +23,7 @@ void borrow(const Planning& planning, const Edge& edge, bool required, Borrowing
   if (!provider.later_index.empty() && planning.graph.release >= provider.later_index_since)
     provider.index = provider.later_index;
   const std::string name = planning.graph.outside_name(edge);
-  auto known = std::ranges::find(borrowed.libraries, name, &Loader::Library::name);
-  if (known != borrowed.libraries.end()) {
+  if (Loader::Library* known = find_by(borrowed.libraries, name, &Loader::Library::name)) {
     known->required = known->required || required;
   } else {
     borrowed.libraries.push_back(
@@ -62,8 +61,7 @@ Borrowings list_borrowings(const Planning& planning, const scan::LoadGroup& file
 void list_externals(const scan::Graph& graph, Plan& plan) {
   graph.for_each_shipped_edge([&](const Node&, const Edge& edge) {
     const std::string name = graph.outside_name(edge);
-    if (stays_outside(graph, edge) &&
-        std::ranges::find(plan.externals, name, &External::name) == plan.externals.end())
+    if (stays_outside(graph, edge) && !has(plan.externals, name, &External::name))
       plan.externals.push_back({name, edge.decision});
   });
   std::ranges::sort(plan.externals, {}, &External::name);

@@ -99,7 +99,7 @@ void add_environment_libraries(const Planning& planning, const Placement& placem
     if (!can_add || settings.empty()) continue;
     GeneratedFile library = make_environment_library(folder, settings);
     plan.added_needs[id].push_back(library.path);
-    if (std::ranges::find(plan.generated, library.path, &GeneratedFile::path) == plan.generated.end())
+    if (!has(plan.generated, library.path, &GeneratedFile::path))
       plan.generated.push_back(std::move(library));
   }
 }

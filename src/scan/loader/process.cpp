@@ -61,10 +61,9 @@ const Loaded* Process::find_loaded(const std::string& name) const {
 
 const Loaded* Process::find_same_stem(const std::string& name) const {
   const std::string stem = policy::stem_of(name);
-  for (const Loaded& file : files_) {
-    if (policy::stem_of(survey_.builder.node(file.node).name) == stem) return &file;
-  }
-  return nullptr;
+  return find_where(files_, [&](const Loaded& file) {
+    return policy::stem_of(survey_.builder.node(file.node).name) == stem;
+  });
 }
 
 std::size_t Process::inherited_search_below(const Loaded* parent, const Location& origin,

@@ -153,11 +153,10 @@ void load_without_add_on(WheelSet& set, const policy::Policy& policy, const veri
 
 void merge_reports(const audit::Report& other, audit::Report& report) {
   for (const audit::Coverage& part : other.coverage) {
-    const auto known = std::ranges::find(report.coverage, part.name, &audit::Coverage::name);
-    if (known == report.coverage.end()) {
-      report.coverage.push_back(part);
-    } else {
+    if (audit::Coverage* known = find_by(report.coverage, part.name, &audit::Coverage::name)) {
       known->bytes.insert(part.bytes.begin(), part.bytes.end());
+    } else {
+      report.coverage.push_back(part);
     }
   }
   if (report.gpus && other.gpus) {

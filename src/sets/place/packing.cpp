@@ -1,6 +1,5 @@
 #include "sets/place/packing.hpp"
 
-#include <numeric>
 #include <set>
 
 #include "audit/findings.hpp"
@@ -123,8 +122,7 @@ Item item_for(const archive::Member& member) {
 std::vector<std::vector<std::size_t>> divide(const std::vector<Item>& items,
                                              std::optional<std::uint64_t> capacity) {
   // First fit, largest first, which takes at most 11/9 of the fewest parts possible, and one more.
-  std::vector<std::size_t> order(items.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<std::size_t> order = list_indices(items.size());
   std::ranges::stable_sort(order, std::greater{}, [&](std::size_t index) { return items[index].size; });
   std::vector<Part> parts;
   for (const std::size_t index : order) {

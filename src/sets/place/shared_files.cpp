@@ -1,4 +1,3 @@
-#include <numeric>
 
 #include "io/hash.hpp"
 #include "sets/place/set_wheel.hpp"
@@ -34,10 +33,10 @@ class Pool {
   }
 
   SharedFiles finish() {
-    for (auto& [path, binary] : binaries_) shared_.plan.binaries.push_back(std::move(binary));
-    for (auto& [path, forwarder] : forwarders_) shared_.plan.forwarders.push_back(std::move(forwarder));
-    for (auto& [path, file] : generated_) shared_.plan.generated.push_back(std::move(file));
-    for (auto& [path, data] : data_) shared_.plan.data.push_back(std::move(data));
+    shared_.plan.binaries = values_of(binaries_);
+    shared_.plan.forwarders = values_of(forwarders_);
+    shared_.plan.generated = values_of(generated_);
+    shared_.plan.data = values_of(data_);
     return std::move(shared_);
   }
 
@@ -106,8 +105,7 @@ SharedFiles pool_files(const PreparedSet& set, const WheelFolder& folder, std::s
                        const std::vector<plan::Placement>& placements) {
   Pool pool;
   // What is recorded of a file comes from the first input that has it, whatever order they were named in.
-  std::vector<std::size_t> order(set.inputs.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<std::size_t> order = list_indices(set.inputs.size());
   std::ranges::stable_sort(order, {},
                            [&](std::size_t i) { return io::file_name(set.inputs[i].artifact.path); });
   for (const std::size_t i : order) {

@@ -83,8 +83,9 @@ FileFaults compare_files(const archive::Artifact& wheel, bool is_own_part) {
 Strings find_add_on_faults(const SetRecord& set, const std::vector<const archive::Artifact*>& add_ons) {
   Strings faults;
   for (const archive::Artifact* add_on : add_ons) {
-    const auto record = std::ranges::find(set.wheels, io::file_name(add_on->path), &SetRecord::Wheel::file);
-    if (record == set.wheels.end()) continue;
+    const SetRecord::Wheel* record =
+        find_by(set.wheels, io::file_name(add_on->path), &SetRecord::Wheel::file);
+    if (record == nullptr) continue;
     const auto is_its_stamp = [&](const archive::Member& member) {
       return io::is_within(io::parent_of(scan::stamp_path(*add_on, true, 0)), member.path) &&
              member.type == archive::Member::Type::file && member.content->text() == record->stamp;
@@ -100,8 +101,8 @@ Strings find_set_faults(const archive::Artifact& main, const SetRecord& set, con
                         const std::vector<const archive::Artifact*>& others) {
   Strings faults;
   for (const archive::Artifact* other : others) {
-    const auto record = std::ranges::find(set.wheels, io::file_name(other->path), &SetRecord::Wheel::file);
-    const FileFaults found = compare_files(*other, record != set.wheels.end() && record->is_own);
+    const SetRecord::Wheel* record = find_by(set.wheels, io::file_name(other->path), &SetRecord::Wheel::file);
+    const FileFaults found = compare_files(*other, record != nullptr && record->is_own);
     if (!found.loss.empty()) faults.push_back(found.loss);
   }
   for (const std::string& extra : list_extras_of(set, device)) {

@@ -53,14 +53,13 @@ void validate_set(const archive::Artifact& main, const Set& set) {
   std::set<std::string> files = {io::file_name(main.path)};
   for (const Set::Wheel& wheel : set.wheels) {
     if (!files.insert(wheel.file).second) refuse_record("lists " + wheel.file + " twice, or as its own part");
-    if (!wheel.device.empty() &&
-        std::ranges::find(set.devices, wheel.device, &Set::Device::label) == set.devices.end())
+    if (!wheel.device.empty() && !has(set.devices, wheel.device, &Set::Device::label))
       refuse_record("does not say which GPUs " + wheel.file + " is for");
   }
 }
 
 bool lists(const Set& set, const std::string& path) {
-  return std::ranges::find(set.wheels, io::file_name(path), &Set::Wheel::file) != set.wheels.end();
+  return has(set.wheels, io::file_name(path), &Set::Wheel::file);
 }
 
 Set read_set(const std::string& path, const api::Inputs& inputs) {
@@ -157,11 +156,10 @@ void absorb(const archive::Artifact& sibling, archive::Artifact& main, scan::Man
   append(manifest.added, records.added);
   append(manifest.edits, records.edits);
   for (const scan::Manifest::Vendored& library : records.vendored) {
-    const auto known = std::ranges::find(manifest.vendored, library.path, &scan::Manifest::Vendored::path);
-    if (known == manifest.vendored.end()) {
-      manifest.vendored.push_back(library);
-    } else {
+    if (auto* known = find_by(manifest.vendored, library.path, &scan::Manifest::Vendored::path)) {
       known->data.insert(library.data.begin(), library.data.end());
+    } else {
+      manifest.vendored.push_back(library);
     }
     for (const std::string& name : library.licence_files) {
       const std::string path = io::join_path(repair::licence_folder(main.metadata_folder()), name);

@@ -60,9 +60,8 @@ void Marks::apply_rules() {
 
 void Marks::find_blobs(const policy::ShakingFacts::Blob& blob) {
   constexpr std::uint64_t kMostPadding = 16;
-  const auto symbol = std::ranges::find(image_.symbols(), blob.function, &Symbol::name);
-  const auto index =
-      symbol != image_.symbols().end() && symbol->defined ? code_.find(symbol->value) : std::nullopt;
+  const Symbol* symbol = find_by(image_.symbols(), blob.function, &Symbol::name);
+  const auto index = symbol != nullptr && symbol->defined ? code_.find(symbol->value) : std::nullopt;
   if (!index) return;
   std::set<Address> named;
   for (const Reference& reference : code_.read(*index).references) named.insert(reference.target);

@@ -90,11 +90,7 @@ void Names::find_in_strings(const elf::File& file, const Conventions& convention
 
 void Names::find_in_pieces(const elf::File& file, const Conventions& conventions,
                            const std::function<void(Name&)>& visit) {
-  if (!pieces_) {
-    std::vector<std::string_view> texts;
-    for (const Name* name : in_order_) texts.push_back(name->text);
-    pieces_.emplace(texts);
-  }
+  if (!pieces_) pieces_.emplace(list_of(in_order_, &Name::text));
   Pieces::Seen seen;
   const auto search = [&](std::string_view block) { pieces_->search(block, seen); };
   for (const std::uint64_t code_flag : {0, SHF_EXECINSTR})
