@@ -49,9 +49,7 @@ class Lister {
     library.is_root = node.is_root;
     library.is_forwarder = node.is_forwarder();
     library.size = node.binary->source->size();
-    for (const scan::DataSet& set : node.data) {
-      for (const scan::DataFile& file : set.files) library.data_size += file.content->size();
-    }
+    for (const scan::DataFile& file : node.data_files()) library.data_size += file.content->size();
     library.is_own = node.is_own();
     library.module = node.module;
     if (!node.module.empty()) {  // Whatever library it is named after.

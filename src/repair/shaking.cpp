@@ -43,11 +43,9 @@ std::map<std::string, DataSize> measure_data(const scan::Graph& graph, const gpu
   std::map<std::string, DataSize> sizes;
   for (const scan::Node& node : graph.nodes) {
     if (!node.is_vendored()) continue;
-    for (const scan::DataSet& set : node.data) {
-      for (const scan::DataFile& file : set.files) {
-        if (gpu::is_wanted(file.targets, gpus))
-          sizes.try_emplace(file.path, DataSize{file.content->size(), node.id});
-      }
+    for (const scan::DataFile& file : node.data_files()) {
+      if (gpu::is_wanted(file.targets, gpus))
+        sizes.try_emplace(file.path, DataSize{file.content->size(), node.id});
     }
   }
   return sizes;

@@ -3,6 +3,7 @@
 // Who needs whom, where each library was found, and what the policy says of it.
 
 #include <memory>
+#include <ranges>
 #include <set>
 
 #include "io/path.hpp"
@@ -139,6 +140,10 @@ struct Node {
   [[nodiscard]] bool seeks_own_name() const {
     return !is_own() && binary->format == Format::elf && decision.naming == policy::Naming::hash &&
            decision.library != nullptr && !decision.library->seeks.empty();
+  }
+  /// The files of all its data sets.
+  [[nodiscard]] auto data_files() const {
+    return data | std::views::transform(&DataSet::files) | std::views::join;
   }
   /// Its member's path, or else its library name.
   [[nodiscard]] const std::string& label() const { return is_own() ? member : name; }

@@ -261,9 +261,7 @@ void find_loose_code(const ScanContext& context, Graph& graph) {
 std::vector<const DeviceFile*> list_kernel_files(const Graph& graph) {
   std::set<std::string> data;
   for (const Node& node : graph.nodes) {
-    for (const DataSet& set : node.data) {
-      for (const DataFile& file : set.files) data.insert(file.member);
-    }
+    for (const DataFile& file : node.data_files()) data.insert(file.member);
   }
   std::vector<const DeviceFile*> files;
   for (const DeviceFile& file : graph.device_files) {

@@ -23,9 +23,7 @@ std::set<std::uint64_t> find_dead_bundles(const scan::Binary& binary,
 
 Strings list_data(const scan::Node& node) {
   Strings paths;
-  for (const scan::DataSet& set : node.data) {
-    for (const scan::DataFile& file : set.files) paths.push_back(file.path);
-  }
+  for (const scan::DataFile& file : node.data_files()) paths.push_back(file.path);
   return paths;
 }
 

@@ -83,9 +83,7 @@ Strings list_own_files_to_freeze(const Installed& install) {
     if (!node.is_own()) continue;
     if (node.module.empty()) members.push_back(node.member);
     append(members, node.copies);
-    for (const scan::DataSet& set : node.data) {
-      for (const scan::DataFile& file : set.files) members.push_back(file.member);
-    }
+    for (const scan::DataFile& file : node.data_files()) members.push_back(file.member);
   }
   std::erase(members, "");
   return members;

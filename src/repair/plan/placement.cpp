@@ -11,16 +11,14 @@ void place_data_beside(const Planning& planning, scan::NodeId id, const std::str
                        std::set<std::string>& placed, Placement& placement) {
   const scan::Node& node = planning.graph.nodes[id];
   const bool is_in_place = node.is_own() && path == placement.binaries.at(id);
-  for (const scan::DataSet& set : node.data) {
-    for (const scan::DataFile& file : set.files) {
-      const std::string place = io::normal_path(io::join_path(io::parent_of(path), file.path));
-      const bool is_there = node.is_own() && !file.member.empty() && (is_in_place || place == file.member);
-      if (!gpu::is_wanted(file.targets, gpus_for(planning, placement.set, id))) {
-        if (is_in_place && is_there) placement.dropped_members.push_back(file.member);
-      } else if (!is_there && placed.insert(place).second) {
-        if (planning.graph.is_windows()) check_room_for_data(planning, path, place);
-        placement.data.push_back({place, id, &file});
-      }
+  for (const scan::DataFile& file : node.data_files()) {
+    const std::string place = io::normal_path(io::join_path(io::parent_of(path), file.path));
+    const bool is_there = node.is_own() && !file.member.empty() && (is_in_place || place == file.member);
+    if (!gpu::is_wanted(file.targets, gpus_for(planning, placement.set, id))) {
+      if (is_in_place && is_there) placement.dropped_members.push_back(file.member);
+    } else if (!is_there && placed.insert(place).second) {
+      if (planning.graph.is_windows()) check_room_for_data(planning, path, place);
+      placement.data.push_back({place, id, &file});
     }
   }
 }

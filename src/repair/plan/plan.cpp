@@ -128,8 +128,7 @@ bool reaches_vendored(const scan::Graph& graph, scan::NodeId id) {
 
 bool has_data_for_gpus(const scan::Node& node) {
   const auto names_gpus = [](const scan::DataFile& file) { return !file.targets.empty(); };
-  return std::ranges::any_of(
-      node.data, [&](const scan::DataSet& set) { return std::ranges::any_of(set.files, names_gpus); });
+  return std::ranges::any_of(node.data_files(), names_gpus);
 }
 
 Declarations read_declarations(const archive::Artifact& artifact) {

@@ -43,9 +43,7 @@ std::vector<bool> list_gpu_users(const scan::Graph& graph) {
 std::set<std::string> list_members_with(const scan::Graph& graph, const std::set<scan::NodeId>& files) {
   std::set<std::string> members;
   for (const scan::NodeId id : files) {
-    for (const scan::DataSet& set : graph.nodes[id].data) {
-      for (const scan::DataFile& file : set.files) members.insert(file.member);
-    }
+    for (const scan::DataFile& file : graph.nodes[id].data_files()) members.insert(file.member);
   }
   for (const scan::DeviceFile* file : scan::list_kernel_files(graph)) {
     if (file->is_loadable) members.insert(file->member);
