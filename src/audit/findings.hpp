@@ -63,8 +63,7 @@ inline constexpr std::uint64_t kPypiAlwaysUnpacks = 64 * io::kMiB, kPypiHighestR
 
 /// Why PyPI would refuse the wheel for that; "" if it would not.
 inline std::string explain_refused_ratio(const archive::Artifact& wheel) {
-  std::uint64_t unpacked = 0;
-  for (const archive::Member& member : wheel.members) unpacked += member.content->size();
+  const std::uint64_t unpacked = wheel.unpacked_size();
   if (!wheel.wheel || unpacked <= kPypiAlwaysUnpacks || unpacked <= kPypiHighestRatio * wheel.stored_size)
     return "";
   return fmt::format("PyPI refuses a wheel that unpacks to over 50 times its size, as {} does",

@@ -49,11 +49,6 @@ void check_record(const archive::Artifact& artifact, unsigned jobs, Strings& pro
     problems.push_back("RECORD lists what is not a file of the wheel: " + io::abridge(extra, 5));
 }
 
-Strings read_header(const archive::Artifact& artifact, const std::string& file, const std::string& key) {
-  const archive::Member* member = artifact.find(artifact.wheel->dist_info + "/" + file);
-  return member == nullptr ? Strings{} : archive::Headers(member->content->text()).get(key);
-}
-
 /// maturin writes a set of tags on one line, as a file name has it, and installers read that.
 Strings expand_tags(const Strings& lines) {
   constexpr std::size_t kLongestFileName = 255, kMostTags = 10'000;
@@ -74,7 +69,7 @@ Strings expand_tags(const Strings& lines) {
 
 void check_against_file_name(const archive::Artifact& artifact, Strings& problems) {
   const archive::WheelName& name = artifact.wheel->name;
-  const Strings listed = expand_tags(read_header(artifact, "WHEEL", "Tag"));
+  const Strings listed = expand_tags(artifact.read_header("WHEEL", "Tag"));
   const Strings named = name.tags();
   if (listed.empty()) {
     problems.emplace_back(
@@ -83,7 +78,7 @@ void check_against_file_name(const archive::Artifact& artifact, Strings& problem
     problems.push_back(fmt::format("WHEEL has the tags {}, but the file name says {}", io::abridge(listed, 4),
                                    io::abridge(named, 4)));
   }
-  for (const std::string& project : read_header(artifact, "METADATA", "Name")) {
+  for (const std::string& project : artifact.read_header("METADATA", "Name")) {
     if (archive::normalise_name(project) != archive::normalise_name(name.distribution))
       problems.push_back(
           fmt::format("METADATA has the name {}, but the file name says {}", project, name.distribution));
@@ -93,7 +88,7 @@ void check_against_file_name(const archive::Artifact& artifact, Strings& problem
     while (!numbers.empty() && numbers.back() == 0) numbers.pop_back();
     return numbers;
   };
-  for (const std::string& version : read_header(artifact, "METADATA", "Version")) {
+  for (const std::string& version : artifact.read_header("METADATA", "Version")) {
     if (!io::parse_version(version).empty() && numbers_of(version) != numbers_of(name.version))
       problems.push_back(
           fmt::format("METADATA has the version {}, but the file name says {}", version, name.version));

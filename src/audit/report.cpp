@@ -161,10 +161,9 @@ Report make_report(const Examination& examination, scan::Compatibility compatibi
   Report report{.artifact = io::file_name(io::normal_path(examination.artifact.path)),
                 .policy = examination.policy.name,
                 .architecture = examination.graph.architecture,
-                .size = examination.artifact.stored_size};
+                .size = examination.artifact.stored_size,
+                .unpacked_size = examination.artifact.unpacked_size()};
   if (report.artifact.empty()) report.artifact = examination.artifact.name();
-  for (const archive::Member& member : examination.artifact.members)
-    report.unpacked_size += member.content->size();
   report.path = examination.artifact.path;
   report.release = examination.graph.release;
   if (!examination.graph.is_windows()) report.drivers = policy::releases().drivers_for(report.release);

@@ -134,12 +134,6 @@ void check_unpacked_size(const archive::Artifact& artifact, const std::vector<Se
   }
 }
 
-Strings read_requirements(const archive::Artifact& artifact) {
-  const archive::Member* metadata =
-      artifact.wheel ? artifact.find(artifact.wheel->dist_info + "/METADATA") : nullptr;
-  return metadata == nullptr ? Strings{} : archive::Headers(metadata->content->text()).get("Requires-Dist");
-}
-
 /// From the wheel's tag if that says, and else from the binaries: the first module, or the most common.
 void choose_platform(const archive::Artifact& artifact, const std::vector<Seen>& members, Graph& graph) {
   std::map<std::string, std::size_t> architectures, libcs;
@@ -223,7 +217,7 @@ Inventory take_inventory(const archive::Artifact& artifact, const Options& optio
   graph.architecture = options.architecture;
   choose_platform(artifact, members, graph);
   check_unpacked_size(artifact, members, options.limits);
-  graph.requirements = read_requirements(artifact);
+  if (artifact.wheel) graph.requirements = artifact.read_header("METADATA", "Requires-Dist");
   inventory.has_python = artifact.wheel.has_value();
   for (std::size_t i = 0; i < members.size(); ++i) {
     const Seen& seen = members[i];

@@ -79,8 +79,7 @@ std::string Artifact::name() const {
   return ends_with_any(text, {".tar"}) ? text.substr(0, text.size() - 4) : text;
 }
 
-std::uint64_t Artifact::size() const {
-  if (is_archive()) return stored_size;
+std::uint64_t Artifact::unpacked_size() const {
   std::uint64_t total = 0;
   for (const Member& member : members) total += member.content->size();
   return total;
@@ -99,6 +98,11 @@ const Member* Artifact::find(const std::string& member) const {
 }
 
 Member* Artifact::find(const std::string& member) { return find_by(members, member, &Member::path); }
+
+Strings Artifact::read_header(std::string_view file, std::string_view key) const {
+  const Member* member = find(io::join_path(metadata_folder(), file));
+  return member == nullptr ? Strings{} : Headers(member->content->text()).get(key);
+}
 
 Artifact open_zip(const std::string& path, const io::SourcePtr& bytes, const io::Limits& limits) {
   Artifact artifact;

@@ -62,7 +62,8 @@ struct Artifact {
   [[nodiscard]] std::string name() const;
   [[nodiscard]] bool is_archive() const { return kind != Kind::folder && kind != Kind::binary; }
   /// Of the archive, or else of its files together.
-  [[nodiscard]] std::uint64_t size() const;
+  [[nodiscard]] std::uint64_t size() const { return is_archive() ? stored_size : unpacked_size(); }
+  [[nodiscard]] std::uint64_t unpacked_size() const;
 
   /// Where rocwheel's own records go.
   [[nodiscard]] std::string metadata_folder() const;
@@ -70,6 +71,8 @@ struct Artifact {
   [[nodiscard]] std::string installed_path(const std::string& member) const;
   [[nodiscard]] const Member* find(const std::string& member) const;
   [[nodiscard]] Member* find(const std::string& member);
+  /// The values of `key` in a file of the metadata folder, such as METADATA. None if there is no such file.
+  [[nodiscard]] Strings read_header(std::string_view file, std::string_view key) const;
 };
 
 /// Opens a wheel, an archive, a folder or a single file. An archive that could write outside its own

@@ -172,11 +172,8 @@ void add_up_sizes(WheelSet& set, const std::vector<WheelSet::Install>& installs,
   for (const WheelSet::Install& install : installs) {
     for (const archive::Artifact* sibling : set.siblings_of(install)) add_once(wheels, sibling);
   }
-  report.size = report.unpacked_size = 0;
-  for (const archive::Artifact* wheel : wheels) {
-    report.size += wheel->stored_size;
-    for (const archive::Member& member : wheel->members) report.unpacked_size += member.content->size();
-  }
+  report.size = total_of(wheels, &archive::Artifact::stored_size);
+  report.unpacked_size = total_of(wheels, &archive::Artifact::unpacked_size);
 }
 
 }  // namespace

@@ -9,17 +9,12 @@ namespace {
 
 using SetRecord = scan::Manifest::Set;
 
-Strings read_metadata(const archive::Artifact& wheel, std::string_view key) {
-  const archive::Member* member = wheel.find(io::join_path(wheel.metadata_folder(), "METADATA"));
-  return member == nullptr ? Strings{} : archive::Headers(member->content->text()).get(key);
-}
-
 /// Whether an installer that is asked for `wheel` with this extra must take `other`, and no other version.
 bool pins(const archive::Artifact& wheel, const std::string& extra, const archive::Artifact& other) {
   const bool offers_extra =
-      std::ranges::any_of(read_metadata(wheel, "Provides-Extra"),
+      std::ranges::any_of(wheel.read_header("METADATA", "Provides-Extra"),
                           [&](const std::string& name) { return io::project_name(name) == extra; });
-  return std::ranges::any_of(read_metadata(wheel, "Requires-Dist"), [&](const std::string& line) {
+  return std::ranges::any_of(wheel.read_header("METADATA", "Requires-Dist"), [&](const std::string& line) {
     const std::optional<policy::Requirement> required = policy::parse_requirement(line);
     if (!required || !other.wheel || required->name != io::project_name(other.name())) return false;
     const bool applies =
