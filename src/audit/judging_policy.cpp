@@ -17,11 +17,8 @@ struct Evidence {
 };
 
 Evidence gather_evidence(const policy::Policy& policy, const scan::Graph& graph) {
-  Evidence evidence{.uses_rocm = may_use_rocm(graph, policy)};
-  for (const std::string& line : graph.requirements) {
-    if (auto requirement = policy::parse_requirement(line))
-      evidence.requirements.push_back(std::move(*requirement));
-  }
+  Evidence evidence{.requirements = policy::parse_requirements(graph.requirements),
+                    .uses_rocm = may_use_rocm(graph, policy)};
   for (const scan::Node& node : graph.nodes) {
     if (!node.is_own()) continue;
     if (node.decision.has_role(policy::role::kHipRuntime)) evidence.holds_runtime = true;

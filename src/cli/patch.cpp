@@ -166,7 +166,7 @@ void print_facts(const Request& request, const elf::File& file) {
     print(*linkage.interpreter + "\n");
   }
   if (request.has("--print-soname") && linkage.soname) print(*linkage.soname + "\n");
-  if (request.has("--print-rpath")) print(linkage.runpath.value_or(linkage.rpath.value_or("")) + "\n");
+  if (request.has("--print-rpath")) print(linkage.search_path() + "\n");
   if (request.has("--print-execstack"))
     print(fmt::format("execstack: {}\n", linkage.executable_stack ? "X" : "-"));
   if (!request.has("--print-needed")) return;

@@ -140,6 +140,13 @@ std::string printable_lines(std::string_view text) {
   return join(list_of(split(text, "\n"), printable), "\n");
 }
 
+std::string percent_escaped(std::string_view text, bool (*must_escape)(char)) {
+  std::string escaped;
+  for (const char c : text)
+    escaped += must_escape(c) ? fmt::format("%{:02X}", static_cast<unsigned char>(c)) : std::string(1, c);
+  return escaped;
+}
+
 std::string shell_word(std::string_view text) {
   const auto is_plain = [](char c) { return is_alphanumeric(c) || contains("_-+=.,/:@%", {&c, 1}); };
   if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);

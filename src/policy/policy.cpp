@@ -164,6 +164,11 @@ const Rule* Policy::rule_for_group(std::string_view group) const {
   return found == groups.rend() ? nullptr : &*found;
 }
 
+bool Policy::is_for_rocm() const {
+  const Rule* rule = rule_for_group(group::kRocm);
+  return use_catalogue && (rule == nullptr || rule->action != Action::forbidden);
+}
+
 bool Policy::silences(std::string_view code, const std::string& subject) const {
   return std::ranges::any_of(silence, [&](const std::string& entry) {
     const std::size_t colon = entry.find(':');
@@ -175,8 +180,7 @@ bool Policy::silences(std::string_view code, const std::string& subject) const {
 AddedData parse_added_data(const std::string& text) {
   const std::size_t colon = text.rfind(':');
   const std::string destination = colon == std::string::npos ? "" : io::normal_path(text.substr(colon + 1));
-  if (colon == 0 || destination.empty() ||
-      !std::ranges::all_of(io::split(destination, "/"), io::is_plain_name))
+  if (colon == 0 || destination.empty() || !io::is_plain_path(destination))
     refuse(
         "\"{}\" does not say what to add and where. Write SOURCE:DEST, with DEST inside the artifact, as in "
         "build/db:mypkg/db",

@@ -152,6 +152,8 @@ struct Policy {
   [[nodiscard]] bool covers(const std::string& pattern, const LibraryQuery& query) const;
   /// What the rules on groups say of one; null if they say nothing.
   [[nodiscard]] const Rule* rule_for_group(std::string_view group) const;
+  /// Whether it goes by the catalogue, and does not forbid ROCm.
+  [[nodiscard]] bool is_for_rocm() const;
   /// Whether `silence` covers a finding, by its code or as "code:subject".
   [[nodiscard]] bool silences(std::string_view code, const std::string& subject) const;
 };

@@ -44,6 +44,14 @@ std::optional<Requirement> parse_requirement(std::string_view text) {
   return requirement;
 }
 
+std::vector<Requirement> parse_requirements(const Strings& lines) {
+  std::vector<Requirement> requirements;
+  for (const std::string& line : lines) {
+    if (auto requirement = parse_requirement(line)) requirements.push_back(std::move(*requirement));
+  }
+  return requirements;
+}
+
 bool Requirement::implies(const Requirement& other) const {
   return name == other.name && (marker.empty() || marker == other.marker) &&
          std::ranges::includes(extras, other.extras) && std::ranges::includes(clauses, other.clauses);

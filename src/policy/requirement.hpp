@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
 namespace rocwheel::policy {
 
@@ -23,5 +24,7 @@ struct Requirement {
 
 /// Nothing if `text` is not a requirement.
 std::optional<Requirement> parse_requirement(std::string_view text);
+/// Without the lines that are not requirements.
+std::vector<Requirement> parse_requirements(const std::vector<std::string>& lines);
 
 }  // namespace rocwheel::policy

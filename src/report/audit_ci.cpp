@@ -9,13 +9,6 @@ namespace rocwheel::report {
 namespace {
 
 /// Writes as %XX each character that `must_escape` picks.
-template <class Predicate>
-std::string percent_escaped(const std::string& text, Predicate must_escape) {
-  std::string escaped;
-  for (const char c : text)
-    escaped += must_escape(c) ? fmt::format("%{:02X}", static_cast<unsigned char>(c)) : std::string(1, c);
-  return escaped;
-}
 
 std::string path_of(const audit::Report& report) {
   const std::string path = io::normal_path(report.path);
@@ -42,7 +35,7 @@ std::string without_version(const audit::Report& report, const std::string& text
 std::string uri_of(const audit::Report& report) {
   std::string path = without_version(report, path_of(report));
   if (io::host_is_windows()) path = io::replace_all(path, "\\", "/");
-  std::string uri = percent_escaped(
+  std::string uri = io::percent_escaped(
       path, [](char c) { return !io::is_alphanumeric(c) && !io::contains("/-._~", {&c, 1}); });
   if (!io::is_absolute(path)) return uri;
   return (path.starts_with('/') ? "file://" : "file:///") + uri;
@@ -118,7 +111,7 @@ std::string audit_as_sarif(const Reports& reports, const std::string& version) {
 
 std::string audit_as_annotations(const audit::Report& report, policy::Severity least) {
   const auto property = [](const std::string& text) {
-    return percent_escaped(io::printable(text), [](char c) { return io::contains("%:,", {&c, 1}); });
+    return io::percent_escaped(io::printable(text), [](char c) { return io::contains("%:,", {&c, 1}); });
   };
   std::string lines;
   for (const audit::Finding& finding : report.findings) {
@@ -127,7 +120,7 @@ std::string audit_as_annotations(const audit::Report& report, policy::Severity l
         "::{} file={},title={}::{}\n",
         finding.code.severity == policy::Severity::note ? "notice" : to_string(finding.code.severity),
         property(path_of(report)), property(fmt::format("{} in {}", finding.code.name, report.artifact)),
-        percent_escaped(in_full(finding), [](char c) { return c == '%' || c == '\n'; }));
+        io::percent_escaped(in_full(finding), [](char c) { return c == '%' || c == '\n'; }));
   }
   return lines;
 }

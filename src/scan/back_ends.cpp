@@ -226,9 +226,7 @@ class BackEndFinder {
 }  // namespace
 
 void find_back_ends(const ScanContext& context, Graph& graph) {
-  const policy::Rule* rule = context.policy.rule_for_group(policy::group::kRocm);
-  const bool is_for_another_vendor = rule != nullptr && rule->action == policy::Action::forbidden;
-  if (context.policy.use_catalogue && !is_for_another_vendor) BackEndFinder(context, graph).run();
+  if (context.policy.is_for_rocm()) BackEndFinder(context, graph).run();
 }
 
 LoadGroup list_core(const Graph& graph) {

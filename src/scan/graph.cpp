@@ -58,6 +58,11 @@ bool Graph::ships(const Edge& edge) const {
          (target->is_own() || edge.decision.action == policy::Action::vendor);
 }
 
+bool Graph::links_vendored(const Node& node) const {
+  return std::ranges::any_of(node.edges,
+                             [&](const Edge& edge) { return ships(edge) && !target_of(edge)->is_own(); });
+}
+
 std::string Graph::outside_name(const Edge& edge) const {
   if (!is_build_path(edge.need.name)) return edge.need.name;
   return edge.target ? target_of(edge)->usual_name() : io::file_name(edge.need.name);

@@ -65,12 +65,8 @@ Strings sample_headers(const Node& node) {
 }
 
 std::string percent_encode(const std::string& text) {
-  std::string encoded;
-  for (const char c : text) {
-    const bool plain = io::is_alphanumeric(c) || io::contains("-._~", {&c, 1});
-    encoded += plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
-  }
-  return encoded;
+  return io::percent_escaped(
+      text, [](char c) { return !io::is_alphanumeric(c) && !io::contains("-._~", {&c, 1}); });
 }
 
 std::string package_url(const Package& package) {

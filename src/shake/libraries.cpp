@@ -38,15 +38,6 @@ void add_exceptions(const Exceptions& more, Exceptions& all) {
   append(all.blobs, more.blobs);
 }
 
-bool opens_libraries(const scan::Binary& binary) {
-  bool opens = false;
-  scan::for_each_symbol(binary, [&](const scan::Symbol& symbol) {
-    opens =
-        opens || (!symbol.defined && io::matches_any(conventions().opens_library, std::string(symbol.name)));
-  });
-  return opens;
-}
-
 /// The name of a library that is left outside and that this machine lacks, if there is one. The platform's
 /// own libraries use nothing of ours, and another vendor's back end never shares a process with ROCm's.
 std::optional<std::string> find_unreadable(const scan::Graph& graph) {
@@ -210,20 +201,20 @@ class Lister {
     const auto is_program = [&](const scan::Node& node) {
       return is_artifacts(node) && node.binary->is_program;
     };
+    const auto opens_libraries = [&](const scan::Node& node) {
+      return is_artifacts(node) && scan::imports_any(*node.binary, conventions().opens_library);
+    };
     // What a program links is global in its process, so a plug-in from outside binds to that before its own
     // copy.
-    const auto opener = std::ranges::none_of(nodes, is_program)
-                            ? nodes.end()
-                            : std::ranges::find_if(nodes, [&](const scan::Node& node) {
-                                return is_artifacts(node) && opens_libraries(*node.binary);
-                              });
+    const scan::Node* opener =
+        std::ranges::any_of(nodes, is_program) ? find_where(nodes, opens_libraries) : nullptr;
     const std::optional<std::string> unreadable = find_unreadable(input.graph);
     for (const std::size_t index : indices) {
       if (all_[index].role != Role::shaken || known_[index].is_used_privately) continue;
       if (unreadable) {
         keep_interface(all_[index],
                        *unreadable + " is left outside and cannot be read, so it may use anything");
-      } else if (opener != nodes.end() && io::matches_any(facts().also_shaken, known_[index].stem)) {
+      } else if (opener != nullptr && io::matches_any(facts().also_shaken, known_[index].stem)) {
         keep_interface(all_[index], opener->label() + " may load plug-ins that use it");
       }
     }

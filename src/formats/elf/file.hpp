@@ -68,6 +68,8 @@ struct Linkage {
   std::optional<std::string> interpreter = {};
   bool executable_stack = false;
 
+  /// The one that the loader uses; "" if there is none.
+  [[nodiscard]] std::string search_path() const { return runpath.value_or(rpath.value_or("")); }
   bool operator==(const Linkage&) const = default;
 };
 

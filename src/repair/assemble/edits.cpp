@@ -52,13 +52,9 @@ void restore_needs(const elf::File& file, const scan::Manifest::Edit& record, St
   }
 }
 
-std::string search_path_of(const elf::Linkage& linkage) {
-  return linkage.runpath.value_or(linkage.rpath.value_or(""));
-}
-
 /// False for a file that has been built anew since, and so has names of its own.
 bool bears_edit(const elf::Linkage& linkage, const scan::Manifest::Edit& record) {
-  if (record.written_search_path.empty() || record.written_search_path[0] == search_path_of(linkage))
+  if (record.written_search_path.empty() || record.written_search_path[0] == linkage.search_path())
     return true;
   return std::ranges::any_of(record.renamed,
                              [&](const auto& rename) { return has(linkage.needed, rename.second); });
@@ -106,7 +102,7 @@ io::SourcePtr apply_to(const elf::File& file, const plan::Change& change, scan::
     if (!change.search_path->empty())
       (change.as_runpath ? wanted.runpath : wanted.rpath) = io::join(*change.search_path, ":");
   }
-  record.written_search_path = {search_path_of(wanted)};
+  record.written_search_path = {wanted.search_path()};
   io::SourcePtr result = elf::rewrite(file, edit);
   if (!elf::confirm_with_lief(elf::File(result)))
     io::log_detail(result->name() + ": too large for LIEF's second opinion; skipped");

@@ -52,10 +52,7 @@ std::string vendored_name(const Planning& planning, NodeId id, bool pinned) {
 std::optional<std::string> folder_of_programs(const Planning& planning) {
   std::set<std::string> folders;
   for (const Node& node : planning.graph.nodes) {
-    const auto vendored = [&](const scan::Edge& edge) {
-      return planning.graph.ships(edge) && !planning.graph.target_of(edge)->is_own();
-    };
-    if (node.is_own() && node.binary->is_program && std::ranges::any_of(node.edges, vendored))
+    if (node.is_own() && node.binary->is_program && planning.graph.links_vendored(node))
       folders.insert(io::parent_of(node.location.path));
   }
   if (folders.size() != 1 || !io::is_within("", *folders.begin()) ||

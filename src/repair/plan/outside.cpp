@@ -167,11 +167,6 @@ Strings list_tops(const archive::Artifact& artifact) {
   return tops;
 }
 
-bool is_for_rocm(const policy::Policy& policy) {
-  const policy::Rule* rule = policy.rule_for_group(policy::group::kRocm);
-  return policy.use_catalogue && (rule == nullptr || rule->action != policy::Action::forbidden);
-}
-
 /// The __init__.py members that other distributions install too.
 std::set<std::string> list_shared_inits(const Planning& planning) {
   std::set<std::string> shared = planning.declarations.namespace_inits;
@@ -221,7 +216,7 @@ bool is_for_old_pythons(const archive::Artifact& artifact) {
 void plan_loader(const Planning& planning, const SetLinks& links, Plan& plan) {
   Loader& loader = plan.loader;
   const scan::Graph& graph = planning.graph;
-  if (links.has_chooser || is_for_rocm(planning.policy))
+  if (links.has_chooser || planning.policy.is_for_rocm())
     loader.support = support_package(planning.artifact.name());
   loader.has_chooser = links.has_chooser;
   if (links.has_chooser) loader.first_imports.push_back(loader.support + ".chooser");

@@ -5,11 +5,7 @@ namespace rocwheel::plan {
 namespace {
 
 std::vector<policy::Requirement> declared_requirements(const Planning& planning) {
-  std::vector<policy::Requirement> declared;
-  for (const std::string& line : planning.declarations.requirements) {
-    if (auto requirement = policy::parse_requirement(line)) declared.push_back(std::move(*requirement));
-  }
-  return declared;
+  return policy::parse_requirements(planning.declarations.requirements);
 }
 
 /// A line that says less stays, with the new one beside it. Installers meet both.

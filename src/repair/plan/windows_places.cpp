@@ -50,12 +50,7 @@ std::map<scan::NodeId, Strings> list_wanted_places(const Planning& planning, con
 std::optional<std::string> choose_application_dll_folder(const Planning& planning) {
   const scan::Graph& graph = planning.graph;
   const std::vector<scan::DllHost> hosts = scan::list_dll_hosts(graph);
-  const auto vendors = [&](const scan::Edge& edge) {
-    return graph.ships(edge) && !graph.target_of(edge)->is_own();
-  };
-  const auto links_vendored = [&](scan::NodeId id) {
-    return std::ranges::any_of(graph.nodes[id].edges, vendors);
-  };
+  const auto links_vendored = [&](scan::NodeId id) { return graph.links_vendored(graph.nodes[id]); };
   for (const scan::Node& node : graph.nodes) {
     if (node.is_root && std::ranges::any_of(graph.shipped_closure(node.id), links_vendored))
       return list_searched_folders(planning, hosts, node.id, node.member)[0];

@@ -83,9 +83,8 @@ std::pair<bool, Strings> find_unstable_use(const Graph& graph, const std::string
 
 Strings list_required(const Graph& graph) {
   Strings names;
-  for (const std::string& line : graph.requirements) {
-    const std::optional<policy::Requirement> requirement = policy::parse_requirement(line);
-    if (requirement && !requirement->is_optional()) add_once(names, requirement->name);
+  for (const policy::Requirement& requirement : policy::parse_requirements(graph.requirements)) {
+    if (!requirement.is_optional()) add_once(names, requirement.name);
   }
   return names;
 }
