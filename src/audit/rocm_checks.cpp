@@ -1,7 +1,6 @@
 #include <set>
 
 #include "audit/checks.hpp"
-#include "audit/targets.hpp"
 #include "policy/releases.hpp"
 #include "scan/back_ends.hpp"
 #include "scan/provenance.hpp"

@@ -2,8 +2,6 @@
 
 // All that a scan may learn of the machine that it runs on.
 
-#include <map>
-
 #include "io/source.hpp"
 #include "io/text.hpp"
 

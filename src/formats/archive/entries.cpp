@@ -1,7 +1,5 @@
 #include "formats/archive/entries.hpp"
 
-#include "io/interrupt.hpp"
-
 namespace rocwheel::archive {
 namespace {
 

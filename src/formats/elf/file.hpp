@@ -5,7 +5,6 @@
 // for anything that the loader decides.
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>

@@ -4,7 +4,6 @@
 // since those decide all that is needed here, and it takes fifty times as long as a look in the table.
 
 #include <array>
-#include <memory>
 
 #include "shake/analysis/image.hpp"
 
