@@ -236,11 +236,11 @@ LoadGroup list_core(const Graph& graph) {
   for (const Edge& edge : graph.included) {
     if (edge.target && graph.nodes[*edge.target].shipped) starts.push_back(*edge.target);
   }
-  return graph.reach(std::move(starts), std::bind_front(&Graph::ships, &graph));
+  return graph.shipped_from(std::move(starts));
 }
 
 LoadGroup list_reached(const Graph& graph, const BackEnd& back_end) {
-  return graph.reach(back_end.nodes, std::bind_front(&Graph::ships, &graph));
+  return graph.shipped_from(back_end.nodes);
 }
 
 std::vector<LoadGroup> list_load_groups(const Graph& graph) {

@@ -231,6 +231,10 @@ struct Graph {
   /// `starts` and all that they reach through edges that `follow` accepts.
   [[nodiscard]] std::set<NodeId> reach(std::vector<NodeId> starts,
                                        const std::function<bool(const Edge&)>& follow) const;
+  /// The same through the edges that end at a file which the output holds.
+  [[nodiscard]] std::set<NodeId> shipped_from(std::vector<NodeId> starts) const {
+    return reach(std::move(starts), std::bind_front(&Graph::ships, this));
+  }
   [[nodiscard]] std::vector<NodeId> ids_where(const std::function<bool(const Node&)>& holds) const;
   [[nodiscard]] bool vendors_anything() const { return std::ranges::any_of(nodes, &Node::is_vendored); }
 };

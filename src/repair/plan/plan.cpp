@@ -113,12 +113,7 @@ Plan select_paths(Plan plan, const std::function<bool(const std::string&)>& keep
 }
 
 std::set<scan::NodeId> list_named_by_content(const scan::Graph& graph) {
-  std::set<scan::NodeId> files;
-  for (const scan::Node& node : graph.nodes) {
-    if (!node.is_vendored() || files.contains(node.id)) continue;
-    for (const scan::NodeId reached : graph.shipped_closure(node.id)) files.insert(reached);
-  }
-  return files;
+  return graph.shipped_from(graph.ids_where(&scan::Node::is_vendored));
 }
 
 bool reaches_vendored(const scan::Graph& graph, scan::NodeId id) {

@@ -26,7 +26,7 @@ bool may_borrow(const policy::Policy& policy, const Graph& graph, const Edge& ed
 /// The vendored ROCm libraries, and all that comes along for them.
 std::set<NodeId> list_bundled_rocm(const Graph& graph) {
   const auto is_bundled_rocm = [](const Node& node) { return node.is_vendored() && node.decision.is_rocm(); };
-  return graph.reach(graph.ids_where(is_bundled_rocm), std::bind_front(&Graph::ships, &graph));
+  return graph.shipped_from(graph.ids_where(is_bundled_rocm));
 }
 
 /// The names that could be borrowed. Only the user's word takes ROCm out of a policy that bundles it.

@@ -86,22 +86,21 @@ bool is_own_program(const scan::Node& node) {
 
 std::set<scan::NodeId> find_add_on_files(const scan::Graph& graph) {
   const std::vector<bool> uses_gpu = list_gpu_users(graph);
-  std::set<scan::NodeId> files, roots;
+  std::set<scan::NodeId> files;
+  std::vector<scan::NodeId> roots;
   for (const scan::Node& node : graph.nodes) {
     if (node.shipped) files.insert(node.id);
     if (is_own_program(node) || (node.is_own() && !uses_gpu[node.id] && node.companion_path.empty()))
-      roots.insert(node.id);
+      roots.push_back(node.id);
   }
   for (const scan::Edge& edge : graph.included) {
-    if (edge.target && !uses_gpu[*edge.target]) roots.insert(*edge.target);
+    if (edge.target && !uses_gpu[*edge.target]) roots.push_back(*edge.target);
   }
   const auto stays = [&](const scan::Edge& edge) {
     return graph.ships(edge) && !differs_between_gpus(graph.nodes[*edge.target]) &&
            (edge.required || !uses_gpu[*edge.target]);
   };
-  for (const scan::NodeId root : roots) {
-    for (const scan::NodeId id : graph.closure(root, stays)) files.erase(id);
-  }
+  for (const scan::NodeId id : graph.reach(roots, stays)) files.erase(id);
   return files;
 }
 
