@@ -22,9 +22,8 @@ audit::Saving measure_saving(const scan::Node& node, const shake::Cut& cut, bool
     saving.host_size = node.binary->source->size() - (device.section ? device.section->size() : 0);
     return saving;
   }
-  for (const auto* ranges : {&cut.erasure.code, &cut.erasure.data}) {
-    for (const io::Range& range : *ranges) saving.host_size += range.size;
-  }
+  saving.host_size =
+      total_of(cut.erasure.code, &io::Range::size) + total_of(cut.erasure.data, &io::Range::size);
   saving.removed_exports = cut.erasure.removed_exports.size();
   saving.undecoded_functions = cut.undecoded_functions;
   saving.rules_off = cut.rules_off;

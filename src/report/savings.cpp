@@ -23,21 +23,19 @@ std::string describe_saving(const audit::Saving& saving) {
   return io::join(clauses, "; ");
 }
 
-std::uint64_t add_up(const std::vector<audit::Saving>& savings) {
-  return total_of(savings, &audit::Saving::total);
-}
-
 }  // namespace
 
 std::string describe_total(const std::vector<audit::Saving>& savings) {
-  return io::format_size(add_up(savings)) + " dropped or blanked, before compression";
+  return io::format_size(total_of(savings, &audit::Saving::total)) +
+         " dropped or blanked, before compression";
 }
 
 Rows saving_rows(const std::vector<audit::Saving>& savings) {
+  const std::uint64_t total = total_of(savings, &audit::Saving::total);
   Rows rows;
   for (const audit::Saving& saving : savings) {
     // Rules that are off tell of what could have been saved.
-    const bool matters = saving.total() >= add_up(savings) / 200 || !saving.rules_off.empty();
+    const bool matters = saving.total() >= total / 200 || !saving.rules_off.empty();
     const std::string words = describe_saving(saving);
     if (matters && !words.empty()) rows.push_back({saving.library, io::format_size(saving.total()), words});
   }

@@ -80,9 +80,7 @@ std::string Artifact::name() const {
 }
 
 std::uint64_t Artifact::unpacked_size() const {
-  std::uint64_t total = 0;
-  for (const Member& member : members) total += member.content->size();
-  return total;
+  return total_of(members, [](const Member& member) { return member.content->size(); });
 }
 
 std::string Artifact::metadata_folder() const {

@@ -2,8 +2,6 @@
 
 #include <elf.h>
 
-#include <numeric>
-
 #include "formats/elf/debug.hpp"
 #include "formats/elf/header_room.hpp"
 #include "formats/elf/records.hpp"
@@ -155,8 +153,8 @@ io::SourcePtr extract_debug_file(const File& file) {
   }
   std::erase_if(segments, [](const Segment& segment) { return segment.type == PT_PHDR; });
 
-  std::vector<std::size_t> order(sections.size()), carried;
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<std::size_t> order = list_indices(sections.size());
+  std::vector<std::size_t> carried;
   for (std::size_t i = 1; i < sections.size(); ++i) {
     if (is_placed[i]) continue;
     if (!is_loaded(sections[i]) || sections[i].type == SHT_NOTE) {

@@ -129,9 +129,8 @@ bool has_data_for_gpus(const scan::Node& node) {
 Declarations read_declarations(const archive::Artifact& artifact) {
   Declarations declarations;
   if (!artifact.wheel) return declarations;
+  declarations.requirements = policy::parse_requirements(artifact.read_header("METADATA", "Requires-Dist"));
   for (const archive::Member& member : artifact.members) {
-    if (member.path == artifact.wheel->dist_info + "/METADATA")
-      declarations.requirements = archive::Headers(member.content->text()).get("Requires-Dist");
     if (member.path.ends_with("/__init__.py") && declares_namespace(member))
       declarations.namespace_inits.insert(member.path);
     if (member.path == artifact.wheel->dist_info + "/entry_points.txt") {

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "policy/requirement.hpp"
 #include "scan/compatibility.hpp"
 
 namespace rocwheel::plan {
@@ -195,9 +196,9 @@ inline constexpr std::string_view kFreezingSection = "[pyinstaller40]";
 
 /// What a wheel's own text files say.
 struct Declarations {
-  Strings requirements;                   ///< Its Requires-Dist lines.
-  std::set<std::string> namespace_inits;  ///< The __init__.py members that only declare a namespace.
-  bool has_freezing_hooks = false;        ///< Its entry points name hooks for PyInstaller.
+  std::vector<policy::Requirement> requirements;  ///< From its Requires-Dist lines.
+  std::set<std::string> namespace_inits;          ///< The __init__.py members that only declare a namespace.
+  bool has_freezing_hooks = false;                ///< Its entry points name hooks for PyInstaller.
 };
 
 Declarations read_declarations(const archive::Artifact& artifact);

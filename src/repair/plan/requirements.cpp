@@ -4,23 +4,19 @@
 namespace rocwheel::plan {
 namespace {
 
-std::vector<policy::Requirement> declared_requirements(const Planning& planning) {
-  return policy::parse_requirements(planning.declarations.requirements);
-}
-
 /// A line that says less stays, with the new one beside it. Installers meet both.
 void require(const Planning& planning, const std::string& line, Plan& plan) {
   const std::optional<policy::Requirement> wanted = policy::parse_requirement(line);
   if (!wanted) refuse("\"{}\" is not a requirement. Correct the provider's \"requires\" and \"pin\"", line);
   add_once(plan.requirements, line);
-  for (const policy::Requirement& declared : declared_requirements(planning)) {
+  for (const policy::Requirement& declared : planning.declarations.requirements) {
     if (declared.implies(*wanted)) add_once(plan.already_declared, line);
   }
 }
 
 /// Whether the wheel has its own word on which version of this distribution it needs.
 bool declares_version(const Planning& planning, const std::string& name) {
-  return std::ranges::any_of(declared_requirements(planning), [&](const policy::Requirement& declared) {
+  return std::ranges::any_of(planning.declarations.requirements, [&](const policy::Requirement& declared) {
     return declared.name == name && !declared.clauses.empty();
   });
 }
@@ -74,7 +70,7 @@ void offer_devices(const Planning& planning, const policy::Provider& provider, P
     const auto is_in_extra = [&](const policy::Requirement& declared) {
       return io::contains(declared.marker, '"' + extra + '"');
     };
-    if (std::ranges::any_of(declared_requirements(planning), is_in_extra)) continue;
+    if (std::ranges::any_of(planning.declarations.requirements, is_in_extra)) continue;
     plan.extras[extra] = {
         with_pin(planning, provider, io::replace_all(provider.device_requirement, "{gfx}", name))};
   }

@@ -8,9 +8,8 @@ namespace rocwheel::sets {
 
 std::vector<archive::Artifact> open_device_wheels(const archive::Artifact& host, const io::Limits& limits) {
   Strings required;
-  for (const std::string& line : plan::read_declarations(host).requirements) {
-    const std::optional<policy::Requirement> requirement = policy::parse_requirement(line);
-    if (requirement && !requirement->marker.empty()) required.push_back(requirement->name);
+  for (const policy::Requirement& requirement : plan::read_declarations(host).requirements) {
+    if (!requirement.marker.empty()) required.push_back(requirement.name);
   }
   std::vector<archive::Artifact> wheels;
   if (required.empty()) return wheels;
