@@ -95,9 +95,9 @@ def look_up(name: str, settings: Settings) -> Any:
 
 def as_list(value: object) -> list[str]:
     """The words of a setting that takes several. The program judges them."""
-    return (
-        [str(item) for item in value] if isinstance(value, list) else str(value).split(",") if value else []
-    )
+    if isinstance(value, list):
+        return [str(item) for item in value]
+    return str(value).split(",") if value else []
 
 
 def as_bool(name: str, value: object) -> bool:

@@ -234,9 +234,8 @@ def _error(message: str, kind: type[Exception] = ImportError) -> Exception:
     error = kind(_naming_diagnosis(message))
     error.__dict__["rocwheel_cause"] = message
     if all(message != lack["message"] for lack in SETTINGS["lacks"]):
-        error.__dict__["rocwheel_unmet"] = (
-            True  # Tells rocwheel verify that this machine is what falls short.
-        )
+        # Tells rocwheel verify that this machine is what falls short.
+        error.__dict__["rocwheel_unmet"] = True
     return error
 
 
@@ -456,9 +455,8 @@ def _refuse_other_setter(variable: dict[str, Any], value: str, present: str) -> 
     other = next(
         (other for other in LOADERS.values() if other is not SETTINGS and name in other["set"]), None
     )
-    if variable[
-        "appends"
-    ]:  # The headers that come first serve all, as long as they are of one major release.
+    if variable["appends"]:
+        # The headers that come first serve all, as long as they are of one major release.
         majors = {settings["release"].partition(".")[0] for settings in (SETTINGS, other or SETTINGS)}
         conflicts = not variable["is_path_list"] and len(majors - {""}) > 1
     else:

@@ -170,9 +170,8 @@ def _choose_once(warnings: list[str]) -> Wheel:
     """Distributions that share a runtime wheel must agree, even if a variable changes between imports."""
     labels = sys.__dict__.setdefault("_rocwheel_devices", {})
     agreed = labels.get(SETTINGS["runtime"]["folder"])
-    wheel = next((wheel for wheel in SETTINGS["devices"] if wheel["label"] == agreed), None) or _choose(
-        warnings
-    )
+    earlier = next((wheel for wheel in SETTINGS["devices"] if wheel["label"] == agreed), None)
+    wheel = earlier or _choose(warnings)
     labels.setdefault(SETTINGS["runtime"]["folder"], wheel["label"])
     return wheel
 

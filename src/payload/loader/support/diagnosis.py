@@ -68,11 +68,10 @@ def _as_text(report: dict[str, Any]) -> str:
     ]
     lines += [f"  {name}={value}" for name, value in report["variables"].items()]
     lines += ["  {name:10}{status:9}{detail}".format(**check) for check in report["checks"]]
-    lines += (
-        ["Nothing wrong was found."]
-        if report["ok"]
-        else [f"Cause: {report['cause']}", f"Fix: {report['fix']}"]
-    )
+    if report["ok"]:
+        lines.append("Nothing wrong was found.")
+    else:
+        lines += [f"Cause: {report['cause']}", f"Fix: {report['fix']}"]
     # A path or a message must not steer the terminal, or be lost to its encoding.
     text = "\n".join("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) for line in lines)
     return text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding)

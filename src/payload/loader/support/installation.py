@@ -192,9 +192,5 @@ class Installation:
         if not rivals:
             return Check("rivals", "passed", "no other package has another HIP runtime")
         detail = f"{_abridge(rivals)} has another HIP runtime, and a process that imports both can crash"
-        return Check(
-            "rivals",
-            "failed",
-            detail,
-            commands.pip("uninstall", *rivals) + "  # or keep the two in environments apart",
-        )
+        fix = commands.pip("uninstall", *rivals) + "  # or keep the two in environments apart"
+        return Check("rivals", "failed", detail, fix)

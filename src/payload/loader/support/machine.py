@@ -54,10 +54,11 @@ def _refuse_permission(path: str) -> Check:
 
 
 def _check_devices(present: list[gpus.Gpu]) -> Check:
+    give_devices = f"docker run {CONTAINER_FLAGS} ..."
     if not os.path.exists("/dev/kfd"):
         if present or _in_container():
             detail = "there is no /dev/kfd, as in a container that was not given the GPU"
-            return Check("devices", "failed", detail, f"docker run {CONTAINER_FLAGS} ...")
+            return Check("devices", "failed", detail, give_devices)
         detail = "there is no /dev/kfd: the amdgpu driver is not loaded, or there is no AMD GPU"
         return Check(
             "devices", "failed", detail, f"sudo modprobe amdgpu  # or in a container: {CONTAINER_FLAGS}"
@@ -70,12 +71,7 @@ def _check_devices(present: list[gpus.Gpu]) -> Check:
     for path in filter(os.path.exists, (gpu.render_device for gpu in present)):
         return _refuse_permission(path)
     if present or _in_container():
-        return Check(
-            "devices",
-            "failed",
-            "no GPU has its render device in /dev/dri",
-            f"docker run {CONTAINER_FLAGS} ...",
-        )
+        return Check("devices", "failed", "no GPU has its render device in /dev/dri", give_devices)
     return Check(
         "devices", "failed", "the amdgpu driver has found no GPU", "sudo dmesg | grep -i -e amdgpu -e kfd"
     )
@@ -95,11 +91,9 @@ def _check_driver(settings: dict[str, Any], has_worked: bool) -> Check:
         f"sudo amdgpu-install --usecase=dkms  # of AMD's driver release {settings['oldest_driver']} or later"
     )
     # A distribution may have brought a newer driver into an old kernel, so that is no proof.
-    return (
-        Check("driver", "failed", detail, fix)
-        if module
-        else Check("driver", "skipped", f"{detail}, unless it was backported", fix)
-    )
+    if not module:
+        return Check("driver", "skipped", f"{detail}, unless it was backported", fix)
+    return Check("driver", "failed", detail, fix)
 
 
 def _explain_hidden(gpu: gpus.Gpu, settings: dict[str, Any]) -> Check:
@@ -151,8 +145,7 @@ def _check_windows_gpus(present: list[gpus.Gpu], visible: list[gpus.Gpu], settin
 
 
 def examine(settings: dict[str, Any], *, has_worked: bool) -> list[Check]:
-    uses_gpu = settings["uses_rocm"]
-    if not uses_gpu:
+    if not settings["uses_rocm"]:
         return [Check("devices", "skipped", "it does not use ROCm")]
     if sys.platform == "win32":
         return [_check_windows_gpus(*gpus.survey(), settings)]

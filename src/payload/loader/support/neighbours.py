@@ -21,16 +21,12 @@ def _find_loaded(name: str) -> str:
         kernel = ctypes.WinDLL("kernel32")
         kernel.GetModuleHandleW.restype = ctypes.c_void_p
         module, path = ctypes.c_void_p(kernel.GetModuleHandleW(name)), ctypes.create_unicode_buffer(32768)
-        return (
-            os.path.realpath(path.value)
-            if module and kernel.GetModuleFileNameW(module, path, len(path))
-            else ""
-        )
+        has_path = module and kernel.GetModuleFileNameW(module, path, len(path))
+        return os.path.realpath(path.value) if has_path else ""
     dlopen = ctypes.pythonapi["dlopen"]  # CDLL would come back to the loader module.
     dlopen.restype = ctypes.POINTER(ctypes.c_char_p)
-    handle = dlopen(
-        os.fsencode(name), os.RTLD_NOLOAD | os.RTLD_LAZY
-    )  # A link_map: an address, then the path.
+    # A link_map: an address, then the path.
+    handle = dlopen(os.fsencode(name), os.RTLD_NOLOAD | os.RTLD_LAZY)
     return os.path.realpath(os.fsdecode(handle[1])) if handle else ""
 
 
