@@ -30,7 +30,7 @@ std::string printable(std::string_view text);
 /// As `printable`, but line feeds stay.
 std::string printable_lines(std::string_view text);
 
-/// Each character that `must_escape` as `%NN`.
+/// Writes as %XX each character that `must_escape` picks.
 std::string percent_escaped(std::string_view text, bool (*must_escape)(char));
 
 /// As one word of a command that a person may copy into a shell. It is quoted only if it has to be.

@@ -8,8 +8,6 @@
 namespace rocwheel::report {
 namespace {
 
-/// Writes as %XX each character that `must_escape` picks.
-
 std::string path_of(const audit::Report& report) {
   const std::string path = io::normal_path(report.path);
   return path.empty() ? report.artifact : path;

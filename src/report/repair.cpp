@@ -54,7 +54,6 @@ Json output_as_json(const api::Output& output) {
           {"savings", array_of(output.savings, saving_as_json)}};
 }
 
-/// What a runtime wheel, a device wheel or a part holds, in a few words.
 /// The largest first.
 Strings name_vendored(const api::Output& output) {
   std::vector<api::Output::Vendored> libraries = output.vendored;
@@ -62,6 +61,7 @@ Strings name_vendored(const api::Output& output) {
   return list_of(libraries, &api::Output::Vendored::name);
 }
 
+/// What a runtime wheel, a device wheel or a part holds, in a few words.
 std::string describe_sibling(const api::Output& output) {
   if (output.role == api::Role::selector)
     return "one more name to register, and a file to upload that *.whl does not match";

@@ -215,7 +215,7 @@ struct Graph {
   }
   /// Whether the edge ends at a file that the output holds.
   [[nodiscard]] bool ships(const Edge& edge) const;
-  /// Whether the node links or opens a library that is vendored.
+  /// Whether one of its own edges ends at a vendored file.
   [[nodiscard]] bool links_vendored(const Node& node) const;
   /// The name under which a library that stays outside is to be needed: never a path of the build machine.
   [[nodiscard]] std::string outside_name(const Edge& edge) const;
