@@ -36,22 +36,17 @@ void check_record(const archive::Artifact& artifact, unsigned jobs, Strings& pro
     if (row != rows.end() && &members[i] != record)
       matches[i] = matches_row(*members[i].content, row->second) ? 1 : 0;
   });
-  Strings unlisted, stale, extra;
+  Strings unlisted, stale;
   for (std::size_t i = 0; i < members.size(); ++i) {
     const std::string& path = members[i].path;
     if (rows.erase(path) == 0 && path != name + ".jws" && path != name + ".p7s") unlisted.push_back(path);
     if (matches[i] == 0) stale.push_back(path);
   }
-  for (const auto& [path, row] : rows) extra.push_back(path);
+  const Strings extra = keys_of(rows);
   if (!unlisted.empty()) problems.push_back("RECORD does not list " + io::abridge(unlisted, 5));
   if (!stale.empty()) problems.push_back("RECORD has the wrong hash or size for " + io::abridge(stale, 5));
   if (!extra.empty())
     problems.push_back("RECORD lists what is not a file of the wheel: " + io::abridge(extra, 5));
-}
-
-Strings read_header(const archive::Artifact& artifact, const std::string& file, const std::string& key) {
-  const archive::Member* member = artifact.find(artifact.wheel->dist_info + "/" + file);
-  return member == nullptr ? Strings{} : archive::Headers(member->content->text()).get(key);
 }
 
 /// maturin writes a set of tags on one line, as a file name has it, and installers read that.
@@ -74,7 +69,7 @@ Strings expand_tags(const Strings& lines) {
 
 void check_against_file_name(const archive::Artifact& artifact, Strings& problems) {
   const archive::WheelName& name = artifact.wheel->name;
-  const Strings listed = expand_tags(read_header(artifact, "WHEEL", "Tag"));
+  const Strings listed = expand_tags(artifact.read_header("WHEEL", "Tag"));
   const Strings named = name.tags();
   if (listed.empty()) {
     problems.emplace_back(
@@ -83,7 +78,7 @@ void check_against_file_name(const archive::Artifact& artifact, Strings& problem
     problems.push_back(fmt::format("WHEEL has the tags {}, but the file name says {}", io::abridge(listed, 4),
                                    io::abridge(named, 4)));
   }
-  for (const std::string& project : read_header(artifact, "METADATA", "Name")) {
+  for (const std::string& project : artifact.read_header("METADATA", "Name")) {
     if (archive::normalise_name(project) != archive::normalise_name(name.distribution))
       problems.push_back(
           fmt::format("METADATA has the name {}, but the file name says {}", project, name.distribution));
@@ -93,7 +88,7 @@ void check_against_file_name(const archive::Artifact& artifact, Strings& problem
     while (!numbers.empty() && numbers.back() == 0) numbers.pop_back();
     return numbers;
   };
-  for (const std::string& version : read_header(artifact, "METADATA", "Version")) {
+  for (const std::string& version : artifact.read_header("METADATA", "Version")) {
     if (!io::parse_version(version).empty() && numbers_of(version) != numbers_of(name.version))
       problems.push_back(
           fmt::format("METADATA has the version {}, but the file name says {}", version, name.version));

@@ -49,9 +49,7 @@ class Lister {
     library.is_root = node.is_root;
     library.is_forwarder = node.is_forwarder();
     library.size = node.binary->source->size();
-    for (const scan::DataSet& set : node.data) {
-      for (const scan::DataFile& file : set.files) library.data_size += file.content->size();
-    }
+    for (const scan::DataFile& file : node.data_files()) library.data_size += file.content->size();
     library.is_own = node.is_own();
     library.module = node.module;
     if (!node.module.empty()) {  // Whatever library it is named after.
@@ -163,10 +161,9 @@ Report make_report(const Examination& examination, scan::Compatibility compatibi
   Report report{.artifact = io::file_name(io::normal_path(examination.artifact.path)),
                 .policy = examination.policy.name,
                 .architecture = examination.graph.architecture,
-                .size = examination.artifact.stored_size};
+                .size = examination.artifact.stored_size,
+                .unpacked_size = examination.artifact.unpacked_size()};
   if (report.artifact.empty()) report.artifact = examination.artifact.name();
-  for (const archive::Member& member : examination.artifact.members)
-    report.unpacked_size += member.content->size();
   report.path = examination.artifact.path;
   report.release = examination.graph.release;
   if (!examination.graph.is_windows()) report.drivers = policy::releases().drivers_for(report.release);
@@ -194,8 +191,7 @@ void add_host_view(const Examination& with_host, bool counts, Report& report) {
   }
   std::vector<Library> libraries = list_libraries(with_host);
   for (Library& library : libraries) {
-    const bool is_indirect =
-        std::ranges::find(report.libraries, library.name, &Library::name) == report.libraries.end();
+    const bool is_indirect = !has(report.libraries, library.name, &Library::name);
     library.from_host = !library.is_own && (is_indirect || !library.path.empty());
   }
   report.libraries = std::move(libraries);

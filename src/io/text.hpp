@@ -1,28 +1,7 @@
 #pragma once
 
-#include <algorithm>
-
+#include "io/lists.hpp"
 #include "rocwheel/rocwheel.hpp"
-
-namespace rocwheel {
-
-template <class Range, class Value>
-bool has(const Range& range, const Value& value) {
-  return std::find(range.begin(), range.end(), value) != range.end();
-}
-
-/// Appends `value` unless it is there already, so that the first mention sets the order.
-template <class Item, class Value>
-void add_once(std::vector<Item>& list, const Value& value) {
-  if (!has(list, value)) list.emplace_back(value);
-}
-
-template <class Item>
-void append(std::vector<Item>& list, const std::vector<Item>& more) {
-  list.insert(list.end(), more.begin(), more.end());
-}
-
-}  // namespace rocwheel
 
 namespace rocwheel::io {
 
@@ -50,6 +29,9 @@ bool is_glob(std::string_view text);
 std::string printable(std::string_view text);
 /// As `printable`, but line feeds stay.
 std::string printable_lines(std::string_view text);
+
+/// Writes as %XX each character that `must_escape` picks.
+std::string percent_escaped(std::string_view text, bool (*must_escape)(char));
 
 /// As one word of a command that a person may copy into a shell. It is quoted only if it has to be.
 std::string shell_word(std::string_view text);

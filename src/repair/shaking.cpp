@@ -22,9 +22,8 @@ audit::Saving measure_saving(const scan::Node& node, const shake::Cut& cut, bool
     saving.host_size = node.binary->source->size() - (device.section ? device.section->size() : 0);
     return saving;
   }
-  for (const auto* ranges : {&cut.erasure.code, &cut.erasure.data}) {
-    for (const io::Range& range : *ranges) saving.host_size += range.size;
-  }
+  saving.host_size =
+      total_of(cut.erasure.code, &io::Range::size) + total_of(cut.erasure.data, &io::Range::size);
   saving.removed_exports = cut.erasure.removed_exports.size();
   saving.undecoded_functions = cut.undecoded_functions;
   saving.rules_off = cut.rules_off;
@@ -43,11 +42,9 @@ std::map<std::string, DataSize> measure_data(const scan::Graph& graph, const gpu
   std::map<std::string, DataSize> sizes;
   for (const scan::Node& node : graph.nodes) {
     if (!node.is_vendored()) continue;
-    for (const scan::DataSet& set : node.data) {
-      for (const scan::DataFile& file : set.files) {
-        if (gpu::is_wanted(file.targets, gpus))
-          sizes.try_emplace(file.path, DataSize{file.content->size(), node.id});
-      }
+    for (const scan::DataFile& file : node.data_files()) {
+      if (gpu::is_wanted(file.targets, gpus))
+        sizes.try_emplace(file.path, DataSize{file.content->size(), node.id});
     }
   }
   return sizes;

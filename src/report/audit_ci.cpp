@@ -8,15 +8,6 @@
 namespace rocwheel::report {
 namespace {
 
-/// Writes as %XX each character that `must_escape` picks.
-template <class Predicate>
-std::string percent_escaped(const std::string& text, Predicate must_escape) {
-  std::string escaped;
-  for (const char c : text)
-    escaped += must_escape(c) ? fmt::format("%{:02X}", static_cast<unsigned char>(c)) : std::string(1, c);
-  return escaped;
-}
-
 std::string path_of(const audit::Report& report) {
   const std::string path = io::normal_path(report.path);
   return path.empty() ? report.artifact : path;
@@ -42,7 +33,7 @@ std::string without_version(const audit::Report& report, const std::string& text
 std::string uri_of(const audit::Report& report) {
   std::string path = without_version(report, path_of(report));
   if (io::host_is_windows()) path = io::replace_all(path, "\\", "/");
-  std::string uri = percent_escaped(
+  std::string uri = io::percent_escaped(
       path, [](char c) { return !io::is_alphanumeric(c) && !io::contains("/-._~", {&c, 1}); });
   if (!io::is_absolute(path)) return uri;
   return (path.starts_with('/') ? "file://" : "file:///") + uri;
@@ -52,8 +43,7 @@ std::string in_full(const audit::Finding& finding) {
   Strings lines = {(finding.from_host ? "on the auditing machine, " : "") + finding.message};
   append(lines, finding.details);
   if (!finding.fix.empty()) lines.push_back(finding.fix);
-  for (std::string& line : lines) line = io::printable(line);
-  return io::join(lines, "\n");
+  return io::join(list_of(lines, io::printable), "\n");
 }
 
 /// Even in plain text, SARIF reads {0} as a placeholder and [a](b) as a link.
@@ -119,7 +109,7 @@ std::string audit_as_sarif(const Reports& reports, const std::string& version) {
 
 std::string audit_as_annotations(const audit::Report& report, policy::Severity least) {
   const auto property = [](const std::string& text) {
-    return percent_escaped(io::printable(text), [](char c) { return io::contains("%:,", {&c, 1}); });
+    return io::percent_escaped(io::printable(text), [](char c) { return io::contains("%:,", {&c, 1}); });
   };
   std::string lines;
   for (const audit::Finding& finding : report.findings) {
@@ -128,7 +118,7 @@ std::string audit_as_annotations(const audit::Report& report, policy::Severity l
         "::{} file={},title={}::{}\n",
         finding.code.severity == policy::Severity::note ? "notice" : to_string(finding.code.severity),
         property(path_of(report)), property(fmt::format("{} in {}", finding.code.name, report.artifact)),
-        percent_escaped(in_full(finding), [](char c) { return c == '%' || c == '\n'; }));
+        io::percent_escaped(in_full(finding), [](char c) { return c == '%' || c == '\n'; }));
   }
   return lines;
 }

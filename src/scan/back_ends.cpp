@@ -226,9 +226,7 @@ class BackEndFinder {
 }  // namespace
 
 void find_back_ends(const ScanContext& context, Graph& graph) {
-  const policy::Rule* rule = context.policy.rule_for_group(policy::group::kRocm);
-  const bool is_for_another_vendor = rule != nullptr && rule->action == policy::Action::forbidden;
-  if (context.policy.use_catalogue && !is_for_another_vendor) BackEndFinder(context, graph).run();
+  if (context.policy.is_for_rocm()) BackEndFinder(context, graph).run();
 }
 
 LoadGroup list_core(const Graph& graph) {
@@ -238,11 +236,11 @@ LoadGroup list_core(const Graph& graph) {
   for (const Edge& edge : graph.included) {
     if (edge.target && graph.nodes[*edge.target].shipped) starts.push_back(*edge.target);
   }
-  return graph.reach(std::move(starts), std::bind_front(&Graph::ships, &graph));
+  return graph.shipped_from(std::move(starts));
 }
 
 LoadGroup list_reached(const Graph& graph, const BackEnd& back_end) {
-  return graph.reach(back_end.nodes, std::bind_front(&Graph::ships, &graph));
+  return graph.shipped_from(back_end.nodes);
 }
 
 std::vector<LoadGroup> list_load_groups(const Graph& graph) {

@@ -3,6 +3,7 @@
 // Who needs whom, where each library was found, and what the policy says of it.
 
 #include <memory>
+#include <ranges>
 #include <set>
 
 #include "io/path.hpp"
@@ -140,6 +141,10 @@ struct Node {
     return !is_own() && binary->format == Format::elf && decision.naming == policy::Naming::hash &&
            decision.library != nullptr && !decision.library->seeks.empty();
   }
+  /// The files of all its data sets.
+  [[nodiscard]] auto data_files() const {
+    return data | std::views::transform(&DataSet::files) | std::views::join;
+  }
   /// Its member's path, or else its library name.
   [[nodiscard]] const std::string& label() const { return is_own() ? member : name; }
 };
@@ -210,6 +215,8 @@ struct Graph {
   }
   /// Whether the edge ends at a file that the output holds.
   [[nodiscard]] bool ships(const Edge& edge) const;
+  /// Whether one of its own edges ends at a vendored file.
+  [[nodiscard]] bool links_vendored(const Node& node) const;
   /// The name under which a library that stays outside is to be needed: never a path of the build machine.
   [[nodiscard]] std::string outside_name(const Edge& edge) const;
   /// Calls `visit(node, edge)` for the edges that leave shipped files.
@@ -224,6 +231,10 @@ struct Graph {
   /// `starts` and all that they reach through edges that `follow` accepts.
   [[nodiscard]] std::set<NodeId> reach(std::vector<NodeId> starts,
                                        const std::function<bool(const Edge&)>& follow) const;
+  /// The same through the edges that end at a file which the output holds.
+  [[nodiscard]] std::set<NodeId> shipped_from(std::vector<NodeId> starts) const {
+    return reach(std::move(starts), std::bind_front(&Graph::ships, this));
+  }
   [[nodiscard]] std::vector<NodeId> ids_where(const std::function<bool(const Node&)>& holds) const;
   [[nodiscard]] bool vendors_anything() const { return std::ranges::any_of(nodes, &Node::is_vendored); }
 };

@@ -134,12 +134,6 @@ void check_unpacked_size(const archive::Artifact& artifact, const std::vector<Se
   }
 }
 
-Strings read_requirements(const archive::Artifact& artifact) {
-  const archive::Member* metadata =
-      artifact.wheel ? artifact.find(artifact.wheel->dist_info + "/METADATA") : nullptr;
-  return metadata == nullptr ? Strings{} : archive::Headers(metadata->content->text()).get("Requires-Dist");
-}
-
 /// From the wheel's tag if that says, and else from the binaries: the first module, or the most common.
 void choose_platform(const archive::Artifact& artifact, const std::vector<Seen>& members, Graph& graph) {
   std::map<std::string, std::size_t> architectures, libcs;
@@ -176,10 +170,9 @@ void find_forwarded_modules(std::vector<OwnBinary>& binaries) {
   for (OwnBinary& own : binaries) {
     const std::vector<Need>& needs = own.binary->needs;
     if (needs.size() != 1 || !needs[0].name.starts_with(io::file_name(own.location.path) + ".")) continue;
-    const auto target =
-        std::ranges::find(binaries, folder_of(own.location) / needs[0].name, &OwnBinary::location);
-    if (own.module.empty() && target != binaries.end())
-      own.module = module_of(*target->binary, own.location.path);
+    const OwnBinary* target =
+        find_by(binaries, folder_of(own.location) / needs[0].name, &OwnBinary::location);
+    if (own.module.empty() && target != nullptr) own.module = module_of(*target->binary, own.location.path);
   }
 }
 
@@ -224,7 +217,7 @@ Inventory take_inventory(const archive::Artifact& artifact, const Options& optio
   graph.architecture = options.architecture;
   choose_platform(artifact, members, graph);
   check_unpacked_size(artifact, members, options.limits);
-  graph.requirements = read_requirements(artifact);
+  if (artifact.wheel) graph.requirements = artifact.read_header("METADATA", "Requires-Dist");
   inventory.has_python = artifact.wheel.has_value();
   for (std::size_t i = 0; i < members.size(); ++i) {
     const Seen& seen = members[i];
@@ -262,9 +255,7 @@ void find_loose_code(const ScanContext& context, Graph& graph) {
 std::vector<const DeviceFile*> list_kernel_files(const Graph& graph) {
   std::set<std::string> data;
   for (const Node& node : graph.nodes) {
-    for (const DataSet& set : node.data) {
-      for (const DataFile& file : set.files) data.insert(file.member);
-    }
+    for (const DataFile& file : node.data_files()) data.insert(file.member);
   }
   std::vector<const DeviceFile*> files;
   for (const DeviceFile& file : graph.device_files) {

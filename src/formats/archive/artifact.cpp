@@ -79,11 +79,8 @@ std::string Artifact::name() const {
   return ends_with_any(text, {".tar"}) ? text.substr(0, text.size() - 4) : text;
 }
 
-std::uint64_t Artifact::size() const {
-  if (is_archive()) return stored_size;
-  std::uint64_t total = 0;
-  for (const Member& member : members) total += member.content->size();
-  return total;
+std::uint64_t Artifact::unpacked_size() const {
+  return total_of(members, [](const Member& member) { return member.content->size(); });
 }
 
 std::string Artifact::metadata_folder() const {
@@ -95,13 +92,14 @@ std::string Artifact::installed_path(const std::string& member) const {
 }
 
 const Member* Artifact::find(const std::string& member) const {
-  const auto found = std::ranges::find(members, member, &Member::path);
-  return found == members.end() ? nullptr : &*found;
+  return find_by(members, member, &Member::path);
 }
 
-Member* Artifact::find(const std::string& member) {
-  const auto found = std::ranges::find(members, member, &Member::path);
-  return found == members.end() ? nullptr : &*found;
+Member* Artifact::find(const std::string& member) { return find_by(members, member, &Member::path); }
+
+Strings Artifact::read_header(std::string_view file, std::string_view key) const {
+  const Member* member = find(io::join_path(metadata_folder(), file));
+  return member == nullptr ? Strings{} : Headers(member->content->text()).get(key);
 }
 
 Artifact open_zip(const std::string& path, const io::SourcePtr& bytes, const io::Limits& limits) {
@@ -117,12 +115,8 @@ Artifact open_zip(const std::string& path, const io::SourcePtr& bytes, const io:
   }
   // Installers ignore folders, and write a link's target as the content of a plain file.
   std::erase_if(artifact.members, [](const Member& member) { return member.type == Member::Type::folder; });
-  Strings paths;
-  for (Member& member : artifact.members) {
-    member.type = Member::Type::file;
-    paths.push_back(member.path);
-  }
-  artifact.wheel = identify_wheel(path, paths);
+  for (Member& member : artifact.members) member.type = Member::Type::file;
+  artifact.wheel = identify_wheel(path, list_of(artifact.members, &Member::path));
   return artifact;
 }
 

@@ -47,12 +47,10 @@ nlohmann::json describe_device_packages(const Installed& install) {
     if (provider.device_package.empty() || decision.library->pip != provider.needs_devices ||
         !policy::Condition{.since = provider.device_since}.holds(install.graph.release, false))
       continue;
-    Strings extras;
-    for (const auto& [extra, lines] : install.plan.extras) extras.push_back(extra);
     return {{"package", provider.device_package},
             {"requirement", provider.device_requirement},
             {"index", provider.index},
-            {"extras", extras},
+            {"extras", keys_of(install.plan.extras)},
             {"library", library.name}};
   }
   return nlohmann::json::object();
@@ -85,9 +83,7 @@ Strings list_own_files_to_freeze(const Installed& install) {
     if (!node.is_own()) continue;
     if (node.module.empty()) members.push_back(node.member);
     append(members, node.copies);
-    for (const scan::DataSet& set : node.data) {
-      for (const scan::DataFile& file : set.files) members.push_back(file.member);
-    }
+    for (const scan::DataFile& file : node.data_files()) members.push_back(file.member);
   }
   std::erase(members, "");
   return members;

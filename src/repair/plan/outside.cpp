@@ -23,8 +23,7 @@ void borrow(const Planning& planning, const Edge& edge, bool required, Borrowing
   if (!provider.later_index.empty() && planning.graph.release >= provider.later_index_since)
     provider.index = provider.later_index;
   const std::string name = planning.graph.outside_name(edge);
-  auto known = std::ranges::find(borrowed.libraries, name, &Loader::Library::name);
-  if (known != borrowed.libraries.end()) {
+  if (Loader::Library* known = find_by(borrowed.libraries, name, &Loader::Library::name)) {
     known->required = known->required || required;
   } else {
     borrowed.libraries.push_back(
@@ -62,8 +61,7 @@ Borrowings list_borrowings(const Planning& planning, const scan::LoadGroup& file
 void list_externals(const scan::Graph& graph, Plan& plan) {
   graph.for_each_shipped_edge([&](const Node&, const Edge& edge) {
     const std::string name = graph.outside_name(edge);
-    if (stays_outside(graph, edge) &&
-        std::ranges::find(plan.externals, name, &External::name) == plan.externals.end())
+    if (stays_outside(graph, edge) && !has(plan.externals, name, &External::name))
       plan.externals.push_back({name, edge.decision});
   });
   std::ranges::sort(plan.externals, {}, &External::name);
@@ -169,11 +167,6 @@ Strings list_tops(const archive::Artifact& artifact) {
   return tops;
 }
 
-bool is_for_rocm(const policy::Policy& policy) {
-  const policy::Rule* rule = policy.rule_for_group(policy::group::kRocm);
-  return policy.use_catalogue && (rule == nullptr || rule->action != policy::Action::forbidden);
-}
-
 /// The __init__.py members that other distributions install too.
 std::set<std::string> list_shared_inits(const Planning& planning) {
   std::set<std::string> shared = planning.declarations.namespace_inits;
@@ -223,7 +216,7 @@ bool is_for_old_pythons(const archive::Artifact& artifact) {
 void plan_loader(const Planning& planning, const SetLinks& links, Plan& plan) {
   Loader& loader = plan.loader;
   const scan::Graph& graph = planning.graph;
-  if (links.has_chooser || is_for_rocm(planning.policy))
+  if (links.has_chooser || planning.policy.is_for_rocm())
     loader.support = support_package(planning.artifact.name());
   loader.has_chooser = links.has_chooser;
   if (links.has_chooser) loader.first_imports.push_back(loader.support + ".chooser");

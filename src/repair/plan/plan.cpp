@@ -113,12 +113,7 @@ Plan select_paths(Plan plan, const std::function<bool(const std::string&)>& keep
 }
 
 std::set<scan::NodeId> list_named_by_content(const scan::Graph& graph) {
-  std::set<scan::NodeId> files;
-  for (const scan::Node& node : graph.nodes) {
-    if (!node.is_vendored() || files.contains(node.id)) continue;
-    for (const scan::NodeId reached : graph.shipped_closure(node.id)) files.insert(reached);
-  }
-  return files;
+  return graph.shipped_from(graph.ids_where(&scan::Node::is_vendored));
 }
 
 bool reaches_vendored(const scan::Graph& graph, scan::NodeId id) {
@@ -128,16 +123,14 @@ bool reaches_vendored(const scan::Graph& graph, scan::NodeId id) {
 
 bool has_data_for_gpus(const scan::Node& node) {
   const auto names_gpus = [](const scan::DataFile& file) { return !file.targets.empty(); };
-  return std::ranges::any_of(
-      node.data, [&](const scan::DataSet& set) { return std::ranges::any_of(set.files, names_gpus); });
+  return std::ranges::any_of(node.data_files(), names_gpus);
 }
 
 Declarations read_declarations(const archive::Artifact& artifact) {
   Declarations declarations;
   if (!artifact.wheel) return declarations;
+  declarations.requirements = policy::parse_requirements(artifact.read_header("METADATA", "Requires-Dist"));
   for (const archive::Member& member : artifact.members) {
-    if (member.path == artifact.wheel->dist_info + "/METADATA")
-      declarations.requirements = archive::Headers(member.content->text()).get("Requires-Dist");
     if (member.path.ends_with("/__init__.py") && declares_namespace(member))
       declarations.namespace_inits.insert(member.path);
     if (member.path == artifact.wheel->dist_info + "/entry_points.txt") {

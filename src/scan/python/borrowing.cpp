@@ -26,7 +26,7 @@ bool may_borrow(const policy::Policy& policy, const Graph& graph, const Edge& ed
 /// The vendored ROCm libraries, and all that comes along for them.
 std::set<NodeId> list_bundled_rocm(const Graph& graph) {
   const auto is_bundled_rocm = [](const Node& node) { return node.is_vendored() && node.decision.is_rocm(); };
-  return graph.reach(graph.ids_where(is_bundled_rocm), std::bind_front(&Graph::ships, &graph));
+  return graph.shipped_from(graph.ids_where(is_bundled_rocm));
 }
 
 /// The names that could be borrowed. Only the user's word takes ROCm out of a policy that bundles it.
@@ -83,9 +83,8 @@ std::pair<bool, Strings> find_unstable_use(const Graph& graph, const std::string
 
 Strings list_required(const Graph& graph) {
   Strings names;
-  for (const std::string& line : graph.requirements) {
-    const std::optional<policy::Requirement> requirement = policy::parse_requirement(line);
-    if (requirement && !requirement->is_optional()) add_once(names, requirement->name);
+  for (const policy::Requirement& requirement : policy::parse_requirements(graph.requirements)) {
+    if (!requirement.is_optional()) add_once(names, requirement.name);
   }
   return names;
 }

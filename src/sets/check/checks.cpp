@@ -153,11 +153,10 @@ void load_without_add_on(WheelSet& set, const policy::Policy& policy, const veri
 
 void merge_reports(const audit::Report& other, audit::Report& report) {
   for (const audit::Coverage& part : other.coverage) {
-    const auto known = std::ranges::find(report.coverage, part.name, &audit::Coverage::name);
-    if (known == report.coverage.end()) {
-      report.coverage.push_back(part);
-    } else {
+    if (audit::Coverage* known = find_by(report.coverage, part.name, &audit::Coverage::name)) {
       known->bytes.insert(part.bytes.begin(), part.bytes.end());
+    } else {
+      report.coverage.push_back(part);
     }
   }
   if (report.gpus && other.gpus) {
@@ -173,11 +172,8 @@ void add_up_sizes(WheelSet& set, const std::vector<WheelSet::Install>& installs,
   for (const WheelSet::Install& install : installs) {
     for (const archive::Artifact* sibling : set.siblings_of(install)) add_once(wheels, sibling);
   }
-  report.size = report.unpacked_size = 0;
-  for (const archive::Artifact* wheel : wheels) {
-    report.size += wheel->stored_size;
-    for (const archive::Member& member : wheel->members) report.unpacked_size += member.content->size();
-  }
+  report.size = total_of(wheels, &archive::Artifact::stored_size);
+  report.unpacked_size = total_of(wheels, &archive::Artifact::unpacked_size);
 }
 
 }  // namespace
