@@ -152,8 +152,8 @@ void check_packages(const Examination& examination, Findings& findings) {
     }
     if (const Strings problems = find_record_faults(examination, *package); !problems.empty()) {
       findings.push_back({policy::code::kBadRecords, file, prefix + io::join(problems, "; "),
-                          "The wheel was edited or renamed after it was built. Build it again, or run: wheel "
-                          "unpack, then wheel pack"});
+                          "The wheel was edited or renamed after it was built. Build it again, or unzip "
+                          "it and run wheel pack on the folder"});
     }
   }
 }

@@ -92,8 +92,9 @@ void check_data(const Examination& examination, const Node& node, Findings& find
           {code::kMissingData, node.name,
            fmt::format("{} needs its data, {}, which was not found", node.label(), set.name),
            fmt::format("{}, and repair from there. Or leave it outside with --exclude {}",
-                       node.is_from_pip() ? policy::releases().pip_device_advice
-                                          : advise_install(examination.policy, node.name) + " whole",
+                       node.is_from_pip()
+                           ? io::replace_all(policy::releases().pip_device_advice, "{gfx}", "all")
+                           : advise_install(examination.policy, node.name) + " whole",
                        io::shell_word(policy::stem_of(node.name))),
            searched});
     }

@@ -5,11 +5,13 @@
 namespace rocwheel::audit {
 namespace {
 
-std::string advise_on_target(const Coverage& part, bool lacks_setting) {
+std::string advise_on_target(const Coverage& part, const std::string& gpu, bool lacks_setting) {
   if (lacks_setting)
     return "Its code is for a setting of xnack or sramecc that GPUs do not usually have. Build it without "
            "the setting, or name that in --gfx";
-  if (part.is_from_pip) return policy::releases().pip_device_advice + ", or take the target out of --gfx";
+  if (part.is_from_pip)
+    return io::replace_all(policy::releases().pip_device_advice, "{gfx}", gpu) +
+           ", or take the target out of --gfx";
   return std::string("Take the target out of --gfx, or use a build that has it") +
          (part.form == Coverage::Form::code_objects
               ? ". If the GPU does without this code, list it under optional_kernels in a policy"
@@ -25,12 +27,14 @@ bool is_served(const gpu::Choice& choice, const gpu::Targets& code) {
 void check_part(const Coverage& part, const gpu::Choices& gpus, const gpu::Targets& served_by_any,
                 Findings& findings) {
   Strings lacking;
+  std::string processor;
   bool lacks_setting = false;
   bool another_serves = part.back_end.has_value();
   for (const gpu::Choice& choice : gpus) {
     if (is_served(choice, part.targets())) continue;
     lacks_setting = lacks_setting || choice.served_by(part.targets());
     lacking.push_back(choice.name);
+    processor = choice.gpus[0].processor;
     another_serves = another_serves && is_served(choice, served_by_any);
   }
   if (lacking.empty()) return;
@@ -41,8 +45,8 @@ void check_part(const Coverage& part, const gpu::Choices& gpus, const gpu::Targe
     findings.push_back(
         {policy::code::kUnservedTarget, part.owner, message, "That GPU needs another of the back ends"});
   } else if (part.binding) {
-    findings.push_back(
-        {policy::code::kMissingTarget, part.owner, message, advise_on_target(part, lacks_setting)});
+    findings.push_back({policy::code::kMissingTarget, part.owner, message,
+                        advise_on_target(part, processor, lacks_setting)});
   } else if (part.form == Coverage::Form::data) {
     findings.push_back({policy::code::kUntunedTarget, part.owner, message,
                         part.dispensable ? "What links it has to do without it there"

@@ -66,10 +66,10 @@ def test_missing_kernels_lead_to_the_device_package(tmp_path):
     wheel, site = wheel_on_packages(
         tmp_path, "7.14.0", "_rocm_sdk_libraries/lib/librocrand.so.1", code=marker
     )
-    assert "rocm[device-" in refusal(wheel, "--rocm-path", site)
+    assert "rocm[device-all]" in refusal(wheel, "--rocm-path", site)
     (site / "_rocm_sdk_libraries/.kpack").mkdir()
     (site / "_rocm_sdk_libraries/.kpack/rand_gfx1100.kpack").write_text("KPAK")
-    assert "rocm[device-" in refusal(wheel, "--rocm-path", site, "--gfx", "gfx942")
+    assert "rocm[device-gfx950]" in refusal(wheel, "--rocm-path", site, "--gfx", "gfx950")
 
 
 def test_rocms_own_llvm_is_not_offered_for_borrowing(tmp_path):
