@@ -91,6 +91,24 @@ def test_the_gpu_that_the_runtime_reports_is_judged(user):
     assert check == "code" and "gfx1030" in report
 
 
+def test_a_runtime_that_comes_only_with_an_outside_library_is_started_too(tmp_path):
+    site = tmp_path / "site"
+    hip = compile_library(site / "_rocm_sdk_core/lib/libamdhip64.so.7", STAND_IN_HIP)
+    library = compile_library(
+        site / "_rocm_sdk_libraries/lib/librocrand.so.1", returning(7), needs=[hip], runpath=hip.parent
+    )
+    (site / "rocm_sdk_core-7.14.0.dist-info").mkdir()
+    (site / "rocm_sdk_core-7.14.0.dist-info/METADATA").write_text("Name: rocm_sdk_core\nVersion: 7.14.0\n")
+    wheel = package(tmp_path, "p", module(tmp_path, calling("v"), needs=[library]))
+    install(repair(wheel, "--policy", "rocm-sdk", "--rocm-path", site, *UNCHECKED), site)
+    # The driver's files show no GPU here, as under WSL.
+    command = [*stand_in_machine(tmp_path / "machine"), sys.executable, "-m", "_rocwheel_p", "--json"]
+    report = json.loads(run(*command, env={"PYTHONPATH": str(site)}, code=1).stdout)
+    checks = {check["name"]: check for check in report["checks"]}
+    assert checks["runtime"]["status"] == "passed" and checks["kernels"]["status"] == "failed"
+    assert "device-gfx942" in checks["kernels"]["fix"]
+
+
 def test_a_package_that_raises_fails(user):
     init = only(user.environment.python.parents[1].glob("lib/*/site-packages/p/__init__.py"))
     record = only(init.parents[1].glob("p-1.dist-info/RECORD"))

@@ -28,13 +28,13 @@ STEERING = (
 def _run_checks(loader: dict[str, Any]) -> list[Check]:
     """The first that fails is the likeliest cause of the rest."""
     wheels = installation.Installation(SETTINGS["distribution"], loader["sites"])
-    imported, started, served = trial.run(SETTINGS["loader"], has_runtime=bool(loader["runtimes"]))
+    imported, started, served, reported = trial.run(SETTINGS["loader"], has_runtime=bool(loader["runtimes"]))
     return [
         *machine.examine(SETTINGS, has_worked=started.status == "passed"),
         wheels.check_files(),
         wheels.check_stale(),
         imported,
-        *wheels.check_kernels(SETTINGS["devices"], [gpu.name for gpu in gpus.survey()[1]]),
+        *wheels.check_kernels(SETTINGS["devices"], reported or [gpu.name for gpu in gpus.survey()[1]]),
         wheels.check_other_runtimes(SETTINGS),
         machine.explain_under_wsl(started, SETTINGS),
         served,

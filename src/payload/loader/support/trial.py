@@ -63,8 +63,15 @@ def _import(module: str) -> Any:
     return loader
 
 
-def _open_runtime(loader: Any) -> ctypes.CDLL:
-    *others, last = sorted(loader.SETTINGS["runtimes"], key=lambda path: not loader.is_loaded(path))
+def _list_loaded_runtimes() -> list[str]:
+    """A package may link only a library that is left outside, and get the runtime with that."""
+    with contextlib.suppress(OSError), open("/proc/self/maps", errors="surrogateescape") as maps:
+        return re.findall(r"/.*/libamdhip64[^/\n]*", maps.read())[:1]
+    return []
+
+
+def _open_runtime(loader: Any, runtimes: list[str]) -> ctypes.CDLL:
+    *others, last = sorted(runtimes, key=lambda path: not loader.is_loaded(path))
     for path in others:
         with contextlib.suppress(OSError):
             return ctypes.CDLL(loader.locate(path))
@@ -109,6 +116,7 @@ def _judge_gpu(hip: ctypes.CDLL, loader: Any) -> None:
     if not names:
         return
     name, served = names[-1].decode(), gpus.SETTINGS["served"]
+    _say("gpu", "passed", name)
     chooser = sys.modules.get(f"{__package__}.chooser")
     trouble = chooser.judge(name, loader.SETTINGS["device"]) if chooser else ""
     if not trouble and served and name not in served:
@@ -120,11 +128,12 @@ def _judge_gpu(hip: ctypes.CDLL, loader: Any) -> None:
 
 def _in_child(module: str) -> None:
     loader = _import(module)
-    if not loader or not loader.SETTINGS["runtimes"]:
+    runtimes = (loader.SETTINGS["runtimes"] or _list_loaded_runtimes()) if loader else []
+    if not runtimes:
         return
     _say("runtime", "running", "loading HIP")
     try:
-        hip = _open_runtime(loader)
+        hip = _open_runtime(loader, runtimes)
         _say("runtime", "passed", _use_gpu(hip))
     except (OSError, AttributeError) as error:
         _say("runtime", "failed", str(error))
@@ -132,8 +141,8 @@ def _in_child(module: str) -> None:
     _judge_gpu(hip, loader)
 
 
-def run(module: str, *, has_runtime: bool) -> tuple[Check, Check, Check]:
-    """The outcomes of importing the package, of starting the runtime, and of judging its GPU."""
+def run(module: str, *, has_runtime: bool) -> tuple[Check, Check, Check, list[str]]:
+    """The outcomes of the import, of starting the runtime and of judging its GPU; and that GPU, if any."""
     paths = [path for path in sys.path if isinstance(path, str)]
     code = f"import sys; sys.path[:] = {paths!a}; import {__name__}; {__name__}._in_child({module!r})"
     try:
@@ -141,7 +150,7 @@ def run(module: str, *, has_runtime: bool) -> tuple[Check, Check, Check]:
         output, ending = child.stdout, f"the process ended with status {child.returncode}"
     except subprocess.TimeoutExpired as error:
         output, ending = error.stdout or b"", f"nothing happened for {TIMEOUT} s"
-    reason = "its libraries were not found" if has_runtime else "it does not use HIP"
+    reason = "its libraries were not found" if has_runtime else "its import loads no HIP runtime"
     steps = {"import": ["running", "starting Python"], "runtime": ["skipped", reason]}
     steps["code"] = ["skipped", "the runtime named no GPU"]
     for line in output.decode(errors="replace").splitlines():
@@ -155,4 +164,4 @@ def run(module: str, *, has_runtime: bool) -> tuple[Check, Check, Check]:
         cause, _, command = detail.partition(". Run: ")
         return Check(name, status, cause, command or MORE_DETAIL.format(module) if status == "failed" else "")
 
-    return conclude("import"), conclude("runtime"), conclude("code")
+    return conclude("import"), conclude("runtime"), conclude("code"), steps.get("gpu", [])[1:]
