@@ -9,7 +9,7 @@ namespace rocwheel::policy {
 
 std::string provider_key(const std::string& distribution) { return "from-" + io::project_name(distribution); }
 
-Policy borrow(const Policy& base, const Borrowing& borrowing) {
+std::string as_policy_tables(const Borrowing& borrowing) {
   const std::string key = provider_key(borrowing.distribution);
   toml::array folders;
   for (const std::string& folder : borrowing.folders) folders.push_back(folder.empty() ? "." : folder);
@@ -22,14 +22,17 @@ Policy borrow(const Policy& base, const Borrowing& borrowing) {
   for (const std::string& name : borrowing.libraries) rules.insert(name, toml::table{{"provider", key}});
 
   std::ostringstream text;
-  text << toml::table{{"format", 1},
-                      {"name", base.name},
-                      {"providers", toml::table{{key, provider}}},
-                      {"libraries", rules}}
-       << '\n';
-  Policy policy = extend(base, text.str());
+  text << toml::table{{"providers", toml::table{{key, provider}}}, {"libraries", rules}} << '\n';
+  return text.str();
+}
+
+Policy borrow(const Policy& base, const Borrowing& borrowing) {
+  std::ostringstream heading;
+  heading << toml::table{{"format", 1}, {"name", base.name}} << '\n';
+  Policy policy = extend(base, heading.str() + as_policy_tables(borrowing));
+  Strings& installed_at = policy.providers.at(provider_key(borrowing.distribution)).installed_at;
   for (const std::string& folder : borrowing.folders)
-    policy.providers.at(key).installed_at.push_back(io::normal_path(io::join_path(borrowing.site, folder)));
+    installed_at.push_back(io::normal_path(io::join_path(borrowing.site, folder)));
   return policy;
 }
 

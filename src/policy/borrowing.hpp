@@ -16,6 +16,9 @@ struct Borrowing {
   Strings libraries = {};
 };
 
+/// The provider and the rules, as they stand in a policy file.
+std::string as_policy_tables(const Borrowing& borrowing);
+
 /// `base` with a provider for the loan. It is added as a policy text, so that a repair records it.
 Policy borrow(const Policy& base, const Borrowing& borrowing);
 

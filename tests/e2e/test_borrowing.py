@@ -1,5 +1,7 @@
 """Libraries that other installed distributions hold."""
 
+import tomllib
+
 import pytest
 from support import gpu
 from support.build import calling, compile_library, module, returning
@@ -39,6 +41,17 @@ def test_from_shares_the_lenders_one_copy(tmp_path, base, searches):
     assert [finding["code"] for finding in audit(repaired, "--check")["findings"]][-1] == "borrowed-library"
     plain = repair(repaired, "--add-path", base / "base/my lib", to=tmp_path / "plain")
     assert vendored(plain) and "Requires-Dist" not in metadata_file(plain, "METADATA")
+
+
+@pytest.mark.parametrize("metadata", ["", "Requires-Dist: base-libs\n"])
+def test_the_traced_policy_borrows_what_the_wheel_does_not_declare(tmp_path, base, metadata):
+    wheel, env = plugin(tmp_path, base, searches=False, metadata=metadata), {"PYTHONPATH": str(base)}
+    traced = rocwheel("trace", wheel, "--run", "import base, p.ext", env=env).stdout
+    assert ("providers" in tomllib.loads(traced)) == (not metadata)
+    (tmp_path / "policy.toml").write_text(traced)
+    repaired = repair(wheel, "--policy", tmp_path / "policy.toml", env=env)
+    assert vendored(repaired) == [] and metadata_file(repaired, "METADATA").count("Requires-Dist") == 1
+    assert python([install(repaired), base], "import p.ext, base; print(p.ext.f(), base.v())") == "1 2"
 
 
 def test_from_can_be_a_setting_and_must_be_installed(tmp_path, base):

@@ -194,6 +194,16 @@ std::map<std::string, std::string> InstalledProviders::find_owners(const Graph& 
   return owners;
 }
 
+std::vector<policy::Borrowing> InstalledProviders::list_undeclared(const policy::Policy& policy,
+                                                                   const Graph& graph,
+                                                                   const std::string& own_name) {
+  for (const auto& [library, owner] : find_owners(graph, own_name)) {
+    const std::string name = io::project_name(owner);
+    if (installed().contains(name) && !has(list_required(graph), name)) add_once(named_, name);
+  }
+  return list_borrowings(policy, graph, Scope::named);
+}
+
 std::optional<policy::Policy> InstalledProviders::locate_shaken(const policy::Policy& policy) {
   std::optional<policy::Policy> located;
   for (const auto& [key, provider] : policy.providers) {

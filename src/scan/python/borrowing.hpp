@@ -29,6 +29,10 @@ class InstalledProviders {
   /// ROCm is left out, since AMD's packages are as good a place to vendor it from as any.
   std::map<std::string, std::string> find_owners(const Graph& graph, const std::string& own_name);
 
+  /// What --from would borrow from those owners, where the wheel does not require them.
+  std::vector<policy::Borrowing> list_undeclared(const policy::Policy& policy, const Graph& graph,
+                                                 const std::string& own_name);
+
   /// The policy with the folders of each distribution that it borrows from and that rocwheel shook. Nothing
   /// if no such one is installed.
   std::optional<policy::Policy> locate_shaken(const policy::Policy& policy);

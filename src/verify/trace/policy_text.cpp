@@ -124,11 +124,17 @@ std::string symbols_as_policy(const Strings& symbols) {
 std::string trace_as_policy(const Trace& trace, const policy::Policy& policy, const std::string& base) {
   PolicyText body(policy);
   for (const Trace::Miss& miss : trace.misses) body.add(miss);
-  const std::string found = trace.misses.empty() ? "It opened nothing" : "This is what it opened";
+  std::string providers;
+  for (const policy::Borrowing& borrowing : trace.borrowings) {
+    providers += fmt::format("\n# It links libraries of {}, which the wheel will require.\n{}",
+                             io::printable(borrowing.distribution), policy::as_policy_tables(borrowing));
+  }
+  const std::string found =
+      trace.misses.empty() && providers.empty() ? "It opened nothing" : "This is what it opened";
   return fmt::format(
       "# Traced on {}. {} that the policy {} would not have bundled.\nformat = 1\nextends = {}\n{}",
       trace.gpu, found, toml_string(policy.name), toml_string(base),
-      symbols_as_policy(trace.symbols) + body.text());
+      symbols_as_policy(trace.symbols) + body.text() + providers);
 }
 
 }  // namespace rocwheel::verify

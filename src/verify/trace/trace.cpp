@@ -4,6 +4,7 @@
 
 #include "io/files.hpp"
 #include "policy/platforms.hpp"
+#include "scan/python/borrowing.hpp"
 #include "verify/gpu/gpus.hpp"
 #include "verify/installation.hpp"
 #include "verify/installed.hpp"
@@ -217,6 +218,8 @@ Trace trace(const archive::Artifact& artifact, const policy::Policy& policy, con
   result.gpu = io::join(names, " and ");
   result.misses = comparison.misses();
   result.symbols = list_vendored_exports(graph, sought);
+  result.borrowings =
+      scan::InstalledProviders({}, options.python, artifact).list_undeclared(policy, graph, artifact.name());
   return result;
 }
 

@@ -3,6 +3,7 @@
 // Runs an unrepaired artifact with nothing refused, and compares what it opened with what a repair would
 // ship.
 
+#include "policy/borrowing.hpp"
 #include "verify/verify.hpp"
 
 namespace rocwheel::verify {
@@ -27,6 +28,7 @@ struct Trace {
   std::vector<Miss> misses;
   std::string trouble;   ///< How the code failed, if it did. What it opened until then still counts.
   Strings symbols = {};  ///< The exports of vendored libraries that were looked up by name, in order.
+  std::vector<policy::Borrowing> borrowings = {};  ///< From distributions that the wheel does not require.
 };
 
 /// Runs the options' code and program: under the emulator if that is asked for, else on a real GPU, else on a
