@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from support import gpu
-from support.build import calling, compile_library, module
+from support.build import calling, compile_library, module, returning
 from support.machines import stand_in_machine
 from support.sets import resolve, split
 from support.stand_in_rocm import kernels
@@ -128,21 +128,41 @@ def test_two_values_of_a_variable_name_the_other_package(tmp_path):
     assert values(sites, "one", "three") == values(sites, "one", "two", env={"MODE": "mine"}) == "1 1"
 
 
+def runtime(folder, major):
+    lib = gpu.stand_in_root(folder / f"rocm{major}", f"{major}.2.0") / "lib"
+    symbols = "".join(f"int hsa_since_{n}(void) {{ return {n}; }}" for n in range(6, major + 1))
+    hsa = compile_library(lib / "libhsa-runtime64.so.1", symbols)
+    compile_library(lib / "libamd_comgr.so.3", "int comgr;")
+    code = calling(f"hsa_since_{major}", "v")
+    return compile_library(lib / f"libamdhip64.so.{major}", code, needs=[hsa], runpath="$ORIGIN")
+
+
+@pytest.mark.parametrize("earlier", ["bundled", "lightweight", "unrepaired"])
+def test_an_older_runtime_after_a_newer_one_is_refused(tmp_path, earlier):
+    site = install(repair(built(tmp_path, "later", runtime(tmp_path, 7)), *STATIC))
+    hip = runtime(tmp_path, 6)
+    wheel = built(tmp_path, "earlier", hip)
+    install(wheel if earlier == "unrepaired" else repair(wheel, "--policy", earlier, *STATIC), site)
+    env = {"ROCM_PATH": str(tmp_path / "rocm6")}
+    assert values(site, "earlier", env=env) == "6"
+    assert "package later" in values(site, "later", "earlier", env=env, exits=1).splitlines()[-1]
+    # One that only comes along with another library is left alone, and so is the newer one after that.
+    network = compile_library(tmp_path / "libnet.so", returning(3, "w"), needs=[hip], runpath=hip.parent)
+    install(built(tmp_path, "plain", network, calling("w")), site)
+    assert (
+        python(
+            site, "import later.ext, plain.ext, ctypes; ctypes.CDLL(later.ext.__file__); print(plain.ext.f())"
+        )
+        == "3"
+    )
+
+
 @pytest.mark.parametrize("later", ["bundled", "lightweight", "unrepaired"])
 def test_a_failure_after_an_older_runtime_names_its_package(tmp_path, later):
-    def runtime(major):
-        lib = gpu.stand_in_root(tmp_path / f"rocm{major}", f"{major}.2.0") / "lib"
-        symbols = "".join(f"int hsa_since_{n}(void) {{ return {n}; }}" for n in range(6, major + 1))
-        hsa = compile_library(lib / "libhsa-runtime64.so.1", symbols)
-        compile_library(lib / "libamd_comgr.so.3", "int comgr;")
-        code = calling(f"hsa_since_{major}", "v")
-        return compile_library(lib / f"libamdhip64.so.{major}", code, needs=[hsa], runpath="$ORIGIN")
-
-    site = install(repair(built(tmp_path, "earlier", runtime(6)), *STATIC))
-    wheel = built(tmp_path, "later", runtime(7))
+    site = install(repair(built(tmp_path, "earlier", runtime(tmp_path, 6)), *STATIC))
+    wheel = built(tmp_path, "later", runtime(tmp_path, 7))
     install(wheel if later == "unrepaired" else repair(wheel, "--policy", later, *STATIC), site)
     env = {"ROCM_PATH": str(tmp_path / "rocm7")}
-    assert values(site, "later", "earlier", env=env) == "7 6"
     message = values(site, "earlier", "later", env=env, exits=1).splitlines()[-1]
     assert "hsa_since_7" in message and "package earlier" in message and "Install" not in message
     # A failure that has nothing to do with ROCm is not laid at its door.

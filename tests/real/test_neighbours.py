@@ -18,13 +18,11 @@ FLAGS = {
     "lightweight": ["--policy", "lightweight"],
     "unrepaired": None,
 }
-OLDER = """int hipMalloc(), hipMemsetD32(), hipMemcpy();
-int fill(void) { void* memory; int value = 0; hipMalloc(&memory, 4L); hipMemsetD32(memory, 42, 1L);
-                 hipMemcpy(&value, memory, 4L, 2); return value; }"""
+OLDER = "int hipGetDeviceCount(); int count(void) { int found = 0; hipGetDeviceCount(&found); return found; }"
 RIGHT_VALUES = {
     "pruned": "pass",  # It has no code for this GPU, and is only imported.
     "stack": rocm7.RIGHT_VALUES["stack"],
-    "older": "assert older.library.fill() == 42",
+    "older": "assert older.library.count() == 1",
 }
 
 
@@ -52,12 +50,22 @@ def site(tmp_path_factory, stack):
     return unzip(repair(older, "--rocm-path", CONDA_ROCM, *FAST), folder / "site")
 
 
+def test_the_older_release_finds_the_gpu_when_it_is_alone(tmp_path, emulator, site):
+    assert (
+        rocm7.emulate(emulator, "gfx942", tmp_path, [site], "import older; print(older.library.count())")
+        == "1\n"
+    )
+
+
 @pytest.mark.parametrize(("first", "second"), itertools.permutations([*FLAGS, "older"], 2))
 def test_each_computes_or_the_import_names_the_other(tmp_path, emulator, site, first, second):
     checks = [RIGHT_VALUES.get(name, f"assert {name}.products() == (240, 144)") for name in (first, second)]
     code = "\n".join([f"import {first}, {second}", *checks])
     command = [*rocm7.emulating(emulator, "gfx942", tmp_path), f"PYTHONPATH={site}", "python3", "-Bc", code]
-    if first == "older":
-        assert "package older" in rocm7.run(*command, code=1).stderr.splitlines()[-1]
+    if "older" in (first, second):
+        # What the machine's own ROCm has loaded belongs to no package.
+        is_hosts = first in ("lightweight", "unrepaired")
+        blame = "An earlier import has loaded /usr/lib" if is_hosts else f"The package {first}"
+        assert blame in rocm7.run(*command, code=1).stderr.splitlines()[-1]
     else:
         rocm7.run(*command)

@@ -203,6 +203,21 @@ def _refuse_unfit_copy(kind: type[Exception]) -> None:
             raise kind(blame)
 
 
+def _refuse_older_runtime(path: str, kind: type[Exception], *, is_ours: bool) -> None:
+    """An older HIP loads on the HSA runtime of a newer one without complaint, and then finds no GPU."""
+    is_pythons_own = "lib-dynload" in path  # The explanation itself imports some of these.
+    if is_pythons_own or not SETTINGS["shared"] or not os.path.exists("/proc/self/maps"):
+        return
+    with open("/proc/self/maps", "rb") as maps:
+        endings = {rest[:2].rstrip(b". \n") for rest in maps.read().split(b"/libamdhip64.so.")[1:]}
+    majors = {int(ending) for ending in endings if ending.isdigit()}
+    if len(majors) > 1:
+        question = "explain_own_older_runtime" if is_ours else "explain_other_older_runtime"
+        blame = _ask_neighbours(question, path, str(min(majors)))
+        if blame:
+            raise kind(blame)
+
+
 def _explain(provider: dict[str, Any], library: dict[str, Any], folders: list[str], error: str) -> str:
     import glob
 
@@ -284,11 +299,13 @@ def _watch_extension_modules() -> None:
                 raise _error(lack)
             _refuse_unfit_copy(ImportError)
         try:
-            return create_module(self, spec)
+            module = create_module(self, spec)
         except ImportError as error:
             if error.path == spec.origin:  # The module's own code did not raise it.
                 _name_neighbour(error, is_ours=spec.name in own)
             raise
+        _refuse_older_runtime(spec.origin, ImportError, is_ours=spec.name in own)
+        return module
 
     importlib.machinery.ExtensionFileLoader.create_module = prepare_and_create  # type: ignore[method-assign]
 
@@ -375,6 +392,7 @@ def _watch_ctypes() -> None:
                 raise _error(lack, OSError) from error
             _name_neighbour(error, is_ours=bool(file))
             raise
+        _refuse_older_runtime(os.fsdecode(name or ""), OSError, is_ours=bool(file))
 
     def prepare_and_open(self: ctypes.CDLL, name: Any, *args: Any, **kwargs: Any) -> None:
         path = os.fsdecode(name or "")
