@@ -56,7 +56,8 @@ Estimator::Size Estimator::estimate(const scan::Graph& graph, const gpu::Choices
   for (const scan::Node& node : graph.nodes) {
     if (!node.shipped || !gpu::is_wanted(gpu::targets_in_path(node.companion_path), gpus)) continue;
     const bool is_pruned = !gpus.empty() && gpu::drops_any(node.binary->device.listing, gpus);
-    if (node.is_own() && !is_pruned) continue;
+    // A file that is edited is deflated anew, however well it was before.
+    if (node.is_own() && !is_pruned && !graph.links_vendored(node)) continue;
     files.push_back(changed.contains(node.id)
                         ? File{changed.at(node.id)}
                         : File{node.binary->source, is_pruned ? node.binary.get() : nullptr});

@@ -11,7 +11,7 @@ class Estimator {
  public:
   struct Size {
     std::uint64_t total = 0;
-    std::uint64_t largest_file = 0;  ///< Among those that a repair adds or prunes.
+    std::uint64_t largest_file = 0;  ///< Among those that a repair adds or edits.
     std::uint64_t largest_stripped_file = 0;
   };
 

@@ -1,6 +1,7 @@
 #include "repair/writing.hpp"
 
 #include "audit/estimates.hpp"
+#include "formats/archive/deflater.hpp"
 #include "io/files.hpp"
 #include "io/log.hpp"
 #include "repair/size_advice.hpp"
@@ -55,7 +56,7 @@ archive::Ledger write_contents(const PlannedOutput& output, archive::Contents co
 }
 
 WrittenOutput write_one(const PlannedOutput& output, const archive::Cache* cache,
-                        const api::Diagnostics& diagnostics) {
+                        archive::KnownChunks* known_chunks, const api::Diagnostics& diagnostics) {
   const archive::Artifact& artifact = output.input->artifact();
   WrittenOutput written{output, std::make_unique<io::StagedOutput>(output.summary.output)};
   if (!output.contents) {
@@ -63,6 +64,7 @@ WrittenOutput write_one(const PlannedOutput& output, const archive::Cache* cache
     return written;
   }
   archive::WriteOptions options = write_options(output, cache);
+  options.known_chunks = known_chunks;
   if (diagnostics.progress) options.progress = std::bind_front(diagnostics.progress, artifact.name());
   written.ledger = write_contents(output, *output.contents, written.staged->path(), options);
   return written;
@@ -119,7 +121,9 @@ archive::Artifact open_written(const WrittenOutput& written) {
 WrittenOutputs write(const PlannedOutputs& outputs, const archive::Cache* cache,
                      const api::Diagnostics& diagnostics) {
   WrittenOutputs written;
-  for (const PlannedOutput& output : outputs) written.push_back(write_one(output, cache, diagnostics));
+  archive::KnownChunks known;
+  for (const PlannedOutput& output : outputs)
+    written.push_back(write_one(output, cache, outputs.size() > 1 ? &known : nullptr, diagnostics));
   return written;
 }
 

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <random>
 
+#include "formats/archive/deflater.hpp"
 #include "formats/archive/unpack.hpp"
 #include "io/files.hpp"
 #include "io/parallel.hpp"
@@ -118,6 +119,16 @@ TEST_F(Writer, OnlyTheSameDeflatedBytesAreSparedASecondInflating) {
   damaged[damaged.size() - 5000] ^= 1;
   io::write_file(scratch_ / "damaged.zip", damaged);
   EXPECT_THROW(install(scratch_ / "damaged.zip", "damaged"), Error);
+}
+
+TEST_F(Writer, KnownChunksChangeNoByte) {
+  KnownChunks known;
+  EXPECT_TRUE(bytes_of(write({.jobs = 2, .known_chunks = &known})) == bytes_of(write({})));
+  // One chunk is changed, and another becomes the last.
+  std::string variant = contents_.members.back().content->read(0, 6 * io::kMiB);
+  variant[100] ^= 1;
+  contents_.members.back().replace(variant);
+  EXPECT_TRUE(bytes_of(write({.jobs = 2, .known_chunks = &known})) == bytes_of(write({})));
 }
 
 TEST_F(Writer, BytesDependOnNeitherThreadsNorCache) {

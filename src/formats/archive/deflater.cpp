@@ -12,6 +12,23 @@ constexpr std::size_t kMostSlots = 256;
 
 }  // namespace
 
+std::string KnownChunks::supply(std::string_view plain, bool last,
+                                const std::function<std::string()>& deflate) {
+  io::QuickDigest digest;
+  digest.update(plain);
+  const std::pair key(digest.finish(), last);
+  std::unique_lock lock(mutex_);
+  const io::SourcePtr known = chunks_[key];
+  lock.unlock();
+  if (known) return known->text();
+  std::string deflated = deflate();
+  const io::SourcePtr kept =
+      spool_.keep("a deflated chunk", deflated.size(), [&](const io::Sink& sink) { sink(deflated); });
+  lock.lock();
+  chunks_[key] = kept;
+  return deflated;
+}
+
 struct Deflater::Sums {
   io::Digest sha256;
   io::QuickDigest quick;
@@ -21,6 +38,7 @@ struct Deflater::Sums {
 
 struct Deflater::Task {
   const io::Source* source;
+  KnownChunks* known;
   io::Range range;
   std::shared_ptr<Sums> sums;
   std::optional<Chunk>* slot;  ///< A deque's elements stay put as others come and go at its ends.
@@ -31,8 +49,8 @@ std::string Deflater::settings(int level) {
                      kRunSettings);
 }
 
-Deflater::Deflater(std::vector<io::SourcePtr> sources, int level, unsigned jobs)
-    : sources_(std::move(sources)), level_(level), window_(kChunk * (3 * std::uint64_t{jobs} + 1)) {
+Deflater::Deflater(std::vector<Input> inputs, int level, unsigned jobs)
+    : inputs_(std::move(inputs)), level_(level), window_(kChunk * (3 * std::uint64_t{jobs} + 1)) {
   for (unsigned i = 0; i < jobs; ++i) workers_.emplace_back([this] { work(); });
 }
 
@@ -46,10 +64,14 @@ Deflater::~Deflater() {
 std::optional<Deflater::Task> Deflater::take_task() {
   std::unique_lock lock(mutex_);
   room_.wait(lock, [&] { return stopping_ || (ahead_ < window_ && slots_.size() < kMostSlots); });
-  if (stopping_ || source_ == sources_.size()) return std::nullopt;
-  const io::Source& source = *sources_[source_];
+  if (stopping_ || source_ == inputs_.size()) return std::nullopt;
+  const io::Source& source = *inputs_[source_].source;
   if (offset_ == 0) sums_ = std::make_shared<Sums>();
-  Task task{&source, {offset_, std::min(kChunk, source.size() - offset_)}, sums_, &slots_.emplace_back()};
+  Task task{&source,
+            inputs_[source_].known,
+            {offset_, std::min(kChunk, source.size() - offset_)},
+            sums_,
+            &slots_.emplace_back()};
   ahead_ += task.range.size;
   offset_ = task.range.end();
   if (offset_ == source.size()) {
@@ -87,7 +109,9 @@ void Deflater::work() {
       plain.resize(task->range.size);
       task->source->read_into(task->range.offset, plain);
       Chunk chunk{"", plain.size(), sum_in_turn(*task, plain)};
-      chunk.deflated = compressor.deflate(plain, task->range.end() == task->source->size());
+      const bool last = task->range.end() == task->source->size();
+      const auto deflate = [&] { return compressor.deflate(plain, last); };
+      chunk.deflated = task->known != nullptr ? task->known->supply(plain, last, deflate) : deflate();
       const std::scoped_lock lock(mutex_);
       *task->slot = std::move(chunk);
       ready_.notify_one();

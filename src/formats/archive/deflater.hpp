@@ -15,6 +15,19 @@
 
 namespace rocwheel::archive {
 
+/// The chunks that were deflated for earlier outputs. The variants of one build differ in a binary's search
+/// path, and so in only its first and last chunks.
+class KnownChunks {
+ public:
+  /// What `deflate` gives, or once gave, for these bytes.
+  std::string supply(std::string_view plain, bool last, const std::function<std::string()>& deflate);
+
+ private:
+  io::Spool spool_;
+  std::mutex mutex_;
+  std::map<std::pair<std::string, bool>, io::SourcePtr> chunks_;
+};
+
 class Deflater {
  public:
   static constexpr std::uint64_t kChunk = 2 * io::kMiB;
@@ -22,7 +35,11 @@ class Deflater {
   /// Everything besides the content that decides the deflated bytes.
   static std::string settings(int level);
 
-  Deflater(std::vector<io::SourcePtr> sources, int level, unsigned jobs);
+  struct Input {
+    io::SourcePtr source;
+    KnownChunks* known = nullptr;  ///< It must serve one level only.
+  };
+  Deflater(std::vector<Input> inputs, int level, unsigned jobs);
   Deflater(const Deflater&) = delete;
   Deflater& operator=(const Deflater&) = delete;
   ~Deflater();
@@ -42,7 +59,7 @@ class Deflater {
   std::optional<Task> take_task();
   std::optional<Checksums> sum_in_turn(const Task& task, std::string_view plain);
 
-  std::vector<io::SourcePtr> sources_;
+  std::vector<Input> inputs_;
   int level_;
   std::uint64_t window_;  ///< How many plain bytes may be ahead of the reader.
 

@@ -21,11 +21,14 @@ struct LateMember {
   std::function<std::string(const Ledger&)> make;
 };
 
+class KnownChunks;
+
 struct WriteOptions {
   int level = api::RepairRequest().compression_level;
   unsigned jobs = 1;
   std::int64_t time = 0;  ///< Of every member, in seconds since 1970.
   const Cache* cache = nullptr;
+  KnownChunks* known_chunks = nullptr;  ///< For the members that the cache does not take.
   /// Told how many plain bytes are done, and of how many.
   std::function<void(std::uint64_t, std::uint64_t)> progress = [](std::uint64_t, std::uint64_t) {};
 };

@@ -49,7 +49,7 @@ class ZipWriter {
 
   Ledger write() {
     consult_cache();
-    std::vector<io::SourcePtr> plain;
+    std::vector<Deflater::Input> plain;
     std::vector<Feed*> copied;
     for (Feed& feed : feeds_) {
       if (feed.member == nullptr || feed.written.from_cache) continue;
@@ -60,7 +60,8 @@ class ZipWriter {
                 .crc = 0,
                 .stored = true};
       }
-      feed.packed ? copied.push_back(&feed) : plain.push_back(feed.member->content);
+      KnownChunks* known = feed.cache_key.empty() ? options_.known_chunks : nullptr;
+      feed.packed ? copied.push_back(&feed) : plain.push_back({feed.member->content, known});
     }
     deflater_.emplace(std::move(plain), options_.level, options_.jobs);
     // A copied member is still inflated, beside the copying, because the input's RECORD may be stale.
@@ -153,7 +154,7 @@ class ZipWriter {
 
   void make_late(Feed& feed) {
     const io::SourcePtr text = io::from_bytes(feed.path(), feed.late->make(ledger()));
-    Deflater deflater({text}, options_.level, 1);
+    Deflater deflater({{text}}, options_.level, 1);
     std::string packed;
     while (!feed.crc) {
       const Deflater::Chunk chunk = deflater.next();
