@@ -119,7 +119,8 @@ class Outcomes {
     } else {
       run_.problems.push_back(
           {fmt::format("{}. All that the wheel requires is installed, so add what has {} to its "
-                       "requirements",
+                       "requirements. If that is what imports it, as with a plug-in, say so with imported_by "
+                       "in a policy",
                        error, step_.absent_module),
            "", Event::stopped_by, subject});
     }
