@@ -104,10 +104,18 @@ def test_a_plug_in_may_use_what_its_program_links(tmp_path, is_linked):
     assert "libplugin.so" in load(program.parent, "passed" if is_linked else "failed")
 
 
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [("p/examples/game.py", "passed"), ("p/example_data/game.py", "failed"), ("examples/game.py", "failed")],
+)
+def test_a_packages_examples_are_not_started(tmp_path, ext, path, status):
+    load(package(tmp_path, "p", ext, extra={path: "import p.ext\nraise SystemExit(3)"}, tag=FINISHED), status)
+
+
 def test_only_a_policy_excuses_a_package_that_another_must_import(tmp_path, ext):
     init = "import sys\nif 'front' not in sys.modules:\n raise ImportError('import front first')"
     wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": init})
-    assert "import front first" in refusal(wheel)
+    assert re.search(r"import front first\n *.*\[imported_by\]", refusal(wheel))
     stated, env = stating(tmp_path, '[imported_by]\np = "front"'), {"PYTHONPATH": str(tmp_path / "site")}
     assert "front imports it, and that is not installed" in load(wheel, "skipped", *stated)
     (tmp_path / "site").mkdir()

@@ -6,8 +6,10 @@
 namespace rocwheel::verify {
 namespace {
 
-/// Whether users are meant to import it. Tests and build scripts often travel with a package.
+/// Whether users are meant to import it. Tests and build scripts often travel with a package, and its
+/// examples are programs that an import would start.
 bool is_public(const std::string& module) {
+  if (io::matches_any({"*.examples.*", "*.demos.*"}, module)) return false;
   return std::ranges::none_of(io::split(module, "."), [](const std::string& step) {
     const auto is_letter = [](char c) {
       return io::is_alphanumeric(c) || c == '_' || static_cast<signed char>(c) < 0;
