@@ -117,9 +117,7 @@ class Outcomes {
       skip(fmt::format("{}: No module named '{}'\n{}", subject, step_.absent_module, kInstallAdvice));
     } else if (io::contains(module, ".") &&
                std::ranges::any_of(absent_requirements_, &policy::Requirement::is_optional)) {
-      run_.notes.push_back(
-          fmt::format("{} was skipped: it needs {}, and the wheel's extras are not installed", subject,
-                      step_.absent_module));
+      run_.notes.push_back(describe_lack_of_extra(module, step_.absent_module));
     } else {
       run_.problems.push_back(
           {fmt::format("{}. All that the wheel requires is installed, so add what has {} to its "
@@ -145,6 +143,11 @@ class Outcomes {
 
 std::string describe_absence(const std::string& library) {
   return library + " is to come from outside, and this machine does not have it";
+}
+
+std::string describe_lack_of_extra(const std::string& module, const std::string& absent) {
+  return fmt::format("import {} was skipped: it needs {}, and the wheel's extras are not installed", module,
+                     absent);
 }
 
 bool blame_limit(const std::string& limit, const std::string& failure, ProbeRun& run) {

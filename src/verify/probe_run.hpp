@@ -57,5 +57,6 @@ bool blame_limit(const std::string& limit, const std::string& failure, ProbeRun&
 inline constexpr const char* kInstallAdvice =
     "Pass --install-requirements, or name an environment that has it with --python";
 std::string describe_absence(const std::string& library);
+std::string describe_lack_of_extra(const std::string& module, const std::string& absent);
 
 }  // namespace rocwheel::verify

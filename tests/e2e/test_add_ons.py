@@ -80,6 +80,16 @@ def test_the_base_runs_alone_and_with_each_add_on(tmp_path, app, form):
 
 
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="only x86-64 is shaken")
+def test_the_guard_runs_before_a_stand_in_for_the_emulator_is_ready(tmp_path, app):
+    hooks = """static int is_ready; long syscall(); __attribute__((constructor)) static void start(void) { is_ready = 1; }
+      int open(char* path, int flags) { if (!is_ready) __builtin_trap(); return syscall(257, -100, path, flags); }"""
+    emulator = compile_library(tmp_path / "libstand_in_emulator.so", hooks)
+    split(app, tmp_path / "out", "--gfx", "gfx942", "--archive", "tar")
+    unpack(tmp_path / "out/app.tar", tmp_path)
+    top = unpack(tmp_path / "out/app-rocm-gfx942.tar", tmp_path)
+    assert run(top / "main", env={"LD_PRELOAD": str(emulator)}).stdout.strip() == RESULTS["gfx942"]
+
+
 def test_shaken_add_ons_give_the_same(tmp_path, app):
     outputs = split(app, tmp_path / "out", *GPUS, "--shake")
     assert "libcpu.so.1" in [saving["library"] for saving in outputs[0]["savings"]]

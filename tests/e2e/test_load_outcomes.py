@@ -112,6 +112,20 @@ def test_a_packages_examples_are_not_started(tmp_path, ext, path, status):
     load(package(tmp_path, "p", ext, extra={path: "import p.ext\nraise SystemExit(3)"}, tag=FINISHED), status)
 
 
+@pytest.mark.parametrize(
+    ("path", "handling", "status"),
+    [
+        ("p/css.py", "raise ImportError('install it')", "passed"),
+        ("p/__init__.py", "raise ImportError('install it')", "failed"),
+        ("p/css.py", "pass\nraise ImportError('broken anyway')", "failed"),
+    ],
+)
+def test_a_submodule_may_word_the_lack_of_an_extra_itself(tmp_path, ext, path, handling, status):
+    source = f"import p.ext\ntry:\n import absent\nexcept ImportError:\n {handling}"
+    metadata = "Requires-Dist: absent; extra == 'css'\n"
+    load(package(tmp_path, "p", ext, extra={path: source}, tag=FINISHED, metadata=metadata), status)
+
+
 def test_only_a_policy_excuses_a_package_that_another_must_import(tmp_path, ext):
     init = "import sys\nif 'front' not in sys.modules:\n raise ImportError('import front first')"
     wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": init})

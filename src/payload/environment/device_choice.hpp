@@ -66,7 +66,7 @@ inline Entry choose_by_gpu(const char* root, Entry first) {
 
 inline void start_again_with(const char* root, Entry wheel, char** arguments) {
   const char* folder = format("%s/%s/lib", root, wheel.path());
-  if (std::strpbrk(folder, " :") != nullptr) folder = format("/proc/self/fd/%d", open(folder, O_RDONLY));
+  if (std::strpbrk(folder, " :") != nullptr) folder = name_plainly(folder);
   const char* preloads = value_of("LD_PRELOAD");
   setenv(kEarlierPreloads, preloads, 1);
   for (Entry entry = Entry::first(); entry; entry = entry.next()) {

@@ -2,7 +2,6 @@
 // nothing.
 #pragma once
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -43,14 +42,23 @@ inline const char* value_of(const char* name) {
   return value != nullptr ? value : "";
 }
 
+// These run before the constructor of any preloaded library. AMD's emulator is one, and by then its hooks for
+// open and close crash, while that for fopen works.
+
 /// The start of a file; "" if it cannot be read.
 inline const char* read_file(const char* path) {
   constexpr std::size_t kMost = 4096;
-  const int file = open(path, O_RDONLY | O_CLOEXEC);
+  std::FILE* file = std::fopen(path, "re");
   char* text = static_cast<char*>(std::calloc(kMost + 1, 1));
-  const bool was_read = file >= 0 && text != nullptr && read(file, text, kMost) > 0;
-  if (file >= 0) close(file);
+  const bool was_read = file != nullptr && text != nullptr && std::fread(text, 1, kMost, file) > 0;
+  if (file != nullptr) std::fclose(file);
   return was_read ? text : "";
+}
+
+/// A name for a folder that has no space or colon in it. The folder stays open for that.
+inline const char* name_plainly(const char* folder) {
+  std::FILE* file = std::fopen(folder, "r");  // NOLINT(clang-analyzer-unix.Stream)
+  return file != nullptr ? format("/proc/self/fd/%d", fileno(file)) : folder;
 }
 
 /// It is its own iterator.

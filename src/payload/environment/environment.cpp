@@ -30,8 +30,7 @@ const char* users_value(const char* name, const char* record) {
 
 void set_variable(Kind kind, const char* name, const char* pattern, const char* root) {
   // A list of options is split at every space, so such a folder needs another name.
-  if (kind == Kind::options && std::strpbrk(root, " \t") != nullptr)
-    root = format("/proc/self/fd/%d", open(root, O_RDONLY));
+  if (kind == Kind::options && std::strpbrk(root, " \t") != nullptr) root = name_plainly(root);
   const char* value = replace(pattern, "{site}", root);
   const char* record = format("_ROCWHEEL_SET_%s", name);
   const char* own = users_value(name, record);

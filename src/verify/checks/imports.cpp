@@ -1,6 +1,7 @@
 #include "verify/checks/imports.hpp"
 
 #include "io/parallel.hpp"
+#include "policy/requirement.hpp"
 #include "verify/jobs.hpp"
 
 namespace rocwheel::verify {
@@ -21,11 +22,8 @@ bool is_public(const std::string& module) {
 
 /// A package may swallow the error of a module that is not installed, and raise its own later. If it raises
 /// the same with a stand-in for that module, the absence was not the cause.
-bool raises_for_lack_of_requirement(const Room& room, Pairs<Job> job, const ProbeRun& run) {
-  const auto is_required = [](const std::string& event) { return probe::cut_field(event).second.empty(); };
-  if (!run.events.contains(Event::missed) ||
-      std::ranges::none_of(run.events.all(Event::requirement_absent), is_required))
-    return false;
+bool raises_for_lack_of_module(const Room& room, Pairs<Job> job, const ProbeRun& run) {
+  if (!run.events.contains(Event::missed)) return false;
   for (const std::string& module : run.events.all(Event::missed)) job.add(Job::stand_in, module);
   return room.run(job).events.last(Event::raised) != run.events.last(Event::raised);
 }
@@ -41,12 +39,21 @@ ProbeRun import_one(const InstalledArtifact& installed, const Room& room, const 
     again.notes.push_back("it can be imported only where there is a GPU, so it was given a " + gpu.name());
     if (again.events.contains(Event::imported)) return again;
   }
-  if (raises_for_lack_of_requirement(room, job, run)) {
-    run.obstacle =
-        fmt::format("import {}: {}\nIt asked for {}, which is not installed. {}", module,
-                    run.problems[0].text, io::abridge(run.events.all(Event::missed), 3), kInstallAdvice);
-    run.problems.clear();
+  const Strings markers = list_of(run.events.all(Event::requirement_absent),
+                                  [](const std::string& event) { return probe::cut_field(event).second; });
+  const auto is_extra = [](const std::string& marker) {
+    return policy::Requirement{.marker = marker}.is_optional();
+  };
+  const bool may_need_extra = io::contains(module, ".") && std::ranges::any_of(markers, is_extra);
+  if ((!has(markers, "") && !may_need_extra) || !raises_for_lack_of_module(room, job, run)) return run;
+  const std::string missed = io::abridge(run.events.all(Event::missed), 3);
+  if (has(markers, "")) {
+    run.obstacle = fmt::format("import {}: {}\nIt asked for {}, which is not installed. {}", module,
+                               run.problems[0].text, missed, kInstallAdvice);
+  } else {
+    run.notes.push_back(describe_lack_of_extra(module, missed));
   }
+  run.problems.clear();
   return run;
 }
 
