@@ -8,7 +8,7 @@
 #include "io/system.hpp"
 #include "scan/compatibility.hpp"
 #include "scan/python/interpreter.hpp"
-#include "verify/checks/imports.hpp"
+#include "verify/checks/checks.hpp"
 
 namespace rocwheel::verify {
 namespace {

@@ -126,6 +126,18 @@ def test_a_submodule_may_word_the_lack_of_an_extra_itself(tmp_path, ext, path, h
     load(package(tmp_path, "p", ext, extra={path: source}, tag=FINISHED, metadata=metadata), status)
 
 
+def test_bytecode_is_kept_for_the_wheel_and_for_nothing_of_the_users(tmp_path, ext):
+    site = install(make_wheel(tmp_path, "other", {"other/__init__.py": "", "flat.py": ""}), tmp_path / "site")
+    wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": "import other, flat"}, tag=FINISHED)
+    folder = install(wheel, tmp_path / "folder")
+    before = sorted(tmp_path.rglob("*"))
+    code = "import os, p; assert os.path.exists(p.__cached__)"
+    env = {"PYTHONPATH": str(site)}
+    assert verify(wheel, "--run", code, env=env)["run"]["status"] == "passed"
+    load(folder, "passed", env=env)
+    assert sorted(tmp_path.rglob("*")) == before
+
+
 def test_only_a_policy_excuses_a_package_that_another_must_import(tmp_path, ext):
     init = "import sys\nif 'front' not in sys.modules:\n raise ImportError('import front first')"
     wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": init})

@@ -25,6 +25,7 @@ inline constexpr const char* kAskedVariable = "ROCWHEEL_PROBE_ASKED";
 /// What the child is to do.
 enum class Job : std::uint8_t {
   site,             ///< The folder that the artifact is installed in.
+  keep_bytecode,    ///< That folder is a scratch one.
   loader,           ///< A module that a repair added.
   requirement,      ///< A distribution that the wheel may require; the marker.
   provider,         ///< A wheel that lends libraries, in words; its folders; its marks; each library.

@@ -4,18 +4,37 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import importlib
+import importlib.machinery
 import os
 import re
 import site
 import sys
 from types import ModuleType
+from typing import Any
 
-from rocwheel_errors import MISSES, StandIns, describe, is_loaded, print_traceback, report_evidence
+from rocwheel_errors import (
+    MISSES,
+    StandIns,
+    describe,
+    is_loaded,
+    is_own_file,
+    print_traceback,
+    report_evidence,
+)
 from rocwheel_protocol import SITE, Event, Job, asked, report
 
 
+def _keep_own_bytecode() -> None:
+    """So that the next process need not compile the wheel again. Other distributions get no new file."""
+    loader: Any = importlib.machinery.SourceFileLoader
+    write = loader.set_data
+    loader.set_data = lambda self, *data, **mode: is_own_file(self.path) and write(self, *data, **mode)
+    sys.dont_write_bytecode = False
+
+
 def enter_site() -> None:
+    if asked(Job.keep_bytecode):
+        _keep_own_bytecode()
     if asked(Job.seek_importers):
         from rocwheel_importers import list_importers
 

@@ -2,12 +2,29 @@
 
 // The checks. A call of one that needs a GPU is for one GPU, or for all of the machine's real ones.
 
+#include <set>
+
 #include "verify/linux/clean_room.hpp"
 
 namespace rocwheel::verify {
 
 Check check_static(const InstalledArtifact& installed);
 Check check_compile(const InstalledArtifact& installed, const Room& room);
+
+/// The public top-level packages and modules of a wheel, and the packages around its binaries.
+Strings list_entries(const InstalledArtifact& installed);
+
+struct Imports {
+  ProbeRun run;                        ///< The findings of them all.
+  Strings entries = {};                ///< Those that imported.
+  std::set<std::string> modules = {};  ///< With the other public modules, and the extensions that came along.
+  /// For each binary that was loaded, the first that did so.
+  std::map<std::string, std::string> importers = {};
+  std::vector<Pairs<Event>> events = {};  ///< Of each import that went well.
+};
+
+/// The second step of the load check.
+Imports import_as_user(const InstalledArtifact& installed, const Room& room);
 
 struct LoadResult {
   Check check;

@@ -1,7 +1,8 @@
-#include "verify/checks/imports.hpp"
+// Each public package and module is imported in a process of its own.
 
 #include "io/parallel.hpp"
 #include "policy/requirement.hpp"
+#include "verify/checks/checks.hpp"
 #include "verify/jobs.hpp"
 
 namespace rocwheel::verify {

@@ -1,7 +1,6 @@
 // The load check: every binary opens, every public module imports, and every program links.
 
 #include "verify/checks/checks.hpp"
-#include "verify/checks/imports.hpp"
 #include "verify/jobs.hpp"
 
 namespace rocwheel::verify {

@@ -6,7 +6,6 @@
 
 #include "formats/pe/tester.hpp"
 #include "scan/loader/loader.hpp"
-#include "verify/checks/imports.hpp"
 #include "verify/jobs.hpp"
 #include "verify/windows/room.hpp"
 
