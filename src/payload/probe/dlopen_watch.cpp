@@ -3,7 +3,6 @@
 
 #include <dlfcn.h>
 
-#include "loaded_files.hpp"
 #include "rules.hpp"
 
 namespace rocwheel::probe {

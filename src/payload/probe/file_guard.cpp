@@ -11,7 +11,6 @@
 #include <cerrno>
 #include <cstdio>
 
-#include "loaded_files.hpp"
 #include "rules.hpp"
 
 namespace rocwheel::probe {

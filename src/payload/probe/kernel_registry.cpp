@@ -1,13 +1,10 @@
 // When a HIP binary is loaded, it registers each kernel with the runtime, which has no call that lists them.
 // This library is preloaded, notes each registration and passes it on.
 
-#include "kernel_registry.hpp"
-
 #include <dlfcn.h>
 
 #include <vector>
 
-#include "loaded_files.hpp"
 #include "rules.hpp"
 
 namespace rocwheel::probe {

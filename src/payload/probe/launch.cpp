@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <set>
 
-#include "kernel_registry.hpp"
 #include "probe.hpp"
 
 namespace rocwheel::probe {

@@ -1,6 +1,5 @@
 #include "probe.hpp"
 
-#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <sstream>

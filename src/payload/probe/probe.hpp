@@ -3,6 +3,7 @@
 // What runs inside the child. It finds the runtimes by the symbols that they define, not by their names,
 // so it uses the ones that the artifact really loaded, whatever a repair tool has called them.
 
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <stdexcept>
@@ -11,7 +12,6 @@
 
 #include "hip_abi.hpp"
 #include "protocol.hpp"
-#include "system.hpp"
 
 namespace rocwheel::probe {
 
@@ -34,6 +34,29 @@ class Obstacle : public std::runtime_error {
 /// Does one step, and reports a fault in it instead of passing it on. True if there was none.
 bool attempt(const std::string& step, const std::string& file, const std::function<void()>& work);
 
+struct Library;
+
+// What the probe asks of the system that it runs on. linux/ and windows/ define these.
+
+/// Null if it does not load.
+void* open_library(const std::string& path_or_name);
+/// With a null library, it looks in the global scope, where the system has one.
+void* find_symbol(void* library, const char* name);
+/// The loaded files that themselves define `symbol`.
+std::vector<Library> definers_of(const char* symbol);
+/// Gets the job's libraries into the process by any means, for what comes after. False if one is refused.
+bool open_libraries(const Pairs<Job>& job);
+/// Loads the hiprtc that lies beside this HIP runtime, if one does.
+void open_compiler_beside(const std::string& runtime);
+
+std::filesystem::path path_in_variable(const char* name);
+
+/// Why HIP may have found no GPU.
+std::string explain_lack_of_gpu();
+const char* name_of_cuda_driver();
+
+// The same on every system.
+
 struct Library {
   std::string path;
   void* handle = nullptr;
@@ -49,9 +72,6 @@ struct Library {
     throw Fault(path + " does not export " + name);
   }
 };
-
-/// The loaded files that themselves define `symbol`.
-std::vector<Library> definers_of(const char* symbol);
 
 struct Device {
   std::string name, target;

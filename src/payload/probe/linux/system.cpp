@@ -1,5 +1,3 @@
-#include "../system.hpp"
-
 #include <dlfcn.h>
 #include <glob.h>
 #include <link.h>
@@ -14,6 +12,8 @@
 
 namespace rocwheel::probe {
 namespace {
+
+bool is_loaded(const std::string& name) { return dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr; }
 
 /// Puts these libraries into the global scope, in whatever order lets the most of them in.
 void open_globally(std::vector<std::string> paths) {
@@ -86,8 +86,6 @@ bool open_alone(const std::string& path, const Pairs<Job>& job) {
 }  // namespace
 
 void* open_library(const std::string& path_or_name) { return dlopen(path_or_name.c_str(), RTLD_NOW); }
-
-bool is_loaded(const std::string& name) { return dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr; }
 
 void* find_symbol(void* library, const char* name) {
   return dlsym(library != nullptr ? library : RTLD_DEFAULT, name);

@@ -1,5 +1,3 @@
-#include "../system.hpp"
-
 #include <windows.h>
 // clang-format off: it needs windows.h first.
 #include <psapi.h>
@@ -28,16 +26,16 @@ std::vector<HMODULE> list_modules() {
   return modules;
 }
 
+bool is_loaded(const std::string& name) {
+  return GetModuleHandleW(std::filesystem::path(name).filename().c_str()) != nullptr;
+}
+
 }  // namespace
 
 void* open_library(const std::string& path_or_name) {
   std::filesystem::path path(path_or_name);
   return LoadLibraryExW(path.make_preferred().c_str(), nullptr,
                         path.has_parent_path() ? LOAD_WITH_ALTERED_SEARCH_PATH : 0);
-}
-
-bool is_loaded(const std::string& name) {
-  return GetModuleHandleW(std::filesystem::path(name).filename().c_str()) != nullptr;
 }
 
 void* find_symbol(void* library, const char* name) {
