@@ -29,6 +29,12 @@ Vendor vendor_of_file(const policy::Policy& policy, const scan::Node& node) {
                                                                                        : by_name;
 }
 
+InstalledArtifact reached_from(const InstalledArtifact& whole, const std::vector<scan::NodeId>& starts) {
+  InstalledArtifact part = whole;
+  part.scope = whole.graph.reach(starts, [](const scan::Edge&) { return true; });
+  return part;
+}
+
 }  // namespace
 
 std::string_view to_string(Status status) {
@@ -148,29 +154,10 @@ std::string quote_failure(const std::string& output) {
   return fmt::format("{}\n  | ...{}\n{}", quote_output(first), last, note);
 }
 
-namespace {
-
-InstalledArtifact reached_from(const InstalledArtifact& whole, const std::vector<scan::NodeId>& starts) {
-  InstalledArtifact part = whole;
-  part.scope.assign(whole.graph.nodes.size(), false);
-  for (const scan::NodeId start : starts) {
-    if (part.scope[start]) continue;
-    for (const scan::NodeId id : whole.graph.closure(start, [](const scan::Edge&) { return true; }))
-      part.scope[id] = true;
-  }
-  return part;
-}
-
-}  // namespace
-
 InstalledArtifact common_part(const InstalledArtifact& whole) {
-  const std::vector<scan::Node>& nodes = whole.graph.nodes;
   if (whole.graph.back_ends.empty()) return whole;
-  std::vector<scan::NodeId> starts;
-  for (scan::NodeId id = 0; id < nodes.size(); ++id) {
-    if (nodes[id].is_own() && !nodes[id].back_end) starts.push_back(id);
-  }
-  return reached_from(whole, starts);
+  const auto is_common = [](const scan::Node& node) { return node.is_own() && !node.back_end; };
+  return reached_from(whole, whole.graph.ids_where(is_common));
 }
 
 std::vector<InstalledArtifact> list_back_ends(const InstalledArtifact& whole) {

@@ -16,11 +16,11 @@ struct InstalledArtifact {
   std::string root;  ///< Where it is installed: the folder that stands for site-packages, or for its top.
 
   scan::Manifest::Loader loader;
-  /// For each node, whether it is in the part that is being checked. Empty for the whole artifact.
-  std::vector<bool> scope = {};
+  /// The nodes of the part that is being checked. Nothing for the whole artifact.
+  std::optional<std::set<scan::NodeId>> scope = {};
   const scan::BackEnd* back_end = nullptr;  ///< If the part is one of several back ends.
 
-  [[nodiscard]] bool includes(const scan::Node& node) const { return scope.empty() || scope[node.id]; }
+  [[nodiscard]] bool includes(const scan::Node& node) const { return !scope || scope->contains(node.id); }
   [[nodiscard]] std::vector<std::reference_wrapper<const scan::Node>> nodes() const;
   /// The edges that leave those of `nodes()` that are shipped.
   void for_each_edge(const std::function<void(const scan::Edge&)>& visit) const;

@@ -19,9 +19,8 @@ std::string name_asker(const std::string& asker) {
 std::string explain_fixed_path(const InstalledArtifact& installed, const std::string& path,
                                const std::string& asker) {
   const std::string name = io::file_name(path);
-  const auto& members = installed.artifact.members;
-  const bool has_copy = std::ranges::any_of(
-      members, [&](const archive::Member& member) { return io::file_name(member.path) == name; });
+  const auto name_of = [](const archive::Member& member) { return io::file_name(member.path); };
+  const bool has_copy = has(installed.artifact.members, name, name_of);
   return fmt::format(
       "{} opens the host's {}, from a folder that is compiled into it{}. Build it to look for its plug-ins "
       "beside itself alone{}. To allow the host's, pass --exclude {}",

@@ -28,8 +28,7 @@ class Outcomes {
       const std::string& provider = edge.decision.assumed_from;
       // Where the requirement is installed, the loader has the last word.
       if (is_assumed(installed, edge) && run.events.contains(Event::requirements_read) &&
-          std::ranges::find(absent_requirements_, provider, &policy::Requirement::name) ==
-              absent_requirements_.end())
+          !has(absent_requirements_, provider, &policy::Requirement::name))
         std::erase(lacking_, edge.need.name);
       if (!edge.decision.provider.empty()) lent_.push_back(edge.need.name);
       if (is_assumed(installed, edge)) assumed_[edge.need.name] = provider;

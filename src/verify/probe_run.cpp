@@ -66,8 +66,8 @@ std::string ProbeRun::describe_trouble() const {
   for (const Problem& problem : problems) {
     // An import that the loader stopped quotes the loader's error.
     const auto quotes = [&](const std::string& cause) { return cause.ends_with(problem.text); };
-    const auto said = std::ranges::find_if(causes, quotes);
-    const std::string cause = said != causes.end() ? *said : causes.emplace_back(problem.text);
+    const std::string* said = find_where(causes, quotes);
+    const std::string cause = said != nullptr ? *said : causes.emplace_back(problem.text);
     if (!problem.subject.empty()) add_once(subjects[cause], problem.subject);
   }
   for (const std::string& cause : causes)

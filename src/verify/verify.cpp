@@ -306,9 +306,7 @@ void validate(const Options& options) {
   if (emulates) std::ignore = Emulator(options);
 }
 
-bool Result::failed() const {
-  return std::ranges::find(checks, Status::failed, &Check::status) != checks.end();
-}
+bool Result::failed() const { return has(checks, Status::failed, &Check::status); }
 
 Result verify(const archive::Artifact& artifact, const policy::Policy& policy, const Options& options) {
   if (options.level == Level::none) {

@@ -47,7 +47,7 @@ ProbeRun open_after_imports(const InstalledArtifact& installed, const CleanRoom&
       add_once(run.notes, fmt::format("{} does not load directly, and does when {} is imported", problem.file,
                                       imports.importers.at(problem.file)));
   }
-  if (std::ranges::find(run.problems, Event::refused_alone, &Problem::event) != run.problems.end()) {
+  if (has(run.problems, Event::refused_alone, &Problem::event)) {
     run.notes.emplace_back(
         "It loads once the artifact's other libraries are loaded. Link them with a search path that leads to "
         "them. If "

@@ -112,8 +112,7 @@ class PolicyText {
 };
 
 std::string symbols_as_policy(const Strings& symbols) {
-  Strings items;
-  for (const std::string& name : symbols) items.push_back(toml_string(name));
+  const Strings items = list_of(symbols, toml_string);
   return items.empty() ? ""
                        : "\n# These were looked up by name, so --shake must keep them.\nkeep_symbols = " +
                              toml_list(items) + "\n";

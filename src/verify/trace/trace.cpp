@@ -79,7 +79,7 @@ class Comparison {
 
   static bool links(const std::string& asker, const std::string& name) {
     const std::optional<scan::Binary> binary = scan::read_binary(io::open_file(asker));
-    return binary && std::ranges::find(binary->needs, name, &scan::Need::name) != binary->needs.end();
+    return binary && has(binary->needs, name, &scan::Need::name);
   }
 
   static bool is_ctypes(const std::string& asker) {
@@ -100,20 +100,19 @@ class Comparison {
     const scan::Graph& graph = installed_.graph;
     if (!is_agent(asker, io::file_name(name)) && (asker.empty() || !shipped_.contains(io::real_path(asker))))
       return;
-    const auto library = std::ranges::find_if(graph.nodes, [&, &asked = name](const scan::Node& node) {
+    const scan::Node* library = find_where(graph.nodes, [&, &asked = name](const scan::Node& node) {
       return node.is_vendored() && (node.name == asked || node.binary->soname == asked);
     });
-    if (library == graph.nodes.end() || library->decision.naming == policy::Naming::keep) return;
-    const auto id = static_cast<scan::NodeId>(library - graph.nodes.begin());
+    if (library == nullptr || library->decision.naming == policy::Naming::keep) return;
     bool stays_open = library->decision.is_rocm() && !is_agent(asker, name);
     bool is_linked = false;
     graph.for_each_shipped_edge([&, &asked = name](const scan::Node&, const scan::Edge& edge) {
-      is_linked = is_linked || edge.target == id;
+      is_linked = is_linked || edge.target == library->id;
       stays_open = stays_open || (edge.need.link == scan::Link::dlopen && edge.need.name == asked);
     });
     for (const scan::Edge& edge : graph.included)
-      stays_open =
-          stays_open || (edge.target == id && (!is_linked || (edge.required && edge.need.name == name)));
+      stays_open = stays_open ||
+                   (edge.target == library->id && (!is_linked || (edge.required && edge.need.name == name)));
     if (!stays_open && known_.insert(name).second)
       misses_.push_back({Miss::Kind::library, name, asker_of(request)});
   }

@@ -1,4 +1,3 @@
-
 #include "formats/pe/tester.hpp"
 #include "verify/windows/room.hpp"
 
@@ -100,13 +99,11 @@ std::string try_search(const InstalledArtifact& installed, const WindowsRoom& ro
   for (const std::string& path : search.loaded)
     script.set_up(Function::load_library, path, pe::kSearchDllFolderAndDefaults);
   if (searches_program_folder) add_program_folder();
-  std::set<scan::NodeId> files;
   for (const scan::NodeId root : roots) {
     if (!graph.nodes[root].binary->is_program) script.open(graph.nodes[root], search.flags);
-    const std::vector<scan::NodeId> reached = graph.shipped_closure(root);
-    files.insert(reached.begin(), reached.end());
   }
   if (!searches_program_folder) add_program_folder();
+  const std::set<scan::NodeId> files = graph.shipped_from(roots);
   for (const scan::NodeId id : files) {
     if (has(roots, id) || !graph.nodes[id].binary->is_program) script.open_later_needs(graph.nodes[id]);
   }
