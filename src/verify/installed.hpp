@@ -38,7 +38,6 @@ enum class Vendor : std::uint8_t { none, amd, nvidia };
 
 std::string_view to_string(Vendor vendor);
 Vendor vendor_of(const InstalledArtifact& installed);
-inline constexpr const char* kNotHip = "the artifact does not use HIP";
 
 /// Whether the library is only taken to come with one of the wheel's requirements.
 bool is_assumed(const InstalledArtifact& installed, const scan::Edge& edge);

@@ -43,34 +43,8 @@ std::string reason_against_windows(Kind kind, const InstalledArtifact& installed
   return kind == Kind::load ? "" : describe_absent_dlls(common_part(installed));
 }
 
-/// The parts of the artifact that a check of the GPU runtime is made on, or else why there is none.
-struct GpuParts {
-  std::vector<InstalledArtifact> parts;
-  std::string obstacle;
-};
-
-GpuParts list_gpu_parts(Kind kind, const InstalledArtifact& whole) {
-  std::vector<InstalledArtifact> candidates = list_back_ends(whole);
-  candidates.push_back(common_part(whole));
-  GpuParts found{{}, kNotHip};
-  for (const InstalledArtifact& part : candidates) {
-    const Vendor vendor = vendor_of(part);
-    if (vendor == Vendor::none) continue;
-    if (vendor == Vendor::nvidia && kind == Kind::device) {
-      found.obstacle = "the virtual GPU is an AMD one, and the artifact is for NVIDIA";
-    } else if (part.back_end != nullptr && !absent_externals(part).empty()) {
-      found.obstacle = "this machine has the ROCm of none of its back ends";
-    } else {
-      found.parts.push_back(part);
-    }
-  }
-  return found;
-}
-
-Check with_back_end_named(Check check, const InstalledArtifact& part) {
-  if (part.back_end != nullptr && check.status != Status::skipped)
-    check.detail = name_of_back_end(part) + ": " + check.detail;
-  return check;
+std::vector<Task> skip_task(Kind kind, const std::string& reason) {
+  return {[=] { return skipped(kind, reason); }};
 }
 
 class Verification {
@@ -82,11 +56,7 @@ class Verification {
 
   /// For each kind, in the end, at least one outcome.
   std::vector<Check> run() {
-    const bool runs_here = options_.level >= Level::load && !installed_.graph.is_windows();
-    if (runs_here) host_ = inspect_host(installed_);
-    if (options_.level >= Level::load && host_.obstacle.empty())
-      host_.obstacle = find_noexec_mount(installed_);
-    if (options_.level >= Level::load && host_.obstacle.empty()) open_room();
+    if (options_.level >= Level::load) open_room();
     // The slowest come first. The user's code may do anything, so it waits for the others.
     run_together({Kind::launch, Kind::device, Kind::compile, Kind::load, Kind::static_check});
     if (!is_usable_) std::ranges::for_each(outcomes_, skip_for_load);
@@ -105,6 +75,9 @@ class Verification {
   }
 
   void open_room() {
+    if (!installed_.graph.is_windows()) host_ = inspect_host(installed_);
+    if (host_.obstacle.empty()) host_.obstacle = find_noexec_mount(installed_);
+    if (!host_.obstacle.empty()) return;
     if (installed_.graph.is_windows()) {
       host_.obstacle = windows_room_.emplace(installed_).obstacle();
       return;
@@ -132,21 +105,31 @@ class Verification {
   }
 
   std::vector<Task> list_tasks(Kind kind) {
-    const auto skip = [kind](const std::string& reason) {
-      return std::vector<Task>{[=] { return skipped(kind, reason); }};
-    };
-    if (const std::string reason = reason_to_skip(kind); !reason.empty()) return skip(reason);
+    if (const std::string reason = reason_to_skip(kind); !reason.empty()) return skip_task(kind, reason);
     if (kind == Kind::static_check) return {[this] { return check_static(installed_); }};
     if (kind == Kind::load) return {[this] { return load(); }};
-    if (kind == Kind::run) return list_runs();
-    const GpuParts found = list_gpu_parts(kind, installed_);
+    return kind == Kind::run ? list_runs() : list_gpu_tasks(kind);
+  }
+
+  /// A check of the GPU runtime is made on each part of the artifact that can use one here.
+  [[nodiscard]] std::vector<Task> list_gpu_tasks(Kind kind) const {
+    std::vector<InstalledArtifact> parts = list_back_ends(installed_);
+    parts.push_back(common_part(installed_));
     std::vector<Task> tasks;
-    for (const InstalledArtifact& part : found.parts) {
-      for (const Gpu& gpu : list_gpus(kind, part))
-        tasks.emplace_back(
-            [this, kind, part, gpu] { return with_back_end_named(check_on(gpu, kind, part), part); });
+    std::string obstacle = "the artifact does not use HIP";
+    for (const InstalledArtifact& part : parts) {
+      const Vendor vendor = vendor_of(part);
+      if (vendor == Vendor::none) continue;
+      if (vendor == Vendor::nvidia && kind == Kind::device) {
+        obstacle = "the virtual GPU is an AMD one, and the artifact is for NVIDIA";
+      } else if (part.back_end != nullptr && !absent_externals(part).empty()) {
+        obstacle = "this machine has the ROCm of none of its back ends";
+      } else {
+        for (const Gpu& gpu : list_gpus(kind, part))
+          tasks.emplace_back([this, kind, part, gpu] { return check_part(gpu, kind, part); });
+      }
     }
-    return tasks.empty() ? skip(found.obstacle) : tasks;
+    return tasks.empty() ? skip_task(kind, obstacle) : tasks;
   }
 
   /// A program's runs share the user's working folder, so they come one after the other.
@@ -195,6 +178,13 @@ class Verification {
   [[nodiscard]] Check check_on(const Gpu& gpu, Kind kind, const InstalledArtifact& part) const {
     if (kind == Kind::compile) return check_compile(part, room());
     return gpu.kind == GpuKind::real ? check_real_gpus(part, room()) : check_simulated_gpu(part, room(), gpu);
+  }
+
+  [[nodiscard]] Check check_part(const Gpu& gpu, Kind kind, const InstalledArtifact& part) const {
+    Check check = check_on(gpu, kind, part);
+    if (part.back_end != nullptr && check.status != Status::skipped)
+      check.detail = name_of_back_end(part) + ": " + check.detail;
+    return check;
   }
 
   Check load() {
