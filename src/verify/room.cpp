@@ -53,6 +53,15 @@ std::string Room::make_folder() const {
   return folder;
 }
 
+std::vector<Gpu> Room::make_virtual_gpus(const gpu::Targets& targets) const {
+  return list_of(targets, [&](const gpu::Target& target) { return make_virtual_gpu(target, make_folder()); });
+}
+
+std::vector<Gpu> Room::make_emulated_gpus(const Emulator& emulator) const {
+  const auto make = [&](const gpu::Target& target) { return emulator.make_gpu(target, make_folder()); };
+  return list_of(emulator.targets(), make);
+}
+
 const archive::Member& find_program_member(const InstalledArtifact& installed) {
   const archive::Artifact& artifact = installed.artifact;
   const std::string name = io::normal_path(split_command(installed.options.program)[0]);

@@ -26,6 +26,9 @@ class Room {
   [[nodiscard]] bool has_python() const { return !python_.empty(); }
   /// A new, empty folder that goes when the room does.
   [[nodiscard]] std::string make_folder() const;
+  /// Each GPU has such a folder for its files.
+  [[nodiscard]] std::vector<Gpu> make_virtual_gpus(const gpu::Targets& targets) const;
+  [[nodiscard]] std::vector<Gpu> make_emulated_gpus(const Emulator& emulator) const;
 
  protected:
   /// The options' program by its installed path, with its arguments.

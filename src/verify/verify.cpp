@@ -137,7 +137,8 @@ class Verification {
     std::vector<Task> tasks;
     const auto list_run_gpus = [&](const InstalledArtifact& part, bool is_virtual) {
       const bool has_use = vendor_of(part) != Vendor::nvidia && !emulator_;
-      return is_virtual && has_use ? list_virtual_gpus(part) : list_gpus(Kind::run, part);
+      return is_virtual && has_use ? room_->make_virtual_gpus(choose_virtual_gpus(part))
+                                   : list_gpus(Kind::run, part);
     };
     const InstalledArtifact common = common_part(installed_);
     if (!options_.code.empty()) {
@@ -156,22 +157,13 @@ class Verification {
     return tasks;
   }
 
-  [[nodiscard]] std::vector<Gpu> list_virtual_gpus(const InstalledArtifact& part) const {
-    std::vector<Gpu> gpus;
-    for (const gpu::Target& target : choose_virtual_gpus(part))
-      gpus.push_back(make_virtual_gpu(target, room_->make_folder()));
-    return gpus;
-  }
-
   [[nodiscard]] std::vector<Gpu> list_gpus(Kind kind, const InstalledArtifact& part) const {
-    if (kind == Kind::device) return list_virtual_gpus(part);
+    if (kind == Kind::device) return room_->make_virtual_gpus(choose_virtual_gpus(part));
     std::vector<Gpu> gpus;
     const bool emulates = emulator_ && kind != Kind::compile && vendor_of(part) != Vendor::nvidia;
     const bool real_is_required = kind == Kind::launch && options_.level == Level::gpu;
     if (!emulates || real_is_required) gpus.emplace_back();
-    if (!emulates) return gpus;
-    for (const gpu::Target& target : emulator_->targets())
-      gpus.push_back(emulator_->make_gpu(target, room_->make_folder()));
+    if (emulates) append(gpus, room_->make_emulated_gpus(*emulator_));
     return gpus;
   }
 

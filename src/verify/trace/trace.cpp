@@ -19,19 +19,12 @@ using Miss = Trace::Miss;
 
 std::vector<Gpu> list_traced_gpus(const InstalledArtifact& installed, const CleanRoom& room) {
   if (vendor_of(installed) == Vendor::nvidia) return {Gpu{}};
-  std::vector<Gpu> gpus;
-  if (!installed.options.emulate.empty()) {
-    const Emulator emulator(installed.options);
-    for (const gpu::Target& target : emulator.targets())
-      gpus.push_back(emulator.make_gpu(target, room.make_folder()));
-  } else if (has_real_gpu() && !installed.options.runs_on_virtual_gpu) {
-    gpus.emplace_back();
-  } else {
-    gpu::Targets targets = choose_virtual_gpus(installed);
-    if (installed.options.gpus.empty()) targets.resize(1);
-    for (const gpu::Target& target : targets) gpus.push_back(make_virtual_gpu(target, room.make_folder()));
-  }
-  return gpus;
+  const Options& options = installed.options;
+  if (!options.emulate.empty()) return room.make_emulated_gpus(Emulator(options));
+  if (has_real_gpu() && !options.runs_on_virtual_gpu) return {Gpu{}};
+  gpu::Targets targets = choose_virtual_gpus(installed);
+  if (options.gpus.empty()) targets.resize(1);
+  return room.make_virtual_gpus(targets);
 }
 
 /// Sorts a run's events into what the repair knows of, and what it misses.
