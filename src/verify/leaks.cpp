@@ -3,6 +3,7 @@
 #include <set>
 
 #include "policy/borrowing.hpp"
+#include "verify/machine.hpp"
 #include "verify/probe_run.hpp"
 
 namespace rocwheel::verify {
@@ -185,6 +186,8 @@ Strings judge_leaks(const InstalledArtifact& installed, bool survived, ProbeRun&
 
 void explain_failures(ProbeRun& run) {
   if (run.problems.empty()) return;
+  if (const std::string limit = describe_memory_limit(); !limit.empty())
+    run.notes.push_back("a limit of this machine may be the cause: " + limit);
   for (const auto& [asker, paths] : paths_by_asker(run, Event::hidden))
     run.notes.push_back(
         fmt::format("{} looked for the host's {}, which was hidden", asker, io::abridge(paths, 3)));

@@ -4,7 +4,6 @@
 
 #include "formats/elf/file.hpp"
 #include "io/files.hpp"
-#include "io/process.hpp"
 #include "io/system.hpp"
 #include "scan/compatibility.hpp"
 #include "scan/python/interpreter.hpp"
@@ -24,6 +23,26 @@ Host find_python(const InstalledArtifact& installed) {
   return {chosen.empty() ? fmt::format("no Python{} was found. Name one with --python", tags)
                          : fmt::format("{} is not a Python{}", chosen, tags),
           ""};
+}
+
+struct Limit {
+  io::Resource resource;
+  const char* flag;  ///< Of ulimit.
+  const char* what;
+  unsigned unit;  ///< In which ulimit counts it.
+};
+
+constexpr Limit kAddressSpace = {io::Resource::address_space, "-v", "address space", 1024},
+                kData = {io::Resource::data, "-d", "data", 1024},
+                kFileSize = {io::Resource::file_size, "-f", "file size", 1024},
+                kProcessorTime = {io::Resource::processor_time, "-t", "processor time", 1};
+
+/// "" if it is not set.
+std::string describe_limit(const Limit& limit) {
+  const std::optional<std::uint64_t> value = io::limit_of(limit.resource);
+  if (!value) return "";
+  return fmt::format("ulimit {} is {}, which bounds its {}. Raise or lift that", limit.flag,
+                     *value / limit.unit, limit.what);
 }
 
 }  // namespace
@@ -51,30 +70,6 @@ Host inspect_host(const InstalledArtifact& installed) {
   const bool has_use = !graph.requirements.empty() || !list_entries(installed).empty();
   return {"", has_use ? find_python(installed).python : ""};
 }
-
-namespace {
-
-struct Limit {
-  io::Resource resource;
-  const char* flag;  ///< Of ulimit.
-  const char* what;
-  unsigned unit;  ///< In which ulimit counts it.
-};
-
-constexpr Limit kAddressSpace = {io::Resource::address_space, "-v", "address space", 1024},
-                kData = {io::Resource::data, "-d", "data", 1024},
-                kFileSize = {io::Resource::file_size, "-f", "file size", 1024},
-                kProcessorTime = {io::Resource::processor_time, "-t", "processor time", 1};
-
-/// "" if it is not set.
-std::string describe_limit(const Limit& limit) {
-  const std::optional<std::uint64_t> value = io::limit_of(limit.resource);
-  if (!value) return "";
-  return fmt::format("ulimit {} is {}, which bounds its {}. Raise or lift that", limit.flag,
-                     *value / limit.unit, limit.what);
-}
-
-}  // namespace
 
 std::string find_noexec_mount(const InstalledArtifact& installed) {
   if (const io::ScratchFolder scratch; io::is_mounted_noexec(scratch.path())) {

@@ -28,12 +28,6 @@ void judge_ending(const InstalledArtifact& installed, const io::Outcome& outcome
   if (!blame_limit(find_limit_behind(outcome), text, run)) run.problems.push_back({text, file, Event::done});
 }
 
-void note_causes(ProbeRun& run) {
-  if (const std::string limit = describe_memory_limit(); !run.problems.empty() && !limit.empty())
-    run.notes.push_back("a limit of this machine may be the cause: " + limit);
-  explain_failures(run);
-}
-
 std::string at_most(Strings lines) {
   if (lines.size() > kMostLines) {
     lines[kMostLines] = fmt::format("and {} more", lines.size() - kMostLines);
@@ -90,7 +84,7 @@ ProbeRun judge_probe(const InstalledArtifact& installed, Pairs<Event> events, co
   const bool survived = outcome.ok() && std::ranges::none_of(failures, happened);
   judge_outcomes(installed, judge_leaks(installed, survived, run), run);
   judge_ending(installed, outcome, run);
-  note_causes(run);
+  explain_failures(run);
   return run;
 }
 
@@ -111,7 +105,7 @@ ProbeRun judge_program(const InstalledArtifact& installed, Pairs<Event> events, 
   }
   if (outcome.ok() && !run.events.contains(Event::guarded))
     run.notes.emplace_back("it is linked statically, so the clean room could not watch it");
-  note_causes(run);
+  explain_failures(run);
   return run;
 }
 

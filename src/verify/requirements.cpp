@@ -2,7 +2,6 @@
 
 #include "io/files.hpp"
 #include "io/log.hpp"
-#include "io/process.hpp"
 #include "io/system.hpp"
 #include "policy/requirement.hpp"
 #include "verify/machine.hpp"

@@ -77,7 +77,7 @@ void CleanRoom::equip(Child& child, const Gpu& gpu) const {
   }
 }
 
-std::pair<Pairs<Event>, io::Outcome> CleanRoom::start(Child child, const Pairs<Job>& job) const {
+ProbeRun CleanRoom::start(Child child, const Pairs<Job>& job, Judge* judge) const {
   io::Environment& variables = child.command.environment;
   Pairs<Rule> library_rules = library_rules_;
   Strings names;
@@ -95,8 +95,8 @@ std::pair<Pairs<Event>, io::Outcome> CleanRoom::start(Child child, const Pairs<J
   hand_over(probe::kFileRulesVariable, child.file_rules.bytes());
   hand_over(probe::kEventsVariable, "");
   variables[probe::kAskedVariable] = make_folder();
-  io::Outcome outcome = io::run(child.command);
-  return {Pairs<Event>(io::read_if_present(variables[probe::kEventsVariable])), std::move(outcome)};
+  const io::Outcome outcome = io::run(child.command);
+  return judge(installed_, Pairs<Event>(io::read_if_present(variables[probe::kEventsVariable])), outcome);
 }
 
 ProbeRun CleanRoom::run_probe(const Pairs<Job>& job, const Gpu& gpu) const {
@@ -107,8 +107,7 @@ ProbeRun CleanRoom::run_probe(const Pairs<Job>& job, const Gpu& gpu) const {
   if (job.contains(Job::kernels_of)) child.preloads.emplace_back("rocwheel-kernels.so");
   if (job.contains(Job::call)) child.file_rules.add(Rule::report_absent);
   equip(child, gpu);
-  auto [events, outcome] = start(std::move(child), job);
-  return judge_probe(installed_, std::move(events), outcome);
+  return start(std::move(child), job, judge_probe);
 }
 
 ProbeRun CleanRoom::run_program(const Gpu& gpu) const {
@@ -117,8 +116,7 @@ ProbeRun CleanRoom::run_program(const Gpu& gpu) const {
   child.command.environment.erase("LD_BIND_NOW");  // Its plug-ins may count on lazy binding.
   if (child.command.arguments[0] == python_) child.command.environment["PYTHONPATH"] = installed_.root;
   equip(child, gpu);
-  auto [events, outcome] = start(std::move(child), {});
-  return judge_program(installed_, std::move(events), outcome);
+  return start(std::move(child), {}, judge_program);
 }
 
 ProbeRun CleanRoom::link(const scan::Node& program) const {
@@ -126,8 +124,7 @@ ProbeRun CleanRoom::link(const scan::Node& program) const {
   const std::string loader = elf::File(io::open_file(io::own_program())).linkage().interpreter.value_or("");
   Child child = prepare({loader, installed_.path_of(program)}, false);
   child.command.environment["LD_TRACE_LOADED_OBJECTS"] = child.command.environment["LD_WARN"] = "1";
-  auto [events, outcome] = start(std::move(child), {});
-  return judge_listing(installed_, std::move(events), outcome);
+  return start(std::move(child), {}, judge_listing);
 }
 
 }  // namespace rocwheel::verify

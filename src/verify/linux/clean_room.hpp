@@ -27,11 +27,12 @@ class CleanRoom final : public Room {
 
  private:
   struct Child;
+  using Judge = ProbeRun(const InstalledArtifact&, Pairs<Event>, const io::Outcome&);
 
   [[nodiscard]] ProbeRun run_probe(const Pairs<Job>& job, const Gpu& gpu) const override;
   [[nodiscard]] Child prepare(Strings arguments, bool has_loader) const;
   void equip(Child& child, const Gpu& gpu) const;
-  [[nodiscard]] std::pair<Pairs<Event>, io::Outcome> start(Child child, const Pairs<Job>& job) const;
+  [[nodiscard]] ProbeRun start(Child child, const Pairs<Job>& job, Judge* judge) const;
 
   Strings sites_;
   Mode mode_;

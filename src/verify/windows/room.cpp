@@ -4,7 +4,6 @@
 #include "io/system.hpp"
 #include "policy/releases.hpp"
 #include "scan/python/interpreter.hpp"
-#include "verify/jobs.hpp"
 #include "verify/machine.hpp"
 
 namespace rocwheel::verify {
