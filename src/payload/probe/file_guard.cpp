@@ -20,11 +20,6 @@ enum class Use : std::uint8_t { look, open, run };
 
 using Path = std::array<char, PATH_MAX>;
 
-const Rules& rules() {
-  static const Rules all(kFileRulesVariable);
-  return all;
-}
-
 /// The innermost file on the call stack that `accepts` takes; null if there is none.
 template <class Predicate>
 const char* find_caller(const Predicate& accepts) {
@@ -46,18 +41,18 @@ const char* find_caller(const Predicate& accepts) {
 const char* asker_inside(const char* glob) {
   return find_caller([&](const char* file) {
     return matches(glob, file_name(file)) &&
-           rules().lists_file(Rule::inside, file[0] == '\0' ? "/proc/self/exe" : file);
+           file_rules().lists_file(Rule::inside, file[0] == '\0' ? "/proc/self/exe" : file);
   });
 }
 
 bool is_hidden(const char* path, Use use) {
   const char* asker = nullptr;
-  rules().find(Rule::hide, [&](const char* glob) {
-    if (matches(glob, path) && exists(path) && !rules().lists_file(Rule::never_hide, path))
+  file_rules().find(Rule::hide, [&](const char* glob) {
+    if (matches(glob, path) && exists(path) && !file_rules().lists_file(Rule::never_hide, path))
       asker = asker_inside(Rules::next_value(glob));
     return asker != nullptr;
   });
-  if (asker != nullptr && !rules().lists(Rule::optional, path))
+  if (asker != nullptr && !file_rules().lists(Rule::optional, path))
     report_pair(use == Use::look ? Event::hidden : Event::file_leak, path, asker);
   return asker != nullptr;
 }
@@ -65,15 +60,16 @@ bool is_hidden(const char* path, Use use) {
 /// Tells of a file that a library sought in the artifact in vain, since few libraries name it in their
 /// errors.
 void report_if_absent(const char* path) {
-  if (rules().value(Rule::report_absent) == nullptr || !rules().lists(Rule::inside, path) || exists(path))
+  if (file_rules().value(Rule::report_absent) == nullptr || !file_rules().lists(Rule::inside, path) ||
+      exists(path))
     return;
   if (const char* asker = asker_inside("*")) report_pair(Event::absent, path, asker);
 }
 
 void report_if_traced(const char* path, Use use) {
-  if (rules().value(Rule::trace) == nullptr || use == Use::look || !exists(path)) return;
+  if (file_rules().value(Rule::trace) == nullptr || use == Use::look || !exists(path)) return;
   const char* asker =
-      find_caller([](const char* file) { return !rules().lists(Rule::plumbing, file_name(file)); });
+      find_caller([](const char* file) { return !file_rules().lists(Rule::plumbing, file_name(file)); });
   report_traced(use == Use::run ? Event::ran : Event::opened, path, asker);
 }
 
@@ -93,9 +89,9 @@ const char* find_program(const char* command, Path& path) {
 
 /// The path to pass on to libc; null if the file is to seem absent.
 const char* judge(const char* path, Use use, Path& buffer) {
-  if (rules().lists(Rule::virtual_path, path) ||
-      (use == Use::look && rules().lists(Rule::virtual_to_look_at, path))) {
-    std::snprintf(buffer.data(), buffer.size(), "%s%s", rules().value(Rule::virtual_root), path);
+  if (file_rules().lists(Rule::virtual_path, path) ||
+      (use == Use::look && file_rules().lists(Rule::virtual_to_look_at, path))) {
+    std::snprintf(buffer.data(), buffer.size(), "%s%s", file_rules().value(Rule::virtual_root), path);
     return buffer.data();
   }
   const char* file = use == Use::run ? find_program(path, buffer) : path;

@@ -126,4 +126,9 @@ class Rules {
   const char* end_ = nullptr;
 };
 
+inline const Rules& file_rules() {
+  static const Rules all(kFileRulesVariable);
+  return all;
+}
+
 }  // namespace rocwheel::probe

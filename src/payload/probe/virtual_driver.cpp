@@ -27,18 +27,18 @@ Record& record_at(U64 address) {
   return *reinterpret_cast<Record*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-U64 number_in(const Rules& rules, Rule key) {
-  const char* text = rules.value(key);
+U64 number_of(Rule key) {
+  const char* text = file_rules().value(key);
   return text != nullptr ? std::strtoull(text, nullptr, 10) : 0;
 }
 
 class Driver {
  public:
-  explicit Driver(const Rules& rules)
-      : gpu_id_(static_cast<U32>(number_in(rules, Rule::gpu_id))),
-        family_(static_cast<U32>(number_in(rules, Rule::gpu_family))),
-        memory_size_(number_in(rules, Rule::gpu_memory)),
-        xnack_(number_in(rules, Rule::gpu_xnack) != 0),
+  Driver()
+      : gpu_id_(static_cast<U32>(number_of(Rule::gpu_id))),
+        family_(static_cast<U32>(number_of(Rule::gpu_family))),
+        memory_size_(number_of(Rule::gpu_memory)),
+        xnack_(number_of(Rule::gpu_xnack) != 0),
         memory_(memfd_create("virtual-gpu", MFD_CLOEXEC)) {
     if (ftruncate(memory_, static_cast<off_t>(kAddressSpace)) == 0) report_pair(Event::virtual_gpu, "", "");
   }
@@ -148,10 +148,8 @@ int Driver::kfd(Kfd call, U64 argument) {
       queues_.destroy_event(record_at<U32>(argument));
       return 0;
     case Kfd::set_event:
-      queues_.set_event(record_at<U32>(argument), true);
-      return 0;
     case Kfd::reset_event:
-      queues_.set_event(record_at<U32>(argument), false);
+      queues_.set_event(record_at<U32>(argument), call == Kfd::set_event);
       return 0;
     case Kfd::wait_events:
       wait(record_at<WaitEvents>(argument));
@@ -217,14 +215,9 @@ int Driver::drm(Drm call, U64 argument) const {
   return EINVAL;
 }
 
-const Rules& rules() {
-  static const Rules all(kFileRulesVariable);
-  return all;
-}
-
 /// It is made at the first use, and outlives every thread.
 Driver& driver() {
-  static auto* const only = new Driver(rules());
+  static auto* const only = new Driver;
   return *only;
 }
 
@@ -235,12 +228,12 @@ bool is_device(int file) {
     struct stat device = {};
     return stat(path, &device) == 0 && device.st_ino == opened.st_ino && device.st_dev == opened.st_dev;
   };
-  return rules().find(Rule::gpu_device, is_same) != nullptr;
+  return file_rules().find(Rule::gpu_device, is_same) != nullptr;
 }
 
 /// The management libraries keep a lock for each card in shared memory, and a real card's must not be taken.
 std::string shared_memory_path(const char* name) {
-  return std::string(rules().value(Rule::virtual_root)) + "/dev/shm/" + name;
+  return std::string(file_rules().value(Rule::virtual_root)) + "/dev/shm/" + name;
 }
 
 }  // namespace

@@ -29,12 +29,11 @@ int rest_if_only_closed(int ready, std::span<const pollfd> files, int millisecon
 /// SQLite syncs the caches of rocFFT and MIOpen, and that waits for the disk, which is busy with the
 /// artifact that was just written. The clean room's files are removed in a moment.
 bool is_scratch(int file) {
-  static const Rules rules(kFileRulesVariable);
   std::array<char, 32> link = {};
   std::array<char, PATH_MAX> path = {};
   std::snprintf(link.data(), link.size(), "/proc/self/fd/%d", file);
   return syscall(SYS_readlinkat, AT_FDCWD, link.data(), path.data(), path.size() - 1) > 0 &&
-         rules.lists(Rule::scratch, path.data());
+         file_rules().lists(Rule::scratch, path.data());
 }
 
 }  // namespace
