@@ -111,7 +111,7 @@ std::string try_search(const InstalledArtifact& installed, const WindowsRoom& ro
   const std::string folder = room.make_folder();
   write_python_stand_ins(graph, files, folder);
   io::write_file(folder + "/tester.exe", pe::make_tester(script.calls()), 0700);
-  const io::Outcome outcome = room.start({folder + "/tester.exe"}, search.path);
+  const io::Outcome outcome = room.start(room.prepare({folder + "/tester.exe"}), search.path);
   const std::ptrdiff_t reached = pe::read_progress(outcome.output);
   const std::string output = quote_output(pe::without_progress(outcome.output));
   const std::string_view where = room.where();

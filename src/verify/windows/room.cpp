@@ -68,7 +68,7 @@ void WindowsRoom::find_python() {
     if (!io::is_file(named)) refuse("--python {}: there is no such file", named);
     const auto run = [&](Strings arguments) {
       arguments.insert(arguments.begin(), io::absolute_path(named));
-      return start(arguments, {});
+      return start(prepare(arguments), {});
     };
     if (scan::suits(named, run, wheel)) python_ = io::absolute_path(named);
   }
@@ -139,10 +139,6 @@ io::Outcome WindowsRoom::start(io::Command command, const Strings& folders) cons
   io::Outcome outcome = io::run(command);
   outcome.output = io::replace_all(respell_artifact(outcome.output), installed_.root + "/", "");
   return outcome;
-}
-
-io::Outcome WindowsRoom::start(const Strings& arguments, const Strings& folders) const {
-  return start(prepare(arguments), folders);
 }
 
 ProbeRun WindowsRoom::run_probe(const Pairs<Job>& job, const Gpu& /*gpu*/) const {

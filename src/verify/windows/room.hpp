@@ -24,15 +24,14 @@ class WindowsRoom final : public Room {
   /// The same for all of the artifact's own DLLs.
   [[nodiscard]] Strings list_own_folders() const;
 
-  /// Runs a program in an empty folder, with `folders` on PATH. Its output has the artifact's paths as
-  /// members.
-  [[nodiscard]] io::Outcome start(const Strings& arguments, const Strings& folders) const;
+  /// A command with the room's variables, and an empty folder to work in.
+  [[nodiscard]] io::Command prepare(const Strings& arguments) const;
+  /// Runs it with `folders` on PATH. Its output has the artifact's paths as members.
+  [[nodiscard]] io::Outcome start(io::Command command, const Strings& folders) const;
   [[nodiscard]] ProbeRun run_program(const Gpu& gpu) const override;
 
  private:
   [[nodiscard]] ProbeRun run_probe(const Pairs<Job>& job, const Gpu& gpu) const override;
-  [[nodiscard]] io::Command prepare(const Strings& arguments) const;
-  [[nodiscard]] io::Outcome start(io::Command command, const Strings& folders) const;
   [[nodiscard]] std::string respell_artifact(const std::string& text) const;
   void find_python();
   void put_under_wine(io::Command& command, const Strings& folders) const;
