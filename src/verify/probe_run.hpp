@@ -23,6 +23,8 @@ struct ProbeRun {
   bool is_limited = false;  ///< The obstacle is a limit of this machine.
 
   void add_problem(std::string text) { problems.push_back({std::move(text)}); }
+  /// Whether the check was made in full, and found no fault.
+  [[nodiscard]] bool went_well() const { return problems.empty() && obstacle.empty(); }
   /// Takes on the findings of another run.
   void absorb(const ProbeRun& other);
   /// The problems and the output, or else the obstacle.

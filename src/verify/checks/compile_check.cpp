@@ -84,7 +84,7 @@ Check check_compile(const InstalledArtifact& installed, const Room& room) {
   std::string detail = fmt::format("{} built a code object for {}", io::file_name(compiler), target);
   if (headers) detail += " from a kernel that includes HIP's headers";
   if (!compiles) detail += fmt::format(" in {}, which has the same ROCm", trial.passed_for());
-  if (run.problems.empty() && run.obstacle.empty()) trial.record_pass();
+  if (run.went_well()) trial.record_pass();
   if (const std::string found = run.events.last(Event::looked_up); !found.empty()) {
     detail += fmt::format("; comgr found {} in {}",
                           found == "1" ? "the code object" : "all " + found + " code objects",

@@ -160,7 +160,7 @@ Check check_real_gpus(const InstalledArtifact& installed, const Room& room) {
   for (const std::string& target : targets | std::views::filter(is_meant)) {
     for (const std::string& line : list_missing_code(installed, target)) tested.add_problem(line);
   }
-  if (!tested.problems.empty() || !tested.obstacle.empty()) return tested.conclude(Kind::launch, "");
+  if (!tested.went_well()) return tested.conclude(Kind::launch, "");
 
   // Only now is it known what the GPUs are. Those of one kind would all do the same.
   Strings proven;
@@ -172,7 +172,7 @@ Check check_real_gpus(const InstalledArtifact& installed, const Room& room) {
     job.add(Job::prove_on, std::to_string(index));
     add_device_code(installed, targets[index], room.make_folder(), job);
     const ProbeRun run = room.run(job);
-    if (!run.problems.empty() || !run.obstacle.empty()) return run.conclude(Kind::launch, "");
+    if (!run.went_well()) return run.conclude(Kind::launch, "");
     lines.at(index) += "; " + describe_proof(run, GpuKind::real);
   }
   return tested.conclude(Kind::launch, io::join(lines, "\n"));

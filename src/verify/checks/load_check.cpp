@@ -26,7 +26,7 @@ std::size_t link_programs(const InstalledArtifact& installed, const CleanRoom& r
 ProbeRun open_after_imports(const InstalledArtifact& installed, const CleanRoom& room,
                             const Imports& imports) {
   ProbeRun alone = room.run(job_for_opening(installed));
-  if (alone.problems.empty() && alone.obstacle.empty()) return alone;
+  if (alone.went_well()) return alone;
   // Only a binary's own package speaks for it. One that has none may be for any.
   const scan::PythonPackages packages(installed.artifact);
   Strings after;

@@ -59,6 +59,10 @@ class Comparison {
     return io::is_within(installed_.top(), real) || room_.holds(real);
   }
 
+  [[nodiscard]] bool is_shipped(const std::string& asker) const {
+    return !asker.empty() && shipped_.contains(io::real_path(asker));
+  }
+
   [[nodiscard]] std::string asker_of(const Request& request) const {
     const std::string real = io::real_path(request.second);
     return is_inside(real) || !shipped_.contains(real) ? "" : request.second;
@@ -80,17 +84,15 @@ class Comparison {
   /// Whether it is Python's, or another distribution's code that opens ROCm on the artifact's behalf.
   [[nodiscard]] bool is_agent(const std::string& asker, const std::string& name) const {
     const policy::Policy& policy = installed_.policy;
-    return is_ctypes(asker) ||
-           (!asker.empty() && !shipped_.contains(io::real_path(asker)) && !room_.holds(asker) &&
-            policy.is_rocm(name) && !policy.is_rocm(io::file_name(asker)));
+    return is_ctypes(asker) || (!asker.empty() && !is_shipped(asker) && !room_.holds(asker) &&
+                                policy.is_rocm(name) && !policy.is_rocm(io::file_name(asker)));
   }
 
   /// A library that is vendored anyway may be opened under a name that it will no longer have.
   void add_name(const Request& request) {
     const auto& [name, asker] = request;
     const scan::Graph& graph = installed_.graph;
-    if (!is_agent(asker, io::file_name(name)) && (asker.empty() || !shipped_.contains(io::real_path(asker))))
-      return;
+    if (!is_agent(asker, io::file_name(name)) && !is_shipped(asker)) return;
     const scan::Node* library = find_where(graph.nodes, [&, &asked = name](const scan::Node& node) {
       return node.is_vendored() && (node.name == asked || node.binary->soname == asked);
     });
@@ -129,7 +131,7 @@ class Comparison {
     const auto& [path, asker] = request;
     const std::string name = io::file_name(path);
     const std::string real = io::real_path(path);
-    const bool by_artifact = !asker.empty() && shipped_.contains(io::real_path(asker));
+    const bool by_artifact = is_shipped(asker);
     if ((!is_agent(asker, name) && !by_artifact) || is_inside(real) || known_.contains(real)) return;
     // ctypes serves the other installed packages too, whose libraries lie among them.
     if (!by_artifact && (room_.is_in_a_site(real) || links(asker, name))) return;
@@ -150,7 +152,7 @@ class Comparison {
     const policy::VerificationFacts& facts = verification_facts();
     const std::string path = io::normal_path(request.first);
     const std::string real = io::real_path(request.first);
-    if (request.second.empty() || !shipped_.contains(io::real_path(request.second))) return;
+    if (!is_shipped(request.second)) return;
     if (!path.starts_with('/') || !io::is_file(real) || is_inside(real) ||
         io::matches_any(facts.system_files, path) || io::matches_any(facts.optional, path))
       return;

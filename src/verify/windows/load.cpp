@@ -41,7 +41,7 @@ class WindowsLoad {
       return {skipped(Kind::load, absence)};
     if (room_.has_python()) import_modules(common);
     if (!room_.has_python()) follow_loaders();
-    if (!run_.problems.empty() || !run_.obstacle.empty()) return {run_.conclude(Kind::load, ""), false};
+    if (!run_.went_well()) return {run_.conclude(Kind::load, ""), false};
     open_dlls(common);
     for (const InstalledArtifact& part : list_back_ends(whole_)) {
       if (const std::string absence = describe_absent_dlls(part); !absence.empty()) {
@@ -86,8 +86,7 @@ class WindowsLoad {
       if (!node->module.empty() && !imports.modules.contains(node->module))
         job.add(Job::open_by_ctypes, common.path_of(*node));
     }
-    if (run_.problems.empty() && run_.obstacle.empty() && job.contains(Job::open_by_ctypes))
-      run_.absorb(room_.run(job));
+    if (run_.went_well() && job.contains(Job::open_by_ctypes)) run_.absorb(room_.run(job));
   }
 
   /// In a set, the settings name the first device wheel's folder, and the import takes the one that is there.
