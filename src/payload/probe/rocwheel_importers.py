@@ -30,13 +30,14 @@ def _list_names(steps: list[str], source: bytes) -> set[str]:
     names = set()
     opens_libraries = re.search(rb"ctypes|cffi|load_library|import_module", source)
     for node in nodes:
+        text = vars(node).get("value", vars(node).get("s"))  # Python 3.7 has the second.
         if isinstance(node, ast.Import):
             names |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom):
             base = ".".join(filter(None, [*(steps[: -node.level] if node.level else []), node.module]))
             names |= {base, *(f"{base}.{alias.name}" for alias in node.names)}
-        elif opens_libraries and isinstance(node, ast.Constant) and isinstance(node.value, str):
-            names |= {node.value, ".".join(steps[:-1]) + node.value, _stem_of(node.value)}
+        elif opens_libraries and isinstance(text, str):
+            names |= {text, ".".join(steps[:-1]) + text, _stem_of(text)}
     return names
 
 

@@ -29,9 +29,10 @@ def main() -> None:
     probe = ctypes.CDLL(sys.argv[1]) if len(sys.argv) > 1 else None
     path_before = os.environ["PATH"]
     enter_site()
-    sys.addaudithook(note_added_folder)
-    for folder in asked(Job.dll_folder):
-        os.add_dll_directory(folder)
+    if hasattr(os, "add_dll_directory"):  # Before Python 3.8, an import searches PATH.
+        sys.addaudithook(note_added_folder)
+        for folder in asked(Job.dll_folder):
+            os.add_dll_directory(folder)
     follow_job()
     report_search(path_before)
     if probe:
