@@ -2,6 +2,8 @@
 
 // Which package a file on this machine came from, and where its licence is.
 
+#include <map>
+
 #include "scan/host.hpp"
 
 namespace rocwheel::scan {
