@@ -15,7 +15,11 @@ Strings name_served(const scan::Graph& graph, const Strings& entries) {
   Strings names;
   for (const gpu::Choice& choice : gpu::parse_choices(io::join(entries, ","))) {
     const gpu::Targets served = audit::list_served(choice, *common);
-    append(names, served == choice.gpus ? Strings{choice.name} : gpu::ids_of(served));
+    if (served == choice.gpus) {
+      names.push_back(choice.name);
+    } else {
+      append(names, gpu::ids_of(served));
+    }
   }
   return names;
 }
