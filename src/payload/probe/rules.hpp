@@ -11,6 +11,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 #include <cstdlib>
@@ -27,7 +28,13 @@ inline const char* file_name(const char* path) {
   return slash != nullptr ? slash + 1 : path;
 }
 
-inline bool matches(const char* glob, const char* text) { return fnmatch(glob, text, FNM_CASEFOLD) == 0; }
+/// fnmatch would take most of an import's time, so a text must first have the glob's first plain letters.
+inline bool matches(const char* glob, const char* text) {
+  const char* start = glob + std::strspn(glob, "*/");
+  std::array<char, 16> letters = {};
+  std::memcpy(letters.data(), start, std::min(std::strcspn(start, "*?[\\"), letters.size() - 1));
+  return strcasestr(text, letters.data()) != nullptr && fnmatch(glob, text, FNM_CASEFOLD) == 0;
+}
 
 inline bool exists(const char* path) { return syscall(SYS_faccessat, AT_FDCWD, path, F_OK) == 0; }
 
