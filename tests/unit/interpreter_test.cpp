@@ -1,5 +1,6 @@
 #include "scan/python/interpreter.hpp"
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 namespace rocwheel::scan {
