@@ -108,10 +108,6 @@ class Outcomes {
                        step_.unmet));
     } else if (absent.empty()) {
       judge_failure({error, "", Event::raised, subject});
-      if (!run_.problems.empty() && !io::contains(module, ".") && step_.unfound_library.empty() &&
-          error.starts_with("ImportError"))
-        add_once(run_.notes,
-                 "If only another package may import it, name that one under [imported_by] in a policy");
     } else if (std::ranges::any_of(absent_requirements_, may_hold_it)) {
       skip(fmt::format("{}: No module named '{}'\n{}", subject, step_.absent_module, kInstallAdvice));
     } else if (io::contains(module, ".") &&

@@ -94,6 +94,13 @@ LoadResult check_load(const InstalledArtifact& whole, const CleanRoom& room) {
   // What a lender lacks is the cause of whatever the imports then met.
   if (opening.events.contains(Event::provider_lacks)) run = {.root = installed.root};
   run.absorb(opening);
+  const auto refuses_import = [](const Problem& problem) {
+    return problem.event == Event::raised && problem.text.starts_with("ImportError") &&
+           !io::contains(problem.subject, ".");
+  };
+  if (opening.problems.empty() && std::ranges::any_of(run.problems, refuses_import))
+    run.notes.emplace_back(
+        "If only another package may import it, name that one under [imported_by] in a policy");
   if (!room.has_python() && !entries.empty() && run.obstacle.empty()) {
     run.obstacle = fmt::format(
         "its libraries open, but no Python that suits it was found to import {}. Name one with --python",
