@@ -44,9 +44,11 @@ def repair(artifact: Path, output: Path, *flags: str) -> None:
 def make_wheel(scratch: Path, output: Path) -> None:
     # The same compiler, flags and depth of folder as build/ has, so that the compiler cache answers.
     arguments = (ROOT / "build/arguments").read_text().strip().split(" -D")[1:]
-    settings = [f"-Ccmake.define.{argument}" for argument in arguments if "ROCWHEEL_TESTS" not in argument]
+    own = ("ROCWHEEL_TESTS", "CMAKE_UNITY_BUILD")
+    settings = [f"-Ccmake.define.{argument}" for argument in arguments if not argument.startswith(own)]
     settings += [
         f"-Cbuild-dir={BUILD}",
+        "-Ccmake.define.CMAKE_UNITY_BUILD=true",  # The program comes out a tenth smaller.
         "-Cbuild.verbose=false",
         "-Ccmake.define.ROCWHEEL_STATIC_LIBARCHIVE=ON",
     ]

@@ -195,7 +195,7 @@ def test_a_set_takes_the_device_wheel_of_the_card(awkward, both, adapters):
     assert "p_rocm_gfx1036" in use(env={"ROCWHEEL_DEVICE": "gfx1036"}).stdout
 
 
-def test_an_application_does_not_load_the_add_on_of_another_release(tmp_path):
+def test_an_add_on_of_another_release_has_an_import_that_the_base_lacks(tmp_path):
     library = dll(tmp_path / "sdk/bin/hipblas.dll", returning(40))
     for release in (1, 2):
         dll(
@@ -207,13 +207,14 @@ def test_an_application_does_not_load_the_add_on_of_another_release(tmp_path):
         flags = ["--rocm-path", tmp_path / "sdk", "--split", "--archive", "zip", *STATIC]
         tools.rocwheel("repair", tmp_path / "app", *flags, "-w", tmp_path / str(release))
 
-    def exits_after(archive, code):
+    def start_after(archive):
+        """Wine only reports an import that a DLL lacks. Windows refuses to load the file."""
         top = unzip(tmp_path / archive, tmp_path / "home") / "app"
-        wine(top / "host.exe", "hip.dll", cwd=top, code=code)
+        result = wine(top / "host.exe", "hip.dll", cwd=top, code=None, env={"WINEDEBUG": "-all,warn+module"})
+        return (
+            "unbound" if "No implementation for rocwheel_add_ons.dll" in result.stderr else result.returncode
+        )
 
+    archives = ["1/app.zip", "1/app-rocm.zip", "2/app.zip", "2/app-rocm.zip", "1/app-rocm.zip"]
     no_back_end = 200
-    exits_after("1/app.zip", no_back_end)
-    exits_after("1/app-rocm.zip", 41)
-    exits_after("2/app.zip", no_back_end)
-    exits_after("2/app-rocm.zip", 42)
-    exits_after("1/app-rocm.zip", no_back_end)
+    assert [start_after(archive) for archive in archives] == [no_back_end, 41, "unbound", 42, "unbound"]
