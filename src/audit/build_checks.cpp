@@ -89,13 +89,11 @@ bool may_ask_cpu(const archive::Member& member) {
 
 void check_cpu(const Examination& examination, Findings& findings) {
   constexpr std::uint64_t kReadWhole = 2 * io::kMiB;  // Of all the files together, to keep the cost small.
-  std::vector<const scan::Node*> own;
-  for (const scan::Node& node : examination.graph.nodes) {
-    if (is_projects_own(examination, node)) own.push_back(&node);
-  }
+  const std::vector<scan::Node>& nodes = examination.graph.nodes;
+  const auto own = examination.graph.ids_where(std::bind_front(is_projects_own, std::cref(examination)));
   Findings found;
-  for (const scan::Node* each : own) {
-    const scan::Node& node = *each;
+  for (const scan::NodeId id : own) {
+    const scan::Node& node = nodes[id];
     if (examination.policy.silences(code::kBuiltForOneCpu.name, node.member)) continue;
     // The loader itself asks the CPU for these.
     if (node.binary->isa_level >= 4 || io::contains(node.member, "glibc-hwcaps/")) continue;
@@ -114,7 +112,7 @@ void check_cpu(const Examination& examination, Findings& findings) {
          "GGML_NATIVE=OFF",
          {fmt::format("one such instruction is at {:#x} in {}", rare->address, node.member)}});
   }
-  const auto asks = [](const scan::Node* node) { return elf::asks_cpu(elf::File(node->binary->source)); };
+  const auto asks = [&](scan::NodeId id) { return elf::asks_cpu(elf::File(nodes[id].binary->source)); };
   if (found.empty() || std::ranges::any_of(own, asks) ||
       std::ranges::any_of(examination.artifact.members, may_ask_cpu))
     return;

@@ -18,13 +18,12 @@ void check_host_drivers(const Examination& examination, Findings& findings) {
       names.push_back(node.name);
   }
   if (names.empty()) return;
-  Strings flags;
-  for (const std::string& name : names) flags.push_back("--exclude " + io::shell_word(name));
   findings.push_back({policy::code::kHostDriverLibrary, names[0],
                       fmt::format("{} would be vendored, but must match the drivers of the user's machine, "
                                   "which load their own copy",
                                   io::join(names, ", ")),
-                      "Leave the whole family outside: " + io::join(flags, " ")});
+                      "Leave the whole family outside: --exclude " +
+                          io::join(list_of(names, io::shell_word), " --exclude ")});
 }
 
 void check_cxx_runtime(const Examination& examination, Findings& findings) {

@@ -173,9 +173,8 @@ void check_edges(const Examination& examination, Findings& findings) {
 
 void check_mentions(const Examination& examination, Findings& findings) {
   for (const Node& node : examination.graph.nodes) {
-    Strings names = node.mentions;
-    std::erase_if(names, [&](const std::string& name) {
-      return examination.policy.decide({name}).action != Action::vendor;
+    const Strings names = list_where(node.mentions, [&](const std::string& name) {
+      return examination.policy.decide({name}).action == Action::vendor;
     });
     if (names.empty() || examination.graph.is_left_alone(node)) continue;
     findings.push_back(

@@ -28,43 +28,47 @@ std::uint64_t estimate_pruned(const scan::Binary& binary, const gpu::Choices& gp
   return size + archive::estimate_deflated_size(pruned.content ? *pruned.content : *device.section);
 }
 
-bool has_forbidden_need(const scan::Graph& graph) {
-  bool found = false;
-  graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
-    found = found || edge.decision.action == policy::Action::forbidden;
-  });
-  return found;
+std::string name_pruned(const std::string& name, const gpu::Choices& gpus) {
+  return name + "\n" + io::join(gpu::names_of(gpus), ",");
 }
+
+bool is_forbidden(const scan::Edge& edge) { return edge.decision.action == policy::Action::forbidden; }
 
 }  // namespace
 
-std::uint64_t Estimator::size_of(const File& file, const gpu::Choices& gpus) const {
+void Estimator::learn(const DeflatedSizes& sizes, const gpu::Choices& gpus, bool are_stripped) {
+  // Later estimates are for no more GPUs than these, so a file that they leave whole was whole here too.
+  for (const auto& [name, size] : sizes)
+    known_[name] = known_[name_pruned(name, gpus)] = {size, are_stripped};
+}
+
+Estimator::Sample Estimator::sample(const File& file, const gpu::Choices& gpus) const {
   if (const auto known = known_.find(key_of(file, gpus)); known != known_.end()) return known->second;
-  if (!is_packed_) return file.content->size();
-  return file.to_prune != nullptr ? estimate_pruned(*file.to_prune, gpus)
-                                  : archive::estimate_deflated_size(*file.content);
+  if (!is_packed_) return {file.content->size()};
+  return {file.to_prune != nullptr ? estimate_pruned(*file.to_prune, gpus)
+                                   : archive::estimate_deflated_size(*file.content)};
 }
 
 std::string Estimator::key_of(const File& file, const gpu::Choices& gpus) {
-  return file.content->name() + (file.to_prune != nullptr ? "\n" + io::join(gpu::names_of(gpus), ",") : "");
+  return file.to_prune != nullptr ? name_pruned(file.content->name(), gpus) : file.content->name();
 }
 
-Estimator::Size Estimator::estimate(const scan::Graph& graph, const gpu::Choices& gpus,
+Estimator::Size Estimator::estimate(const scan::Graph& graph, const gpu::Choices& gpus, bool strips,
                                     const std::map<scan::NodeId, io::SourcePtr>& changed) {
   std::vector<File> files;
   Size size{.total = artifact_.size()};
   for (const scan::Node& node : graph.nodes) {
     if (!node.shipped || !gpu::is_wanted(gpu::targets_in_path(node.companion_path), gpus)) continue;
-    const bool is_pruned = !gpus.empty() && gpu::drops_any(node.binary->device.listing, gpus);
+    const bool is_pruned = gpu::drops_any(node.binary->device.listing, gpus);
+    const std::uint64_t strippable = strips ? estimate_strippable(*node.binary) : 0;
     // A file that is edited is deflated anew, however well it was before.
-    if (node.is_own() && !is_pruned && !graph.links_vendored(node)) continue;
+    if (node.is_own() && !is_pruned && strippable == 0 && !graph.links_vendored(node)) continue;
     files.push_back(changed.contains(node.id)
                         ? File{changed.at(node.id)}
-                        : File{node.binary->source, is_pruned ? node.binary.get() : nullptr});
-    files.back().binary = node.binary.get();
+                        : File{node.binary->source, is_pruned ? node.binary.get() : nullptr, strippable});
     if (node.is_own()) {
       const io::SourcePtr& stored = artifact_.find(node.member)->deflated;
-      size.total -= std::min(size.total, stored ? stored->size() : size_of({node.binary->source}, gpus));
+      size.total -= std::min(size.total, stored ? stored->size() : sample({node.binary->source}, gpus).size);
       continue;
     }
     for (const scan::DataSet& set : node.data) {
@@ -73,15 +77,13 @@ Estimator::Size Estimator::estimate(const scan::Graph& graph, const gpu::Choices
       }
     }
   }
-  std::vector<std::uint64_t> sizes(files.size());
-  io::parallel_for(files.size(), jobs_, [&](std::size_t i) { sizes[i] = size_of(files[i], gpus); });
+  std::vector<Sample> samples(files.size());
+  io::parallel_for(files.size(), jobs_, [&](std::size_t i) { samples[i] = sample(files[i], gpus); });
   for (std::size_t i = 0; i < files.size(); ++i) {
-    size.total += known_[key_of(files[i], gpus)] = sizes[i];
-    size.largest_file = std::max(size.largest_file, sizes[i]);
-    if (sizes[i] <= size.largest_stripped_file) continue;
-    const std::uint64_t strippable = files[i].binary != nullptr ? estimate_strippable(*files[i].binary) : 0;
-    size.largest_stripped_file =
-        std::max(size.largest_stripped_file, sizes[i] - std::min(sizes[i], strippable));
+    const auto [whole, is_stripped] = known_[key_of(files[i], gpus)] = samples[i];
+    const std::uint64_t left = is_stripped ? whole : whole - std::min(whole, files[i].strippable);
+    size.total += left;
+    size.largest_file = std::max(size.largest_file, left);
   }
   return size;
 }
@@ -101,12 +103,6 @@ std::uint64_t Estimator::estimate_strippable(const scan::Binary& binary) const {
   return size;
 }
 
-std::uint64_t Estimator::estimate_strippable(const scan::Graph& graph) const {
-  std::uint64_t size = 0;
-  for (const scan::Node& node : graph.nodes) size += node.shipped ? estimate_strippable(*node.binary) : 0;
-  return size;
-}
-
 Estimates estimate_sizes(const archive::Artifact& artifact, scan::Scanner& scanner,
                          const policy::Policy& chosen, const api::Inputs& inputs, const gpu::GpuList& list) {
   Estimator estimator(artifact, inputs.search.jobs);
@@ -121,7 +117,7 @@ Estimates estimate_sizes(const archive::Artifact& artifact, scan::Scanner& scann
     if (name == chosen.name) continue;
     const policy::Policy policy = policy::load(name, inputs.policy);
     const scan::Graph graph = scanner.scan(policy);
-    if (!has_forbidden_need(graph)) estimates.emplace_back(name, estimate(graph));
+    if (!graph.has_shipped_edge(is_forbidden)) estimates.emplace_back(name, estimate(graph));
   }
   return estimates;
 }
@@ -140,12 +136,6 @@ std::uint64_t estimate_size(const std::vector<archive::Member>& members, bool is
     total += member.deflated ? member.deflated->size() : archive::estimate_deflated_size(*member.content);
   });
   return total;
-}
-
-std::uint64_t estimate_size(const archive::Artifact& artifact, const scan::Graph& graph,
-                            const gpu::Choices& gpus, const std::map<scan::NodeId, io::SourcePtr>& changed,
-                            unsigned jobs) {
-  return Estimator(artifact, jobs).estimate(graph, gpus, changed).total;
 }
 
 }  // namespace rocwheel::audit

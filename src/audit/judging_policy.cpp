@@ -55,11 +55,9 @@ Reliance reliance_on(const policy::Policy& candidate, const Evidence& evidence) 
 }
 
 void allow_any_rocm_library(policy::Policy& policy) {
-  policy::Provider::Libraries held;
-  for (const auto& [key, library] : policy.catalogue) {
-    if (library.is_rocm()) held.libraries.push_back(key);
-  }
-  for (auto& [key, provider] : policy.providers) provider.holds.push_back(held);
+  const Strings keys =
+      list_where(values_of(policy.catalogue), &policy::Library::is_rocm, &policy::Library::key);
+  for (auto& [key, provider] : policy.providers) provider.holds.push_back({keys});
 }
 
 policy::Policy choose_by_evidence(const Evidence& evidence, const api::PolicyChoice& choice) {

@@ -112,11 +112,8 @@ std::string find_false_tag(const Examination& examination, const archive::Artifa
   if (platforms[0].starts_with("macosx")) return "";
   if (has(platforms, "any")) {
     // A pure wheel may carry programs for several platforms, and choose among them.
-    const bool has_module =
-        std::ranges::any_of(graph.nodes, [](const scan::Node& node) { return !node.module.empty(); });
-    return has_module || uses_rocm(examination.graph, examination.policy)
-               ? "it is tagged \"any\", but holds binaries"
-               : "";
+    const bool is_bound = graph.has_modules() || uses_rocm(graph, examination.policy);
+    return is_bound ? "it is tagged \"any\", but holds binaries" : "";
   }
   if (graph.nodes.empty()) {
     return graph.foreign.empty() ? ""

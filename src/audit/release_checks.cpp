@@ -74,11 +74,10 @@ void check_releases(const Examination& examination, Findings& findings) {
                         "the libraries come from more than one ROCm: " + io::join(mixture, "; "),
                         "Choose one install with --rocm-path, or pass --allow-mixed-rocm"});
   }
-  bool found_here = false;
-  examination.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
+  const bool found_here = examination.graph.has_shipped_edge([&](const scan::Edge& edge) {
     const scan::Node* target = examination.graph.target_of(edge);
-    found_here = found_here || (target != nullptr && target->location.space == scan::Space::host &&
-                                examination.policy.is_rocm(target->name));
+    return target != nullptr && target->location.space == scan::Space::host &&
+           examination.policy.is_rocm(target->name);
   });
   const io::Version& release = examination.graph.release;
   const bool is_users_choice = release.empty() && !examination.graph.back_ends.empty();

@@ -80,12 +80,9 @@ class Lister {
 
 void mark_reach(std::vector<Library>& libraries) {
   std::set<std::size_t> linked, direct;
-  std::deque<std::size_t> pending;
-  for (std::size_t i = 0; i < libraries.size(); ++i) {
-    if (libraries[i].is_root) pending.push_back(i);
-  }
-  for (; !pending.empty(); pending.pop_front()) {
-    const Library& from = libraries[pending.front()];
+  std::vector<std::size_t> pending = list_roots(libraries);
+  for (std::size_t next = 0; next < pending.size(); ++next) {
+    const Library& from = libraries[pending[next]];
     for (const Library::Need& need : from.needs) {
       if (need.link == scan::Link::dlopen || need.link == scan::Link::companion ||
           libraries[need.library].is_root)
@@ -143,6 +140,10 @@ std::vector<Library> list_libraries(const Examination& examination) {
 }
 
 }  // namespace
+
+std::vector<std::size_t> list_roots(const std::vector<Library>& libraries) {
+  return list_where(list_indices(libraries.size()), [&](std::size_t i) { return libraries[i].is_root; });
+}
 
 std::size_t Report::count(policy::Severity severity) const {
   return static_cast<std::size_t>(
@@ -214,8 +215,7 @@ std::vector<std::vector<std::size_t>> explain(const Report& report, const std::s
     const Library& library = report.libraries[index];
     return policy::pattern_covers(pattern, library.name) || io::lower(pattern) == library.package;
   };
-  for (std::size_t root = 0; root < report.libraries.size(); ++root) {
-    if (!report.libraries[root].is_root) continue;
+  for (const std::size_t root : list_roots(report.libraries)) {
     // One chain for each library that asks for the goal.
     std::map<std::size_t, std::vector<std::size_t>> ways = {{root, {root}}};
     if (is_goal(root)) chains.push_back({root});

@@ -107,9 +107,12 @@ struct Report {
   std::vector<Licensed> licences = {};
   std::optional<ShakingEstimate> shaking = {};
 
+  [[nodiscard]] bool ok() const { return count(policy::Severity::error) == 0; }
   [[nodiscard]] std::size_t count(policy::Severity severity) const;
   [[nodiscard]] std::map<gpu::Target, std::uint64_t> bytes_by_target() const;
 };
+
+std::vector<std::size_t> list_roots(const std::vector<Library>& libraries);
 
 Report make_report(const Examination& examination, scan::Compatibility compatibility);
 

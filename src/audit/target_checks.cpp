@@ -56,9 +56,8 @@ void check_part(const Coverage& part, const gpu::Choices& gpus, const gpu::Targe
 
 /// Without --gfx, nothing says that the user meant this.
 void report_unusual(const gpu::Targets& served, Findings& findings) {
-  gpu::Targets unusual = served;
-  std::erase_if(unusual, [&](const gpu::Target& gpu) {
-    return gpu::any_serves(served, gpu::as_usually_set({gpu.processor}));
+  const gpu::Targets unusual = list_where(served, [&](const gpu::Target& gpu) {
+    return !gpu::any_serves(served, gpu::as_usually_set({gpu.processor}));
   });
   if (unusual.empty()) return;
   findings.push_back({policy::code::kUnusualTarget, unusual[0].processor,
@@ -69,9 +68,10 @@ void report_unusual(const gpu::Targets& served, Findings& findings) {
 
 void report_assumed_optional(const scan::Graph& graph, const gpu::Choices& gpus, const gpu::Targets& served,
                              Findings& findings) {
-  gpu::Choices claimed = gpus;
-  std::erase_if(claimed,
-                [&](const gpu::Choice& choice) { return !served.empty() && !is_served(choice, served); });
+  const auto is_claimed = [&](const gpu::Choice& choice) {
+    return served.empty() || is_served(choice, served);
+  };
+  gpu::Choices claimed = list_where(gpus, is_claimed);
   if (gpus.empty()) {
     for (const gpu::Target& gpu : served) claimed.push_back({gpu.id(), {gpu}});
   }
@@ -104,7 +104,7 @@ void report_unserved(const std::vector<Coverage>& parts, const gpu::Choices& gpu
       }
     }
   }
-  gpu::tidy(unserved);
+  unserved = gpu::in_order(unserved);
   if (unserved.empty()) return;
   Strings details;
   for (const Coverage& part : parts) {

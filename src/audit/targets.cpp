@@ -34,13 +34,12 @@ std::optional<gpu::Targets> served_by_all(const std::vector<Coverage>& parts) {
   if (candidates.empty()) return std::nullopt;
   std::erase_if(candidates,
                 [](const gpu::Target& gpu) { return gpu.is_generic(); });  // It stands for no GPU.
-  gpu::tidy(candidates);
   const auto runs = [&](const gpu::Target& gpu) {
     return std::ranges::all_of(demands, [&](const gpu::Targets& code) { return gpu::any_serves(code, gpu); });
   };
   // Try each setting of the two features, and name a feature only where it makes a difference.
   gpu::Targets common;
-  for (const gpu::Target& candidate : candidates) {
+  for (const gpu::Target& candidate : gpu::in_order(candidates)) {
     const auto with = [&](char sramecc, char xnack) {
       return gpu::Target{candidate.processor, sramecc, xnack};
     };
@@ -55,17 +54,12 @@ std::optional<gpu::Targets> served_by_all(const std::vector<Coverage>& parts) {
       }
     }
   }
-  gpu::tidy(common);
-  return common;
+  return gpu::in_order(common);
 }
 
 }  // namespace
 
-gpu::Targets Coverage::targets() const {
-  gpu::Targets all = keys_of(bytes);
-  gpu::tidy(all);
-  return all;
-}
+gpu::Targets Coverage::targets() const { return gpu::in_order(keys_of(bytes)); }
 
 std::vector<Coverage> list_coverage(const scan::Graph& graph) {
   std::vector<Coverage> parts;
@@ -121,16 +115,20 @@ std::optional<gpu::Targets> common_gpus(const std::vector<Coverage>& parts) {
     if (!served) return std::nullopt;
     append(any, *served);
   }
-  gpu::tidy(any);
-  return any;
+  return gpu::in_order(any);
 }
 
-gpu::GpuList resolve_gpus(const gpu::GpuList& list, const scan::Graph& graph) {
-  if (!list.is_automatic) return list;
+gpu::Targets list_own_targets(const scan::Graph& graph) {
   gpu::Targets own;
   for (const scan::Node& node : graph.nodes) {
     if (node.is_own()) append(own, node.binary->device.listing.targets());
   }
+  return own;
+}
+
+gpu::GpuList resolve_gpus(const gpu::GpuList& list, const scan::Graph& graph) {
+  if (!list.is_automatic) return list;
+  gpu::Targets own = list_own_targets(graph);
   if (own.empty()) {
     const std::optional<gpu::Targets> common = common_gpus(list_coverage(graph));
     if (common && common->empty())
@@ -138,9 +136,8 @@ gpu::GpuList resolve_gpus(const gpu::GpuList& list, const scan::Graph& graph) {
           "--gfx auto: the artifact's libraries have no GPU in common. rocwheel audit lists those of each");
     own = common.value_or(gpu::Targets{});
   }
-  gpu::tidy(own);
   gpu::Choices choices;
-  for (const gpu::Target& target : own) {
+  for (const gpu::Target& target : gpu::in_order(own)) {
     if (target.processor == gpu::kSpirv)
       refuse("--gfx auto: the artifact holds SPIR-V, which runs on any GPU. Name the targets instead");
     choices.push_back({target.id(), gpu::gpus_of(target)});

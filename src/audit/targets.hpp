@@ -35,6 +35,9 @@ std::optional<gpu::Targets> common_gpus(const std::vector<Coverage>& parts);
 /// The same with this back end.
 std::optional<gpu::Targets> common_gpus_with(std::vector<Coverage> parts, std::size_t back_end);
 
+/// Those of the artifact's own binaries, with repeats.
+gpu::Targets list_own_targets(const scan::Graph& graph);
+
 /// What `--gfx` means for this graph. "auto" stands for the targets of the artifact's own binaries or,
 /// if they hold no device code, for the GPUs that all of its libraries serve.
 gpu::GpuList resolve_gpus(const gpu::GpuList& list, const scan::Graph& graph);

@@ -133,10 +133,7 @@ int run_audit(const AuditFlags& flags, const Command& command, int verbosity) {
                                          : Rendering{render(reports, format, flags, verbosity), reports};
   write_report(rendering.text, flags.output);
   annotate(rendering.judged, verbosity);
-  const auto has_error = [](const audit::Report& report) {
-    return report.count(policy::Severity::error) != 0;
-  };
-  const bool fails_check = flags.check && std::ranges::any_of(rendering.judged, has_error);
+  const bool fails_check = flags.check && !std::ranges::all_of(rendering.judged, &audit::Report::ok);
   return fails_check || !std::ranges::all_of(reports, &audit::Report::was_read) ? 1 : 0;
 }
 

@@ -6,7 +6,6 @@
 #include "report/audit.hpp"
 
 namespace rocwheel::cli {
-
 namespace {
 
 int show(const Command& command) {
@@ -53,15 +52,11 @@ int lddtree(const Command& command) {
 }
 
 int needed(const Command& command) {
-  const std::optional<scan::Binary> binary =
-      scan::read_binary(io::open_file(command.request.inputs.paths[0]));
-  if (!binary)
-    fail("{}: this is not a program or shared library. For an archive, use rocwheel audit",
-         command.request.inputs.paths[0]);
-  Strings names;
-  for (const scan::Need& need : binary->needs) {
-    if (need.link != scan::Link::forwarded) names.push_back(need.name);
-  }
+  const std::string& path = command.request.inputs.paths[0];
+  const std::optional<scan::Binary> binary = scan::read_binary(io::open_file(path));
+  if (!binary) fail("{}: this is not a program or shared library. For an archive, use rocwheel audit", path);
+  const auto is_imported = [](const scan::Need& need) { return need.link != scan::Link::forwarded; };
+  Strings names = list_where(binary->needs, is_imported, &scan::Need::name);
   std::ranges::sort(names, {}, [](const std::string& name) { return io::lower(name); });
   for (const std::string& name : names) print(io::printable(name) + "\n");
   return 0;

@@ -189,11 +189,9 @@ audit::Report audit_among_others(const std::string& path, const api::AuditReques
 std::vector<audit::Report> make_reports(const api::AuditRequest& request) {
   if (request.inputs.policy.shake && io::host_is_windows())
     refuse("--shake needs rocwheel on Linux. Run it there, or drop the flag");
-  std::vector<audit::Report> reports;
   const Strings paths = sets::list_main_paths(request.inputs);
-  for (const std::string& path : paths)
-    reports.push_back(paths.size() > 1 ? audit_among_others(path, request) : audit_one(path, request));
-  return reports;
+  const auto audit = paths.size() > 1 ? audit_among_others : audit_one;
+  return list_of(paths, [&](const std::string& path) { return audit(path, request); });
 }
 
 }  // namespace rocwheel::commands

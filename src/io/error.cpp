@@ -23,31 +23,11 @@ void fail_with_errno(const std::string& path, std::string_view action) {
       fmt::format("{}: cannot {}: {}{}", path, action, std::generic_category().message(code), advice));
 }
 
-namespace io {
-
-static void check_limit(const std::string& subject, std::uint64_t value, std::uint64_t limit,
-                        std::string_view name, std::string_view unit) {
-  if (value <= limit) return;
+void io::check_limit(const Limits& limits, const Limit& limit, const std::string& subject,
+                     std::uint64_t value) {
+  if (value <= limits.*limit.field) return;
   fail("{}: it exceeds the limit of {} {}. If you trust it, raise the limit with --limit {}=N", subject,
-       limit, unit, name);
+       limits.*limit.field, limit.unit, limit.name);
 }
-
-void check_members(const Limits& limits, const std::string& subject, std::uint64_t value) {
-  check_limit(subject, value, limits.members, "members", "members");
-}
-
-void check_size(const Limits& limits, const std::string& subject, std::uint64_t value) {
-  check_limit(subject, value, limits.size, "size", "unpacked bytes");
-}
-
-void check_depth(const Limits& limits, const std::string& subject, std::uint64_t value) {
-  check_limit(subject, value, limits.depth, "depth", "levels of nesting");
-}
-
-void check_graph(const Limits& limits, const std::string& subject, std::uint64_t value) {
-  check_limit(subject, value, limits.graph, "graph", "edges in its dependency graph");
-}
-
-}  // namespace io
 
 }  // namespace rocwheel

@@ -34,11 +34,17 @@ template <class... Args>
 
 namespace io {
 
-/// Each fails, naming `subject` and the flag that raises the limit, if `value` is over it.
-void check_members(const Limits& limits, const std::string& subject, std::uint64_t value);
-void check_size(const Limits& limits, const std::string& subject, std::uint64_t value);
-void check_depth(const Limits& limits, const std::string& subject, std::uint64_t value);
-void check_graph(const Limits& limits, const std::string& subject, std::uint64_t value);
+struct Limit {
+  std::uint64_t Limits::* field;
+  std::string_view name, unit;
+};
+inline constexpr Limit kMemberLimit = {&Limits::members, "members", "members"},
+                       kSizeLimit = {&Limits::size, "size", "unpacked bytes"},
+                       kDepthLimit = {&Limits::depth, "depth", "levels of nesting"},
+                       kGraphLimit = {&Limits::graph, "graph", "edges in its dependency graph"};
+
+/// Fails, naming `subject` and the flag that raises the limit, if `value` is over it.
+void check_limit(const Limits& limits, const Limit& limit, const std::string& subject, std::uint64_t value);
 
 }  // namespace io
 

@@ -1,5 +1,6 @@
 #include "io/hash.hpp"
 
+#include <fmt/ranges.h>
 #include <openssl/evp.h>
 
 #include <array>
@@ -12,20 +13,6 @@
 
 namespace rocwheel::io {
 namespace {
-
-class HashedSource final : public Source {
- public:
-  HashedSource(SourcePtr source, std::string sha256)
-      : Source(source->name(), source->size()), source_(std::move(source)), sha256_(std::move(sha256)) {}
-
-  [[nodiscard]] std::string sha256() const override { return sha256_; }
-
- private:
-  void fill(std::uint64_t offset, std::span<char> out) const override { source_->read_into(offset, out); }
-
-  SourcePtr source_;
-  std::string sha256_;
-};
 
 std::string bytes_of(XXH128_hash_t hash) { return encode(hash.low64, 8) + encode(hash.high64, 8); }
 
@@ -59,10 +46,6 @@ void QuickDigest::update(std::string_view bytes) {
 
 std::string QuickDigest::finish() { return bytes_of(XXH3_128bits_digest(state_.get())); }
 
-SourcePtr with_sha256(SourcePtr source, std::string sha256) {
-  return std::make_shared<HashedSource>(std::move(source), std::move(sha256));
-}
-
 std::string sha256(std::string_view bytes) {
   Digest digest;
   digest.update(bytes);
@@ -70,9 +53,7 @@ std::string sha256(std::string_view bytes) {
 }
 
 std::string hex(std::string_view bytes) {
-  std::string text;
-  for (const char byte : bytes) text += fmt::format("{:02x}", static_cast<unsigned char>(byte));
-  return text;
+  return fmt::format("{:02x}", fmt::join(std::as_bytes(std::span(bytes)), ""));
 }
 
 std::string base64url(std::string_view bytes) {

@@ -33,9 +33,6 @@ class QuickDigest {
   std::shared_ptr<State> state_;
 };
 
-/// The same bytes, whose SHA-256 is known and need not be computed again.
-SourcePtr with_sha256(SourcePtr source, std::string sha256);
-
 std::string sha256(std::string_view bytes);
 std::string hex(std::string_view bytes);
 /// URL-safe and unpadded, as RECORD has it.

@@ -54,6 +54,16 @@ auto list_of(const Range& range, const Field& field) {
   return list;
 }
 
+/// The items that pass `test`, or a `field` of each, in order.
+template <class Range, class Test, class Field = std::identity>
+auto list_where(const Range& range, const Test& test, const Field& field = {}) {
+  std::vector<std::decay_t<decltype(std::invoke(field, *range.begin()))>> list;
+  for (const auto& item : range) {
+    if (std::invoke(test, item)) list.push_back(std::invoke(field, item));
+  }
+  return list;
+}
+
 template <class Map>
 auto keys_of(const Map& map) {
   return list_of(map, &Map::value_type::first);

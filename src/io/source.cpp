@@ -12,52 +12,18 @@ namespace {
 
 constexpr std::uint64_t kBatch = 256 * kKiB;
 
-class FileSource final : public Source {
+class FilledSource final : public Source {
  public:
-  FileSource(const std::string& path, const FileStatus& status)
-      : Source(path, status.size), status_(status) {}
+  FilledSource(std::string name, std::uint64_t size, Filler filler, std::string sha256)
+      : Source(std::move(name), size), filler_(std::move(filler)), sha256_(std::move(sha256)) {}
+
+  [[nodiscard]] std::string sha256() const override { return sha256_.empty() ? Source::sha256() : sha256_; }
 
  private:
-  void fill(std::uint64_t offset, std::span<char> out) const override {
-    const Descriptor file(name(), Descriptor::Access::read);
-    const bool whole = file.read_at(offset, out);
-    const FileStatus now = status_of(file);
-    if (!whole || now.number != status_.number || now.size != status_.size ||
-        now.modified != status_.modified) {
-      throw MachineError(
-          name() + ": the file changed while it was being read. Run again once nothing is writing to it");
-    }
-  }
+  void fill(std::uint64_t offset, std::span<char> out) const override { filler_(offset, out); }
 
-  FileStatus status_;
-};
-
-class OpenFileSource final : public Source {
- public:
-  OpenFileSource(std::string name, std::shared_ptr<const Descriptor> file, Range range)
-      : Source(std::move(name), range.size), file_(std::move(file)), start_(range.offset) {}
-
- private:
-  void fill(std::uint64_t offset, std::span<char> out) const override {
-    if (!file_->read_at(start_ + offset, out))
-      throw MachineError(name() + ": it was cut short while it was being read. Run again");
-  }
-
-  std::shared_ptr<const Descriptor> file_;
-  std::uint64_t start_;
-};
-
-class MemorySource final : public Source {
- public:
-  MemorySource(std::string name, std::string bytes)
-      : Source(std::move(name), bytes.size()), bytes_(std::move(bytes)) {}
-
- private:
-  void fill(std::uint64_t offset, std::span<char> out) const override {
-    bytes_.copy(out.data(), out.size(), offset);
-  }
-
-  std::string bytes_;
+  Filler filler_;
+  std::string sha256_;
 };
 
 }  // namespace
@@ -120,20 +86,45 @@ std::string Source::sha256() const {
   return digest.finish();
 }
 
+SourcePtr from_filler(std::string name, std::uint64_t size, Filler filler, std::string sha256) {
+  return std::make_shared<FilledSource>(std::move(name), size, std::move(filler), std::move(sha256));
+}
+
+SourcePtr with_sha256(const SourcePtr& source, std::string sha256) {
+  return from_filler(source->name(), source->size(), std::bind_front(&Source::read_into, source),
+                     std::move(sha256));
+}
+
 SourcePtr open_file(const std::string& path) {
   const FileStatus status = status_of(path);
   if (status.type == FileStatus::Type::missing) fail_with_errno(path, "read it");
   if (status.type != FileStatus::Type::file)
     fail("{}: this is not a regular file. Name a file instead", path);
-  return std::make_shared<FileSource>(path, status);
+  return from_filler(path, status.size, [path, status](std::uint64_t offset, std::span<char> out) {
+    const Descriptor file(path, Descriptor::Access::read);
+    const bool whole = file.read_at(offset, out);
+    const FileStatus now = status_of(file);
+    if (whole && now.number == status.number && now.size == status.size && now.modified == status.modified)
+      return;
+    throw MachineError(path +
+                       ": the file changed while it was being read. Run again once nothing is writing to it");
+  });
 }
 
-SourcePtr from_descriptor(std::string name, std::shared_ptr<const Descriptor> file, Range range) {
-  return std::make_shared<OpenFileSource>(std::move(name), std::move(file), range);
+SourcePtr from_descriptor(const std::string& name, const std::shared_ptr<const Descriptor>& file,
+                          Range range) {
+  return from_filler(name, range.size, [=](std::uint64_t offset, std::span<char> out) {
+    if (!file->read_at(range.offset + offset, out))
+      throw MachineError(name + ": it was cut short while it was being read. Run again");
+  });
 }
 
 SourcePtr from_bytes(std::string name, std::string bytes) {
-  return std::make_shared<MemorySource>(std::move(name), std::move(bytes));
+  const std::size_t size = bytes.size();
+  auto copy = [bytes = std::move(bytes)](std::uint64_t offset, std::span<char> out) {
+    bytes.copy(out.data(), out.size(), offset);
+  };
+  return from_filler(std::move(name), size, std::move(copy));
 }
 
 SourcePtr slice(const SourcePtr& source, Range range, const std::string& name) {

@@ -51,11 +51,18 @@ class Source {
 
 using SourcePtr = std::shared_ptr<const Source>;
 
+/// Gives the bytes at an offset, as `Source::fill` does.
+using Filler = std::function<void(std::uint64_t, std::span<char>)>;
+SourcePtr from_filler(std::string name, std::uint64_t size, Filler filler, std::string sha256 = "");
+/// The same bytes, whose SHA-256 is known and need not be computed again.
+SourcePtr with_sha256(const SourcePtr& source, std::string sha256);
+
 /// A regular file. It holds no descriptor between reads, so there may be any number of them, and a
 /// read fails if the file has changed since this call.
 SourcePtr open_file(const std::string& path);
 /// A range of a file that stays open, and so readable, whatever becomes of its name.
-SourcePtr from_descriptor(std::string name, std::shared_ptr<const Descriptor> file, Range range);
+SourcePtr from_descriptor(const std::string& name, const std::shared_ptr<const Descriptor>& file,
+                          Range range);
 SourcePtr from_bytes(std::string name, std::string bytes);
 SourcePtr slice(const SourcePtr& source, Range range, const std::string& name = "");
 

@@ -1,10 +1,12 @@
 #include "io/text.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <span>
 
 namespace rocwheel::io {
 namespace {
@@ -58,9 +60,7 @@ Strings words(std::string_view text, std::string_view separators) {
 }
 
 std::string join(const Strings& parts, std::string_view separator) {
-  std::string text;
-  for (std::size_t i = 0; i < parts.size(); ++i) text.append(i == 0 ? "" : separator).append(parts[i]);
-  return text;
+  return fmt::to_string(fmt::join(parts, separator));
 }
 
 std::string_view trim(std::string_view text) {
@@ -216,10 +216,7 @@ Version parse_version(std::string_view text) {
 }
 
 std::string format_version(const Version& version, std::size_t fields) {
-  Strings parts;
-  for (std::size_t i = 0; i < std::min(fields, version.size()); ++i)
-    parts.push_back(std::to_string(version[i]));
-  return join(parts, ".");
+  return fmt::to_string(fmt::join(std::span(version).first(std::min(fields, version.size())), "."));
 }
 
 }  // namespace rocwheel::io

@@ -1,5 +1,6 @@
 #include "policy/flags.hpp"
 
+#include <array>
 #include <charconv>
 
 #include "io/error.hpp"
@@ -70,15 +71,12 @@ Field size_limit(std::optional<std::uint64_t>& size) {
 }
 
 void set_limit(io::Limits& limits, Word assignment) {
-  const std::map<std::string, std::uint64_t*> fields = {{"members", &limits.members},
-                                                        {"size", &limits.size},
-                                                        {"depth", &limits.depth},
-                                                        {"graph", &limits.graph}};
+  const std::array known = {io::kMemberLimit, io::kSizeLimit, io::kDepthLimit, io::kGraphLimit};
   const Strings parts = io::split(assignment, "=");
   const auto value = parts.size() == 2 ? io::parse_size(parts[1]) : std::nullopt;
-  if (!value || !fields.contains(parts[0]))
-    refuse("write members=N, size=N, depth=N or graph=N, such as size=200GB");
-  *fields.at(parts[0]) = *value;
+  const io::Limit* limit = find_by(known, parts[0], &io::Limit::name);
+  if (!value || limit == nullptr) refuse("write members=N, size=N, depth=N or graph=N, such as size=200GB");
+  limits.*limit->field = *value;
 }
 
 std::string join_with_commas(const Strings& words) { return io::join(words, ","); }

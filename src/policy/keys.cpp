@@ -250,8 +250,7 @@ void read_statements(Table& root, Policy& policy) {
 }
 
 void check_names(Table& root, const Policy& policy) {
-  Strings codes;
-  for (const Code& known : code::kAll) codes.emplace_back(known.name);
+  const Strings codes = list_of(code::kAll, [](const Code& known) { return std::string(known.name); });
   for (const std::string& entry : policy.silence) {
     const std::string name = entry.substr(0, entry.find(':'));
     if (!has(codes, name))

@@ -92,10 +92,8 @@ std::optional<Drivers> Releases::drivers_for(const io::Version& release) const {
   auto own = driver_of.find(release);
   if (own == driver_of.end()) own = driver_of.find(series);
   if (own == driver_of.end()) return std::nullopt;
-  Strings range;
-  for (const Driver& driver : drivers) {
-    if (driver.first <= series && series <= driver.last) range.push_back(driver.name);
-  }
+  const auto runs_it = [&](const Driver& driver) { return driver.first <= series && series <= driver.last; };
+  Strings range = list_where(drivers, runs_it, &Driver::name);
   if (range.empty()) return Drivers{own->second, "", ""};
   // The oldest releases came with a driver from before the table of ranges begins.
   if (!has(range, own->second)) range.insert(range.begin(), own->second);

@@ -8,10 +8,8 @@ namespace {
 /// The inputs whose own place, or whose output's, is `destination`.
 Strings list_claimants(const std::string& destination, const Strings& paths,
                        const std::vector<api::Output>& earlier) {
-  Strings claimants;
-  for (const api::Output& done : earlier) {
-    if (done.output == destination) claimants.push_back(done.input);
-  }
+  const auto went_there = [&](const api::Output& done) { return done.output == destination; };
+  Strings claimants = list_where(earlier, went_there, &api::Output::input);
   for (const std::string& path : paths) {
     if (io::is_within(io::real_path(destination), io::real_path(path))) claimants.push_back(path);
   }

@@ -31,7 +31,7 @@ class Repacker {
     std::vector<Miss> misses;
     for (std::size_t i = 0; i < choices_.size(); ++i) {
       const gpu::Choices& gpus = choices_[i];
-      if (!slimming && (gpus.empty() || !gpu::needs_repacking(device.listing, gpus))) continue;
+      if (!slimming && !gpu::needs_repacking(device.listing, gpus)) continue;
       Miss miss{&results[i]};
       if (is_cached) {
         if (fingerprint.empty()) fingerprint = io::fingerprint(*device.section, settings_.jobs);
@@ -118,7 +118,7 @@ elf::Shrunk replace_device_code(const HostReady& file, const gpu::Choices& gpus,
                          std::ranges::count(repacked.bundles, nullptr) != std::ssize(repacked.bundles);
     return changes ? shrink_elf(binary.source, gpu::join_slimmed(*slimming, repacked)) : elf::Shrunk{};
   }
-  if (gpus.empty() || !gpu::drops_any(binary.device.listing, gpus)) return {};
+  if (!gpu::drops_any(binary.device.listing, gpus)) return {};
   const bool is_elf = binary.format == scan::Format::elf;
   const gpu::Pruned pruned = gpu::prune(binary.device.section, binary.device.listing, gpus,
                                         is_elf ? gpu::Packing::compact : gpu::Packing::in_place, repacked);

@@ -43,7 +43,7 @@ plan::PreparedFile finish(const HostReady& ready, const gpu::Choices& gpus, cons
   const elf::Shrunk outcome = replace_device_code(ready, gpus, repacked);
   return {.content = outcome.result ? outcome.result : ready.binary.source,
           .stripped = ready.is_stripped,
-          .pruned = outcome.result && !gpus.empty() && gpu::drops_any(ready.binary.device.listing, gpus),
+          .pruned = outcome.result && gpu::drops_any(ready.binary.device.listing, gpus),
           .obstacle = outcome.obstacle,
           .host_code = ready.binary.around_device_code(),
           .shaken = ready.cut != nullptr && ready.cut->changes_it()};

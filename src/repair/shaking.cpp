@@ -16,7 +16,7 @@ audit::Saving measure_saving(const scan::Node& node, const shake::Cut& cut, bool
   for (const gpu::Bundle& bundle : device.listing.bundles) {
     if (!dropped && !cut.dead_bundles.contains(bundle.range.offset)) continue;
     for (const gpu::Entry& entry : bundle.entries)
-      saving.device_size += gpus.empty() || gpu::is_kept(entry, gpus) ? bundle.stored_size(entry) : 0;
+      saving.device_size += gpu::is_kept(entry, gpus) ? bundle.stored_size(entry) : 0;
   }
   if (dropped) {
     saving.host_size = node.binary->source->size() - (device.section ? device.section->size() : 0);
@@ -107,7 +107,7 @@ std::uint64_t estimate_output(const archive::Artifact& artifact, const scan::Gra
                               const Preparation& settings) {
   std::map<scan::NodeId, io::SourcePtr> contents;
   for (const auto& [id, file] : prepare(graph, settings)) contents[id] = file.content;
-  return audit::estimate_size(artifact, graph, settings.gpus, contents, settings.jobs);
+  return audit::Estimator(artifact, settings.jobs).estimate(graph, settings.gpus, false, contents).total;
 }
 
 /// Why there is nothing to estimate; "" if there is.

@@ -9,10 +9,7 @@ namespace {
 
 /// The GPUs that the artifact's own code is for; none if it has no code, or some that runs on any.
 gpu::Choices choose_own_gpus(const scan::Graph& graph) {
-  gpu::Targets own;
-  for (const scan::Node& node : graph.nodes) {
-    if (node.is_own()) append(own, node.binary->device.listing.targets());
-  }
+  const gpu::Targets own = audit::list_own_targets(graph);
   if (own.empty() || has(gpu::processors_of(own), gpu::kSpirv)) return {};
   return audit::resolve_gpus(gpu::parse_gpu_list("auto"), graph).choices();
 }
@@ -26,16 +23,31 @@ scan::Graph without_rocm(scan::Graph graph) {
   return scan::select(std::move(graph));
 }
 
+audit::DeflatedSizes measure_members(const PlannedOutput& output, const archive::Artifact& written) {
+  if (!output.contents) return {};
+  audit::DeflatedSizes by_path, by_source;
+  for (const archive::Member& member : written.members) {
+    if (member.deflated) by_path[member.path] = member.deflated->size();
+  }
+  for (const archive::Member& member : output.contents->members) {
+    if (by_path.contains(member.path)) by_source[member.content->name()] = by_path.at(member.path);
+  }
+  return by_source;
+}
+
 class Advice {
  public:
-  Advice(const RepairInput& input, std::uint64_t size, std::uint64_t limit)
+  Advice(const RepairInput& input, std::uint64_t size, std::uint64_t limit,
+         const audit::DeflatedSizes& written)
       : input_(input),
         limit_(limit),
         size_(size),
         request_(input.request),
         gpus_(input.options.gpus),
         estimator_(input.artifact(), request_.inputs.search.jobs, !input.options.archive.empty()) {
-    if (!request_.split) request_.inputs.paths = {input.artifact().path};
+    if (request_.split) return;
+    request_.inputs.paths = {input.artifact().path};
+    estimator_.learn(written, gpus_, is_stripped());
   }
 
   std::string text() {
@@ -84,7 +96,9 @@ class Advice {
 
   void strip() {
     if (is_stripped()) return;
-    if (!shrink_to(size_ - std::min(size_, estimator_.estimate_strippable(input_.graph)))) return;
+    const std::uint64_t whole = estimate(input_.graph, gpus_);
+    const std::uint64_t saved = whole - std::min(whole, estimator_.estimate(input_.graph, gpus_, true).total);
+    if (!shrink_to(size_ - std::min(size_, saved))) return;
     request_.strip = true;
     offer("--strip", fmt::format("about {}, without symbol tables and debug data", io::format_size(size_)),
           fits(size_), request_);
@@ -130,15 +144,13 @@ class Advice {
   /// Each entry of --gfx gets files of its own, and one file cannot be divided.
   [[nodiscard]] std::uint64_t estimate_largest_file() {
     const gpu::Choices one = gpus_.empty() ? gpus_ : gpu::Choices{gpus_.back()};
-    const audit::Estimator::Size size = estimator_.estimate(input_.graph, one);
-    return is_stripped() ? size.largest_stripped_file : size.largest_file;
+    return estimator_.estimate(input_.graph, one, is_stripped()).largest_file;
   }
 
   [[nodiscard]] bool is_stripped() const { return request_.strip || input_.policy->shake; }
 
   [[nodiscard]] std::uint64_t estimate(const scan::Graph& graph, const gpu::Choices& gpus) {
-    const std::uint64_t size = estimator_.estimate(graph, gpus).total;
-    return is_stripped() ? size - std::min(size, estimator_.estimate_strippable(graph)) : size;
+    return estimator_.estimate(graph, gpus, is_stripped()).total;
   }
 
   [[nodiscard]] bool vendors_rocm() const {
@@ -158,8 +170,9 @@ class Advice {
 
 }  // namespace
 
-std::string advise_on_size(const RepairInput& input, std::uint64_t size, std::uint64_t limit) {
-  return Advice(input, size, limit).text();
+std::string advise_on_size(const PlannedOutput& output, const archive::Artifact& written,
+                           std::uint64_t limit) {
+  return Advice(*output.input, written.size(), limit, measure_members(output, written)).text();
 }
 
 }  // namespace rocwheel::repair

@@ -72,13 +72,14 @@ WrittenOutput write_one(const PlannedOutput& output, const archive::Cache* cache
 
 }  // namespace
 
-void check_size(const api::Output& summary, const RepairInput& input) {
+void check_size(const PlannedOutput& output, const archive::Artifact& written) {
+  const RepairInput& input = *output.input;
   const policy::Policy& policy = *input.policy;
-  if (!policy.max_size || summary.size <= *policy.max_size) return;
+  if (!policy.max_size || written.size() <= *policy.max_size) return;
   const std::string rule =
       input.request.max_size ? "--max-size" : fmt::format("the policy \"{}\"", policy.name);
-  refuse("{}: it would be {}, and {} allows {}.\n{}", summary.output, io::format_size(summary.size), rule,
-         io::format_size(*policy.max_size), advise_on_size(input, summary.size, *policy.max_size));
+  refuse("{}: it would be {}, and {} allows {}.\n{}", output.summary.output, io::format_size(written.size()),
+         rule, io::format_size(*policy.max_size), advise_on_size(output, written, *policy.max_size));
 }
 
 void warn_of_ratio(const archive::Artifact& written, const RepairInput& input) {
@@ -91,13 +92,17 @@ std::uint64_t measure_size(const PlannedOutput& output) {
   const RepairInput& input = *output.input;
   const archive::Artifact& artifact = input.artifact();
   const api::SearchOptions& search = input.request.inputs.search;
-  if (!output.contents) return artifact.stored_size;
+  if (!output.contents) {
+    check_size(output, artifact);
+    return artifact.size();
+  }
   // An estimate could give the wrong verdict on a limit, and these wheels' files are deflated already.
   if (input.policy->max_size || output.summary.is_sibling()) {
     const io::ScratchFolder scratch;
     write_contents(output, *output.contents, scratch / "output", write_options(output, nullptr));
     const archive::Artifact written =
         archive::open_artifact(output.summary.output, search.limits, scratch / "output");
+    check_size(output, written);
     warn_of_ratio(written, input);
     return written.size();
   }
@@ -120,11 +125,10 @@ archive::Artifact open_written(const WrittenOutput& written) {
 
 WrittenOutputs write(const PlannedOutputs& outputs, const archive::Cache* cache,
                      const api::Diagnostics& diagnostics) {
-  WrittenOutputs written;
   archive::KnownChunks known;
-  for (const PlannedOutput& output : outputs)
-    written.push_back(write_one(output, cache, outputs.size() > 1 ? &known : nullptr, diagnostics));
-  return written;
+  return list_of(outputs, [&](const PlannedOutput& output) {
+    return write_one(output, cache, outputs.size() > 1 ? &known : nullptr, diagnostics);
+  });
 }
 
 void commit(const WrittenOutputs& written) {

@@ -12,10 +12,10 @@ void check_destinations(const PlannedOutputs& outputs, const std::vector<api::Ou
 /// Warns if the destination has an output that was made for other GPUs.
 void warn_of_replacing(const PlannedOutput& output);
 
-/// For a dry run.
+/// For a dry run. It refuses what `check_size` would.
 std::uint64_t measure_size(const PlannedOutput& output);
 /// Refuses an output that is over the policy's limit.
-void check_size(const api::Output& summary, const RepairInput& input);
+void check_size(const PlannedOutput& output, const archive::Artifact& written);
 void warn_of_ratio(const archive::Artifact& written, const RepairInput& input);
 
 struct WrittenOutput {

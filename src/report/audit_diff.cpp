@@ -26,9 +26,7 @@ Sizes library_sizes(const audit::Report& report, Part part = Part::both) {
 }
 
 Strings only_in(const Strings& these, const Strings& others) {
-  Strings names = these;
-  std::erase_if(names, [&](const std::string& name) { return has(others, name); });
-  return names;
+  return list_where(these, [&](const std::string& name) { return !has(others, name); });
 }
 
 Json changes(const Strings& old, const Strings& current) {

@@ -86,7 +86,7 @@ Json report_as_json(const audit::Report& report) {
               {"newest", or_null(report.drivers->newest)}};
   return {{"artifact", report.artifact},
           {"policy", report.policy},
-          {"ok", report.count(policy::Severity::error) == 0},
+          {"ok", report.ok()},
           {"rocm",
            {{"release", or_null(io::format_version(report.release))},
             {"compiler_release", or_null(io::format_version(report.compiled_by.release))},
@@ -135,8 +135,7 @@ std::string why_as_json(const Reports& reports, const std::string& library) {
   for (const audit::Report& report : reports) {
     Json chains = Json::array();
     for (const std::vector<std::size_t>& chain : audit::explain(report, library)) {
-      Json& names = chains.emplace_back(Json::array());
-      for (const std::size_t index : chain) names.push_back(report.libraries[index].name);
+      chains.push_back(list_of(chain, [&](std::size_t index) { return report.libraries[index].name; }));
     }
     list.push_back({{"artifact", report.artifact}, {"chains", chains}});
     if (report.shaking) list.back()["kept_by"] = report.shaking->chain;

@@ -123,9 +123,7 @@ Rows rocm_rows(const audit::Report& report) {
 }
 
 gpu::Targets all_targets(const audit::Report& report) {
-  gpu::Targets targets = keys_of(report.bytes_by_target());
-  gpu::tidy(targets);
-  return targets;
+  return gpu::in_order(keys_of(report.bytes_by_target()));
 }
 
 std::string as_columns(const Rows& rows) {

@@ -117,12 +117,8 @@ Binary describe(const elf::File& file, unsigned jobs) {
   }
   binary.device =
       read_device_code(file.source(), sections_of(file), ".hip_fatbin", gpu::kKpackMarkerSection, jobs);
-  if (file.sections().empty()) {
-    elf::for_each_symbol(file, [&](const Symbol& symbol) {
-      if (symbol.defined || symbol.name != "__hipRegisterFatBinary") return;
-      binary.device.listing.obstacle = "the file has no section headers to say where its device code is";
-    });
-  }
+  if (file.sections().empty() && imports_any(binary, {"__hipRegisterFatBinary"}))
+    binary.device.listing.obstacle = "the file has no section headers to say where its device code is";
   return binary;
 }
 
@@ -298,11 +294,9 @@ Strings find_strings(const Binary& binary, const std::string& part) {
 }
 
 Strings find_paths(const Binary& binary, const std::string& ending) {
-  Strings paths = find_words(binary, ending, ".-_+/");
-  std::erase_if(paths, [&](const std::string& path) {
-    return !path.starts_with('/') || path == ending || !path.ends_with(ending);
+  return list_where(find_words(binary, ending, ".-_+/"), [&](const std::string& path) {
+    return path.starts_with('/') && path != ending && path.ends_with(ending);
   });
-  return paths;
 }
 
 std::string architecture_by_header(const io::Source& file) {

@@ -75,6 +75,13 @@ void Graph::for_each_shipped_edge(const std::function<void(const Node&, const Ed
   }
 }
 
+bool Graph::has_shipped_edge(const std::function<bool(const Edge&)>& test) const {
+  const auto has_one = [&](const Node& node) {
+    return node.shipped && std::ranges::any_of(node.edges, test);
+  };
+  return std::ranges::any_of(nodes, has_one);
+}
+
 std::vector<NodeId> Graph::closure(NodeId start, const std::function<bool(const Edge&)>& follow) const {
   std::vector<NodeId> order;
   std::set<NodeId> seen = {start};
@@ -101,14 +108,6 @@ std::set<NodeId> Graph::reach(std::vector<NodeId> starts,
     }
   }
   return seen;
-}
-
-std::vector<NodeId> Graph::ids_where(const std::function<bool(const Node&)>& holds) const {
-  std::vector<NodeId> ids;
-  for (const Node& node : nodes) {
-    if (holds(node)) ids.push_back(node.id);
-  }
-  return ids;
 }
 
 std::vector<unsigned> majors_of(const policy::Library& library, const std::string& name) {
@@ -154,11 +153,9 @@ std::string find_standard_loader(const Graph& graph, const policy::Policy& polic
 }
 
 bool has_all_to_vendor(const Graph& graph) {
-  bool complete = true;
-  graph.for_each_shipped_edge([&](const Node&, const Edge& edge) {
-    complete = complete && (edge.target || !edge.required || edge.decision.action != policy::Action::vendor);
+  return !graph.has_shipped_edge([](const Edge& edge) {
+    return !edge.target && edge.required && edge.decision.action == policy::Action::vendor;
   });
-  return complete;
 }
 
 bool uses_rocm(const Graph& graph, const policy::Policy& policy) {

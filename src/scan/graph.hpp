@@ -127,6 +127,7 @@ struct Node {
 
   [[nodiscard]] bool is_own() const { return location.space == Space::artifact; }
   [[nodiscard]] bool is_vendored() const { return shipped && !is_own(); }
+  [[nodiscard]] bool is_module() const { return !module.empty(); }
   [[nodiscard]] bool is_from_pip() const { return install && install->layout == "pip"; }
   /// A tiny library that only gives another of the same stem a second name.
   [[nodiscard]] bool is_forwarder() const {
@@ -221,6 +222,7 @@ struct Graph {
   [[nodiscard]] std::string outside_name(const Edge& edge) const;
   /// Calls `visit(node, edge)` for the edges that leave shipped files.
   void for_each_shipped_edge(const std::function<void(const Node&, const Edge&)>& visit) const;
+  [[nodiscard]] bool has_shipped_edge(const std::function<bool(const Edge&)>& test) const;
   /// `start` and all that it reaches through edges that `follow` accepts, dependencies first.
   [[nodiscard]] std::vector<NodeId> closure(NodeId start,
                                             const std::function<bool(const Edge&)>& follow) const;
@@ -235,7 +237,10 @@ struct Graph {
   [[nodiscard]] std::set<NodeId> shipped_from(std::vector<NodeId> starts) const {
     return reach(std::move(starts), std::bind_front(&Graph::ships, this));
   }
-  [[nodiscard]] std::vector<NodeId> ids_where(const std::function<bool(const Node&)>& holds) const;
+  [[nodiscard]] std::vector<NodeId> ids_where(const std::function<bool(const Node&)>& holds) const {
+    return list_where(nodes, holds, &Node::id);
+  }
+  [[nodiscard]] bool has_modules() const { return std::ranges::any_of(nodes, &Node::is_module); }
   [[nodiscard]] bool vendors_anything() const { return std::ranges::any_of(nodes, &Node::is_vendored); }
 };
 

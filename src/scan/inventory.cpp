@@ -130,7 +130,7 @@ void check_unpacked_size(const archive::Artifact& artifact, const std::vector<Se
     total += artifact.members[i].content->size();
     const std::uint64_t bundles = members[i].binary ? members[i].binary->device.listing.unpacked_size() : 0;
     total += bundles;
-    if (bundles != 0) io::check_size(limits, artifact.members[i].content->name(), total);
+    if (bundles != 0) io::check_limit(limits, io::kSizeLimit, artifact.members[i].content->name(), total);
   }
 }
 
@@ -257,11 +257,8 @@ std::vector<const DeviceFile*> list_kernel_files(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     for (const DataFile& file : node.data_files()) data.insert(file.member);
   }
-  std::vector<const DeviceFile*> files;
-  for (const DeviceFile& file : graph.device_files) {
-    if (!data.contains(file.member)) files.push_back(&file);
-  }
-  return files;
+  const auto is_kernels = [&](const DeviceFile& file) { return !data.contains(file.member); };
+  return list_where(graph.device_files, is_kernels, [](const DeviceFile& file) { return &file; });
 }
 
 }  // namespace rocwheel::scan

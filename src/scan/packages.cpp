@@ -28,8 +28,7 @@ Strings versions_in_status(std::string_view status, const Strings& patterns) {
 
 void ask_dpkg(const Strings& files, Packages& found) {
   const std::string status = io::read_if_present("/var/lib/dpkg/status");
-  Strings left;
-  std::ranges::copy_if(files, std::back_inserter(left), [&](const std::string& file) {
+  Strings left = list_where(files, [&](const std::string& file) {
     return !found.contains(file) && io::matches_any({"/usr/*", "/lib*", "/opt/*"}, file);
   });
   // Shared libraries' packages have short lists and names that start with "lib", so those come first.

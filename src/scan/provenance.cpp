@@ -91,11 +91,8 @@ std::string restricted_licence(const Graph& graph, const Node& node) {
 
 Provenances trace_provenance(const Graph& graph) {
   const auto from_host = [](const Node& node) { return node.shipped && node.location.space == Space::host; };
-  Strings files;
-  for (const Node& node : graph.nodes) {
-    if (from_host(node)) files.push_back(node.location.path);
-  }
-  const std::map<std::string, Package> packages = find_packages(files);
+  const auto path_of = [](const Node& node) { return node.location.path; };
+  const std::map<std::string, Package> packages = find_packages(list_where(graph.nodes, from_host, path_of));
   Provenances all;
   for (const Node& node : graph.nodes) {
     if (!from_host(node)) continue;

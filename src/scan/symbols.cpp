@@ -52,9 +52,7 @@ bool could_be_rocms(const std::string& name, const policy::Policy& policy) {
 }
 
 const Edge* edge_named(const Node& node, std::string_view library) {
-  const auto found = std::ranges::find(node.edges, io::lower(library),
-                                       [](const Edge& edge) { return io::lower(edge.need.name); });
-  return found == node.edges.end() ? nullptr : &*found;
+  return find_by(node.edges, io::lower(library), [](const Edge& edge) { return io::lower(edge.need.name); });
 }
 
 std::vector<Import> list_imports(const Graph& graph, const policy::Policy& policy) {

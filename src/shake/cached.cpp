@@ -101,8 +101,8 @@ class Archive {
 };
 
 std::string key_of(Problem problem, unsigned jobs) {
-  std::vector<const io::Source*> sources;
-  for (const Library& library : problem.libraries) sources.push_back(library.source.get());
+  const auto sources =
+      list_of(problem.libraries, [](const Library& library) { return library.source.get(); });
   Archive archive;
   archive.pass(problem);
   return io::hex(io::sha256(fmt::format("{} {} {} {}", analysis_version(), facts_text(), archive.bytes(),

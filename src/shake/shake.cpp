@@ -21,12 +21,6 @@ std::set<std::uint64_t> find_dead_bundles(const scan::Binary& binary,
   return dead;
 }
 
-Strings list_data(const scan::Node& node) {
-  Strings paths;
-  for (const scan::DataFile& file : node.data_files()) paths.push_back(file.path);
-  return paths;
-}
-
 Strings list_lost_names(const scan::Binary& binary, const Outcome& outcome) {
   const elf::SymbolTable table{elf::File(binary.source)};
   Strings names;
@@ -165,7 +159,8 @@ class Shaker {
     if (!loses_definitions_) cut->erasure.unused_imports.clear();
     const policy::ShakingFacts::TypedData* rule = libraries_.rulings[index].typed_data;
     if (rule != nullptr && outcome.is_live && !outcome.stays_whole)
-      cut->dead_data = list_dead_data(*rule, outcome.live_exports, list_data(node));
+      cut->dead_data =
+          list_dead_data(*rule, outcome.live_exports, list_of(node.data_files(), &scan::DataFile::path));
     return cut;
   }
 

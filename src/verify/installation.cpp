@@ -1,5 +1,3 @@
-#include "verify/installation.hpp"
-
 #include "verify/proofs.hpp"
 
 namespace rocwheel::verify {

@@ -47,21 +47,17 @@ std::string_view to_string(Kind kind) {
   return names.at(static_cast<std::size_t>(kind));
 }
 
-std::string_view to_string(Vendor vendor) {
-  constexpr std::array<std::string_view, 3> names = {"none", "amd", "nvidia"};
-  return names.at(static_cast<std::size_t>(vendor));
-}
-
 Check passed(Kind kind, std::string detail) { return {kind, Status::passed, std::move(detail)}; }
 Check failed(Kind kind, std::string detail) { return {kind, Status::failed, std::move(detail)}; }
 Check skipped(Kind kind, std::string reason) { return {kind, Status::skipped, std::move(reason)}; }
 
 std::vector<std::reference_wrapper<const scan::Node>> InstalledArtifact::nodes() const {
-  std::vector<std::reference_wrapper<const scan::Node>> included;
-  for (const scan::Node& node : graph.nodes) {
-    if (includes(node)) included.emplace_back(node);
-  }
-  return included;
+  const auto is_included = [&](const scan::Node& node) { return includes(node); };
+  return list_where(graph.nodes, is_included, [](const scan::Node& node) { return std::cref(node); });
+}
+
+Nodes InstalledArtifact::nodes_where(const std::function<bool(const scan::Node&)>& test) const {
+  return list_where(nodes(), test, [](const scan::Node& node) { return &node; });
 }
 
 void InstalledArtifact::for_each_edge(const std::function<void(const scan::Edge&)>& visit) const {
@@ -73,9 +69,8 @@ void InstalledArtifact::for_each_edge(const std::function<void(const scan::Edge&
 std::vector<audit::Coverage> InstalledArtifact::coverage() const {
   std::set<std::string> owners = {""};
   for (const scan::Node& node : nodes()) owners.insert({node.label(), io::file_name(node.label())});
-  std::vector<audit::Coverage> all = audit::list_coverage(graph);
-  std::erase_if(all, [&](const audit::Coverage& part) { return !owners.contains(part.owner); });
-  return all;
+  const auto is_included = [&](const audit::Coverage& part) { return owners.contains(part.owner); };
+  return list_where(audit::list_coverage(graph), is_included);
 }
 
 std::string InstalledArtifact::top() const {

@@ -1,11 +1,15 @@
 #pragma once
 
+#include "audit/findings.hpp"
 #include "audit/targets.hpp"
+#include "formats/archive/unpack.hpp"
 #include "policy/verification.hpp"
 #include "scan/manifest.hpp"
 #include "verify/verify.hpp"
 
 namespace rocwheel::verify {
+
+using Nodes = std::vector<const scan::Node*>;
 
 struct InstalledArtifact {
   const archive::Artifact& artifact;            ///< With the members of its companions too.
@@ -22,6 +26,11 @@ struct InstalledArtifact {
 
   [[nodiscard]] bool includes(const scan::Node& node) const { return !scope || scope->contains(node.id); }
   [[nodiscard]] std::vector<std::reference_wrapper<const scan::Node>> nodes() const;
+  [[nodiscard]] Nodes nodes_where(const std::function<bool(const scan::Node&)>& test) const;
+  /// The artifact's binaries, less the GPU vendor's.
+  [[nodiscard]] Nodes own_code() const {
+    return nodes_where([&](const scan::Node& node) { return node.is_own() && !is_vendors(node); });
+  }
   /// The edges that leave those of `nodes()` that are shipped.
   void for_each_edge(const std::function<void(const scan::Edge&)>& visit) const;
   [[nodiscard]] std::vector<audit::Coverage> coverage() const;
@@ -34,9 +43,32 @@ struct InstalledArtifact {
   [[nodiscard]] bool is_vendors(const scan::Node& node) const;
 };
 
+/// An artifact and its companions, put where an installer would put them.
+class Installation {
+ public:
+  /// Nothing is unpacked if the options' level runs no code.
+  Installation(const archive::Artifact& artifact, const policy::Policy& policy, const Options& options,
+               audit::Viewpoint viewpoint);
+
+  /// The result refers to this and to the options.
+  [[nodiscard]] InstalledArtifact view(const Options& options) const {
+    return {whole_, parts_, graph_, policy_, options, root_, scan::read_loader(parts_[0])};
+  }
+
+ private:
+  void install(const archive::Artifact& artifact, unsigned jobs, archive::InflatedFiles* inflated);
+
+  const policy::Policy& policy_;
+  std::optional<io::ScratchFolder> scratch_;
+  std::string root_;
+  /// Their members are the unpacked files, so nothing is inflated twice.
+  std::vector<archive::Artifact> parts_;
+  archive::Artifact whole_;
+  scan::Graph graph_;
+};
+
 enum class Vendor : std::uint8_t { none, amd, nvidia };
 
-std::string_view to_string(Vendor vendor);
 Vendor vendor_of(const InstalledArtifact& installed);
 
 /// Whether the library is only taken to come with one of the wheel's requirements.

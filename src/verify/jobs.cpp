@@ -9,6 +9,8 @@ bool is_own_library(const scan::Node& node) {
   return node.is_own() && node.binary->is_dynamic && !node.binary->is_program;
 }
 
+bool is_entry(const scan::Node& node) { return is_own_library(node) && (node.is_root || node.is_module()); }
+
 /// A repair's loader, and each wheel that is to lend libraries: its description, its folders, its marks, and
 /// those libraries.
 void add_lenders(const InstalledArtifact& installed, Pairs<Job>& job) {
@@ -65,6 +67,7 @@ void add_program_libraries(const InstalledArtifact& installed, Pairs<Job>& job) 
 /// A job that opens binaries, with all in place that the policy says comes first.
 Pairs<Job> start_opening(const InstalledArtifact& installed) {
   Pairs<Job> job = start_job(installed);
+  if (vendor_of(installed) == Vendor::nvidia) job.add(Job::nvidia);
   add_lenders(installed, job);
   add_loaded_first(installed, job);
   if (installed.back_end == nullptr) return job;
@@ -75,17 +78,10 @@ Pairs<Job> start_opening(const InstalledArtifact& installed) {
 
 }  // namespace
 
-Nodes list_openable(const InstalledArtifact& installed) {
-  Nodes nodes;
-  for (const scan::Node& node : installed.nodes()) {
-    if (is_own_library(node)) nodes.push_back(&node);
-  }
-  return nodes;
-}
+Nodes list_openable(const InstalledArtifact& installed) { return installed.nodes_where(is_own_library); }
 
 Nodes list_roots(const InstalledArtifact& installed) {
-  Nodes roots = list_openable(installed);
-  std::erase_if(roots, [](const scan::Node* node) { return !node->is_root && node->module.empty(); });
+  Nodes roots = installed.nodes_where(is_entry);
   for (const scan::Node& node : installed.nodes()) {
     if (!node.is_own() || !node.binary->is_program) continue;
     for (const scan::Edge& edge : node.edges) {
@@ -108,8 +104,7 @@ Strings list_packages(const InstalledArtifact& installed) {
   const scan::PythonPackages packages(installed.artifact);
   Strings names;
   for (const scan::Node& node : installed.graph.nodes) {
-    if (is_own_library(node) && (node.is_root || !node.module.empty()))
-      add_once(names, package_around(node, packages));
+    if (is_entry(node)) add_once(names, package_around(node, packages));
   }
   std::erase(names, "");
   return names;

@@ -8,8 +8,6 @@
 
 namespace rocwheel::verify {
 
-using Nodes = std::vector<const scan::Node*>;
-
 /// The artifact's libraries and extension modules.
 Nodes list_openable(const InstalledArtifact& installed);
 /// Those that nothing links. A program cannot carry the probe, so it stands for what it links.

@@ -25,6 +25,17 @@ Host find_python(const InstalledArtifact& installed) {
           ""};
 }
 
+/// Says which of the folders that the checks run code from forbids that, and what to do; "" if none does.
+std::string find_noexec_mount(const InstalledArtifact& installed) {
+  if (const io::ScratchFolder scratch; io::is_mounted_noexec(scratch.path())) {
+    return fmt::format("{} is mounted noexec, so no code runs from there. Set TMPDIR to another folder",
+                       io::parent_of(scratch.path()));
+  }
+  return io::is_mounted_noexec(installed.root)
+             ? "the artifact lies on a file system that is mounted noexec. Use another folder"
+             : "";
+}
+
 struct Limit {
   io::Resource resource;
   const char* flag;  ///< Of ulimit.
@@ -49,6 +60,8 @@ std::string describe_limit(const Limit& limit) {
 
 Host inspect_host(const InstalledArtifact& installed) {
   const scan::Graph& graph = installed.graph;
+  const std::string mount = find_noexec_mount(installed);
+  if (!mount.empty() || graph.is_windows()) return {mount, ""};
   const auto self = scan::read_binary(io::open_file(io::own_program()));
   const std::string here = self ? self->architecture : "";
   if (graph.nodes.empty()) return {"it has no binaries for its platform", ""};
@@ -61,24 +74,12 @@ Host inspect_host(const InstalledArtifact& installed) {
                         io::format_version(io::glibc_version())),
             ""};
   }
-  const auto is_module = [](const scan::Node& node) { return !node.module.empty(); };
   const bool runs_script = !installed.options.program.empty() && needs_python(find_program_member(installed));
-  if (installed.loader.is_needed || !installed.options.code.empty() || runs_script ||
-      std::ranges::any_of(graph.nodes, is_module))
+  if (installed.loader.is_needed || !installed.options.code.empty() || runs_script || graph.has_modules())
     return find_python(installed);
   // Without a Python that suits, the libraries can still be opened.
   const bool has_use = !graph.requirements.empty() || !list_entries(installed).empty();
   return {"", has_use ? find_python(installed).python : ""};
-}
-
-std::string find_noexec_mount(const InstalledArtifact& installed) {
-  if (const io::ScratchFolder scratch; io::is_mounted_noexec(scratch.path())) {
-    return fmt::format("{} is mounted noexec, so no code runs from there. Set TMPDIR to another folder",
-                       io::parent_of(scratch.path()));
-  }
-  return io::is_mounted_noexec(installed.root)
-             ? "the artifact lies on a file system that is mounted noexec. Use another folder"
-             : "";
 }
 
 std::string find_limit_behind(const io::Outcome& outcome) {

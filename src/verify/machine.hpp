@@ -12,6 +12,7 @@ struct Host {
   std::string python;    ///< "" if none is needed.
 };
 
+/// For a Windows artifact, the Windows room finds the interpreter.
 Host inspect_host(const InstalledArtifact& installed);
 
 /// Makes an environment in `folder`, from `python`, with the wheel's requirements. Returns its interpreter.
@@ -20,9 +21,6 @@ std::string install_requirements(const InstalledArtifact& installed, const std::
                                  const std::string& folder);
 
 // Limits of this machine that stop a check, whatever the artifact holds.
-
-/// Says which of the folders that the checks run code from forbids that, and what to do; "" if none does.
-std::string find_noexec_mount(const InstalledArtifact& installed);
 
 /// The limit whose signal ended a process, in words; "" if there is none.
 std::string find_limit_behind(const io::Outcome& outcome);

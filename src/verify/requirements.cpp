@@ -24,10 +24,9 @@ struct Installer {
 Strings list_requirement_lines(const InstalledArtifact& installed) {
   Strings parts, lines;
   for (const archive::Artifact& part : installed.parts) {
-    const archive::Member* metadata = part.wheel ? part.find(part.wheel->dist_info + "/METADATA") : nullptr;
-    if (metadata == nullptr) continue;
+    if (!part.wheel) continue;
     parts.push_back(io::project_name(part.wheel->name.distribution));
-    for (const std::string& line : archive::Headers(metadata->content->text()).get("Requires-Dist"))
+    for (const std::string& line : part.read_header("METADATA", "Requires-Dist"))
       add_once(lines, io::trim(line));
   }
   std::erase_if(lines, [&](const std::string& line) {

@@ -4,7 +4,6 @@
 
 #include "audit/findings.hpp"
 #include "io/system.hpp"
-#include "verify/installation.hpp"
 #include "verify/machine.hpp"
 #include "verify/windows/room.hpp"
 
@@ -75,8 +74,7 @@ class Verification {
   }
 
   void open_room() {
-    if (!installed_.graph.is_windows()) host_ = inspect_host(installed_);
-    if (host_.obstacle.empty()) host_.obstacle = find_noexec_mount(installed_);
+    host_ = inspect_host(installed_);
     if (!host_.obstacle.empty()) return;
     if (installed_.graph.is_windows()) {
       host_.obstacle = windows_room_.emplace(installed_).obstacle();
@@ -149,11 +147,8 @@ class Verification {
     if (options_.program.empty()) return tasks;
     const bool lacks_gpu = room_ && !has_real_gpu() && vendor_of(installed_) == Vendor::amd;
     const std::vector<Gpu> gpus = list_run_gpus(installed_, options_.runs_on_virtual_gpu || lacks_gpu);
-    tasks.emplace_back([this, gpus] {
-      std::vector<Check> checks;
-      for (const Gpu& gpu : gpus) checks.push_back(check_program(installed_, room(), gpu));
-      return merge(checks);
-    });
+    const auto run_on = [this](const Gpu& gpu) { return check_program(installed_, room(), gpu); };
+    tasks.emplace_back([=] { return merge(list_of(gpus, run_on)); });
     return tasks;
   }
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import zipfile
 
 import pytest
 from support import gpu
@@ -44,6 +45,21 @@ def test_an_output_that_is_too_large_gets_the_least_drastic_command(tmp_path, la
     run("bash", "-c", command, env={"PATH": f"{PROGRAM.parent}:/usr/bin"})
     assert max(file.stat().st_size for file in (tmp_path / "refused").glob("*.whl")) <= limit
     assert "rocwheel audit" in said and "--shake" in said
+
+
+@pytest.mark.parametrize("flags", [[], ["--strip"]])
+def test_the_advice_takes_the_sizes_of_what_was_written(tmp_path, flags):
+    """A sample from the middle of this library would find only zeros."""
+    lib = gpu.stand_in_root(tmp_path / "rocm") / "lib"
+    (tmp_path / "table").write_bytes(noise(300_000, 1) + bytes(2_000_000))
+    table = f'__asm__(".pushsection .rodata\\n.incbin \\"{tmp_path}/table\\"\\n.popsection");'
+    need = gpu.stand_in_fat_library(lib / "librocrand.so.1", [kernels(50_000)], returning(1) + table)
+    wheel = package(tmp_path, "p", module(tmp_path, calling("v"), needs=[need]))
+    flags = ["--rocm-path", lib.parent, "--gfx", "gfx942", *flags, *STATIC]
+    with zipfile.ZipFile(repair(wheel, *flags)) as written:
+        largest = max(member.compress_size for member in written.infolist())
+    said = refusal(wheel, *flags, "--max-size", 1000, code=2)
+    assert re.search(r"largest file in them is about ([\d.]+) kB", said)[1] == f"{largest / 1000:.1f}"
 
 
 def test_the_audit_that_is_advised_for_one_of_two_variants_runs(tmp_path, large):

@@ -24,7 +24,7 @@ Kind kind_of(const std::string& path) {
 
 void read_folder(const std::string& folder, std::uint64_t depth, const io::Limits& limits,
                  Artifact& artifact) {
-  io::check_depth(limits, artifact.path, depth);
+  io::check_limit(limits, io::kDepthLimit, artifact.path, depth);
   const std::string here = io::join_path(artifact.stored_at, folder);
   std::optional<Strings> names = io::read_folder(here);
   if (!names) fail_with_errno(here, "read this folder");
@@ -45,7 +45,7 @@ void read_folder(const std::string& folder, std::uint64_t depth, const io::Limit
       continue;
     }
     artifact.members.push_back(member);
-    io::check_members(limits, artifact.path, artifact.members.size());
+    io::check_limit(limits, io::kMemberLimit, artifact.path, artifact.members.size());
     if (member.type == Member::Type::folder) read_folder(member.path, depth + 1, limits, artifact);
   }
 }
@@ -103,10 +103,8 @@ Strings Artifact::read_header(std::string_view file, std::string_view key) const
 }
 
 Artifact open_zip(const std::string& path, const io::SourcePtr& bytes, const io::Limits& limits) {
-  Artifact artifact;
-  artifact.kind = ends_with_any(path, {".whl"}) ? Kind::wheel : Kind::zip;
-  artifact.path = path;
-  artifact.stored_size = bytes->size();
+  const Kind kind = ends_with_any(path, {".whl"}) ? Kind::wheel : Kind::zip;
+  Artifact artifact{.kind = kind, .path = path, .stored_size = bytes->size()};
   read_zip(bytes, limits, artifact);
   check_members(limits, artifact);
   if (artifact.kind == Kind::zip) {

@@ -117,9 +117,8 @@ void Cache::keep(const std::string& key, const io::Source& content) const {
 }
 
 Cache::Usage Cache::usage() const {
-  Usage usage;
-  for (const Stored& entry : list_entries(folder_)) usage = {usage.entries + 1, usage.bytes + entry.size};
-  return usage;
+  const std::vector<Stored> entries = list_entries(folder_);
+  return {entries.size(), total_of(entries, &Stored::size)};
 }
 
 void Cache::shrink_to(std::uint64_t bytes) const {

@@ -19,7 +19,8 @@ void check_name(const Artifact& artifact, const std::string& name, const io::Lim
     if (io::printable(name) != name)
       refuse_member(artifact, name, "has a control character or invalid UTF-8 in its name");
   }
-  io::check_depth(limits, fmt::format("{}: {}", artifact.path, name.substr(0, 100)), steps.size());
+  io::check_limit(limits, io::kDepthLimit, fmt::format("{}: {}", artifact.path, name.substr(0, 100)),
+                  steps.size());
 }
 
 /// Follows the link step by step, through other links, since ".." after a link leaves from its target.
@@ -33,7 +34,8 @@ void check_link(const Artifact& artifact, const Member& link, const Index& index
       refuse_member(artifact, link.path, "is a link that leads outside the archive");
     const auto found = index.find(here);
     if (found == index.end() || found->second->type != Member::Type::link) continue;
-    io::check_depth(limits, fmt::format("{}: the link {}", artifact.path, link.path), ++followed);
+    io::check_limit(limits, io::kDepthLimit, fmt::format("{}: the link {}", artifact.path, link.path),
+                    ++followed);
     const std::string target = found->second->content->peek(0, 4096);
     if (target.starts_with('/'))
       refuse_member(artifact, link.path, "is a link that leads outside the archive");

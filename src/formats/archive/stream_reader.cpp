@@ -14,10 +14,10 @@ io::SourcePtr open_payload(const io::SourcePtr& file, const io::Limits& limits) 
   if (!name.ends_with(".conda") && !name.ends_with(".deb")) return nullptr;
   Entries entries(file, Entries::Names::composed);
   for (std::uint64_t seen = 1; archive_entry* entry = entries.next(); ++seen) {
-    io::check_members(limits, file->name(), seen);
+    io::check_limit(limits, io::kMemberLimit, file->name(), seen);
     if (!io::matches_any({"data.tar*", "pkg-*.tar*"}, text_of(archive_entry_pathname(entry)))) continue;
     const auto size = static_cast<std::uint64_t>(archive_entry_size(entry));
-    io::check_size(limits, file->name(), size);
+    io::check_limit(limits, io::kSizeLimit, file->name(), size);
     return std::make_shared<io::Spool>()->keep(file->name(), size,
                                                [&](const io::Sink& sink) { entries.copy_content(sink); });
   }
@@ -39,8 +39,8 @@ void read_stream(const io::SourcePtr& file, const io::Limits& limits, Artifact& 
     const std::string name = artifact.path + ": " + member.path;
     const std::string twin = text_of(archive_entry_hardlink(entry));
     const auto size = static_cast<std::uint64_t>(archive_entry_size(entry));
-    io::check_members(limits, artifact.path, artifact.members.size() + 1);
-    io::check_size(limits, name, std::max(size, total += size));
+    io::check_limit(limits, io::kMemberLimit, artifact.path, artifact.members.size() + 1);
+    io::check_limit(limits, io::kSizeLimit, name, std::max(size, total += size));
     const auto copy = [&] {
       return spool->keep(name, size, [&](const io::Sink& sink) { entries.copy_content(sink); });
     };
@@ -51,7 +51,7 @@ void read_stream(const io::SourcePtr& file, const io::Limits& limits, Artifact& 
         refuse_member(artifact, member.path, "is a hard link that leads outside the archive");
       if (size != 0) artifact.members[first->second].content = copy();
       member.content = artifact.members[first->second].content;
-      io::check_size(limits, name, total += member.content->size());
+      io::check_limit(limits, io::kSizeLimit, name, total += member.content->size());
     } else if (archive_entry_filetype(entry) == AE_IFREG) {
       member.content = copy();
       files[io::normal_path(member.path)] = artifact.members.size();

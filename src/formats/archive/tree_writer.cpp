@@ -19,8 +19,8 @@ using Begin = std::function<io::Sink(const Member&)>;
 Ledger write_members(const Contents& contents, const WriteOptions& options, const Begin& begin) {
   Ledger ledger;
   std::uint64_t done = 0;
-  std::uint64_t total = 0;
-  for (const Member& member : contents.members) total += member.content->size();
+  const std::uint64_t total =
+      total_of(contents.members, [](const Member& member) { return member.content->size(); });
   const auto write = [&](const Member& member) {
     const io::Sink sink = begin(member);
     if (member.type != Member::Type::file) return;

@@ -92,7 +92,7 @@ class ZipReader {
 
   void read() {
     const auto [directory, count] = find_directory();
-    io::check_members(limits_, artifact_.path, count);
+    io::check_limit(limits_, io::kMemberLimit, artifact_.path, count);
     std::uint64_t at = directory.offset;
     for (std::uint64_t i = 0; i < count; ++i) at += read_member(at);
     if (at != directory.end()) damaged("its central directory holds more or fewer members than it claims");
@@ -216,8 +216,8 @@ class ZipReader {
     if (header.method == kStored && header.size != header.packed_size) {
       refuse_member(artifact_, header.name, "is stored, but its two sizes disagree");
     }
-    io::check_size(limits_, fmt::format("{}: {}", artifact_.path, header.name),
-                   std::max(header.size, total_ += header.size));
+    io::check_limit(limits_, io::kSizeLimit, fmt::format("{}: {}", artifact_.path, header.name),
+                    std::max(header.size, total_ += header.size));
 
     Member member{header.name,
                   io::slice(file_, read_local(header, offset), artifact_.path + ": " + header.name)};

@@ -11,45 +11,24 @@ namespace {
 
 constexpr char kBreakpoint = '\xCC', kReturn = '\xC3';
 
-/// A source with ranges of it filled. A splice would read its source once for each range.
-class FilledSource final : public io::Source {
- public:
-  struct Fill {
-    io::Range range;
-    char byte;
-  };
-
-  /// `fills` are in ascending order, and do not overlap.
-  FilledSource(io::SourcePtr base, std::vector<Fill> fills)
-      : Source(base->name(), base->size()), base_(std::move(base)), fills_(std::move(fills)) {}
-
- private:
-  void fill(std::uint64_t offset, std::span<char> out) const override {
-    base_->read_into(offset, out);
-    const std::uint64_t end = offset + out.size();
-    auto next =
-        std::ranges::upper_bound(fills_, offset, {}, [](const Fill& each) { return each.range.end(); });
-    for (; next != fills_.end() && next->range.offset < end; ++next) {
-      const std::uint64_t from = std::max(offset, next->range.offset);
-      std::ranges::fill(out.subspan(from - offset, std::min(end, next->range.end()) - from), next->byte);
-    }
-  }
-
-  io::SourcePtr base_;
-  std::vector<Fill> fills_;
-};
-
-io::SourcePtr fill_ranges(const File& file, const io::SourcePtr& base, const std::vector<io::Range>& ranges,
+/// A splice would read its source once for each range.
+io::SourcePtr fill_ranges(const File& file, const io::SourcePtr& base, std::vector<io::Range> ranges,
                           char byte) {
-  std::vector<FilledSource::Fill> fills;
-  for (const io::Range& range : ranges)
-    fills.push_back({{file.offset_of(range.offset, range.size), range.size}, byte});
-  std::ranges::sort(fills, {}, [](const FilledSource::Fill& each) { return each.range.offset; });
-  for (std::size_t i = 1; i < fills.size(); ++i) {
-    if (fills[i].range.offset < fills[i - 1].range.end())
-      file.damaged("two of its segments share their bytes");
+  for (io::Range& range : ranges) range.offset = file.offset_of(range.offset, range.size);
+  std::ranges::sort(ranges, {}, &io::Range::offset);
+  for (std::size_t i = 1; i < ranges.size(); ++i) {
+    if (ranges[i].offset < ranges[i - 1].end()) file.damaged("two of its segments share their bytes");
   }
-  return std::make_shared<FilledSource>(base, std::move(fills));
+  auto fill = [base, ranges = std::move(ranges), byte](std::uint64_t offset, std::span<char> out) {
+    base->read_into(offset, out);
+    const std::uint64_t end = offset + out.size();
+    auto next = std::ranges::upper_bound(ranges, offset, {}, &io::Range::end);
+    for (; next != ranges.end() && next->offset < end; ++next) {
+      const std::uint64_t from = std::max(offset, next->offset);
+      std::ranges::fill(out.subspan(from - offset, std::min(end, next->end()) - from), byte);
+    }
+  };
+  return io::from_filler(base->name(), base->size(), std::move(fill));
 }
 
 /// A removed export stays in the hash table, where every loader passes over a symbol with no section and no

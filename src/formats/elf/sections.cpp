@@ -25,39 +25,31 @@ bool share_bytes(const std::vector<Section>& sections) {
   return std::ranges::adjacent_find(ranges, overlap) != ranges.end();
 }
 
-/// A symbol table whose records are changed as they are read, since it may be of any size.
-class RenumberedSymbols final : public io::Source {
- public:
-  struct Move {
-    std::uint64_t number = 0, distance = 0;
-  };
+struct SectionMove {
+  std::uint64_t number = 0, distance = 0;
+};
 
-  RenumberedSymbols(io::SourcePtr table, const Identity& id, std::vector<Move> moves)
-      : Source(table->name(), table->size()), table_(std::move(table)), id_(id), moves_(std::move(moves)) {}
-
- private:
-  void fill(std::uint64_t offset, std::span<char> out) const override {
-    const std::size_t size = symbol::size(id_);
+/// The records are changed as they are read, since the table may be of any size.
+io::SourcePtr with_moved_symbols(const io::SourcePtr& table, const Identity& id,
+                                 const std::vector<SectionMove>& moves) {
+  return io::from_filler(table->name(), table->size(), [=](std::uint64_t offset, std::span<char> out) {
+    const std::size_t size = symbol::size(id);
     const std::uint64_t skipped = offset % size;
-    std::string records = table_->peek(offset - skipped, (skipped + out.size() + size - 1) / size * size);
+    std::string records = table->peek(offset - skipped, (skipped + out.size() + size - 1) / size * size);
     for (std::size_t at = 0; at + size <= records.size(); at += size) {
       const std::string_view record = std::string_view(records).substr(at, size);
-      const std::uint64_t home = symbol::kSection.get(id_, record);
-      if (home == SHN_UNDEF || home >= moves_.size()) continue;
+      const std::uint64_t home = symbol::kSection.get(id, record);
+      if (home == SHN_UNDEF || home >= moves.size()) continue;
       const auto set = [&](const Place& field, std::uint64_t value) {
-        io::store(records, at + field.at(id_), field.width(id_), value, id_.big_endian);
+        io::store(records, at + field.at(id), field.width(id), value, id.big_endian);
       };
-      const Move& move = moves_[home];
+      const SectionMove& move = moves[home];
       set(symbol::kSection, move.number != 0 ? move.number : SHN_ABS);
-      if (move.distance != 0) set(symbol::kValue, symbol::kValue.get(id_, record) + move.distance);
+      if (move.distance != 0) set(symbol::kValue, symbol::kValue.get(id, record) + move.distance);
     }
     std::ranges::copy(std::string_view(records).substr(skipped, out.size()), out.begin());
-  }
-
-  io::SourcePtr table_;
-  Identity id_;
-  std::vector<Move> moves_;
-};
+  });
+}
 
 }  // namespace
 
@@ -125,7 +117,7 @@ SectionTable::SectionTable(const File& file, std::vector<Section> sections, std:
 }
 
 io::SourcePtr SectionTable::renumber_symbols(io::SourcePtr source) const {
-  std::vector<RenumberedSymbols::Move> moves;
+  std::vector<SectionMove> moves;
   bool any_moves = false;
   for (std::size_t i = 0; i < file_.sections().size(); ++i) {
     const Section& old = file_.sections()[i];
@@ -137,9 +129,9 @@ io::SourcePtr SectionTable::renumber_symbols(io::SourcePtr source) const {
     const auto table = std::ranges::find(file_.sections(), type, &Section::type);
     if (table == file_.sections().end() || new_numbers_[table - file_.sections().begin()] == 0) continue;
     if (is_loaded(*table) && !any_moves) continue;
-    source = io::replace_bytes(
-        source, table->offset,
-        std::make_shared<RenumberedSymbols>(io::slice(source, bytes_of(*table)), file_.identity(), moves));
+    source =
+        io::replace_bytes(source, table->offset,
+                          with_moved_symbols(io::slice(source, bytes_of(*table)), file_.identity(), moves));
   }
   return source;
 }

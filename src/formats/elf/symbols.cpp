@@ -142,9 +142,7 @@ void for_each_symbol(const File& file, const std::function<void(const Symbol&)>&
 }
 
 Strings defined_versions(const File& file) {
-  Strings names;
-  for (const std::uint64_t index : list_version_definitions(file)) names.push_back(file.name_at(index));
-  return names;
+  return list_of(list_version_definitions(file), [&](std::uint64_t index) { return file.name_at(index); });
 }
 
 unsigned required_isa_level(const File& file) {

@@ -179,9 +179,7 @@ Targets Listing::targets() const {
       if (entry.target && entry.range.size != 0) seen.insert(*entry.target);
     }
   }
-  Targets all(seen.begin(), seen.end());
-  tidy(all);
-  return all;
+  return in_order({seen.begin(), seen.end()});
 }
 
 std::uint64_t Listing::unpacked_size() const {

@@ -30,8 +30,8 @@ bool drops_from(const Bundle& bundle, const Choices& choices) {
 }
 
 Layout lay_out(const Bundle& bundle, const Choices& choices) {
-  std::vector<Entry> kept = bundle.entries;
-  std::erase_if(kept, [&](const Entry& entry) { return !is_kept(entry, choices); });
+  std::vector<Entry> kept =
+      list_where(bundle.entries, [&](const Entry& entry) { return is_kept(entry, choices); });
   Layout layout{.table = std::string(kPlainMagic) + io::encode(kept.size(), 8)};
   layout.size = layout.table.size();
   std::vector<io::Range*> codes;

@@ -98,7 +98,7 @@ io::SourcePtr unpack_code_file(const io::SourcePtr& file, const io::Limits& limi
   if (!stream) return nullptr;
   std::uint64_t size = 0;
   io::inflate(*stream, codec, [&](std::string_view bytes) {
-    io::check_size(limits, file->name(), size += bytes.size());
+    io::check_limit(limits, io::kSizeLimit, file->name(), size += bytes.size());
     return true;
   });
   return spool.keep(file->name(), size, [&](const io::Sink& sink) {

@@ -20,7 +20,7 @@ io::SourcePtr prune_plain(const io::SourcePtr& plain, const Layout& layout) {
 }  // namespace
 
 bool is_kept(const Entry& entry, const Choices& choices) {
-  return !entry.target || wanted(*entry.target, choices);
+  return choices.empty() || !entry.target || wanted(*entry.target, choices);
 }
 
 bool drops_any(const Listing& listing, const Choices& choices) {

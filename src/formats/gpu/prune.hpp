@@ -23,7 +23,8 @@ struct Pruned {
   std::string obstacle;
 };
 
-/// Whether an entry stays. The host's entry and entries that we cannot read always do.
+/// Whether an entry stays. The host's entry and entries that we cannot read always do, and with no choices
+/// all do.
 bool is_kept(const Entry& entry, const Choices& choices);
 bool drops_any(const Listing& listing, const Choices& choices);
 

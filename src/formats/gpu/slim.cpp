@@ -10,8 +10,6 @@
 namespace rocwheel::gpu {
 namespace {
 
-bool stays(const Entry& entry, const Choices& choices) { return choices.empty() || is_kept(entry, choices); }
-
 /// Makes all that is wanted of one bundle.
 class Slimmer {
  public:
@@ -33,9 +31,9 @@ class Slimmer {
     }
     std::vector<io::SourcePtr> results;
     for (const Choices& choices : request_.choices) {
-      const bool drops = !choices.empty() && drops_from(bundle_, choices);
+      const bool drops = drops_from(bundle_, choices);
       const bool had_dwarf = std::ranges::any_of(bundle_.entries, [&](const Entry& entry) {
-        return stays(entry, choices) && stripped.contains(key_of(entry));
+        return is_kept(entry, choices) && stripped.contains(key_of(entry));
       });
       const io::SourcePtr result = drops || had_dwarf ? rebuild(code, choices, spool) : nullptr;
       results.push_back(drops || (result && result->size() < stored_->size()) ? result : nullptr);
@@ -55,7 +53,7 @@ class Slimmer {
     io::Spool scratch;
     std::uint64_t needed = 0;
     for (const Entry& entry : bundle_.entries) {
-      if (std::ranges::none_of(request_.choices, std::bind_front(stays, std::cref(entry)))) continue;
+      if (std::ranges::none_of(request_.choices, std::bind_front(is_kept, std::cref(entry)))) continue;
       if (bundle_.compression_version == 0) {
         code[key_of(entry)] = io::slice(stored_, entry.range);
       } else {
@@ -99,7 +97,7 @@ class Slimmer {
     Bundle kept;
     std::map<std::uint64_t, io::SourcePtr> at_offset;
     for (const Entry& entry : bundle_.entries) {
-      if (!stays(entry, choices)) continue;
+      if (!is_kept(entry, choices)) continue;
       const io::SourcePtr& content = code.at(key_of(entry));
       kept.entries.push_back({entry.id, std::nullopt, {entry.range.offset, content->size()}});
       if (content->size() != 0) at_offset[entry.range.offset] = content;
@@ -172,7 +170,7 @@ std::vector<std::vector<Repacked>> slim(const std::vector<Slimming>& requests, i
 std::string describe_slimming(const Slimming& request, const Choices& choices) {
   std::string text = "slimmed 1, " + Packer::settings() + ", kept ";
   for (const Bundle& bundle : request.listing->bundles) {
-    for (const Entry& entry : bundle.entries) text += stays(entry, choices) ? '1' : '0';
+    for (const Entry& entry : bundle.entries) text += is_kept(entry, choices) ? '1' : '0';
     text += request.dead.contains(bundle.range.offset) ? '-' : '+';
   }
   return text;

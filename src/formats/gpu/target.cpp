@@ -10,9 +10,8 @@ namespace {
 
 using policy::Processor;
 
-std::optional<Processor> find_processor(std::string_view name) {
-  const auto found = std::ranges::find(policy::processors(), name, &Processor::name);
-  return found == policy::processors().end() ? std::nullopt : std::optional(*found);
+const Processor* find_processor(std::string_view name) {
+  return find_by(policy::processors(), name, &Processor::name);
 }
 
 /// Whether `name` has the form of a GPU's name. One that the table lacks is served by its own code alone.
@@ -75,7 +74,7 @@ std::optional<Target> parse_target(std::string_view id) {
       target.processor.starts_with("gfx") && target.is_generic() &&
       std::ranges::all_of(target.processor, [](char c) { return c == '-' || io::is_alphanumeric(c); });
   if (!is_gpu_name(target.processor) && !generic && target.processor != kSpirv &&
-      !find_processor(target.processor))
+      find_processor(target.processor) == nullptr)
     return std::nullopt;
   for (std::size_t i = 1; i < fields.size(); ++i) {
     if (fields[i] == "xnack+" || fields[i] == "xnack-") {
@@ -109,8 +108,8 @@ bool serves(const Target& code, const Target& gpu) {
   if (!agree(code.xnack, gpu.xnack) || !agree(code.sramecc, gpu.sramecc)) return false;
   if (code.processor == gpu.processor) return true;
   if (!code.is_generic()) return false;
-  const std::optional<Processor> known = find_processor(gpu.processor);
-  return known && known->generic == code.processor;
+  const Processor* known = find_processor(gpu.processor);
+  return known != nullptr && known->generic == code.processor;
 }
 
 bool any_serves(const Targets& code, const Target& gpu) {
@@ -126,17 +125,18 @@ Targets gpus_of(const Target& target) {
 }
 
 Target as_usually_set(Target gpu) {
-  const std::optional<Processor> known = find_processor(gpu.processor);
-  if (gpu.sramecc == 0 && known && known->has_ecc) gpu.sramecc = '+';
+  const Processor* known = find_processor(gpu.processor);
+  if (gpu.sramecc == 0 && known != nullptr && known->has_ecc) gpu.sramecc = '+';
   if (gpu.xnack == 0) gpu.xnack = '-';
   return gpu;
 }
 
-void tidy(Targets& targets) {
+Targets in_order(Targets targets) {
   std::ranges::sort(targets, [](const Target& a, const Target& b) {
     return a.processor.size() != b.processor.size() ? a.processor.size() < b.processor.size() : a < b;
   });
   targets.erase(std::ranges::unique(targets).begin(), targets.end());
+  return targets;
 }
 
 Strings ids_of(const Targets& targets) { return list_of(targets, &Target::id); }
@@ -204,9 +204,7 @@ GpuList parse_gpu_list(std::string_view text) {
 }
 
 GpuList list_apart(const Choices& choices) {
-  GpuList list;
-  for (const Choice& choice : choices) list.entries.push_back({choice});
-  return list;
+  return {.entries = list_of(choices, [](const Choice& choice) { return Choices{choice}; })};
 }
 
 Strings names_of(const Choices& choices) { return list_of(choices, &Choice::name); }

@@ -38,8 +38,8 @@ Targets gpus_of(const Target& target);
 /// The GPU with each feature that it leaves open set as on most machines. One that varies stays open.
 Target as_usually_set(Target gpu);
 
-/// Sorts by generation and drops repeats.
-void tidy(Targets& targets);
+/// By generation, and without repeats.
+Targets in_order(Targets targets);
 Strings ids_of(const Targets& targets);
 Strings processors_of(const Targets& targets);
 

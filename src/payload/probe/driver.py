@@ -58,7 +58,7 @@ def main() -> None:
     for provider in asked(Job.provider):
         judge_provider(*provider.split("\n"))
     lacks_rocm = reported(Event.unmet) or reported(Event.provider_lacks)
-    if not (lacks_rocm and asked(Job.platform)):
+    if not (lacks_rocm and (asked(Job.compile) or asked(Job.launch))):
         probe.rocwheel_probe_check()
     probe.rocwheel_probe_finish()
 

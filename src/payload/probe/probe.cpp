@@ -26,7 +26,7 @@ void check(const Pairs<Job>& job) {
   for (const std::string& name : job.all(Job::runtime)) {
     if (definers_of("hipInit").empty()) open_library(name);
   }
-  const Platform platform = job.last(Job::platform) == "nvidia" ? nvidia_platform() : amd_platform();
+  const Platform platform = job.contains(Job::nvidia) ? nvidia_platform() : amd_platform();
   if (job.contains(Job::compile)) check_compiler(platform, job);
   if (job.contains(Job::launch)) launch(platform, job);
 }
@@ -79,5 +79,5 @@ extern "C" [[gnu::visibility("default")]] void rocwheel_probe_finish() {
   begin_step("exit");
   report(Event::done, "");
   // The libraries' handles and the runtime's queues are still open, and taking them down proves nothing.
-  if (read_job().contains(Job::leave_at_once)) std::_Exit(0);
+  if (const Pairs<Job> job = read_job(); job.contains(Job::launch) && !job.contains(Job::real)) std::_Exit(0);
 }

@@ -42,7 +42,7 @@ enum class Job : std::uint8_t {
   open_alone,       ///< A library to open in a process of its own.
   open,             ///< A library to open.
   runtime,          ///< A name under which the artifact's code may open the GPU runtime.
-  platform,         ///< "amd" or "nvidia".
+  nvidia,           ///< The artifact is for NVIDIA's GPUs.
   compile,          ///< The target of the test kernel, if one is wanted; the file for the result.
   headers,          ///< That kernel is to include HIP's headers.
   bundle,           ///< A bundle, in words; each target that it claims.
@@ -57,7 +57,6 @@ enum class Job : std::uint8_t {
   call,             ///< The catalogue's key of a library to call.
   omit,             ///< A library's path. It is not to be called.
   dll_folder,       ///< On Windows: a folder with DLLs that the user is to supply.
-  leave_at_once,    ///< Exit without taking anything down.
 };
 
 /// What happened in the child. outcomes.cpp says what each means for a check.
@@ -190,6 +189,7 @@ class Pairs {
     return values.empty() ? "" : values.back();
   }
 
+  [[nodiscard]] std::size_t size() const { return pairs_.size(); }
   [[nodiscard]] bool contains(Key key) const { return !all(key).empty(); }
 
   [[nodiscard]] std::string bytes() const {

@@ -5,6 +5,13 @@
 #include "io/embedded.hpp"
 #include "policy/releases.hpp"
 
+namespace rocwheel::plan {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Loader::Library, name, package, required, modules, files)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Loader::Shared, path, symbols, is_for_gpus)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_ONLY_SERIALIZE(Loader::Variable, name, value, marker, appends,
+                                                  is_path_list, is_shared)
+}  // namespace rocwheel::plan
+
 namespace rocwheel::repair {
 
 io::EmbeddedFiles embedded_files();
@@ -89,27 +96,18 @@ bool is_future_import(const std::string& outline) {
   return words.size() > 2 && words[0] == "from" && words[1] == "__future__";
 }
 
-/// Strings, numbers, lists and objects are spelled the same in JSON and Python.
-std::string literal(const nlohmann::json& value) {
-  return value.dump(4, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
-std::string fill_template(std::string_view name, std::string_view placeholder, const std::string& value) {
-  return io::replace_all(read_template(name), placeholder, value);
+/// Python spells all as JSON does, but for truth values. These become numbers.
+nlohmann::json for_python(nlohmann::json value) {
+  if (value.is_boolean()) return value.get<bool>() ? 1 : 0;
+  if (!value.is_structured()) return value;
+  for (nlohmann::json& item : value) item = for_python(item);
+  return value;
 }
 
 nlohmann::json describe_providers(const std::map<std::string, plan::Loader::Borrowed>& borrowings) {
   nlohmann::json providers = nlohmann::json::array();
   for (const auto& [name, borrowed] : borrowings) {
     if (borrowed.libraries.empty()) continue;
-    nlohmann::json libraries = nlohmann::json::array();
-    for (const plan::Loader::Library& library : borrowed.libraries) {
-      libraries.push_back({{"name", library.name},
-                           {"package", library.package},
-                           {"required", library.required ? 1 : 0},
-                           {"modules", library.modules},
-                           {"files", library.files}});
-    }
     const policy::Provider& provider = borrowed.provider;
     const std::string& wanted = provider.requirement.empty() ? name : provider.requirement;
     providers.push_back({{"description", provider.description.empty() ? name : provider.description},
@@ -117,10 +115,10 @@ nlohmann::json describe_providers(const std::map<std::string, plan::Loader::Borr
                          {"index", provider.index},
                          {"module", provider.import},
                          {"series", io::format_version(provider.series)},
-                         {"demands_series", borrowed.demands_series ? 1 : 0},
+                         {"demands_series", borrowed.demands_series},
                          {"folders", provider.folders},
                          {"pip_folders", policy::releases().pip_folders},
-                         {"libraries", libraries}});
+                         {"libraries", borrowed.libraries}});
   }
   return providers;
 }
@@ -132,7 +130,9 @@ std::string read_template(std::string_view name) {
 }
 
 std::string fill_settings(std::string_view name, const nlohmann::json& settings) {
-  return fill_template(name, "NotImplemented", literal(settings));
+  const std::string literal =
+      for_python(settings).dump(4, ' ', false, nlohmann::json::error_handler_t::replace);
+  return io::replace_all(read_template(name), "NotImplemented", literal);
 }
 
 Insertion plan_import(std::string_view source, const std::string& module) {
@@ -162,28 +162,15 @@ std::string make_loader(const plan::Loader& loader, const std::string& distribut
   for (const plan::Loader::BackEnd& back_end : loader.back_ends) {
     back_ends.push_back({{"files", back_end.files},
                          {"modules", back_end.modules},
-                         {"at_import", back_end.at_import ? 1 : 0},
+                         {"at_import", back_end.at_import},
                          {"providers", describe_providers(back_end.borrowed)}});
   }
-  nlohmann::json variables = nlohmann::json::array();
-  for (const plan::Loader::Variable& variable : loader.variables) {
-    variables.push_back({{"name", variable.name},
-                         {"value", variable.value},
-                         {"marker", variable.marker},
-                         {"appends", variable.appends ? 1 : 0},
-                         {"is_path_list", variable.is_path_list ? 1 : 0},
-                         {"is_shared", variable.is_shared ? 1 : 0}});
-  }
-  nlohmann::json shared = nlohmann::json::array();
-  for (const plan::Loader::Shared& library : loader.shared)
-    shared.push_back(
-        {{"path", library.path}, {"symbols", library.symbols}, {"is_for_gpus", library.is_for_gpus ? 1 : 0}});
   const nlohmann::json settings = {{"distribution", distribution},
                                    {"release", io::format_version(release, 2)},
                                    {"all_modules", loader.all_modules},
-                                   {"is_needed", loader.is_needed ? 1 : 0},
+                                   {"is_needed", loader.is_needed},
                                    {"support", loader.support},
-                                   {"needs_freezing_help", loader.needs_freezing_help ? 1 : 0},
+                                   {"needs_freezing_help", loader.needs_freezing_help},
                                    {"libraries", loader.libraries},
                                    {"runtimes", loader.runtimes},
                                    {"folders", loader.folders},
@@ -192,17 +179,17 @@ std::string make_loader(const plan::Loader& loader, const std::string& distribut
                                    {"aliases", loader.aliases},
                                    {"tops", loader.tops},
                                    {"shaking_record", shaking_record},
-                                   {"shared", shared},
+                                   {"shared", loader.shared},
                                    {"preloads", loader.preloads},
                                    {"first_imports", loader.first_imports},
-                                   {"variables", variables},
+                                   {"variables", loader.variables},
                                    {"back_ends", back_ends},
                                    {"providers", describe_providers(loader.borrowed)}};
   return fill_settings("loader.py", settings);
 }
 
 std::string make_shim(const std::string& loader_module) {
-  return fill_template("shim.py", "LOADER", loader_module);
+  return io::replace_all(read_template("shim.py"), "LOADER", loader_module);
 }
 
 std::string make_launcher(const std::string& program, const std::string& loader_module) {

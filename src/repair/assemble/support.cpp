@@ -21,8 +21,7 @@ Strings list_processors(const scan::Graph& graph, const Strings& pruned_for) {
   gpu::Targets served = pruned_for.empty() ? common : gpu::Targets{};
   for (const gpu::Choice& choice : gpu::parse_choices(io::join(pruned_for, ";")))
     append(served, audit::list_served(choice, common));
-  gpu::tidy(served);
-  return gpu::processors_of(served);
+  return gpu::processors_of(gpu::in_order(served));
 }
 
 /// The usual names of the vendored libraries that have kernels, or that need one which has.
@@ -30,9 +29,10 @@ Strings list_names_for_gpus(const scan::Graph& graph) {
   const auto has_kernels = [&](scan::NodeId id) {
     return graph.nodes[id].binary->device.section || plan::has_data_for_gpus(graph.nodes[id]);
   };
+  if (graph.is_windows()) return {};
   Strings names;
-  for (scan::NodeId id = 0; id < graph.nodes.size() && !graph.is_windows(); ++id) {
-    if (graph.nodes[id].is_vendored() && std::ranges::any_of(graph.shipped_closure(id), has_kernels))
+  for (const scan::NodeId id : graph.ids_where(&scan::Node::is_vendored)) {
+    if (std::ranges::any_of(graph.shipped_closure(id), has_kernels))
       append(names, scan::list_usual_names(graph, id));
   }
   return names;
@@ -62,17 +62,16 @@ std::string make_diagnosis(const Installed& install) {
   Strings stems;
   for (const std::string& runtime : install.plan.loader.runtimes)
     add_once(stems, policy::stem_of(io::file_name(runtime)));
-  return fill_settings("diagnosis.py",
-                       {{"distribution", io::project_name(install.artifact.name())},
-                        {"version", install.plan.wheel->name.version},
-                        {"loader", install.plan.loader.module},
-                        {"release", io::format_version(graph.release)},
-                        {"oldest_driver", driver},
-                        {"oldest_module", policy::runtime_facts().oldest_module_of(driver)},
-                        {"uses_rocm", uses_rocm(graph, install.policy) ? 1 : 0},
-                        {"runtime_stems", stems},
-                        {"devices", describe_device_packages(install)},
-                        {"bundles_runtime", ships_role(graph, policy::role::kHipRuntime) ? 1 : 0}});
+  return fill_settings("diagnosis.py", {{"distribution", io::project_name(install.artifact.name())},
+                                        {"version", install.plan.wheel->name.version},
+                                        {"loader", install.plan.loader.module},
+                                        {"release", io::format_version(graph.release)},
+                                        {"oldest_driver", driver},
+                                        {"oldest_module", policy::runtime_facts().oldest_module_of(driver)},
+                                        {"uses_rocm", uses_rocm(graph, install.policy)},
+                                        {"runtime_stems", stems},
+                                        {"devices", describe_device_packages(install)},
+                                        {"bundles_runtime", ships_role(graph, policy::role::kHipRuntime)}});
 }
 
 /// The members of the artifact itself that a frozen program needs, and that no import statement leads to.
@@ -120,7 +119,7 @@ std::string make_gpus_module(const scan::Graph& graph, const Strings& pruned_for
                         {"gpu_names", list_names_for_gpus(graph)},
                         {"integrated", facts.integrated},
                         {"pci_ids", graph.is_windows() ? facts.pci_ids : std::map<std::string, Strings>{}},
-                        {"override_keeps_major", graph.release >= facts.override_keeps_major_since ? 1 : 0}});
+                        {"override_keeps_major", graph.release >= facts.override_keeps_major_since}});
 }
 
 Modules make_support(const Installed& install, const Strings& pruned_for, const Strings& set_folders) {

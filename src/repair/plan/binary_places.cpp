@@ -86,16 +86,10 @@ std::string place_own(const Planning& planning, const Node& node, Placement& pla
   const auto in_site = [](const Node& other) {
     return !other.is_own() || io::is_within("", other.location.path);
   };
-  bool needs_site = false;
-  bool needs_other = false;
-  for (const scan::Edge& edge : node.edges) {
-    if (!planning.graph.ships(edge)) continue;
-    if (in_site(*planning.graph.target_of(edge))) {
-      needs_site = true;
-    } else {
-      needs_other = true;
-    }
-  }
+  const auto leads_to_site = [&](const scan::Edge& edge) { return in_site(*planning.graph.target_of(edge)); };
+  const auto needs = list_where(node.edges, std::bind_front(&scan::Graph::ships, &planning.graph));
+  const bool needs_site = std::ranges::any_of(needs, leads_to_site);
+  const bool needs_other = !std::ranges::all_of(needs, leads_to_site);
   const auto& wheel = planning.artifact.wheel;
   if (!wheel || in_site(node) || !needs_site || (planning.graph.is_windows() && node.binary->is_program))
     return node.member;

@@ -180,10 +180,7 @@ class Linker {
   [[nodiscard]] Strings entries_for(const std::string& from, const std::string& to) const {
     const bool is_inside_already = io::is_within(io::parent_of(set_.device), from);
     if (to != set_.device || is_inside_already) return {entry_for(from, to)};
-    Strings entries;
-    for (const SetFolders::Device& device : set_.all_devices)
-      entries.push_back(entry_for(from, device.folder));
-    return entries;
+    return list_of(set_.all_devices, [&](const auto& device) { return entry_for(from, device.folder); });
   }
 
   void add_forwarder(const std::string& path, scan::NodeId target, const std::string& reason) {

@@ -1,3 +1,4 @@
+#include "audit/targets.hpp"
 #include "policy/requirement.hpp"
 #include "repair/plan/steps.hpp"
 
@@ -41,12 +42,11 @@ std::string with_pin(const Planning& planning, const policy::Provider& provider,
 Strings list_processors(const Planning& planning) {
   gpu::Targets gpus;
   for (const gpu::Choice& choice : planning.options.gpus) append(gpus, choice.gpus);
-  for (const scan::Node& node : planning.graph.nodes) {
-    if (!node.is_own() || !planning.options.gpus.empty()) continue;
-    for (const gpu::Target& target : node.binary->device.listing.targets())
+  if (planning.options.gpus.empty()) {
+    for (const gpu::Target& target : audit::list_own_targets(planning.graph))
       append(gpus, gpu::gpus_of(target));
   }
-  gpu::tidy(gpus);
+  gpus = gpu::in_order(gpus);
   std::erase_if(gpus,
                 [](const gpu::Target& gpu) { return gpu.processor == gpu::kSpirv || gpu.is_generic(); });
   return gpu::processors_of(gpus);

@@ -49,9 +49,7 @@ Strings Process::match(const Loaded& requester, const std::string& pattern) cons
     ranked.emplace(is_for_other_hip(name), policy::stem_of(name), !name.ends_with(".so"),
                    -std::int64_t{major_in_name(name)}, name);
   }
-  Strings sorted;
-  for (const auto& entry : ranked) sorted.push_back(std::get<4>(entry));
-  return sorted;
+  return list_of(ranked, [](const auto& entry) { return std::get<4>(entry); });
 }
 
 const Loaded* Process::find_loaded(const std::string& name) const {
@@ -96,7 +94,7 @@ const Loaded& Process::load(NodeId node, const Location& origin, const Loaded* p
                                  .depth = parent == nullptr ? 0 : parent->depth + 1,
                                  .inherited_search = inherited_search_below(parent, origin, binary)});
   entry->second = &file;
-  io::check_depth(survey_.context.options.limits, binary.source->name(), file.depth);
+  io::check_limit(survey_.context.options.limits, io::kDepthLimit, binary.source->name(), file.depth);
   for (const std::string& name : survey_.context.loader.names_of(survey_.builder.node(node)))
     by_name_.emplace(name, &file);
   survey_.loaded_anywhere.insert(node);
@@ -166,7 +164,8 @@ const Loaded* Process::search(const Loaded& requester, Edge& edge) {
 
 Edge Process::resolve(const Loaded& requester, Edge edge) {
   io::throw_if_interrupted();
-  io::check_graph(survey_.context.options.limits, requester.binary->source->name(), ++survey_.edges_resolved);
+  io::check_limit(survey_.context.options.limits, io::kGraphLimit, requester.binary->source->name(),
+                  ++survey_.edges_resolved);
   edge.decision = survey_.builder.decide(edge.need.name);
   if (edge.need.link == Link::included || edge.decision.action == policy::Action::system ||
       !survey_.builder.graph().is_left_alone(survey_.builder.node(requester.node)))

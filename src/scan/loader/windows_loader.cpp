@@ -77,11 +77,7 @@ std::vector<DllHost> list_dll_hosts(const Graph& graph) {
       all = {all.opens || own.opens, all.has_flags || own.has_flags, all.adds_folders || own.adds_folders};
     }
   }
-  std::vector<DllHost> hosts;
-  for (const auto& [folder, host] : by_folder) {
-    if (host.opening.opens) hosts.push_back(host);
-  }
-  return hosts;
+  return list_where(values_of(by_folder), [](const DllHost& host) { return host.opening.opens; });
 }
 
 std::vector<DllHost> choose_hosts(const Graph& graph, std::vector<DllHost> hosts, const Node& plug_in) {

@@ -15,16 +15,13 @@ io::Version release_of(Survey& survey, const Loaded& file) {
 /// keeps the edge right when a new release changes a version.
 Strings names_opened(const Process& process, const Loaded& file, const policy::Dlopen& hidden) {
   Survey& survey = process.survey();
-  Strings patterns = hidden.names;
-  std::erase_if(patterns, [&](const std::string& pattern) {
-    return policy::is_windows_name(pattern) != survey.builder.graph().is_windows();
+  const Strings patterns = list_where(hidden.names, [&](const std::string& pattern) {
+    return policy::is_windows_name(pattern) == survey.builder.graph().is_windows();
   });
   if (patterns.empty()) return {};
-  Strings names;
-  for (const std::string& text : file.binary->library_names()) {
-    if (io::matches_any(patterns, text) || io::matches_any(patterns, survey.context.loader.fold(text)))
-      names.push_back(text);
-  }
+  Strings names = list_where(file.binary->library_names(), [&](const std::string& text) {
+    return io::matches_any(patterns, text) || io::matches_any(patterns, survey.context.loader.fold(text));
+  });
   if (!names.empty() || (!hidden.required && !hidden.unnamed)) return names;
   for (const std::string& pattern : patterns) {
     const Strings present = process.match(file, pattern);
@@ -87,10 +84,9 @@ void follow_mentions(Process& process, const Loaded& file) {
   if (!context.policy.use_catalogue || !builder.node(file.node).is_own()) return;
   const policy::Library* library = builder.node(file.node).decision.library;
   if (library != nullptr && (library->is_rocm() || library->group == policy::group::kThirdParty)) return;
-  Strings names;
-  for (const std::string& name : file.binary->library_names()) {
-    if (context.loader.is_library_name(name) && context.policy.is_rocm(name)) names.push_back(name);
-  }
+  Strings names = list_where(file.binary->library_names(), [&](const std::string& name) {
+    return context.loader.is_library_name(name) && context.policy.is_rocm(name);
+  });
   for (const std::string& name : names) {
     if (builder.decide(name).action != policy::Action::vendor || !ships_anyway(process, name)) continue;
     Edge edge =

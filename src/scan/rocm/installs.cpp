@@ -158,12 +158,9 @@ std::optional<Install> install_holding(const Host& host, const std::string& file
 }
 
 std::vector<Install> installs_from_environment(const Host& host) {
-  std::vector<Install> installs;
-  for (const std::string& variable : releases().variables) {
-    if (host.is_folder(host.environment(variable)))
-      installs.push_back(open_install(host, host.environment(variable)));
-  }
-  return installs;
+  const Strings values = list_of(releases().variables, std::bind_front(&Host::environment, &host));
+  const Strings folders = list_where(values, std::bind_front(&Host::is_folder, &host));
+  return list_of(folders, [&](const std::string& folder) { return open_install(host, folder); });
 }
 
 std::vector<Install> installs_in_usual_places(const Host& host, const std::string& sysroot) {

@@ -34,7 +34,6 @@ verify::Result run_checks(const PlannedOutput& output, const archive::Artifact& 
 
 api::Output verify_one(const WrittenOutput& written, const WrittenOutputs& all) {
   const RepairInput& input = *written.output.input;
-
   api::Output summary = written.output.summary;
   for (api::Output::Vendored& library : summary.vendored) {
     library.size = written.ledger.at(library.path).size;
@@ -42,7 +41,7 @@ api::Output verify_one(const WrittenOutput& written, const WrittenOutputs& all) 
   }
   const archive::Artifact artifact = open_written(written);
   summary.size = artifact.size();
-  check_size(summary, input);
+  check_size(written.output, artifact);
   const verify::Result result =
       summary.is_sibling() ? verify::Result{} : run_checks(written.output, artifact, all);
   summary.checks = result.checks;
@@ -58,7 +57,7 @@ api::Output verify_one(const WrittenOutput& written, const WrittenOutputs& all) 
   if (too_large && !input.policy->silences(policy::code::kTooLargeForPypi.name, summary.output)) {
     io::log_note(fmt::format("{} is {}, above the 100 MiB that PyPI takes by default.\n{}",
                              io::file_name(summary.output), io::format_size(summary.size),
-                             advise_on_size(input, summary.size, audit::kPypiSizeLimit)));
+                             advise_on_size(written.output, artifact, audit::kPypiSizeLimit)));
   }
   warn_of_ratio(artifact, input);
   return summary;
@@ -80,17 +79,14 @@ Summaries with_downloads(Summaries summaries, const repair::PlannedOutputs& outp
 
 Summaries measure_outputs(const repair::PlannedOutputs& outputs) {
   Summaries summaries;
-  for (const PlannedOutput& output : outputs) {
+  for (const PlannedOutput& output : outputs)
     summaries.emplace_back(output.summary).size = measure_size(output);
-    check_size(summaries.back(), *output.input);
-  }
   return with_downloads(std::move(summaries), outputs);
 }
 
 Summaries verify_outputs(const repair::PlannedOutputs& outputs, const WrittenOutputs& written) {
-  Summaries summaries;
-  for (const WrittenOutput& one : written) summaries.push_back(verify_one(one, written));
-  return with_downloads(std::move(summaries), outputs);
+  const auto verify = [&](const WrittenOutput& one) { return verify_one(one, written); };
+  return with_downloads(list_of(written, verify), outputs);
 }
 
 }  // namespace rocwheel::sets

@@ -154,10 +154,7 @@ repair::Modules make_chooser(const Chooser& chooser) {
   const Layout& layout = chooser.layout;
   const scan::Graph& graph = chooser.graph;
   const std::set<scan::NodeId> device_files = find_device_files(graph);
-  std::set<scan::NodeId> vendored;
-  for (const scan::Node& node : graph.nodes) {
-    if (node.is_vendored()) vendored.insert(node.id);
-  }
+  const std::vector<scan::NodeId> vendored = graph.ids_where(&scan::Node::is_vendored);
   nlohmann::json devices = nlohmann::json::array();
   for (std::size_t i = 0; !device_files.empty() && i < layout.devices.size(); ++i)
     devices.push_back(describe_folder(layout.devices[i], graph));
@@ -166,9 +163,10 @@ repair::Modules make_chooser(const Chooser& chooser) {
       {"runtime", describe_folder(vendored.empty() ? WheelFolder{} : layout.runtime, graph)},
       {"devices", devices},
       {"dependants",
-       {{"runtime", list_dependants(chooser, vendored)}, {"device", list_dependants(chooser, device_files)}}},
+       {{"runtime", list_dependants(chooser, {vendored.begin(), vendored.end()})},
+        {"device", list_dependants(chooser, device_files)}}},
       {"own_parts", list_own_parts(chooser)},
-      {"has_programs", !graph.is_windows() && has_dependent_program(graph) ? 1 : 0},
+      {"has_programs", !graph.is_windows() && has_dependent_program(graph)},
       {"crossings", graph.is_windows() ? Strings{} : CrossWheelLinks(chooser).in_load_order()}};
   return {{"chooser.py", repair::fill_settings("chooser.py", settings)},
           {"choice.py", repair::read_template("choice.py")},

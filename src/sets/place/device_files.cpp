@@ -30,13 +30,13 @@ std::vector<scan::NodeId> list_linked(const scan::Graph& graph, scan::NodeId id)
 
 /// For each node, whether it is of no use without a GPU's files or ROCm's.
 std::vector<bool> list_gpu_users(const scan::Graph& graph) {
-  std::vector<bool> is_for_gpus, uses;
-  for (const scan::Node& node : graph.nodes)
-    is_for_gpus.push_back(node.decision.is_rocm() || differs_between_gpus(node));
-  for (scan::NodeId id = 0; id < graph.nodes.size(); ++id)
-    uses.push_back(std::ranges::any_of(list_linked(graph, id),
-                                       [&](scan::NodeId linked) -> bool { return is_for_gpus[linked]; }));
-  return uses;
+  const auto is_for_gpus = [](const scan::Node& node) {
+    return node.decision.is_rocm() || differs_between_gpus(node);
+  };
+  const std::vector<scan::NodeId> files = graph.ids_where(is_for_gpus);
+  return list_of(graph.nodes, [&](const scan::Node& node) {
+    return std::ranges::any_of(list_linked(graph, node.id), [&](scan::NodeId id) { return has(files, id); });
+  });
 }
 
 /// The artifact's own members that go with `files`: their data, and the kernel files.
@@ -105,13 +105,11 @@ std::set<scan::NodeId> find_add_on_files(const scan::Graph& graph) {
 }
 
 Strings list_programs_needing(const scan::Graph& graph, const std::set<scan::NodeId>& files) {
-  Strings programs;
   const auto is_among_them = [&](scan::NodeId id) { return files.contains(id); };
-  for (const scan::Node& node : graph.nodes) {
-    if (is_own_program(node) && std::ranges::any_of(list_linked(graph, node.id), is_among_them))
-      programs.push_back(node.member);
-  }
-  return programs;
+  const auto needs_one = [&](const scan::Node& node) {
+    return is_own_program(node) && std::ranges::any_of(list_linked(graph, node.id), is_among_them);
+  };
+  return list_where(graph.nodes, needs_one, &scan::Node::member);
 }
 
 InstallPaths divide_paths(const archive::Artifact& artifact, const scan::Graph& graph,

@@ -70,10 +70,8 @@ MainWheel plan_main_wheel(const PreparedSet& set, const PreparedInput& input, co
       .selector = selector};
   check_windows_programs(layout, input.graph, install);
 
-  Strings folders;
-  for (const WheelFolder* folder : layout.folders()) {
-    if (!folder->parts.empty()) folders.push_back(folder->name);
-  }
+  const auto has_wheel = [](const WheelFolder* folder) { return !folder->parts.empty(); };
+  const Strings folders = list_where(layout.folders(), has_wheel, &WheelFolder::name);
   repair::Modules support =
       repair::make_support({input.artifact, input.graph, input.policy, install}, manifest.gpus, folders);
   if (links.has_chooser)

@@ -29,11 +29,8 @@ bool can_leave(const PreparedInput& input, const scan::Node& node) {
       !io::is_within("", node.location.path))
     return false;
   const bool is_link_name = node.module.empty() && io::matches_glob("lib*.so", node.name);
-  bool has_needed_versions = false;
-  input.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
-    has_needed_versions =
-        has_needed_versions || (input.graph.target_of(edge) == &node && !edge.need.versions.empty());
-  });
+  const bool has_needed_versions = input.graph.has_shipped_edge(
+      [&](const scan::Edge& edge) { return edge.target == node.id && !edge.need.versions.empty(); });
   return !has_needed_versions && (!is_link_name || input.policy.merge_duplicates);
 }
 

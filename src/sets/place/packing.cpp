@@ -132,9 +132,8 @@ std::vector<std::vector<std::size_t>> divide(const std::vector<Item>& items,
     });
     (found != parts.end() ? *found : parts.emplace_back()).add(item, index);
   }
-  std::vector<std::vector<std::size_t>> result;
-  for (Part& part : parts) std::ranges::sort(result.emplace_back(std::move(part.items)));
-  return result;
+  for (Part& part : parts) std::ranges::sort(part.items);
+  return list_of(parts, &Part::items);
 }
 
 std::vector<Item> list_overflow(std::vector<Item> items, std::uint64_t capacity, std::uint64_t taken) {

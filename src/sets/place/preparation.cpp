@@ -45,8 +45,7 @@ std::vector<PreparedByDevice> prepare_all(const RepairInputs& set, const Layout&
                                           const repair::Preparation& settings) {
   const bool has_add_ons = !set[0]->artifact().wheel;
   const auto is_for_all = [&](const scan::Node& node) {
-    if (!has_add_ons) return !goes_with_libraries(node);
-    return is_own_program(node);
+    return has_add_ons ? is_own_program(node) : !goes_with_libraries(node);
   };
   FileList common, apart;
   std::vector<std::map<scan::NodeId, scan::NodeId>> listed_as(set.size());
@@ -114,7 +113,6 @@ void check_fit(const RepairInput& input, const RepairInput& first, const Layout&
 
 Layout choose_layout(const RepairInputs& set) {
   const RepairInput& first = *set[0];
-
   Layout layout = make_layout(runtime_name_of(first), list_devices(first.gpus), first.options.libs_suffix);
   if (first.artifact().wheel) {
     for (const RepairInput* input : set) check_fit(*input, first, layout);

@@ -7,10 +7,9 @@
 namespace rocwheel::sets {
 
 std::vector<archive::Artifact> open_device_wheels(const archive::Artifact& host, const io::Limits& limits) {
-  Strings required;
-  for (const policy::Requirement& requirement : plan::read_declarations(host).requirements) {
-    if (!requirement.marker.empty()) required.push_back(requirement.name);
-  }
+  const auto has_marker = [](const policy::Requirement& requirement) { return !requirement.marker.empty(); };
+  Strings required =
+      list_where(plan::read_declarations(host).requirements, has_marker, &policy::Requirement::name);
   std::vector<archive::Artifact> wheels;
   if (required.empty()) return wheels;
   const std::string folder = io::parent_of(io::absolute_path(host.path));

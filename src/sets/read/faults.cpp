@@ -34,9 +34,7 @@ Strings list_unrequired(const archive::Artifact& main, const std::string& extra,
     installed.insert(installed.end(), brought.begin(), brought.end());
     others.erase(brought.begin(), brought.end());
   }
-  Strings files;
-  for (const archive::Artifact* other : others) files.push_back(io::file_name(other->path));
-  return files;
+  return list_of(others, [](const archive::Artifact* other) { return io::file_name(other->path); });
 }
 
 /// The extras that must bring a device wheel: its own, "all", and that of each GPU which no other serves.

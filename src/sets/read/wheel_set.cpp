@@ -101,11 +101,10 @@ Strings find_mains_beside(const std::string& sibling, const api::Inputs& inputs,
 }
 
 Strings files_for(const Set& set, const std::string& label) {
-  Strings files;
-  for (const Set::Wheel& wheel : set.wheels) {
-    if (wheel.device.empty() || wheel.device == label) files.push_back(wheel.file);
-  }
-  return files;
+  const auto is_needed = [&](const Set::Wheel& wheel) {
+    return wheel.device.empty() || wheel.device == label;
+  };
+  return list_where(set.wheels, is_needed, &Set::Wheel::file);
 }
 
 /// With one that has no label if there is none.
@@ -197,9 +196,8 @@ void refuse_unrecorded_files(const archive::Artifact& main, const scan::Manifest
 
 /// Whether its libraries have all the code that a repair for `gpus` keeps.
 bool suffices(const Set& set, const Set::Device& device, const gpu::Choices& gpus) {
-  const bool has_device_wheels =
-      std::ranges::any_of(set.wheels, [](const Set::Wheel& wheel) { return !wheel.device.empty(); });
-  if (!has_device_wheels) return true;
+  const auto is_for_device = [](const Set::Wheel& wheel) { return !wheel.device.empty(); };
+  if (std::ranges::none_of(set.wheels, is_for_device)) return true;
   if (gpus.empty() || device.label.empty()) return set.devices.size() <= 1;
   const gpu::Targets held = targets_of(device);
   return std::ranges::all_of(gpus, [&](const gpu::Choice& choice) {
@@ -256,19 +254,14 @@ std::vector<WheelSet::Install> WheelSet::list_installs(const gpu::Choices& gpus)
 }
 
 std::vector<const archive::Artifact*> WheelSet::siblings_of(const Install& install) {
-  std::vector<const archive::Artifact*> siblings;
-  for (const std::string& file : files_for(manifest_.set, install.device.label))
-    siblings.push_back(&open(file));
-  return siblings;
+  const Strings files = files_for(manifest_.set, install.device.label);
+  return list_of(files, [&](const std::string& file) { return &open(file); });
 }
 
 std::optional<std::vector<const archive::Artifact*>> WheelSet::siblings_without_gpu() {
   if (!manifest_.set.runs_alone) return std::nullopt;
-  std::vector<const archive::Artifact*> parts;
-  for (const Set::Wheel& part : manifest_.set.wheels) {
-    if (part.is_own) parts.push_back(&open(part.file));
-  }
-  return parts;
+  const Strings files = list_where(manifest_.set.wheels, &Set::Wheel::is_own, &Set::Wheel::file);
+  return list_of(files, [&](const std::string& file) { return &open(file); });
 }
 
 std::string WheelSet::name_of(const Install& install) const {

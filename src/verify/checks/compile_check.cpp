@@ -63,14 +63,13 @@ bool ships_headers(const InstalledArtifact& installed) {
 }  // namespace
 
 Check check_compile(const InstalledArtifact& installed, const Room& room) {
-  const Vendor vendor = vendor_of(installed);
-  const std::string target = vendor == Vendor::nvidia ? "sm_80" : choose_compile_target(installed).id();
+  const std::string target =
+      vendor_of(installed) == Vendor::nvidia ? "sm_80" : choose_compile_target(installed).id();
   const std::string folder = room.make_folder();
   Pairs<Job> job = job_as_user(installed);
   const Proofs::Trial trial(installed, "compile for " + target);
   const bool compiles = trial.passed_for().empty();
   job.add(Job::compile, compiles ? fmt::format("{}\n{}/code", target, folder) : "");
-  job.add(Job::platform, to_string(vendor));
   const bool headers = ships_headers(installed);
   if (headers) job.add(Job::headers);
   const std::size_t bundles = add_bundles(installed, folder + "/tables", job);

@@ -8,11 +8,10 @@
 namespace rocwheel::verify {
 namespace {
 
-Pairs<Job> as_launch(Pairs<Job> job, const InstalledArtifact& installed, GpuKind kind) {
+Pairs<Job> as_launch(Pairs<Job> job, GpuKind kind) {
   job.add(Job::launch);
-  job.add(Job::platform, to_string(vendor_of(installed)));
   if (kind != GpuKind::virtual_gpu) job.add(Job::executes);
-  job.add(kind == GpuKind::real ? Job::real : Job::leave_at_once);
+  if (kind == GpuKind::real) job.add(Job::real);
   return job;
 }
 
@@ -34,7 +33,7 @@ std::string describe_proof(const ProbeRun& run, GpuKind kind) {
 
 /// Why the runtime cannot be tried on this GPU whatever the artifact holds; "" if it can.
 std::string try_runtime_alone(const InstalledArtifact& installed, const Room& room, const Gpu& gpu) {
-  Pairs<Job> job = as_launch(job_for_runtime_alone(installed), installed, gpu.kind);
+  Pairs<Job> job = as_launch(job_for_runtime_alone(installed), gpu.kind);
   job.add(Job::test_kernels);
   const ProbeRun run = room.run(job, gpu);
   if (run.problems.empty()) return run.is_limited ? run.obstacle : "";
@@ -107,7 +106,7 @@ Check conclude_run(const Room& room, const ProbeRun& run, const Gpu& gpu, std::s
 
 Check check_simulated_gpu(const InstalledArtifact& installed, const Room& room, const Gpu& gpu) {
   const Kind kind = gpu.kind == GpuKind::emulated ? Kind::launch : Kind::device;
-  Pairs<Job> job = as_launch(job_as_user(installed), installed, gpu.kind);
+  Pairs<Job> job = as_launch(job_as_user(installed), gpu.kind);
   job.add(Job::prove_on, "0");
   add_device_code(installed, gpu.target.id(), room.make_folder(), job);
   const Proofs::Trial trial(installed, gpu.name() + io::join(job.all(Job::call), " "));
@@ -143,7 +142,7 @@ Check check_simulated_gpu(const InstalledArtifact& installed, const Room& room, 
 }
 
 Check check_real_gpus(const InstalledArtifact& installed, const Room& room) {
-  const Pairs<Job> launch = as_launch(job_as_user(installed), installed, GpuKind::real);
+  const Pairs<Job> launch = as_launch(job_as_user(installed), GpuKind::real);
   // A set has other wheels for other GPUs.
   const auto is_meant = [&](const std::string& target) {
     const Options& options = installed.options;

@@ -74,11 +74,7 @@ class Importer {
     }
     import_each(list_importers());
     // A public extension that no public module imports is there to be imported itself.
-    Strings extensions;
-    for (const scan::Node* node : list_roots(installed_)) {
-      if (is_public(node->module)) extensions.push_back(node->module);
-    }
-    import_each(extensions);
+    import_each(list_where(list_of(list_roots(installed_), &scan::Node::module), is_public));
     return imports_;
   }
 
@@ -96,9 +92,7 @@ class Importer {
     const ProbeRun run = room_.run(job);
     if (!run.problems.empty())
       fail("{}: its modules cannot be listed: {}", installed_.artifact.path, run.describe_trouble());
-    Strings modules = run.events.all(Event::importer);
-    std::erase_if(modules, std::not_fn(is_public));
-    return modules;
+    return list_where(run.events.all(Event::importer), is_public);
   }
 
   void import_each(Strings modules) {

@@ -10,10 +10,9 @@ gpu::Targets list_common(const InstalledArtifact& installed) {
 /// Of several GPUs that would do, the first that everything has code for, with the features that this takes.
 gpu::Target pick(const gpu::Targets& gpus, const gpu::Targets& common) {
   for (const gpu::Target& gpu : gpus) {
-    gpu::Targets fitting;
-    for (const gpu::Target& served : common) {
-      if (served.processor == gpu.processor && gpu::serves(served, gpu)) fitting.push_back(served);
-    }
+    const gpu::Targets fitting = list_where(common, [&](const gpu::Target& served) {
+      return served.processor == gpu.processor && gpu::serves(served, gpu);
+    });
     if (fitting.empty()) continue;
     const gpu::Target& usual = *std::ranges::max_element(
         fitting, {}, [&](const gpu::Target& one) { return gpu::serves(one, gpu::as_usually_set(gpu)); });
@@ -28,15 +27,12 @@ std::string family_of(const gpu::Target& gpu) { return gpu.processor.substr(0, 6
 
 gpu::Targets list_own_targets(const InstalledArtifact& installed) {
   gpu::Targets own;
-  for (const scan::Node& node : installed.nodes()) {
-    if (node.is_own() && !installed.is_vendors(node)) append(own, node.binary->device.listing.targets());
-  }
+  for (const scan::Node* node : installed.own_code()) append(own, node->binary->device.listing.targets());
   for (const audit::Coverage& part : installed.coverage()) {
     if (part.binding && part.form == audit::Coverage::Form::code_objects && own.empty()) own = part.targets();
   }
   std::erase_if(own, [](const gpu::Target& target) { return target.processor == gpu::kSpirv; });
-  gpu::tidy(own);
-  return own;
+  return gpu::in_order(own);
 }
 
 }  // namespace

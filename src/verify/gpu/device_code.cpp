@@ -10,14 +10,6 @@ std::optional<unsigned> cuda_capability(const std::string& gpu) {
   return static_cast<unsigned>(io::parse_number(gpu.substr(3)).value_or(0));
 }
 
-std::vector<const scan::Node*> list_own_code(const InstalledArtifact& installed) {
-  std::vector<const scan::Node*> nodes;
-  for (const scan::Node& node : installed.nodes()) {
-    if (node.is_own() && !installed.is_vendors(node)) nodes.push_back(&node);
-  }
-  return nodes;
-}
-
 struct CudaCode {
   io::SourcePtr section;
   std::vector<gpu::FatBinary> binaries;
@@ -56,7 +48,7 @@ std::vector<io::Range> choose_fat_binaries(const CudaCode& code, unsigned capabi
 
 Strings list_missing_cuda(const InstalledArtifact& installed, unsigned capability) {
   Strings lines;
-  for (const scan::Node* node : list_own_code(installed)) {
+  for (const scan::Node* node : installed.own_code()) {
     const CudaCode code = read_cuda_code(*node);
     const Strings targets = gpu::cuda_target_ids(code.binaries);
     if (targets.empty() || !choose_fat_binaries(code, capability).empty()) continue;
@@ -76,24 +68,15 @@ std::string advise(const InstalledArtifact& installed, const gpu::Target& gpu) {
 }
 
 /// Copies device code that no loaded binary registers to where the probe can read it.
-class Images {
- public:
-  Images(std::string folder, Pairs<Job>& job) : folder_(std::move(folder)), job_(job) {}
-
-  void add(const io::Source& image, const std::string& origin) {
-    const std::string copy = fmt::format("{}/image-{}", folder_, ++count_);
-    io::write_file(copy, image);
-    job_.add(Job::image, copy + "\n" + origin);
-  }
-
- private:
-  std::string folder_;
-  Pairs<Job>& job_;
-  unsigned count_ = 0;
-};
+void add_image(const io::Source& image, const std::string& origin, const std::string& folder,
+               Pairs<Job>& job) {
+  const std::string copy = fmt::format("{}/image-{}", folder, job.size());
+  io::write_file(copy, image);
+  job.add(Job::image, copy + "\n" + origin);
+}
 
 void add_hip_binary(const InstalledArtifact& installed, const scan::Node& node, const gpu::Target& gpu,
-                    Images& images, Pairs<Job>& job) {
+                    const std::string& folder, Pairs<Job>& job) {
   const scan::DeviceCode& device = node.binary->device;
   const std::string path = installed.path_of(node);
   const gpu::Targets in_name = gpu::targets_in_path(io::file_name(node.member));
@@ -102,7 +85,7 @@ void add_hip_binary(const InstalledArtifact& installed, const scan::Node& node, 
   // Nothing notes the kernels that these register.
   if (node.binary->is_program || installed.graph.is_windows()) {
     for (const gpu::Bundle& bundle : device.listing.bundles)
-      images.add(*io::slice(device.section, bundle.range), path);
+      add_image(*io::slice(device.section, bundle.range), path, folder, job);
     return;
   }
   if (!device.section && device.kpack.empty()) return;
@@ -111,10 +94,11 @@ void add_hip_binary(const InstalledArtifact& installed, const scan::Node& node, 
 }
 
 /// The code objects and bundles that lie in files of their own, other than the data of ROCm's libraries.
-void add_code_files(const InstalledArtifact& installed, const gpu::Target& gpu, Images& images) {
+void add_code_files(const InstalledArtifact& installed, const gpu::Target& gpu, const std::string& folder,
+                    Pairs<Job>& job) {
   for (const scan::DeviceFile* file : scan::list_kernel_files(installed.graph)) {
     if (!file->is_loadable || !gpu::any_serves(file->targets, gpu::as_usually_set(gpu))) continue;
-    images.add(*file->plain, installed.path_of(file->member));
+    add_image(*file->plain, installed.path_of(file->member), folder, job);
   }
 }
 
@@ -128,7 +112,7 @@ void add_library_calls(const InstalledArtifact& installed, const gpu::Target& gp
   for (const scan::Node& node : installed.nodes()) {
     if (node.is_own() && node.is_root && installed.is_vendors(node) && !node.is_forwarder()) add(node.name);
   }
-  for (const scan::Node* node : list_own_code(installed)) {
+  for (const scan::Node* node : installed.own_code()) {
     for (const scan::Edge& edge : node->edges) {
       if (!edge.target || !audit::does_without(*installed.graph.target_of(edge), gpu)) add(edge.need.name);
     }
@@ -158,7 +142,7 @@ Strings list_partial_code(const InstalledArtifact& installed, const gpu::Target&
     });
   };
   Strings lines;
-  for (const scan::Node* node : list_own_code(installed)) {
+  for (const scan::Node* node : installed.own_code()) {
     const std::vector<gpu::Bundle>& bundles = node->binary->device.listing.bundles;
     const auto lacking = std::ranges::count_if(bundles, lacks_it);
     if (lacking == 0 || lacking == std::ssize(bundles)) continue;
@@ -171,19 +155,17 @@ Strings list_partial_code(const InstalledArtifact& installed, const gpu::Target&
 
 void add_device_code(const InstalledArtifact& installed, const std::string& gpu, const std::string& folder,
                      Pairs<Job>& job) {
-  Images images(folder, job);
   if (const std::optional<unsigned> capability = cuda_capability(gpu)) {
-    for (const scan::Node* node : list_own_code(installed)) {
+    for (const scan::Node* node : installed.own_code()) {
       const CudaCode code = read_cuda_code(*node);
       for (const io::Range& range : choose_fat_binaries(code, *capability))
-        images.add(*io::slice(code.section, range), installed.path_of(*node));
+        add_image(*io::slice(code.section, range), installed.path_of(*node), folder, job);
     }
     return;
   }
   const gpu::Target target = gpu::parse_target(gpu).value_or(gpu::Target{});
-  for (const scan::Node* node : list_own_code(installed))
-    add_hip_binary(installed, *node, target, images, job);
-  add_code_files(installed, target, images);
+  for (const scan::Node* node : installed.own_code()) add_hip_binary(installed, *node, target, folder, job);
+  add_code_files(installed, target, folder, job);
   add_library_calls(installed, target, job);
 }
 

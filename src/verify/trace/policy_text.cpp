@@ -15,6 +15,11 @@ std::string toml_list(const Strings& items) {
   return items.empty() ? "[]" : "[\n  " + io::join(items, ",\n  ") + ",\n]";
 }
 
+std::string as_comment(std::string_view heading, const Strings& items) {
+  const std::string lines = io::join(list_of(items, io::printable), "\n#   ");
+  return items.empty() ? "" : fmt::format("\n# {}\n#   {}\n", heading, lines);
+}
+
 struct CatalogueEntry {
   Strings dlopen, data, siblings;  ///< Inline tables.
 };
@@ -24,21 +29,11 @@ class PolicyText {
   explicit PolicyText(const policy::Policy& policy) : policy_(policy) {}
 
   void add(const Trace::Miss& miss) {
-    switch (miss.kind) {
-      case Trace::Miss::Kind::library:
-        add_library(miss);
-        break;
-      case Trace::Miss::Kind::fixed_plug_in:
-        fixed_.push_back(describe(miss));
-        break;
-      case Trace::Miss::Kind::header:
-        headers_.push_back(miss.path);
-        break;
-      case Trace::Miss::Kind::data:
-      case Trace::Miss::Kind::program:
-        add_file(miss);
-        break;
-    }
+    using Kind = Trace::Miss::Kind;
+    if (miss.kind == Kind::library) add_library(miss);
+    if (miss.kind == Kind::fixed_plug_in) fixed_.push_back(describe(miss));
+    if (miss.kind == Kind::header) headers_.push_back(miss.path);
+    if (miss.kind == Kind::data || miss.kind == Kind::program) add_file(miss);
   }
 
   [[nodiscard]] std::string text() const {
@@ -48,20 +43,14 @@ class PolicyText {
     if (!headers_.empty())
       text +=
           fmt::format("\n# Kernels included {}.\nheaders = true\n", io::printable(io::abridge(headers_, 2)));
-    if (!elsewhere_.empty()) {
-      text +=
-          "\n# These were opened at paths that do not follow a library's own. Ship them with --add-data, "
-          "and\n"
-          "# point the code that opens them at the copies.\n";
-      for (const std::string& line : elsewhere_) text += "#   " + io::printable(line) + "\n";
-    }
-    if (!fixed_.empty()) {
-      text +=
-          "\n# These plug-ins were opened from a folder that is compiled in, and no policy can change that. "
-          "Build\n"
-          "# the code that opens them to look beside itself, and put them there with --add-data.\n";
-      for (const std::string& line : fixed_) text += "#   " + io::printable(line) + "\n";
-    }
+    text += as_comment(
+        "These were opened at paths that do not follow a library's own. Ship them with --add-data, and\n"
+        "# point the code that opens them at the copies.",
+        elsewhere_);
+    text += as_comment(
+        "These plug-ins were opened from a folder that is compiled in, and no policy can change that. Build\n"
+        "# the code that opens them to look beside itself, and put them there with --add-data.",
+        fixed_);
     for (const auto& [key, entry] : entries_) {
       text += fmt::format("\n[catalogue.{}]\n", toml_string(key));
       if (!entry.dlopen.empty()) text += "dlopen = " + toml_list(entry.dlopen) + "\n";

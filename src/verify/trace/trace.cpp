@@ -5,7 +5,6 @@
 #include "io/files.hpp"
 #include "policy/platforms.hpp"
 #include "scan/python/borrowing.hpp"
-#include "verify/installation.hpp"
 #include "verify/jobs.hpp"
 #include "verify/linux/clean_room.hpp"
 #include "verify/machine.hpp"
@@ -77,15 +76,12 @@ class Comparison {
     return binary && has(binary->needs, name, &scan::Need::name);
   }
 
-  static bool is_ctypes(const std::string& asker) {
-    return io::matches_any({"_ctypes*", "_cffi*", "libffi*"}, io::file_name(asker));
-  }
-
   /// Whether it is Python's, or another distribution's code that opens ROCm on the artifact's behalf.
   [[nodiscard]] bool is_agent(const std::string& asker, const std::string& name) const {
     const policy::Policy& policy = installed_.policy;
-    return is_ctypes(asker) || (!asker.empty() && !is_shipped(asker) && !room_.holds(asker) &&
-                                policy.is_rocm(name) && !policy.is_rocm(io::file_name(asker)));
+    const bool is_ctypes = io::matches_any({"_ctypes*", "_cffi*", "libffi*"}, io::file_name(asker));
+    return is_ctypes || (!asker.empty() && !is_shipped(asker) && !room_.holds(asker) &&
+                         policy.is_rocm(name) && !policy.is_rocm(io::file_name(asker)));
   }
 
   /// A library that is vendored anyway may be opened under a name that it will no longer have.
@@ -186,8 +182,7 @@ Trace trace(const archive::Artifact& artifact, const policy::Policy& policy, con
   const Installation installation(artifact, policy, options, audit::Viewpoint::builder);
   const InstalledArtifact installed = installation.view(options);
   const scan::Graph& graph = installed.graph;
-  Host host = graph.is_windows() ? Host{.obstacle = "it is for Windows"} : inspect_host(installed);
-  if (host.obstacle.empty()) host.obstacle = find_noexec_mount(installed);
+  const Host host = graph.is_windows() ? Host{.obstacle = "it is for Windows"} : inspect_host(installed);
   if (!host.obstacle.empty())
     throw Error(Failure::unavailable, fmt::format("{} cannot be run here: {}", artifact.path, host.obstacle));
 

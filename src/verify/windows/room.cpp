@@ -58,10 +58,8 @@ void WindowsRoom::put_under_wine(io::Command& command, const Strings& folders) c
 void WindowsRoom::find_python() {
   const std::string& named = installed_.options.python;
   const std::optional<archive::Wheel>& wheel = installed_.artifact.wheel;
-  const auto is_module = [](const scan::Node& node) { return !node.module.empty(); };
   python_advice_ = "name a Windows Python with --python";
-  if (!wheel && installed_.options.code.empty() && std::ranges::none_of(installed_.graph.nodes, is_module))
-    return;
+  if (!wheel && installed_.options.code.empty() && !installed_.graph.has_modules()) return;
   if (io::host_is_windows()) {
     python_ = scan::find_interpreters(named, wheel).suited;
   } else if (io::lower(named).ends_with(".exe")) {
