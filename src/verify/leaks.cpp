@@ -17,18 +17,22 @@ std::string name_asker(const std::string& asker) {
 }
 
 /// No search path has a say in a dlopen of a whole path, so vendoring the library does not help.
-std::string explain_fixed_path(const InstalledArtifact& installed, const std::string& path,
-                               const std::string& asker) {
-  const std::string name = io::file_name(path);
+std::string explain_fixed_paths(const InstalledArtifact& installed, const Strings& paths,
+                                const std::string& asker) {
   const auto name_of = [](const archive::Member& member) { return io::file_name(member.path); };
-  const bool has_copy = has(installed.artifact.members, name, name_of);
+  std::string additions, exclusions;
+  for (const std::string& path : paths) {
+    exclusions += " --exclude " + io::shell_word(io::file_name(path));
+    if (!has(installed.artifact.members, io::file_name(path), name_of))
+      additions += fmt::format(" --add-data {}:DEST", io::shell_word(path));
+  }
   return fmt::format(
       "{} opens the host's {}, from a folder that is compiled into it{}. Build it to look for its plug-ins "
-      "beside itself alone{}. To allow the host's, pass --exclude {}",
-      name_asker(asker), path,
-      has_copy ? ". Wherever that file exists, it can take the place of the artifact's own" : "",
-      has_copy ? "" : fmt::format(", and put this one there with --add-data {}:DEST", io::shell_word(path)),
-      io::shell_word(name));
+      "beside itself alone{}. To allow the host's, pass{}",
+      name_asker(asker), io::abridge(paths, 2),
+      additions.empty() ? ". Wherever that folder exists, its files can take the place of the artifact's own"
+                        : "",
+      additions.empty() ? "" : ", and put them there with" + additions, exclusions);
 }
 
 /// auditwheel's rules say nothing of dlopen. Under them, a library that is tried and done without is no
@@ -127,9 +131,11 @@ std::vector<Leak> list_leaks(const InstalledArtifact& installed, const Pairs<Eve
   return leaks;
 }
 
-/// `leaks` are the faults. ROCm from two places has one cause, however many libraries show it.
+/// `leaks` are the faults. ROCm from two places has one cause, however many libraries show it, and so has
+/// a folder that is compiled in.
 void report_leaks(const InstalledArtifact& installed, const std::vector<Leak>& leaks, ProbeRun& run) {
   Strings foreign_rocm;
+  std::map<std::pair<std::string, std::string>, Strings> fixed_paths;
   const std::string lender = find_lending_policy(installed);
   for (const Leak& leak : leaks) {
     const std::string name = io::file_name(leak.path);
@@ -138,15 +144,19 @@ void report_leaks(const InstalledArtifact& installed, const std::vector<Leak>& l
       add_once(foreign_rocm, name);
       continue;
     }
-    const std::string text =
-        leak.is_by_path
-            ? explain_fixed_path(installed, leak.path, leak.asker)
-            : fmt::format(
-                  "{} asked for {}, which only the host has ({}), and which the policy \"{}\" does not allow "
-                  "from outside. {}",
-                  name_asker(leak.asker), name, leak.path, installed.policy.name,
-                  advise_on_leak(installed, name));
+    if (leak.is_by_path) {
+      fixed_paths[{leak.asker, leak.file}].push_back(leak.path);
+      continue;
+    }
+    const std::string text = fmt::format(
+        "{} asked for {}, which only the host has ({}), and which the policy \"{}\" does not allow "
+        "from outside. {}",
+        name_asker(leak.asker), name, leak.path, installed.policy.name, advise_on_leak(installed, name));
     run.problems.push_back({text, leak.file, Event::leak});
+  }
+  for (const auto& [opening, paths] : fixed_paths) {
+    const auto& [asker, file] = opening;
+    run.problems.push_back({explain_fixed_paths(installed, paths, asker), file, Event::leak});
   }
   std::string text = foreign_rocm.empty()
                          ? ""

@@ -92,6 +92,15 @@ def test_a_compiled_in_folder_is_a_leak_though_the_artifact_has_the_plug_in(tmp_
     repair(app, "--run-program", "main")
 
 
+def test_a_compiled_in_folder_is_one_cause_for_all_its_plug_ins(tmp_path):
+    plug_ins = [compile_library(tmp_path / f"host/lib{name}.so", returning(1)) for name in "abc"]
+    opens = " + ".join(f'!dlopen("{path}", 2)' for path in plug_ins)
+    compile_program(tmp_path / "app/main", f"void* dlopen(); int main() {{ return {opens}; }}")
+    command = [tmp_path / "app", "--run-program", "main"]
+    (line,) = (line for line in refusal(*command).splitlines() if "--exclude" in line)
+    repair(*command, *line[line.index("--exclude") :].split())
+
+
 def test_the_advice_on_a_plug_in_works(tmp_path):
     app = plug_in_application(tmp_path, holds_copy=False)
     policy = rocwheel("trace", app, "--run-program", "main").stdout

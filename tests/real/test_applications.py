@@ -59,7 +59,9 @@ def test_the_hosts_back_end_is_named_as_a_leak(release):
     result = llama.run(
         PROGRAM, "verify", release / "llama.tar.zst", "--gfx", "gfx1100", "--verify", "load", *LIST, code=1
     )
-    assert re.search(r"/usr/lib/\S+/ggml/\S+, from a folder that is compiled into it", result.stdout)
+    assert (
+        len(re.findall(r"/usr/lib/\S+/ggml/.*, from a folder that is compiled into it", result.stdout)) == 1
+    )
 
 
 def bundle(folder, *flags):
