@@ -48,3 +48,11 @@ ${entries}  }};
   set_source_files_properties(${source} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(${target} PRIVATE ${source})
 endfunction()
+
+# rocwheel_payload(TARGET) prepares a binary that runs in other processes, or goes into users' artifacts. It must
+# search no folder of the machine that built rocwheel, and conda's compiler adds one whatever the flags say.
+function(rocwheel_payload target)
+  set_target_properties(${target} PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden UNITY_BUILD OFF)
+  add_custom_command(TARGET ${target} POST_BUILD VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DBINARY=$<TARGET_FILE:${target}> -P ${PROJECT_SOURCE_DIR}/cmake/RemoveRpath.cmake)
+endfunction()

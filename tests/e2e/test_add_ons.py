@@ -10,7 +10,7 @@ from support import gpu
 from support.build import calling, compile_library, compile_program, returning
 from support.machines import stand_in_machine
 from support.stand_in_rocm import RESULTS, TABLES, kernels
-from support.tools import audit, refusal, repair, rocwheel, run, verify
+from support.tools import audit, linkage, refusal, repair, rocwheel, run, verify
 
 GPUS = ["--gfx", "gfx90a;gfx942"]
 LOADED = ["--verify", "load"]
@@ -202,6 +202,15 @@ def test_a_release_may_not_lose_a_cuda_target(tmp_path):
     rocwheel("audit", "--diff", "--check", one, both)
     said = rocwheel("audit", "--diff", "--check", both, one, code=1).stdout
     assert "sm_80" in said and "[lost-gpu]" in said
+
+
+def test_the_added_libraries_search_no_folder_of_the_machine_that_built_rocwheel(tmp_path, app):
+    (tmp_path / "policy.toml").write_text('extends = "bundled"\nenvironment.THREADS = { value = "4" }')
+    split(app, tmp_path / "out", *GPUS, "--policy", tmp_path / "policy.toml")
+    added = list((tmp_path / "out").rglob("librocwheel_*"))
+    kinds = {path.stem.split("-")[0].removeprefix("librocwheel_") for path in added}
+    assert kinds == {"add_ons", "environment"}
+    assert not [path for path in added if {"RPATH", "RUNPATH"} & set(linkage(path))]
 
 
 def test_a_mixed_folder_stops_with_the_cause(tmp_path, app):

@@ -10,7 +10,7 @@ from support.build import calling, compile_library, module, returning
 from support.machines import stand_in_machine
 from support.sets import resolve, split
 from support.stand_in_rocm import kernels
-from support.tools import LAZY_PYTHON, python, repair, run
+from support.tools import LAZY_PYTHON, linkage, python, repair, run
 from support.wheels import install, package, unzip
 
 STATIC = ["--verify", "static"]
@@ -114,6 +114,8 @@ def test_a_data_variable_is_for_one_copy_alone(tmp_path):
     assert values(sites, "one", "two", "plain") == "1 2 3"
     write(tmp_path / "mine/gfx942.db", 9)
     assert values(sites, "one", env={"MIOPEN_SYSTEM_DB_PATH": str(tmp_path / "mine")}) == "9"
+    (shim,) = sites[1].rglob("librocwheel_shim*")
+    assert not {"RPATH", "RUNPATH"} & set(linkage(shim))
 
 
 def test_two_values_of_a_variable_name_the_other_package(tmp_path):

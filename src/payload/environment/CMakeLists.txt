@@ -3,7 +3,7 @@
 set(added_libraries "")
 foreach(name environment add_on_guard shim forwarder)
   add_library(rocwheel-${name} MODULE ${name}.cpp)
-  set_target_properties(rocwheel-${name} PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden SKIP_BUILD_RPATH ON UNITY_BUILD OFF)
+  rocwheel_payload(rocwheel-${name})
   target_compile_options(rocwheel-${name} PRIVATE -O1 -fno-exceptions -fno-builtin -fno-stack-protector -U_FORTIFY_SOURCE)
   target_link_options(rocwheel-${name} PRIVATE -nostdlib -s LINKER:--as-needed,--build-id=none,--hash-style=sysv)
   list(APPEND added_libraries rocwheel-${name})

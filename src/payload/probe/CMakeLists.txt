@@ -19,8 +19,8 @@ else()
 
   set(probe_targets rocwheel-guard rocwheel-files rocwheel-dlopens rocwheel-kernels rocwheel-virtual-gpu rocwheel-probe rocwheel-probe-host)
   foreach(target ${probe_targets})
-    set_target_properties(${target} PROPERTIES PREFIX "" CXX_VISIBILITY_PRESET hidden SKIP_BUILD_RPATH ON UNITY_BUILD OFF
-                                               RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+    rocwheel_payload(${target})
+    set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
     target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc -s
                         LINKER:--as-needed,--gc-sections,--exclude-libs,ALL)
     target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)

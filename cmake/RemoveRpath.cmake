@@ -1,0 +1,2 @@
+# cmake -DBINARY=FILE -P RemoveRpath.cmake
+file(RPATH_REMOVE FILE ${BINARY})
