@@ -11,9 +11,10 @@ namespace {
 
 using probe::cut_field;
 
+bool is_code(const std::string& asker) { return io::matches_any({"", "*/_ctypes*", "*/libffi*"}, asker); }
+
 std::string name_asker(const std::string& asker) {
-  const bool is_code = asker.empty() || io::matches_any({"*/_ctypes*", "*/libffi*"}, asker);
-  return is_code ? "the artifact's code" : io::normal_path(asker);
+  return is_code(asker) ? "the artifact's code" : io::normal_path(asker);
 }
 
 /// No search path has a say in a dlopen of a whole path, so vendoring the library does not help.
@@ -117,16 +118,22 @@ std::vector<Leak> list_leaks(const InstalledArtifact& installed, const Pairs<Eve
   installed.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
     if ((!edge.required && !edge.target) || is_assumed(installed, edge)) harmless.insert(edge.need.name);
   });
-  const Strings by_path = events.all(Event::by_path), optional = events.all(Event::optional);
+  const Strings by_path = events.all(Event::by_path);
   std::vector<Leak> leaks;
-  std::set<std::pair<std::string, std::string>> seen;
-  std::string file;
+  std::set<std::tuple<std::string, std::string, bool>> seen;
+  std::multiset<std::string> optional;  // Each excuses one leak, and not a later one of the same library.
+  std::string file, peeked;
   events.for_each([&](Event event, const std::string& value) {
     const auto [path, asker] = cut_field(value);
     if (event == Event::step) file = path;
+    if (event == Event::peeked) peeked = value;
+    if (event == Event::optional) optional.insert(value);
+    const bool is_optional = event == Event::leak && !optional.extract(value).empty();
+    // With RTLD_NOLOAD the loader searches as usual, but takes nothing.
+    if (io::file_name(path) == peeked && is_code(asker)) return;
     if (event != Event::leak || (harmless.contains(io::file_name(path)) && !has(by_path, value))) return;
-    if (seen.emplace(io::file_name(path), file).second)
-      leaks.push_back({path, asker, file, has(by_path, value), has(optional, value)});
+    if (seen.emplace(io::file_name(path), file, is_optional).second)
+      leaks.push_back({path, asker, file, has(by_path, value), is_optional});
   });
   return leaks;
 }

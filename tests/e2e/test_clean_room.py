@@ -129,6 +129,27 @@ def test_what_another_distribution_opens_is_not_the_wheels_leak(tmp_path):
     assert "asked for libcublasLt.so.13" in verify(wheel, env=env, code=1)["load"]["detail"]
 
 
+@pytest.mark.parametrize("opens_next", [False, True])
+def test_asking_whether_a_library_is_loaded_is_no_leak(tmp_path, opens_next):
+    library = compile_library(tmp_path / "host/librocblas.so.5", "")
+    tries = f"with contextlib.suppress(OSError): ctypes.CDLL({str(library)!r}, os.%s)\n"
+    code = "import contextlib, ctypes, os\n" + tries % "RTLD_NOLOAD" + opens_next * (tries % "RTLD_NOW")
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra={"p/__init__.py": code})
+    load = verify(wheel, "--verify", "load", code=int(opens_next))["load"]
+    assert (library.name in load["detail"]) == opens_next
+
+
+def test_another_distributions_try_does_not_excuse_the_wheels_own(tmp_path):
+    library = compile_library(tmp_path / "host/librocblas.so.5", "")
+    tries = f"import contextlib, ctypes\nwith contextlib.suppress(OSError): ctypes.CDLL({str(library)!r})"
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/other.py").write_text(tries)
+    ext, env = module(tmp_path, returning(0, "f")), {"PYTHONPATH": str(tmp_path / "site")}
+    for source, code, status in [("import other", 0, "passed"), ("import other\n" + tries, 1, "failed")]:
+        wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": source})
+        assert verify(wheel, "--verify", "load", env=env, code=code)["load"]["status"] == status
+
+
 def test_another_tools_wheel_may_try_a_library_and_do_without(tmp_path):
     v = compile_library(tmp_path / "host/libv.so", "")
     ext = module(tmp_path, returning(0, "f") + AT_LOAD.format(f'dlopen("{v}", 2)'))

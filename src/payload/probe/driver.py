@@ -21,12 +21,15 @@ def note_own_opens(event: str, arguments: tuple[Any, ...]) -> None:
     """Tells the guard what ctypes opens for the artifact's code. What it merely imports is not its own."""
     if event != "ctypes.dlopen" or not arguments[0]:
         return
-    for frame, _ in traceback.walk_stack(sys._getframe(1)):
-        if frame.f_code.co_filename.startswith("<frozen importlib"):
+    name, caller = os.path.basename(os.fsdecode(arguments[0])), sys._getframe(1)
+    only_peeks = caller.f_globals is vars(ctypes) and caller.f_locals.get("mode", 0) & os.RTLD_NOLOAD
+    report(Event.peeked, name if only_peeks else "")
+    for frame, _ in traceback.walk_stack(caller):
+        if only_peeks or frame.f_code.co_filename.startswith("<frozen importlib"):
             return
         if is_own_source(frame.f_code.co_filename):
             with contextlib.suppress(OSError):
-                os.mkdir(os.path.join(PATHS["Asked"], os.path.basename(os.fsdecode(arguments[0]))))
+                os.mkdir(os.path.join(PATHS["Asked"], name))
             return
 
 

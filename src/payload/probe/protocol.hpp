@@ -85,6 +85,7 @@ enum class Event : std::uint8_t {
   sought,              ///< A library that is to come from outside; who asked.
   inside,              ///< A library of the artifact's; who asked.
   found,               ///< One from outside that was sought and allowed; who asked.
+  peeked,              ///< At each dlopen by ctypes: the name, if it only asks whether that is loaded.
   optional,            ///< The leak that follows is no fault if its asker does without the library.
   leak,                ///< A library of the host's that was refused; who asked.
   by_path,             ///< A leak or a loaded library, which a binary named by its whole path; who asked.
