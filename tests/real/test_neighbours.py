@@ -57,7 +57,7 @@ def test_the_older_release_finds_the_gpu_when_it_is_alone(tmp_path, emulator, si
     )
 
 
-@pytest.mark.parametrize(("first", "second"), itertools.permutations([*FLAGS, "older"], 2))
+@pytest.mark.parametrize(("first", "second"), list(itertools.permutations([*FLAGS, "older"], 2)))
 def test_each_computes_or_the_import_names_the_other(tmp_path, emulator, site, first, second):
     checks = [RIGHT_VALUES.get(name, f"assert {name}.products() == (240, 144)") for name in (first, second)]
     code = "\n".join([f"import {first}, {second}", *checks])
