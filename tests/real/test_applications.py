@@ -52,7 +52,11 @@ def test_the_base_and_one_add_on_write_the_same_words(tmp_path, release, emulato
 def test_the_base_alone_writes_on_the_cpu(tmp_path, release):
     program = unpack(tmp_path, release / "llama.tar.zst") / "llama-completion"
     flags = ["-m", llama.model(tmp_path / "words.gguf"), "-p", "ship", "-n", "4", "--temp", "0", "-no-cnv"]
-    assert len(llama.run(program, *flags, hidden=True).stdout.split()) == 5
+    flags += ["--prompt-cache-all", "--prompt-cache"]
+    llama.run(program, *flags, tmp_path / "repaired", hidden=True)
+    llama.run("llama-completion", *flags, tmp_path / "original")
+    words = llama.words_in(tmp_path / "repaired")
+    assert len(words) == 4 and words == llama.words_in(tmp_path / "original")
 
 
 def test_the_hosts_back_end_is_named_as_a_leak(release):

@@ -91,6 +91,14 @@ def model(path):
     return path
 
 
+def words_in(session):
+    """From a --prompt-cache. What llama.cpp prints is cut short on a busy machine, if it exits at once."""
+    data, first_word = session.read_bytes(), 3 + 256
+    (count,) = struct.unpack_from("<I", data, 8)
+    tokens = struct.unpack_from(f"<{count}i", data, 12)
+    return [WORDS[token - first_word] for token in tokens if token >= first_word]
+
+
 def write_words(program, folder, emulator, *, hidden, variables=()):
     """Has llama-completion write on an emulated gfx1100. Returns the words, and its log."""
     flags = [
