@@ -11,10 +11,8 @@ namespace {
 
 using probe::cut_field;
 
-bool is_code(const std::string& asker) { return io::matches_any({"", "*/_ctypes*", "*/libffi*"}, asker); }
-
 std::string name_asker(const std::string& asker) {
-  return is_code(asker) ? "the artifact's code" : io::normal_path(asker);
+  return asker.empty() || is_pythons_opener(asker) ? "the artifact's code" : io::normal_path(asker);
 }
 
 /// No search path has a say in a dlopen of a whole path, so vendoring the library does not help.
@@ -120,20 +118,15 @@ std::vector<Leak> list_leaks(const InstalledArtifact& installed, const Pairs<Eve
   });
   const Strings by_path = events.all(Event::by_path);
   std::vector<Leak> leaks;
-  std::set<std::tuple<std::string, std::string, bool>> seen;
   std::multiset<std::string> optional;  // Each excuses one leak, and not a later one of the same library.
-  std::string file, peeked;
+  std::string file;
   events.for_each([&](Event event, const std::string& value) {
     const auto [path, asker] = cut_field(value);
     if (event == Event::step) file = path;
-    if (event == Event::peeked) peeked = value;
     if (event == Event::optional) optional.insert(value);
     const bool is_optional = event == Event::leak && !optional.extract(value).empty();
-    // With RTLD_NOLOAD the loader searches as usual, but takes nothing.
-    if (io::file_name(path) == peeked && is_code(asker)) return;
     if (event != Event::leak || (harmless.contains(io::file_name(path)) && !has(by_path, value))) return;
-    if (seen.emplace(io::file_name(path), file, is_optional).second)
-      leaks.push_back({path, asker, file, has(by_path, value), is_optional});
+    leaks.push_back({path, asker, file, has(by_path, value), is_optional});
   });
   return leaks;
 }
@@ -183,6 +176,10 @@ void report_leaks(const InstalledArtifact& installed, const std::vector<Leak>& l
 
 }  // namespace
 
+bool is_pythons_opener(const std::string& binary) {
+  return io::matches_any({"_ctypes*", "_cffi*", "libffi*"}, io::file_name(binary));
+}
+
 Strings judge_leaks(const InstalledArtifact& installed, bool survived, ProbeRun& run) {
   std::vector<Leak> faults;
   Strings names;
@@ -193,7 +190,10 @@ Strings judge_leaks(const InstalledArtifact& installed, bool survived, ProbeRun&
                fmt::format("{} asked for the host's {}, and did without it", name_asker(leak.asker), name));
       continue;
     }
-    faults.push_back(leak);
+    const auto is_same = [&](const Leak& other) {
+      return other.file == leak.file && io::file_name(other.path) == name;
+    };
+    if (std::ranges::none_of(faults, is_same)) faults.push_back(leak);
     names.push_back(name);
   }
   report_leaks(installed, faults, run);

@@ -129,14 +129,39 @@ def test_what_another_distribution_opens_is_not_the_wheels_leak(tmp_path):
     assert "asked for libcublasLt.so.13" in verify(wheel, env=env, code=1)["load"]["detail"]
 
 
-@pytest.mark.parametrize("opens_next", [False, True])
-def test_asking_whether_a_library_is_loaded_is_no_leak(tmp_path, opens_next):
+OPENERS = {
+    "ctypes": "ctypes.CDLL({path!r}, {flags})",
+    "cffi": "cffi.FFI().dlopen({path!r}, {flags})",
+    "cffi's generated module": "_cffi_backend.FFI().dlopen({path!r}, {flags})",
+    "libc": "ctypes.CDLL('libc.so.6').dlopen({path!r}.encode(), {flags})",
+}
+
+
+def trying(opener, library, flags=os.RTLD_NOW):
+    call = OPENERS[opener].format(path=str(library), flags=flags)
+    return f"import _cffi_backend, cffi, contextlib, ctypes\nwith contextlib.suppress(OSError): {call}\n"
+
+
+@pytest.mark.parametrize("opens", [None, *OPENERS])
+def test_asking_whether_a_library_is_loaded_is_no_leak_and_excuses_none(tmp_path, opens):
     library = compile_library(tmp_path / "host/librocblas.so.5", "")
-    tries = f"with contextlib.suppress(OSError): ctypes.CDLL({str(library)!r}, os.%s)\n"
-    code = "import contextlib, ctypes, os\n" + tries % "RTLD_NOLOAD" + opens_next * (tries % "RTLD_NOW")
+    code = trying("ctypes", library, os.RTLD_NOW | os.RTLD_NOLOAD) + (trying(opens, library) if opens else "")
     wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra={"p/__init__.py": code})
-    load = verify(wheel, "--verify", "load", code=int(opens_next))["load"]
-    assert (library.name in load["detail"]) == opens_next
+    load = verify(wheel, "--verify", "load", code=int(bool(opens)))["load"]
+    assert load["detail"].count(f"asked for {library.name}") == bool(opens)
+    assert (library.name in rocwheel("trace", wheel, "--run", "import p").stdout) == bool(opens)
+
+
+@pytest.mark.parametrize("opener", ["ctypes", "cffi", "cffi's generated module"])
+def test_a_hosts_library_is_refused_to_the_wheels_python_and_not_to_another_distributions(tmp_path, opener):
+    library = compile_library(tmp_path / "host/libv.so", "")
+    opens = trying(opener, library).replace("with contextlib.suppress(OSError): ", "")
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/other.py").write_text(opens)
+    ext, env = module(tmp_path, returning(0, "f")), {"PYTHONPATH": str(tmp_path / "site")}
+    for source, code, status in [("import other", 0, "passed"), (opens, 1, "failed")]:
+        wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": source})
+        assert verify(wheel, "--verify", "load", env=env, code=code)["load"]["status"] == status
 
 
 def test_another_distributions_try_does_not_excuse_the_wheels_own(tmp_path):

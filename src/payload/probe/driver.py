@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import _ctypes
+import _thread
 import contextlib
 import ctypes
 import fnmatch
 import glob
+import importlib.machinery
 import os
 import re
 import sys
@@ -17,20 +20,54 @@ from rocwheel_imports import enter_site, follow_job
 from rocwheel_protocol import PATHS, SITE, Event, Job, asked, report, reported
 
 
-def note_own_opens(event: str, arguments: tuple[Any, ...]) -> None:
-    """Tells the guard what ctypes opens for the artifact's code. What it merely imports is not its own."""
-    if event != "ctypes.dlopen" or not arguments[0]:
-        return
-    name, caller = os.path.basename(os.fsdecode(arguments[0])), sys._getframe(1)
-    only_peeks = caller.f_globals is vars(ctypes) and caller.f_locals.get("mode", 0) & os.RTLD_NOLOAD
-    report(Event.peeked, name if only_peeks else "")
-    for frame, _ in traceback.walk_stack(caller):
-        if only_peeks or frame.f_code.co_filename.startswith("<frozen importlib"):
-            return
+def is_called_by_own_code() -> bool:
+    """What the artifact's code merely imports is not its own."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_code.co_filename.startswith("<frozen importlib"):
+            return False
         if is_own_source(frame.f_code.co_filename):
-            with contextlib.suppress(OSError):
-                os.mkdir(os.path.join(PATHS["Asked"], name))
-            return
+            return True
+    return False
+
+
+def watched(dlopen: Any) -> Any:
+    """Tells the guard what Python code opens. The loader knows only which binary asked."""
+
+    def mark_and_open(name: Any, flags: int = 0) -> Any:
+        with contextlib.ExitStack() as marks:
+            if flags & os.RTLD_NOLOAD:
+                mark = os.path.join(PATHS["Asked"], f"{os.getpid()}-{_thread.get_ident()}")
+                os.mkdir(mark)
+                marks.callback(os.rmdir, mark)
+            elif isinstance(name, (str, bytes, os.PathLike)) and is_called_by_own_code():
+                os.makedirs(os.path.join(PATHS["Asked"], os.path.basename(os.fsdecode(name))), exist_ok=True)
+            return dlopen(name, flags)
+
+    return mark_and_open
+
+
+def watch_cffi(backend: Any) -> None:
+    class FFI(backend.FFI):  # type: ignore[misc]
+        """What the modules that cffi generates open their libraries with."""
+
+        def dlopen(self, *arguments: Any) -> Any:
+            return watched(super().dlopen)(*arguments)
+
+    backend.load_library, backend.FFI = watched(backend.load_library), FFI
+
+
+def watch_opens() -> None:
+    """cffi is watched once it is imported, since the artifact may be what brings it."""
+    vars(ctypes)["_dlopen"] = _ctypes.dlopen = watched(_ctypes.dlopen)
+    loader: Any = importlib.machinery.ExtensionFileLoader
+    exec_module = loader.exec_module
+
+    def exec_and_watch(self: Any, module: Any) -> None:
+        exec_module(self, module)
+        if self.name == "_cffi_backend":
+            watch_cffi(module)
+
+    loader.exec_module = exec_and_watch
 
 
 def judge_provider(description: str, folders: str, marks: str, *libraries: str) -> None:
@@ -55,8 +92,7 @@ def judge_provider(description: str, folders: str, marks: str, *libraries: str) 
 def main() -> None:
     probe = ctypes.CDLL(sys.argv[1])
     enter_site()
-    if hasattr(sys, "addaudithook"):  # Since Python 3.8.
-        sys.addaudithook(note_own_opens)
+    watch_opens()
     follow_job()
     for provider in asked(Job.provider):
         judge_provider(*provider.split("\n"))

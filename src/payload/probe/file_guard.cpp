@@ -39,10 +39,8 @@ const char* find_caller(const Predicate& accepts) {
 
 /// The file of the artifact on whose behalf this call is made, if its name matches `glob`.
 const char* asker_inside(const char* glob) {
-  return find_caller([&](const char* file) {
-    return matches(glob, file_name(file)) &&
-           file_rules().lists_file(Rule::inside, file[0] == '\0' ? "/proc/self/exe" : file);
-  });
+  return find_caller(
+      [&](const char* file) { return matches(glob, file_name(file)) && file_rules().is_inside(file); });
 }
 
 bool is_hidden(const char* path, Use use) {

@@ -4,6 +4,7 @@
 // It runs in a namespace of its own with a second copy of libc, so it uses nothing else.
 
 #include <link.h>
+#include <pthread.h>
 
 #include <cstdio>
 
@@ -16,32 +17,40 @@ Rules rules;
 
 bool is_loading_dependencies = false;
 
-bool is_asked_by_own_python(const char* path) {
+bool is_marked(const char* name) {
   const char* folder = std::getenv(kAskedVariable);
   std::array<char, PATH_MAX> mark = {};
-  return folder != nullptr && std::snprintf(mark.data(), mark.size(), "%s/%s", folder, file_name(path)) > 0 &&
+  return folder != nullptr && std::snprintf(mark.data(), mark.size(), "%s/%s", folder, name) > 0 &&
          exists(mark.data());
 }
 
-bool is_own_try_for_rocm(const char* path) {
-  return rules.lists(Rule::deny, file_name(path)) && is_asked_by_own_python(path);
+/// With RTLD_NOLOAD the loader searches as usual, but takes nothing.
+bool is_only_asking() {
+  std::array<char, 48> thread = {};
+  return std::snprintf(thread.data(), thread.size(), "%d-%lu", getpid(), pthread_self()) > 0 &&
+         is_marked(thread.data());
 }
 
-bool is_inside(const char* asker) {
-  return rules.lists_file(Rule::inside, asker[0] == '\0' ? "/proc/self/exe" : asker);
+/// The driver does not see who calls dlopen itself as a foreign function, and so that excuses nobody.
+bool is_own_open(const char* path, const char* asker) {
+  return !is_loading_dependencies && (is_marked(file_name(path)) || matches("libffi*", file_name(asker)));
+}
+
+bool is_own_try_for_rocm(const char* path, const char* asker) {
+  return rules.lists(Rule::deny, file_name(path)) && is_own_open(path, asker);
 }
 
 /// The interpreter and other packages have needs of their own. But ROCm is the artifact's to bring whoever
 /// opens it, and so is any library that its Python code opens.
 bool is_allowed(const char* path, const char* asker) {
   if (rules.lists(Rule::allow, file_name(path))) return true;
-  if (!is_loading_dependencies && is_own_try_for_rocm(path)) return false;
+  if (is_own_try_for_rocm(path, asker)) return false;
   if (rules.lists(Rule::allow_path, path)) return true;
-  if (is_inside(asker)) return false;
+  if (rules.is_inside(asker)) return false;
   if (is_loading_dependencies || rules.lists(Rule::site, path) ||
       rules.lists(Rule::trusted, file_name(asker)))
     return true;
-  return !rules.lists(Rule::deny, file_name(path)) && !is_asked_by_own_python(path);
+  return !rules.lists(Rule::deny, file_name(path)) && !is_own_open(path, asker);
 }
 
 /// What the loader is to try in place of `name`; null for nothing.
@@ -55,11 +64,12 @@ const char* judge(const char* name, const char* asker, bool is_searched) {
   }
   if (!exists(name)) return name;
   if (rules.value(Rule::trace) != nullptr) {
+    if (is_only_asking()) return name;
     report_traced(Event::loaded, name, asker);
     if (!is_searched) report_traced(Event::by_path, name, asker);
     return name;
   }
-  if (rules.lists_file(Rule::inside, name)) {
+  if (rules.is_inside(name)) {
     report_pair(Event::inside, name, asker);
     return name;
   }
@@ -68,10 +78,11 @@ const char* judge(const char* name, const char* asker, bool is_searched) {
       report_pair(Event::found, name, asker);
     return name;
   }
+  if (is_only_asking()) return nullptr;
   // Packages try for libraries that they can do without. The artifact's own try for ROCm is not of that kind.
-  if (!is_inside(asker) && !is_own_try_for_rocm(name)) report_pair(Event::optional, name, asker);
+  if (!rules.is_inside(asker) && !is_own_try_for_rocm(name, asker)) report_pair(Event::optional, name, asker);
   report_pair(Event::leak, name, asker);
-  if (!is_searched && is_inside(asker)) report_pair(Event::by_path, name, asker);
+  if (!is_searched && rules.is_inside(asker)) report_pair(Event::by_path, name, asker);
   return nullptr;
 }
 

@@ -19,7 +19,8 @@ inline constexpr const char* kJobVariable = "ROCWHEEL_PROBE_JOB";
 inline constexpr const char* kLibraryRulesVariable = "ROCWHEEL_PROBE_LIBRARIES";
 inline constexpr const char* kFileRulesVariable = "ROCWHEEL_PROBE_FILES";
 inline constexpr const char* kEventsVariable = "ROCWHEEL_PROBE_EVENTS";
-/// A folder in which driver.py leaves the name of each library that the artifact's Python code opens.
+/// A folder in which the driver leaves the name of each library that the artifact's Python code opens. While
+/// a thread only asks whether one is loaded, it also has PROCESS-THREAD.
 inline constexpr const char* kAskedVariable = "ROCWHEEL_PROBE_ASKED";
 
 /// What the child is to do.
@@ -85,7 +86,6 @@ enum class Event : std::uint8_t {
   sought,              ///< A library that is to come from outside; who asked.
   inside,              ///< A library of the artifact's; who asked.
   found,               ///< One from outside that was sought and allowed; who asked.
-  peeked,              ///< At each dlopen by ctypes: the name, if it only asks whether that is loaded.
   optional,            ///< The leak that follows is no fault if its asker does without the library.
   leak,                ///< A library of the host's that was refused; who asked.
   by_path,             ///< A leak or a loaded library, which a binary named by its whole path; who asked.

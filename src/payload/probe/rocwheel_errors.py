@@ -100,8 +100,8 @@ def _is_refusal(error: BaseException) -> bool:
     """Whether it is the dynamic loader's."""
     if isinstance(error, ImportError):
         return (error.path or "").endswith((".so", ".pyd")) and error.name not in sys.modules
-    frames = traceback.extract_tb(error.__traceback__)
-    return isinstance(error, OSError) and bool(frames) and frames[-1].filename == ctypes.__file__
+    frames = traceback.extract_tb(error.__traceback__)[-2:]  # The last may be the driver's watch on dlopen.
+    return isinstance(error, OSError) and any(frame.filename == ctypes.__file__ for frame in frames)
 
 
 def describe(error: BaseException) -> str:

@@ -126,6 +126,11 @@ class Rules {
     return realpath(path, real.data()) != nullptr && lists(key, real.data());
   }
 
+  /// Whether the file is the artifact's. The loader calls the program "".
+  [[nodiscard]] bool is_inside(const char* file) const {
+    return lists_file(Rule::inside, file[0] == '\0' ? "/proc/self/exe" : file);
+  }
+
  private:
   static const char* skip(const char* text) { return text + std::strlen(text) + 1; }
 

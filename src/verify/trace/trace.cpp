@@ -79,9 +79,8 @@ class Comparison {
   /// Whether it is Python's, or another distribution's code that opens ROCm on the artifact's behalf.
   [[nodiscard]] bool is_agent(const std::string& asker, const std::string& name) const {
     const policy::Policy& policy = installed_.policy;
-    const bool is_ctypes = io::matches_any({"_ctypes*", "_cffi*", "libffi*"}, io::file_name(asker));
-    return is_ctypes || (!asker.empty() && !is_shipped(asker) && !room_.holds(asker) &&
-                         policy.is_rocm(name) && !policy.is_rocm(io::file_name(asker)));
+    return is_pythons_opener(asker) || (!asker.empty() && !is_shipped(asker) && !room_.holds(asker) &&
+                                        policy.is_rocm(name) && !policy.is_rocm(io::file_name(asker)));
   }
 
   /// A library that is vendored anyway may be opened under a name that it will no longer have.
