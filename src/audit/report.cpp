@@ -80,7 +80,7 @@ class Lister {
 
 void mark_reach(std::vector<Library>& libraries) {
   std::set<std::size_t> linked, direct;
-  std::vector<std::size_t> pending = list_roots(libraries);
+  std::vector<std::size_t> pending = list_root_indices(libraries);
   for (std::size_t next = 0; next < pending.size(); ++next) {
     const Library& from = libraries[pending[next]];
     for (const Library::Need& need : from.needs) {
@@ -141,7 +141,7 @@ std::vector<Library> list_libraries(const Examination& examination) {
 
 }  // namespace
 
-std::vector<std::size_t> list_roots(const std::vector<Library>& libraries) {
+std::vector<std::size_t> list_root_indices(const std::vector<Library>& libraries) {
   return list_where(list_indices(libraries.size()), [&](std::size_t i) { return libraries[i].is_root; });
 }
 
@@ -215,7 +215,7 @@ std::vector<std::vector<std::size_t>> explain(const Report& report, const std::s
     const Library& library = report.libraries[index];
     return policy::pattern_covers(pattern, library.name) || io::lower(pattern) == library.package;
   };
-  for (const std::size_t root : list_roots(report.libraries)) {
+  for (const std::size_t root : list_root_indices(report.libraries)) {
     // One chain for each library that asks for the goal.
     std::map<std::size_t, std::vector<std::size_t>> ways = {{root, {root}}};
     if (is_goal(root)) chains.push_back({root});

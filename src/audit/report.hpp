@@ -112,7 +112,7 @@ struct Report {
   [[nodiscard]] std::map<gpu::Target, std::uint64_t> bytes_by_target() const;
 };
 
-std::vector<std::size_t> list_roots(const std::vector<Library>& libraries);
+std::vector<std::size_t> list_root_indices(const std::vector<Library>& libraries);
 
 Report make_report(const Examination& examination, scan::Compatibility compatibility);
 

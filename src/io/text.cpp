@@ -117,6 +117,12 @@ bool matches_any(const Strings& patterns, const std::string& text) {
   return std::ranges::any_of(patterns, [&](const std::string& glob) { return matches_glob(glob, text); });
 }
 
+std::string escape_glob(const std::string& text) {
+  std::string escaped;
+  for (const char c : text) escaped.append(contains("*?[\\", {&c, 1}) ? "\\" : "").push_back(c);
+  return escaped;
+}
+
 bool is_glob(std::string_view text) { return text.find_first_of("*?[") != std::string_view::npos; }
 
 std::string printable(std::string_view text) {
@@ -145,6 +151,29 @@ std::string percent_escaped(std::string_view text, bool (*must_escape)(char)) {
   for (const char c : text)
     escaped += must_escape(c) ? fmt::format("%{:02X}", static_cast<unsigned char>(c)) : std::string(1, c);
   return escaped;
+}
+
+Strings split_shell_words(const std::string& line) {
+  Strings words;
+  bool is_in_word = false;
+  char quote = 0;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    const char c = line[i];
+    if (quote == 0 && trim({&c, 1}).empty()) {
+      is_in_word = false;
+      continue;
+    }
+    if (!std::exchange(is_in_word, true)) words.emplace_back();
+    const std::string_view escaped = quote == 0 ? "\"' \\" : "\"\\";
+    if (c == '\\' && quote != '\'' && has(escaped, line[i + 1])) {
+      words.back() += line[++i];
+    } else if (c == quote || (quote == 0 && (c == '"' || c == '\''))) {
+      quote = quote == 0 ? c : '\0';
+    } else {
+      words.back() += c;
+    }
+  }
+  return quote == 0 ? words : Strings{};
 }
 
 std::string shell_word(std::string_view text) {

@@ -24,6 +24,8 @@ std::optional<std::uint64_t> parse_number(std::string_view text, int base = 10);
 bool matches_glob(const std::string& pattern, const std::string& text);
 bool matches_any(const Strings& patterns, const std::string& text);
 bool is_glob(std::string_view text);
+/// The pattern that matches only this text.
+std::string escape_glob(const std::string& text);
 
 /// Control characters and invalid UTF-8 as `\xNN`, so that a stranger's text cannot steer a terminal.
 std::string printable(std::string_view text);
@@ -35,6 +37,9 @@ std::string percent_escaped(std::string_view text, bool (*must_escape)(char));
 
 /// As one word of a command that a person may copy into a shell. It is quoted only if it has to be.
 std::string shell_word(std::string_view text);
+/// Quotes group words as in a shell. Nothing is expanded, and a backslash in a path stays. Empty if a quote
+/// is left open.
+Strings split_shell_words(const std::string& line);
 
 /// "1.31 GB", in decimal units as PyPI counts them.
 std::string format_size(std::uint64_t bytes);

@@ -143,6 +143,10 @@ struct Policy {
   bool shake = false;          ///< Drop from the vendored files what the artifact cannot reach.
   Strings keep_symbols = {};   ///< Globs of the exports that stay all the same.
 
+  /// Whether this provider's libraries come only from another wheel. "" stands for no provider.
+  [[nodiscard]] bool lends_from_wheel(const std::string& provider) const {
+    return !provider.empty() && !providers.at(provider).uses_host();
+  }
   [[nodiscard]] bool is_loaded_first(const std::string& library) const;
   /// The catalogue's entry, whether or not this policy uses the catalogue.
   [[nodiscard]] const Library* find_library(const std::string& library) const;

@@ -23,7 +23,7 @@ scan::Graph without_rocm(scan::Graph graph) {
   return scan::select(std::move(graph));
 }
 
-audit::DeflatedSizes measure_members(const PlannedOutput& output, const archive::Artifact& written) {
+audit::DeflatedSizes list_deflated_sizes(const PlannedOutput& output, const archive::Artifact& written) {
   if (!output.contents) return {};
   audit::DeflatedSizes by_path, by_source;
   for (const archive::Member& member : written.members) {
@@ -172,7 +172,7 @@ class Advice {
 
 std::string advise_on_size(const PlannedOutput& output, const archive::Artifact& written,
                            std::uint64_t limit) {
-  return Advice(*output.input, written.size(), limit, measure_members(output, written)).text();
+  return Advice(*output.input, written.size(), limit, list_deflated_sizes(output, written)).text();
 }
 
 }  // namespace rocwheel::repair

@@ -31,11 +31,11 @@ Strings list_lacks(const scan::Graph& graph, const Strings& entries) {
   }
   Strings lacks;
   for (const scan::Node& node : graph.nodes) {
+    if (!node.shipped) continue;
     const Strings gpus = gpu::names_of(list_where(choices, [&](const gpu::Choice& choice) {
       return std::ranges::all_of(choice.gpus, std::bind_front(audit::does_without, std::cref(node)));
     }));
-    if (node.shipped && !gpus.empty())
-      lacks.push_back(fmt::format("{} on {}", node.name, io::join(gpus, " ")));
+    if (!gpus.empty()) lacks.push_back(fmt::format("{} on {}", node.name, io::join(gpus, " ")));
   }
   return lacks;
 }

@@ -12,7 +12,7 @@ constexpr std::size_t kMostLines = 16;
 class TreeWriter {
  public:
   TreeWriter(const audit::Report& report, const TextStyle& style) : report_(report), style_(style) {
-    std::vector<std::size_t> level = audit::list_roots(report.libraries);
+    std::vector<std::size_t> level = audit::list_root_indices(report.libraries);
     // The artifact's own code comes before the helper programs and forwarders that were bundled for it.
     std::set<std::size_t> helpers;
     for (const audit::Library& library : report.libraries) {

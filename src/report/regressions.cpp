@@ -42,8 +42,10 @@ void compare_gpus(const audit::Report& old, const audit::Report& current, audit:
   if (ran_on_any && current.gpus && !has(gpu::ids_of(*current.gpus), gpu::kSpirv))
     lost = {"all GPUs but " + io::join(gpu::ids_of(*current.gpus), " ")};
   if (lost.empty()) return;
-  found.push_back({kLostGpu, current.artifact, "it no longer has code for " + io::join(lost, ", "),
-                   "Build for those GPUs, and keep them in --gfx"});
+  found.push_back({.code = kLostGpu,
+                   .subject = current.artifact,
+                   .message = "it no longer has code for " + io::join(lost, ", "),
+                   .fix = "Build for those GPUs, and keep them in --gfx"});
 }
 
 Strings list_cuda_targets(const audit::Report& report) {
@@ -72,8 +74,10 @@ void compare_cuda_targets(const audit::Report& old, const audit::Report& current
     return std::ranges::any_of(kept, [&](const std::string& code) { return serves_cuda(code, target); });
   });
   if (lost.empty()) return;
-  found.push_back({kLostGpu, current.artifact, "it no longer has CUDA code for " + io::join(lost, ", "),
-                   "Build for those targets"});
+  found.push_back({.code = kLostGpu,
+                   .subject = current.artifact,
+                   .message = "it no longer has CUDA code for " + io::join(lost, ", "),
+                   .fix = "Build for those targets"});
 }
 
 /// The machine that compares may have what the new release has lost.
@@ -93,9 +97,10 @@ void compare_libraries(const audit::Report& old, const audit::Report& current, a
     }
   }
   if (lost.empty()) return;
-  found.push_back({kLostLibrary, current.artifact,
-                   "it still needs, and no longer holds, " + io::abridge(lost, 8),
-                   "Bundle them as in the old release"});
+  found.push_back({.code = kLostLibrary,
+                   .subject = current.artifact,
+                   .message = "it still needs, and no longer holds, " + io::abridge(lost, 8),
+                   .fix = "Bundle them as in the old release"});
 }
 
 /// Installers go by the lowest tag in a wheel's name, and the loader by the symbols. The higher one decides.
@@ -122,10 +127,11 @@ void compare_tags(const audit::Report& old, const audit::Report& current, audit:
   if (after.architecture == before.architecture && no_higher) return;
   const std::string reason =
       after.text() == current.compatibility.tag.text() ? current.compatibility.reason() : "";
-  found.push_back({kRaisedTag, current.artifact,
-                   fmt::format("its platform tag went from {} to {}{}", before.text(), after.text(),
-                               reason.empty() ? "" : ": " + reason),
-                   "Build and repair it on the system that the old release was built on"});
+  found.push_back({.code = kRaisedTag,
+                   .subject = current.artifact,
+                   .message = fmt::format("its platform tag went from {} to {}{}", before.text(),
+                                          after.text(), reason.empty() ? "" : ": " + reason),
+                   .fix = "Build and repair it on the system that the old release was built on"});
 }
 
 /// With a back end for each of several releases, a user needs only the oldest.
@@ -144,10 +150,11 @@ void compare_releases(const audit::Report& old, const audit::Report& current, au
   // One of them may be known only by its major.
   const auto known = static_cast<std::ptrdiff_t>(std::min(before.size(), after.size()));
   if (io::Version(after.begin(), after.begin() + known) <= before) return;
-  found.push_back(
-      {kRaisedRocm, current.artifact,
-       fmt::format("its ROCm went from {} to {}", io::format_version(before), io::format_version(after)),
-       "Build it with the old ROCm, since a newer one may need a newer driver"});
+  found.push_back({.code = kRaisedRocm,
+                   .subject = current.artifact,
+                   .message = fmt::format("its ROCm went from {} to {}", io::format_version(before),
+                                          io::format_version(after)),
+                   .fix = "Build it with the old ROCm, since a newer one may need a newer driver"});
 }
 
 void compare_sizes(const audit::Report& old, const audit::Report& current, double most,
@@ -157,10 +164,11 @@ void compare_sizes(const audit::Report& old, const audit::Report& current, doubl
   const std::uint64_t after = packed ? current.size : current.unpacked_size;
   if (after <= before || static_cast<double>(after - before) * 100 <= most * static_cast<double>(before))
     return;
-  found.push_back({kGrownTooMuch, current.artifact,
-                   fmt::format("it grew from {} to {}, which is more than {}%", io::format_size(before),
-                               io::format_size(after), most),
-                   "See which libraries grew in the report of --diff, or raise --max-growth"});
+  found.push_back({.code = kGrownTooMuch,
+                   .subject = current.artifact,
+                   .message = fmt::format("it grew from {} to {}, which is more than {}%",
+                                          io::format_size(before), io::format_size(after), most),
+                   .fix = "See which libraries grew in the report of --diff, or raise --max-growth"});
 }
 
 }  // namespace

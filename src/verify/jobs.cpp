@@ -44,8 +44,7 @@ void add_named_runtimes(const InstalledArtifact& installed, Pairs<Job>& job) {
     for (const std::string& name : node.mentions) {
       const policy::Decision decision = installed.policy.decide({name});
       const bool is_runtime = decision.has_role(policy::role::kHipRuntime);
-      const bool is_hosts =
-          decision.provider.empty() || installed.policy.providers.at(decision.provider).uses_host();
+      const bool is_hosts = !installed.policy.lends_from_wheel(decision.provider);
       if (is_runtime && is_hosts && decision.action == policy::Action::external) job.add(Job::runtime, name);
     }
   }

@@ -55,8 +55,7 @@ class Outcomes {
     if (event == Event::provider_lacks)
       run_.add_problem(
           fmt::format("{}, but does not hold {}. Vendor what it lacks with a policy rule, or install the "
-                      "build that the wheel is "
-                      "meant for",
+                      "build that the wheel is meant for",
                       name, detail));
     if (event == Event::unmet)
       skip(value + "\nInstall that here, or name an environment that has it with --python");

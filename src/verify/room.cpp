@@ -5,28 +5,9 @@
 namespace rocwheel::verify {
 namespace {
 
-/// Quotes group words as in a shell. Nothing is expanded, and a backslash in a path stays.
 Strings split_command(const std::string& line) {
-  Strings words;
-  bool is_in_word = false;
-  char quote = 0;
-  for (std::size_t i = 0; i < line.size(); ++i) {
-    const char c = line[i];
-    if (quote == 0 && io::trim({&c, 1}).empty()) {
-      is_in_word = false;
-      continue;
-    }
-    if (!std::exchange(is_in_word, true)) words.emplace_back();
-    const std::string_view escaped = quote == 0 ? "\"' \\" : "\"\\";
-    if (c == '\\' && quote != '\'' && has(escaped, line[i + 1])) {
-      words.back() += line[++i];
-    } else if (c == quote || (quote == 0 && (c == '"' || c == '\''))) {
-      quote = quote == 0 ? c : '\0';
-    } else {
-      words.back() += c;
-    }
-  }
-  if (quote != 0 || words.empty())
+  Strings words = io::split_shell_words(line);
+  if (words.empty())
     refuse("--run-program {}: write a program and its arguments, and close every quote", line);
   return words;
 }
@@ -51,6 +32,18 @@ std::string Room::make_folder() const {
   std::string folder = scratch_ / std::to_string(++folders_);
   io::make_folders(folder);
   return folder;
+}
+
+io::Command Room::make_command(Strings arguments, io::Environment variables) const {
+  const std::string caches = make_folder();
+  for (const std::string& name : verification_facts().caches)
+    variables[name] = spell(io::join_path(caches, name));
+  variables["PYTHONDONTWRITEBYTECODE"] = variables["PYTHONUNBUFFERED"] = "1";
+  for (const auto& [name, value] : installed_.options.variables) variables[name] = value;
+  return {.arguments = std::move(arguments),
+          .environment = std::move(variables),
+          .folder = make_folder(),
+          .timeout_seconds = installed_.options.timeout_seconds};
 }
 
 std::vector<Gpu> Room::make_virtual_gpus(const gpu::Targets& targets) const {

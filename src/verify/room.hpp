@@ -22,6 +22,8 @@ class Room {
   [[nodiscard]] virtual ProbeRun run_program(const Gpu& gpu) const = 0;
   /// " under Wine", or "".
   [[nodiscard]] virtual std::string_view where() const { return ""; }
+  /// An absolute path of the host's, as the room's programs spell it.
+  [[nodiscard]] virtual std::string spell(const std::string& path) const { return path; }
 
   [[nodiscard]] bool has_python() const { return !python_.empty(); }
   /// A new, empty folder that goes when the room does.
@@ -31,6 +33,8 @@ class Room {
   [[nodiscard]] std::vector<Gpu> make_emulated_gpus(const Emulator& emulator) const;
 
  protected:
+  /// A command with these variables and the options', empty caches, and an empty folder to work in.
+  [[nodiscard]] io::Command make_command(Strings arguments, io::Environment variables) const;
   /// The options' program by its installed path, with its arguments.
   [[nodiscard]] Strings program_command() const;
 

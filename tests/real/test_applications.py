@@ -64,7 +64,13 @@ def test_the_hosts_back_end_is_named_as_a_leak(release):
         PROGRAM, "verify", release / "llama.tar.zst", "--gfx", "gfx1100", "--verify", "load", *LIST, code=1
     )
     assert (
-        len(re.findall(r"/usr/lib/\S+/ggml/.*, from a folder that is compiled into it", result.stdout)) == 1
+        len(
+            re.findall(
+                r"/usr/lib/\S+/ggml/\S+\.so(?:, \S+\.so)*(?: and \d+ more)?, from a folder that is compiled into it",
+                result.stdout,
+            )
+        )
+        == 1
     )
 
 

@@ -1,6 +1,5 @@
 // The test kernels, and the calls to the run-time compiler and comgr.
 
-#include <fstream>
 #include <sstream>
 
 #include "probe.hpp"
@@ -53,15 +52,14 @@ void look_up_bundles(const Pairs<Job>& job) {
   const std::vector<Library> loaded = definers_of("amd_comgr_lookup_code_object");
   if (bundles.empty() || loaded.empty()) return;
   const Library& comgr = loaded.front();
-  std::ifstream tables(std::filesystem::path(job.last(Job::tables_file)), std::ios::binary);
-  std::string table(kTable, '\0');
+  const std::string tables = read_file(job.last(Job::tables_file));
+  const char* table = tables.data();
   std::size_t found = 0;
   begin_step("look up code objects through comgr");
   for (const std::string& bundle : bundles) {  // Its name, then its targets, a line each.
-    tables.read(table.data(), kTable);
     abi::Data data = {};
     comgr.get<abi::CreateData>("amd_comgr_create_data")(abi::kFatBinary, &data);
-    comgr.get<abi::SetData>("amd_comgr_set_data")(data, table.size(), table.data());
+    comgr.get<abi::SetData>("amd_comgr_set_data")(data, kTable, std::exchange(table, table + kTable));
     std::istringstream lines(bundle);
     std::string name;
     std::getline(lines, name);

@@ -27,38 +27,29 @@ Record& record_at(U64 address) {
   return *reinterpret_cast<Record*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-U64 number_of(Rule key) {
+template <class Number>
+Number number_of(Rule key) {
   const char* text = file_rules().value(key);
-  return text != nullptr ? std::strtoull(text, nullptr, 10) : 0;
+  return text != nullptr ? static_cast<Number>(std::strtoull(text, nullptr, 10)) : 0;
 }
 
 class Driver {
  public:
-  Driver()
-      : gpu_id_(static_cast<U32>(number_of(Rule::gpu_id))),
-        family_(static_cast<U32>(number_of(Rule::gpu_family))),
-        memory_size_(number_of(Rule::gpu_memory)),
-        xnack_(number_of(Rule::gpu_xnack) != 0),
-        memory_(memfd_create("virtual-gpu", MFD_CLOEXEC)) {
+  Driver() {
     if (ftruncate(memory_, static_cast<off_t>(kAddressSpace)) == 0) report_pair(Event::virtual_gpu, "", "");
   }
 
   [[nodiscard]] int memory() const { return memory_; }
-  /// These return 0 or an errno.
+  /// Returns 0 or an errno.
   int kfd(Kfd call, U64 argument);
-  [[nodiscard]] int drm(Drm call, U64 argument) const;
 
  private:
   void allocate(Allocate& request);
   void free(U64 handle);
   void create_queue(CreateQueue& request);
   void wait(WaitEvents& request);
-  void describe_apertures(List& list) const;
 
-  U32 gpu_id_, family_;
-  U64 memory_size_;
-  bool xnack_;
-  int memory_;
+  int memory_ = memfd_create("virtual-gpu", MFD_CLOEXEC);
   VirtualQueues queues_;
   std::mutex mutex_;
   std::map<U64, U64> sizes_;  ///< Of each allocation, by its offset.
@@ -95,7 +86,7 @@ void Driver::wait(WaitEvents& request) {
   request.result = queues_.wait(ids, request.for_all != 0, request.milliseconds) ? 0 : 1;
 }
 
-void Driver::describe_apertures(List& list) const {
+void describe_apertures(List& list) {
   constexpr U64 kLds = U64{1} << 48U, kScratch = U64{2} << 48U, kLast = 0xFFFFFFFF;
   // The caller makes room for every node of the topology. One is the CPU, and the GPUs' IDs are consecutive.
   const U32 gpus = list.count > 1 ? list.count - 1 : 1;
@@ -106,7 +97,7 @@ void Driver::describe_apertures(List& list) const {
                                                                 .scratch_end = kScratch + kLast,
                                                                 .memory = 0x4000,
                                                                 .memory_end = kAddressSpace - 1,
-                                                                .gpu = gpu_id_ + i};
+                                                                .gpu = number_of<U32>(Rule::gpu_id) + i};
   }
   list.count = gpus;
 }
@@ -120,7 +111,7 @@ int Driver::kfd(Kfd call, U64 argument) {
       describe_apertures(record_at<List>(argument));
       return 0;
     case Kfd::available_memory:
-      record_at<U64>(argument) = memory_size_;
+      record_at<U64>(argument) = number_of<U64>(Rule::gpu_memory);
       return 0;
     case Kfd::allocate:
       allocate(record_at<Allocate>(argument));
@@ -161,8 +152,8 @@ int Driver::kfd(Kfd call, U64 argument) {
     }
     case Kfd::set_xnack: {  // A negative mode asks which one is on.
       int& mode = record_at<int>(argument);
-      if (mode >= 0 && (mode != 0) != xnack_) return EPERM;
-      mode = xnack_ ? 1 : 0;
+      if (mode >= 0 && (mode != 0) != number_of<bool>(Rule::gpu_xnack)) return EPERM;
+      mode = number_of<int>(Rule::gpu_xnack);
       return 0;
     }
     case Kfd::set_memory_policy:
@@ -179,11 +170,11 @@ int Driver::kfd(Kfd call, U64 argument) {
   return EINVAL;
 }
 
-void answer_query(const DrmQuery& request, U32 family) {
+void answer_query(const DrmQuery& request) {
   std::memset(&record_at<char>(request.answer), 0, request.size);
   if (request.query == kIsWorking) record_at<U32>(request.answer) = 1;
   if (request.query == kDevice && request.size >= sizeof(DrmDevice)) {
-    record_at<DrmDevice>(request.answer) = {.family = family,
+    record_at<DrmDevice>(request.answer) = {.family = number_of<U32>(Rule::gpu_family),
                                             .counter_khz = 100'000,
                                             .first_address = 0x200000,
                                             .last_address = kAddressSpace,
@@ -201,13 +192,13 @@ void describe_version(DrmVersion& version) {
   }
 }
 
-int Driver::drm(Drm call, U64 argument) const {
+int answer_drm(Drm call, U64 argument) {
   switch (call) {
     case Drm::version:
       describe_version(record_at<DrmVersion>(argument));
       return 0;
     case Drm::query:
-      answer_query(record_at<DrmQuery>(argument), family_);
+      answer_query(record_at<DrmQuery>(argument));
       return 0;
     case Drm::get_client:
       return 0;
@@ -242,7 +233,7 @@ std::string shared_memory_path(const char* name) {
 ROCWHEEL_EXPORT long hook_ioctl(int file, unsigned long request, U64 argument) asm("ioctl");
 ROCWHEEL_EXPORT long hook_mmap(void* at, U64 size, int access, int flags, int file, U64 offset) asm("mmap");
 ROCWHEEL_EXPORT long hook_mmap64(void* at, U64 size, int access, int flags, int file,
-                                 U64 offset) asm("mmap64");
+                                 U64 offset) asm("mmap64") __attribute__((alias("mmap")));
 
 ROCWHEEL_EXPORT long hook_shm_open(const char* name, int flags, unsigned mode) asm("shm_open");
 ROCWHEEL_EXPORT long hook_shm_unlink(const char* name) asm("shm_unlink");
@@ -258,7 +249,7 @@ long hook_ioctl(int file, unsigned long request, U64 argument) {
   if ((family != 'K' && family != 'd') || !is_device(file))
     return syscall(SYS_ioctl, file, request, argument);
   const auto number = static_cast<std::uint8_t>(_IOC_NR(request));
-  const int error = family == 'K' ? driver().kfd(Kfd{number}, argument) : driver().drm(Drm{number}, argument);
+  const int error = family == 'K' ? driver().kfd(Kfd{number}, argument) : answer_drm(Drm{number}, argument);
   if (error == 0) return 0;
   errno = error;
   return -1;
@@ -267,10 +258,6 @@ long hook_ioctl(int file, unsigned long request, U64 argument) {
 long hook_mmap(void* at, U64 size, int access, int flags, int file, U64 offset) {
   const long backing = is_device(file) ? driver().memory() : file;
   return syscall(SYS_mmap, at, size, long{access}, long{flags}, backing, offset);
-}
-
-long hook_mmap64(void* at, U64 size, int access, int flags, int file, U64 offset) {
-  return hook_mmap(at, size, access, flags, file, offset);
 }
 
 }  // namespace rocwheel::probe

@@ -92,21 +92,22 @@ std::vector<Trial> list_trials(WheelSet& set, const verify::Options& options) {
 }
 
 /// No machine has every GPU, so these two checks count only with the device wheels that could be put to them.
-std::vector<Trial> trials_that_count(Kind kind, const std::vector<Trial>& trials) {
-  const std::vector<Trial> tried = list_where(trials, [&](const Trial& trial) {
-    if (kind != Kind::launch) return kind != Kind::run || trial.options.has_something_to_run();
-    return !trial.options.emulate.empty() || trial.result.check(kind).status != Status::skipped;
+std::vector<const Trial*> trials_that_count(Kind kind, const std::vector<Trial>& trials) {
+  const std::vector<const Trial*> all = list_of(trials, [](const Trial& trial) { return &trial; });
+  const std::vector<const Trial*> tried = list_where(all, [&](const Trial* trial) {
+    if (kind != Kind::launch) return kind != Kind::run || trial->options.has_something_to_run();
+    return !trial->options.emulate.empty() || trial->result.check(kind).status != Status::skipped;
   });
-  return tried.empty() ? trials : tried;
+  return tried.empty() ? all : tried;
 }
 
 /// The detail names the device wheels, unless it is true of all `total`.
-verify::Check merge_trials(Kind kind, const std::vector<Trial>& trials, std::size_t total) {
+verify::Check merge_trials(Kind kind, const std::vector<const Trial*>& trials, std::size_t total) {
   std::map<std::string, Strings> names;
-  for (const Trial& trial : trials) names[trial.result.check(kind).detail].push_back(trial.name);
+  for (const Trial* trial : trials) names[trial->result.check(kind).detail].push_back(trial->name);
   verify::Checks checks;
-  for (const Trial& trial : trials) {
-    std::string& detail = checks.emplace_back(trial.result.check(kind)).detail;
+  for (const Trial* trial : trials) {
+    std::string& detail = checks.emplace_back(trial->result.check(kind)).detail;
     if (names.at(detail).size() != total)
       detail = fmt::format("[{}] {}", io::join(names.at(detail), ", "), detail);
   }
@@ -184,10 +185,10 @@ verify::Result verify_set(WheelSet& set, const policy::Policy& policy, const ver
   }
   verify::Result result;
   for (const verify::Check& check : trials[0].result.checks) {
-    const std::vector<Trial> counted = trials_that_count(check.kind, trials);
+    const std::vector<const Trial*> counted = trials_that_count(check.kind, trials);
     result.checks.push_back(merge_trials(check.kind, counted, trials.size()));
     if (std::ranges::any_of(counted,
-                            [&](const Trial& trial) { return has(trial.result.not_run, check.kind); }))
+                            [&](const Trial* trial) { return has(trial->result.not_run, check.kind); }))
       result.not_run.push_back(check.kind);
   }
   load_without_add_on(set, policy, options, result);

@@ -30,12 +30,11 @@ std::vector<scan::NodeId> list_linked(const scan::Graph& graph, scan::NodeId id)
 
 /// For each node, whether it is of no use without a GPU's files or ROCm's.
 std::vector<bool> list_gpu_users(const scan::Graph& graph) {
-  const auto is_for_gpus = [](const scan::Node& node) {
+  const std::vector<bool> is_for_gpus = list_of(graph.nodes, [](const scan::Node& node) {
     return node.decision.is_rocm() || differs_between_gpus(node);
-  };
-  const std::vector<scan::NodeId> files = graph.ids_where(is_for_gpus);
+  });
   return list_of(graph.nodes, [&](const scan::Node& node) {
-    return std::ranges::any_of(list_linked(graph, node.id), [&](scan::NodeId id) { return has(files, id); });
+    return std::ranges::any_of(list_linked(graph, node.id), [&](scan::NodeId id) { return is_for_gpus[id]; });
   });
 }
 

@@ -16,9 +16,8 @@ Pairs<Job> as_launch(Pairs<Job> job, GpuKind kind) {
 }
 
 std::size_t sum_of(const ProbeRun& run, Event key) {
-  std::size_t sum = 0;
-  for (const std::string& number : run.events.all(key)) sum += io::parse_number(number).value_or(0);
-  return sum;
+  return total_of(run.events.all(key),
+                  [](const std::string& text) { return io::parse_number(text).value_or(0); });
 }
 
 /// What was done with the artifact's own code and its libraries.

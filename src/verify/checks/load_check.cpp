@@ -9,16 +9,14 @@ namespace {
 /// Returns how many there are.
 std::size_t link_programs(const InstalledArtifact& installed, const CleanRoom& room, ProbeRun& run) {
   std::size_t programs = 0;
-  std::map<std::string, Strings> stopped;
   for (const scan::Node& node : installed.nodes()) {
     if (!node.is_own() || !node.binary->is_program || node.binary->needs.empty()) continue;
     ++programs;
     const ProbeRun linked = room.link(node);
-    for (const Problem& problem : linked.problems) add_once(stopped[problem.text], node.member);
+    for (const Problem& problem : linked.problems)
+      run.problems.push_back({.text = problem.text, .subject = node.member});
     if (run.obstacle.empty()) run.obstacle = linked.obstacle;
   }
-  for (const auto& [problem, members] : stopped)
-    run.add_problem(fmt::format("{}: {}", io::abridge(members, 3), problem));
   return programs;
 }
 

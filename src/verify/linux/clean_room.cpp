@@ -17,10 +17,10 @@ CleanRoom::CleanRoom(const InstalledArtifact& installed, std::string python, Mod
   if (installed.artifact.wheel) join_sites(installed, sites_);
   if (mode == Mode::guard) {
     library_rules_ = rules_for_libraries(installed);
-    for (const std::string& site : sites_) library_rules_.add(Rule::site, escape_glob(site) + "/*");
+    for (const std::string& site : sites_) library_rules_.add(Rule::site, io::escape_glob(site) + "/*");
     file_rules_ = rules_for_files(installed);
     for (const Rule rule : {Rule::never_hide, Rule::scratch})
-      file_rules_.add(rule, escape_glob(scratch_.path()) + "/*");
+      file_rules_.add(rule, io::escape_glob(scratch_.path()) + "/*");
     return;
   }
   library_rules_.add(Rule::trace);
@@ -38,22 +38,16 @@ bool CleanRoom::is_in_a_site(const std::string& path) const {
 }
 
 CleanRoom::Child CleanRoom::prepare(Strings arguments, bool has_loader) const {
-  io::Command command{.arguments = std::move(arguments),
-                      .folder = make_folder(),
-                      .timeout_seconds = installed_.options.timeout_seconds};
-  io::Environment& variables = command.environment;
-  if (mode_ == Mode::guard) variables = clean_environment(installed_, has_loader);
+  io::Environment variables =
+      mode_ == Mode::guard ? clean_environment(installed_, has_loader) : io::current_environment();
   for (const char* list : {"PYTHONPATH", "LD_LIBRARY_PATH"}) {  // The child works in another folder.
     Strings entries = io::words(variables.contains(list) ? variables.at(list) : "", ":");
     for (std::string& entry : entries) entry = entry.starts_with('$') ? entry : io::absolute_path(entry);
     if (!entries.empty()) variables[list] = io::join(entries, ":");
   }
-  const std::string caches = make_folder();
-  for (const std::string& name : verification_facts().caches) variables[name] = io::join_path(caches, name);
   variables["LD_AUDIT"] = scratch_ / "rocwheel-guard.so";
-  variables["PYTHONDONTWRITEBYTECODE"] = variables["PYTHONUNBUFFERED"] = "1";
-  variables["TMPDIR"] = command.folder;
-  for (const auto& [name, value] : installed_.options.variables) variables[name] = value;
+  io::Command command = make_command(std::move(arguments), std::move(variables));
+  command.environment["TMPDIR"] = command.folder;
   return {.command = std::move(command), .file_rules = file_rules_};
 }
 

@@ -45,8 +45,6 @@ void join_sites(const InstalledArtifact& installed, const Strings& sites);
 
 // What a child process may take from the host, in the form in which the guards in probe/ read it.
 
-std::string escape_glob(const std::string& text);
-
 Pairs<Rule> rules_for_libraries(const InstalledArtifact& installed);
 Pairs<Rule> rules_for_files(const InstalledArtifact& installed);
 

@@ -5,7 +5,9 @@
 namespace rocwheel::verify {
 namespace {
 
-std::string inside_glob(const InstalledArtifact& installed) { return escape_glob(installed.top()) + "/*"; }
+std::string inside_glob(const InstalledArtifact& installed) {
+  return io::escape_glob(installed.top()) + "/*";
+}
 
 policy::Decision decide_stem(const policy::Policy& policy, const std::string& stem) {
   return policy.decide({"lib" + io::replace_all(stem, "[0-9]", "0") + ".so"});
@@ -13,8 +15,7 @@ policy::Decision decide_stem(const policy::Policy& policy, const std::string& st
 
 bool uses_host_rocm(const policy::Policy& policy) {
   const auto from_host = [&](const policy::Rule& rule) {
-    return rule.action == policy::Action::external &&
-           (rule.provider.empty() || policy.providers.at(rule.provider).uses_host());
+    return rule.action == policy::Action::external && !policy.lends_from_wheel(rule.provider);
   };
   return std::ranges::any_of(policy.groups, from_host) || std::ranges::any_of(policy.rules, from_host);
 }
@@ -55,39 +56,33 @@ void hide_neighbours(const policy::Library& library, const std::string& stem, Pa
 
 }  // namespace
 
-std::string escape_glob(const std::string& text) {
-  std::string escaped;
-  for (const char c : text) escaped.append(io::contains("*?[\\", {&c, 1}) ? "\\" : "").push_back(c);
-  return escaped;
-}
-
 Pairs<Rule> rules_for_libraries(const InstalledArtifact& installed) {
   const policy::Policy& policy = installed.policy;
   Pairs<Rule> rules;
   rules.add(Rule::inside, inside_glob(installed));
   // The other distributions, as a search path from the wheel reaches them.
-  if (installed.artifact.wheel) rules.add(Rule::allow_path, escape_glob(installed.root) + "/*");
-  for (const std::string& name : absent_externals(installed)) rules.add(Rule::unfound, escape_glob(name));
+  if (installed.artifact.wheel) rules.add(Rule::allow_path, io::escape_glob(installed.root) + "/*");
+  for (const std::string& name : absent_externals(installed)) rules.add(Rule::unfound, io::escape_glob(name));
   installed.for_each_edge([&](const scan::Edge& edge) {
-    if (!edge.decision.provider.empty()) rules.add(Rule::unfound, escape_glob(edge.need.name));
+    if (!edge.decision.provider.empty()) rules.add(Rule::unfound, io::escape_glob(edge.need.name));
   });
   rules.add(Rule::trusted, "rocwheel-probe.so");
   for (const std::string& pattern : policy::platforms().loaders) rules.add(Rule::allow, pattern);
   const auto rule_for = [&](const std::string& glob, const policy::Decision& decision) {
     const bool vendored =
         decision.action == policy::Action::vendor || decision.action == policy::Action::forbidden;
-    const bool from_wheel = !decision.provider.empty() && !policy.providers.at(decision.provider).uses_host();
+    const bool from_wheel = policy.lends_from_wheel(decision.provider);
     if (!vendored && !from_wheel && decision.assumed_from.empty()) rules.add(Rule::allow, glob);
     if (decision.is_rocm() || decision.group == policy::group::kCuda)
       rules.add(vendored ? Rule::deny : Rule::trusted, glob);
   };
   for (const auto& [name, tag] : policy::platforms().libraries)
-    rule_for(escape_glob(name), policy.decide({.name = name, .system = true}));
+    rule_for(io::escape_glob(name), policy.decide({.name = name, .system = true}));
   for (const auto& [key, library] : policy.catalogue) {
     for (const std::string& stem : library.stems) rule_for("lib" + stem + ".so*", decide_stem(policy, stem));
   }
   installed.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
-    rule_for(escape_glob(edge.need.name), edge.decision);
+    rule_for(io::escape_glob(edge.need.name), edge.decision);
   });
   for (const policy::Rule& rule : policy.rules) {
     if (rule.action != policy::Action::external || !rule.provider.empty() || !rule.assumed_from.empty())

@@ -29,11 +29,21 @@ class PolicyText {
   explicit PolicyText(const policy::Policy& policy) : policy_(policy) {}
 
   void add(const Trace::Miss& miss) {
-    using Kind = Trace::Miss::Kind;
-    if (miss.kind == Kind::library) add_library(miss);
-    if (miss.kind == Kind::fixed_plug_in) fixed_.push_back(describe(miss));
-    if (miss.kind == Kind::header) headers_.push_back(miss.path);
-    if (miss.kind == Kind::data || miss.kind == Kind::program) add_file(miss);
+    switch (miss.kind) {
+      case Trace::Miss::Kind::library:
+        add_library(miss);
+        break;
+      case Trace::Miss::Kind::fixed_plug_in:
+        fixed_.push_back(describe(miss));
+        break;
+      case Trace::Miss::Kind::header:
+        headers_.push_back(miss.path);
+        break;
+      case Trace::Miss::Kind::data:
+      case Trace::Miss::Kind::program:
+        add_file(miss);
+        break;
+    }
   }
 
   [[nodiscard]] std::string text() const {

@@ -7,23 +7,28 @@ namespace {
 using Function = pe::TesterCall::Function;
 
 /// The tester's calls, and for each the file that is at fault if it fails.
-class TesterScript {
- public:
-  TesterScript(const InstalledArtifact& installed, const WindowsRoom& room)
-      : installed_(installed), room_(room) {}
+struct TesterScript {
+  const InstalledArtifact& installed;
+  const WindowsRoom& room;
+  std::vector<pe::TesterCall> calls = {};
+  Strings culprits = {};
 
+  void add(pe::TesterCall call, std::string culprit) {
+    calls.push_back(std::move(call));
+    culprits.push_back(std::move(culprit));
+  }
   void set_up(Function function, const std::string& argument, std::uint32_t flags = 0) {
     add({.function = function, .argument = argument, .flags = flags, .may_fail = true},
         "a DLL that is loaded ahead");
   }
   void open(const scan::Node& node, std::uint32_t flags) {
-    add({.argument = room_.spell(installed_.path_of(node)), .flags = flags}, node.member);
+    add({.argument = room.spell(installed.path_of(node)), .flags = flags}, node.member);
   }
 
   /// What Windows does not bind when it loads `node`.
   void open_later_needs(const scan::Node& node) {
     for (const scan::Edge& edge : node.edges) {
-      const scan::Node* target = installed_.graph.target_of(edge);
+      const scan::Node* target = installed.graph.target_of(edge);
       if (target == nullptr || !target->is_own() || target->binary->is_program) continue;
       if (edge.need.link == scan::Link::needed && !node.binary->is_program) continue;
       // The catalogue does not say how a library searches. HIP's runtime looks beside itself first.
@@ -34,20 +39,6 @@ class TesterScript {
       }
     }
   }
-
-  [[nodiscard]] const std::vector<pe::TesterCall>& calls() const { return calls_; }
-  [[nodiscard]] const std::string& culprit_of(std::size_t call) const { return culprits_.at(call); }
-
- private:
-  void add(pe::TesterCall call, std::string culprit) {
-    calls_.push_back(std::move(call));
-    culprits_.push_back(std::move(culprit));
-  }
-
-  const InstalledArtifact& installed_;
-  const WindowsRoom& room_;
-  std::vector<pe::TesterCall> calls_;
-  Strings culprits_;
 };
 
 /// The interpreter's DLL lies beside its program, and so its stand-in lies beside the tester.
@@ -88,7 +79,7 @@ std::string explain_tester_exit(const InstalledArtifact& installed, const io::Ou
 std::string try_search(const InstalledArtifact& installed, const WindowsRoom& room,
                        const std::vector<scan::NodeId>& roots, const DllSearch& search) {
   const scan::Graph& graph = installed.graph;
-  TesterScript script(installed, room);
+  TesterScript script{installed, room};
   // SetDllDirectory's folder is searched where the program's is. With the altered search, the program's is
   // not.
   const bool searches_program_folder = search.flags != pe::kAlteredSearchPath;
@@ -110,19 +101,19 @@ std::string try_search(const InstalledArtifact& installed, const WindowsRoom& ro
 
   const std::string folder = room.make_folder();
   write_python_stand_ins(graph, files, folder);
-  io::write_file(folder + "/tester.exe", pe::make_tester(script.calls()), 0700);
+  io::write_file(folder + "/tester.exe", pe::make_tester(script.calls), 0700);
   const io::Outcome outcome = room.start(room.prepare({folder + "/tester.exe"}), search.path);
   const std::ptrdiff_t reached = pe::read_progress(outcome.output);
   const std::string output = quote_output(pe::without_progress(outcome.output));
   const std::string_view where = room.where();
-  if (reached == std::ssize(script.calls()) && outcome.ok()) return "";
+  if (reached == std::ssize(script.calls) && outcome.ok()) return "";
   if (reached < 0 && !outcome.ok() && outcome.output.size() < 32 * io::kKiB)
     throw Error(Failure::unavailable, fmt::format("no program starts{}: the tester {}{}", where,
                                                   describe_ending(installed, outcome), output));
-  const bool is_named = reached >= 0 && reached < std::ssize(script.calls());
+  const bool is_named = reached >= 0 && reached < std::ssize(script.calls);
   return fmt::format("{} does not {}{} {}: {}{}",
-                     is_named ? script.culprit_of(reached) : graph.nodes[roots[0]].member,
-                     reached == std::ssize(script.calls()) ? "unload" : "load", where, search.name,
+                     is_named ? script.culprits.at(reached) : graph.nodes[roots[0]].member,
+                     reached == std::ssize(script.calls) ? "unload" : "load", where, search.name,
                      explain_tester_exit(installed, outcome), output);
 }
 

@@ -99,23 +99,15 @@ Strings WindowsRoom::list_own_folders() const {
 }
 
 io::Command WindowsRoom::prepare(const Strings& arguments) const {
-  io::Command command{.arguments = arguments,
-                      .environment = clean_environment(installed_, true),
-                      .folder = make_folder(),
-                      .timeout_seconds = installed_.options.timeout_seconds};
-  io::Environment& variables = command.environment;
+  io::Environment variables = clean_environment(installed_, true);
   if (!installed_.options.scan.rocm_path.empty() && variables.contains("ROCM_PATH"))
     variables["HIP_PATH"] = variables.at("ROCM_PATH");
   for (const std::string& name : policy::releases().variables) {
     if (variables.contains(name) && io::is_folder(variables.at(name)))
       variables[name] = spell(io::real_path(variables.at(name)));
   }
-  for (const std::string& name : verification_facts().caches)
-    variables[name] = spell(io::join_path(command.folder, name));
-  variables["PYTHONDONTWRITEBYTECODE"] = variables["PYTHONUNBUFFERED"] = "1";
   variables["PYTHONIOENCODING"] = "utf-8";
-  for (const auto& [name, value] : installed_.options.variables) variables[name] = value;
-  return command;
+  return make_command(arguments, std::move(variables));
 }
 
 /// With the host's spelling of the folder that it is installed in, which messages leave out.

@@ -16,8 +16,7 @@ class WindowsRoom final : public Room {
   /// For a message, when there is no Python.
   [[nodiscard]] const std::string& python_advice() const { return python_advice_; }
   [[nodiscard]] std::string_view where() const override;
-  /// An absolute path of the host's, as a Windows program spells it.
-  [[nodiscard]] std::string spell(const std::string& path) const;
+  [[nodiscard]] std::string spell(const std::string& path) const override;
 
   /// The folders of the DLLs that the user is to supply, and that this machine has; in Windows' spelling.
   [[nodiscard]] Strings list_outside_folders(bool with_providers) const;
