@@ -118,10 +118,17 @@ std::optional<gpu::Targets> common_gpus(const std::vector<Coverage>& parts) {
   return gpu::in_order(any);
 }
 
+gpu::Targets list_targets(const scan::Node& node) {
+  gpu::Targets targets = node.binary->device.listing.targets();
+  if (node.binary->device.kpack.empty()) return targets;
+  for (const scan::DataFile& archive : node.data_files()) append(targets, archive.targets);
+  return targets;
+}
+
 gpu::Targets list_own_targets(const scan::Graph& graph) {
   gpu::Targets own;
   for (const scan::Node& node : graph.nodes) {
-    if (node.is_own()) append(own, node.binary->device.listing.targets());
+    if (node.is_own()) append(own, list_targets(node));
   }
   return own;
 }

@@ -35,6 +35,8 @@ std::optional<gpu::Targets> common_gpus(const std::vector<Coverage>& parts);
 /// The same with this back end.
 std::optional<gpu::Targets> common_gpus_with(std::vector<Coverage> parts, std::size_t back_end);
 
+/// The GPUs that a binary has code for, in itself or in its kpack archives.
+gpu::Targets list_targets(const scan::Node& node);
 /// Those of the artifact's own binaries, with repeats.
 gpu::Targets list_own_targets(const scan::Graph& graph);
 

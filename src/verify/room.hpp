@@ -17,7 +17,7 @@ class Room {
   Room& operator=(const Room&) = delete;
   virtual ~Room() = default;
 
-  [[nodiscard]] ProbeRun run(const Pairs<Job>& job, const Gpu& gpu = {}) const { return run_probe(job, gpu); }
+  [[nodiscard]] virtual ProbeRun run(const Pairs<Job>& job, const Gpu& gpu = {}) const = 0;
   /// Runs the options' program, in the user's working folder.
   [[nodiscard]] virtual ProbeRun run_program(const Gpu& gpu) const = 0;
   /// " under Wine", or "".
@@ -43,8 +43,6 @@ class Room {
   io::ScratchFolder scratch_;
 
  private:
-  [[nodiscard]] virtual ProbeRun run_probe(const Pairs<Job>& job, const Gpu& gpu) const = 0;
-
   mutable std::atomic<unsigned> folders_ = 0;
 };
 

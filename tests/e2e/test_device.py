@@ -5,8 +5,8 @@ import os
 import sysconfig
 
 import pytest
-from support import damage
-from support.build import SUFFIX, compile_library, module, returning
+from support import damage, kpack
+from support.build import SUFFIX, calling, compile_library, module, returning
 from support.tools import (
     CONDA_ROCM,
     FIXTURES,
@@ -107,7 +107,7 @@ def test_a_package_that_demands_a_gpu_at_import_gets_the_virtual_one(tmp_path):
 
 def stand_in_library(folder, name, status, *functions):
     code = "".join(returning(status, function) for function in functions)
-    return compile_library(folder / name, code, needs=["-lamdhip64"])
+    return compile_library(folder / name, code, flags=["-Wl,--no-as-needed", "-lamdhip64"])
 
 
 def test_a_failed_call_is_excused_in_the_machines_library_and_not_in_the_wheels(tmp_path):
@@ -159,7 +159,7 @@ def test_the_virtual_drivers_records_match_the_kernels_headers(tmp_path):
 
 
 def test_a_runtime_that_does_not_know_the_gpu_is_a_skip(tmp_path):
-    ext = module(tmp_path, returning(0, "f"), needs=["-lamdhip64"])
+    ext = module(tmp_path, returning(0, "f"), flags=["-Wl,--no-as-needed", "-lamdhip64"])
     device = verify(package(tmp_path, "p", ext), *FROM_HOST, "--gfx", "gfx1310", code=None)["device"]
     assert device["status"] == "skipped" and "this ROCm does not start on it" in device["detail"]
 
@@ -205,3 +205,12 @@ def test_the_emulator_is_found_and_an_instruction_that_it_lacks_is_not_the_wheel
     assert stopped["status"] == "skipped" and "v_new, which the emulator lacks" in stopped["detail"]
     crashed = verify(wheel, "--emulate", "gfx1100", "--run", "import os; os.abort()", env=env, code=1)["run"]
     assert "SIGABRT" in crashed["detail"]
+
+
+def test_own_kernels_in_kpack_archives_choose_the_gpus(tmp_path):
+    source = kpack.marker_source(tmp_path, "own") + calling("hipInit")
+    ext = compile_library(tmp_path / "libown.so", source, flags=["-Wl,--no-as-needed", "-lamdhip64"])
+    archives = {f"p/.kpack/all_{target}.kpack": "KPAK" for target in ("gfx906", "gfx1030")}
+    wheel = make_wheel(tmp_path, "p", {"p/__init__.py": "", "p/lib/libown.so": ext, **archives})
+    lines = verify(wheel, *FROM_HOST)["device"]["detail"].splitlines()[:-1]
+    assert [line.split(":")[0] for line in lines] == ["virtual gfx906", "virtual gfx1030"]

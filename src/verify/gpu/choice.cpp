@@ -27,7 +27,7 @@ std::string family_of(const gpu::Target& gpu) { return gpu.processor.substr(0, 6
 
 gpu::Targets list_own_targets(const InstalledArtifact& installed) {
   gpu::Targets own;
-  for (const scan::Node* node : installed.own_code()) append(own, node->binary->device.listing.targets());
+  for (const scan::Node* node : installed.own_code()) append(own, audit::list_targets(*node));
   for (const audit::Coverage& part : installed.coverage()) {
     if (part.binding && part.form == audit::Coverage::Form::code_objects && own.empty()) own = part.targets();
   }

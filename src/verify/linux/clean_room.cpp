@@ -93,7 +93,7 @@ ProbeRun CleanRoom::start(Child child, const Pairs<Job>& job, Judge* judge) cons
   return judge(installed_, Pairs<Event>(io::read_if_present(variables[probe::kEventsVariable])), outcome);
 }
 
-ProbeRun CleanRoom::run_probe(const Pairs<Job>& job, const Gpu& gpu) const {
+ProbeRun CleanRoom::run(const Pairs<Job>& job, const Gpu& gpu) const {
   Strings arguments =
       has_python() ? Strings{python_, scratch_ / "driver.py"} : Strings{scratch_ / "rocwheel-probe-host"};
   arguments.push_back(scratch_ / "rocwheel-probe.so");

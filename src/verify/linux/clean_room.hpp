@@ -16,6 +16,7 @@ class CleanRoom final : public Room {
 
   CleanRoom(const InstalledArtifact& installed, std::string python, Mode mode = Mode::guard);
 
+  [[nodiscard]] ProbeRun run(const Pairs<Job>& job, const Gpu& gpu = {}) const override;
   [[nodiscard]] ProbeRun run_program(const Gpu& gpu) const override;
 
   /// Has the loader resolve and bind a program without running it.
@@ -29,7 +30,6 @@ class CleanRoom final : public Room {
   struct Child;
   using Judge = ProbeRun(const InstalledArtifact&, Pairs<Event>, const io::Outcome&);
 
-  [[nodiscard]] ProbeRun run_probe(const Pairs<Job>& job, const Gpu& gpu) const override;
   [[nodiscard]] Child prepare(Strings arguments, bool has_loader) const;
   void equip(Child& child, const Gpu& gpu) const;
   [[nodiscard]] ProbeRun start(Child child, const Pairs<Job>& job, Judge* judge) const;

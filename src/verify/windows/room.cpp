@@ -131,7 +131,7 @@ io::Outcome WindowsRoom::start(io::Command command, const Strings& folders) cons
   return outcome;
 }
 
-ProbeRun WindowsRoom::run_probe(const Pairs<Job>& job, const Gpu& /*gpu*/) const {
+ProbeRun WindowsRoom::run(const Pairs<Job>& job, const Gpu& /*gpu*/) const {
   if (job.contains(Job::code) && !has_python()) return {.obstacle = "it needs a Python: " + python_advice_};
   // The load check judges the searches. For a check of the GPU, the DLLs may be found by any means.
   const bool needs_probe = job.contains(Job::compile) || job.contains(Job::launch);
@@ -170,10 +170,10 @@ ProbeRun WindowsRoom::run_program(const Gpu& /*gpu*/) const {
     command.environment["PYTHONPATH"] = spell(installed_.root);
   }
   const io::Outcome outcome = start(command, list_outside_folders(!is_script));
-  ProbeRun run{.output = outcome.output, .root = installed_.root};
+  ProbeRun result{.output = outcome.output, .root = installed_.root};
   if (!outcome.ok())
-    run.add_problem(fmt::format("the program {}{}", describe_ending(installed_, outcome), where()));
-  return run;
+    result.add_problem(fmt::format("the program {}{}", describe_ending(installed_, outcome), where()));
+  return result;
 }
 
 std::string describe_absent_dlls(const InstalledArtifact& part) {

@@ -27,10 +27,10 @@ class WindowsRoom final : public Room {
   [[nodiscard]] io::Command prepare(const Strings& arguments) const;
   /// Runs it with `folders` on PATH. Its output has the artifact's paths as members.
   [[nodiscard]] io::Outcome start(io::Command command, const Strings& folders) const;
+  [[nodiscard]] ProbeRun run(const Pairs<Job>& job, const Gpu& gpu = {}) const override;
   [[nodiscard]] ProbeRun run_program(const Gpu& gpu) const override;
 
  private:
-  [[nodiscard]] ProbeRun run_probe(const Pairs<Job>& job, const Gpu& gpu) const override;
   [[nodiscard]] std::string respell_artifact(const std::string& text) const;
   void find_python();
   void put_under_wine(io::Command& command, const Strings& folders) const;
