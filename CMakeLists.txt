@@ -62,7 +62,7 @@ function(rocwheel_layer folder)
   target_compile_features(rocwheel_${name} PUBLIC cxx_std_20)
   target_include_directories(rocwheel_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                      $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-    target_include_directories(rocwheel_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
+  target_include_directories(rocwheel_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
   list(TRANSFORM layer_USES PREPEND rocwheel::)
   target_link_libraries(rocwheel_${name} PUBLIC ${layer_USES} fmt::fmt PRIVATE ${layer_WITH})
   if(ROCWHEEL_SANITIZE)
@@ -74,6 +74,8 @@ endfunction()
 
 rocwheel_layer(io WITH OpenSSL::Crypto spdlog::spdlog PkgConfig::zlib_ng PkgConfig::zstd Threads::Threads)
 target_include_directories(rocwheel_io SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+# XXH3 is twice as fast once its accumulators can stay in registers.
+set_source_files_properties(src/io/hash.cpp PROPERTIES COMPILE_OPTIONS -funroll-loops)
 if(WIN32)
   # See src/io/windows/thread_start.cpp.
   target_link_options(rocwheel_io INTERFACE LINKER:--wrap=__gthr_win32_create,--undefined=__wrap___gthr_win32_create)

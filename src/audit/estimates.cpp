@@ -6,27 +6,12 @@
 #include "audit/targets.hpp"
 #include "formats/archive/writer.hpp"
 #include "formats/elf/file.hpp"
-#include "formats/gpu/prune.hpp"
 #include "io/bytes.hpp"
 #include "policy/flags.hpp"
 
 namespace rocwheel::audit {
 
 namespace {
-
-/// Of a binary in a wheel, once it is pruned.
-std::uint64_t estimate_pruned(const scan::Binary& binary, const gpu::Choices& gpus) {
-  const scan::DeviceCode& device = binary.device;
-  // The rest of the file is measured apart: as a difference of two samples, it would drown in their error.
-  std::uint64_t size = 0;
-  for (const io::SourcePtr& part : binary.around_device_code())
-    size += archive::estimate_deflated_size(*part);
-  if (gpu::needs_repacking(device.listing, gpus))
-    return size + gpu::estimate_repacked(device.section, device.listing, gpus);
-  const gpu::Pruned pruned = gpu::prune(device.section, device.listing, gpus, gpu::Packing::compact,
-                                        {std::vector<io::SourcePtr>(device.listing.bundles.size())});
-  return size + archive::estimate_deflated_size(pruned.content ? *pruned.content : *device.section);
-}
 
 std::string name_pruned(const std::string& name, const gpu::Choices& gpus) {
   return name + "\n" + io::join(gpu::names_of(gpus), ",");
@@ -42,10 +27,25 @@ void Estimator::learn(const DeflatedSizes& sizes, const gpu::Choices& gpus, bool
     known_[name] = known_[name_pruned(name, gpus)] = {size, are_stripped};
 }
 
+std::uint64_t Estimator::Prunable::estimate(const gpu::Choices& gpus) {
+  const std::scoped_lock lock(mutex);
+  const scan::DeviceCode& device = binary->device;
+  // The rest of the file is measured apart: as a difference of two samples, it would drown in their error.
+  const auto deflated = [](const io::SourcePtr& part) { return archive::estimate_deflated_size(*part); };
+  if (!host_code) host_code = total_of(binary->around_device_code(), deflated);
+  if (gpu::needs_repacking(device.listing, gpus)) {
+    if (bundles.empty()) bundles = gpu::sample_bundles(device.section, device.listing);
+    return *host_code + gpu::estimate_repacked(bundles, gpus);
+  }
+  const gpu::Pruned pruned = gpu::prune(device.section, device.listing, gpus, gpu::Packing::compact,
+                                        {std::vector<io::SourcePtr>(device.listing.bundles.size())});
+  return *host_code + deflated(pruned.content ? pruned.content : device.section);
+}
+
 Estimator::Sample Estimator::sample(const File& file, const gpu::Choices& gpus) const {
   if (const auto known = known_.find(key_of(file, gpus)); known != known_.end()) return known->second;
   if (!is_packed_) return {file.content->size()};
-  return {file.to_prune != nullptr ? estimate_pruned(*file.to_prune, gpus)
+  return {file.to_prune != nullptr ? file.to_prune->estimate(gpus)
                                    : archive::estimate_deflated_size(*file.content)};
 }
 
@@ -63,9 +63,10 @@ Estimator::Size Estimator::estimate(const scan::Graph& graph, const gpu::Choices
     const std::uint64_t strippable = strips ? estimate_strippable(*node.binary) : 0;
     // A file that is edited is deflated anew, however well it was before.
     if (node.is_own() && !is_pruned && strippable == 0 && !graph.links_vendored(node)) continue;
+    Prunable& prunable = prunable_.try_emplace(node.binary.get(), node.binary).first->second;
     files.push_back(changed.contains(node.id)
                         ? File{changed.at(node.id)}
-                        : File{node.binary->source, is_pruned ? node.binary.get() : nullptr, strippable});
+                        : File{node.binary->source, is_pruned ? &prunable : nullptr, strippable});
     if (node.is_own()) {
       const io::SourcePtr& stored = artifact_.find(node.member)->deflated;
       size.total -= std::min(size.total, stored ? stored->size() : sample({node.binary->source}, gpus).size);

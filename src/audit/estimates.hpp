@@ -2,6 +2,9 @@
 
 // How large a wheel would be once it is repaired, from samples.
 
+#include <mutex>
+
+#include "formats/gpu/prune.hpp"
 #include "scan/scanner.hpp"
 
 namespace rocwheel::audit {
@@ -28,9 +31,19 @@ class Estimator {
                 const std::map<scan::NodeId, io::SourcePtr>& changed = {});
 
  private:
+  /// A binary with device code. Its samples serve for any choice of GPUs.
+  struct Prunable {
+    std::shared_ptr<const scan::Binary> binary;
+    std::optional<std::uint64_t> host_code = {};
+    std::vector<gpu::BundleSample> bundles = {};
+    std::mutex mutex = {};
+
+    /// What it takes in a wheel, once it is pruned.
+    std::uint64_t estimate(const gpu::Choices& gpus);
+  };
   struct File {
     io::SourcePtr content;
-    const scan::Binary* to_prune = nullptr;
+    Prunable* to_prune = nullptr;
     std::uint64_t strippable = 0;  ///< What its symbol table and debug data take, if they are to go.
   };
   struct Sample {
@@ -45,6 +58,7 @@ class Estimator {
   unsigned jobs_;
   bool is_packed_;
   std::map<std::string, Sample> known_;
+  std::map<const scan::Binary*, Prunable> prunable_;
 };
 
 /// By policy. There is no size if a library is not on this machine.

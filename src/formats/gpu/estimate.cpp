@@ -31,23 +31,18 @@ double measure_start(const io::SourcePtr& section, const Bundle& bundle, std::ui
   return share(io::inflate(*stream, bundle.codec, count, kPiece), stream->size()) * share(length, blocks);
 }
 
-double estimate_kept_share(const io::SourcePtr& section, const Bundle& bundle, const Choices& choices) {
-  if (!drops_from(bundle, choices)) return 1;
+double measure_exponent(const io::SourcePtr& section, const Bundle& bundle) {
   std::uint64_t first_end = bundle.plain_size;
   for (const Entry& entry : bundle.entries) {
     if (entry.range.size != 0) first_end = std::min(first_end, entry.range.end());
   }
-  const double kept = share(lay_out(bundle, choices).size, bundle.plain_size);
-  if (first_end == bundle.plain_size) return kept;
-  const double exponent =
-      std::log(measure_start(section, bundle, first_end)) / std::log(share(first_end, bundle.plain_size));
-  return std::min(1.0, std::pow(kept, exponent));
+  if (first_end == bundle.plain_size) return 1;
+  return std::log(measure_start(section, bundle, first_end)) / std::log(share(first_end, bundle.plain_size));
 }
 
 }  // namespace
 
-std::uint64_t estimate_repacked(const io::SourcePtr& section, const Listing& listing,
-                                const Choices& choices) {
+std::vector<BundleSample> sample_bundles(const io::SourcePtr& section, const Listing& listing) {
   constexpr std::uint64_t kSamples = 16;
   std::uint64_t total = 0;
   for (const Bundle& bundle : listing.bundles)
@@ -57,13 +52,23 @@ std::uint64_t estimate_repacked(const io::SourcePtr& section, const Listing& lis
     return (2 * kSamples * offset + total) / (2 * total);
   };
   std::uint64_t passed = 0;
-  double size = 0;
+  std::vector<BundleSample> taken;
   for (const Bundle& bundle : listing.bundles) {
     if (bundle.compression_version == 0) continue;
     const std::uint64_t samples = samples_before(passed + bundle.range.size) - samples_before(passed);
     passed += bundle.range.size;
     if (samples != 0)
-      size += share(samples * total, kSamples) * estimate_kept_share(section, bundle, choices);
+      taken.push_back({bundle, share(samples * total, kSamples), measure_exponent(section, bundle)});
+  }
+  return taken;
+}
+
+std::uint64_t estimate_repacked(const std::vector<BundleSample>& samples, const Choices& choices) {
+  double size = 0;
+  for (const auto& [bundle, bytes, exponent] : samples) {
+    const double kept =
+        drops_from(bundle, choices) ? share(lay_out(bundle, choices).size, bundle.plain_size) : 1;
+    size += bytes * std::min(1.0, std::pow(kept, exponent));
   }
   return static_cast<std::uint64_t>(size);
 }

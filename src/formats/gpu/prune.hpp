@@ -51,8 +51,19 @@ struct Repacked {
 };
 
 bool needs_repacking(const Listing& listing, const Choices& choices);
-/// About how large the compressed bundles would be together. It unpacks only the starts of a few.
-std::uint64_t estimate_repacked(const io::SourcePtr& section, const Listing& listing, const Choices& choices);
+
+/// A compressed bundle that stands for `bytes` of its section. The share of those that pruning keeps is the
+/// share of its plain bytes, raised to `exponent`.
+struct BundleSample {
+  Bundle bundle;
+  double bytes, exponent;
+};
+
+/// It unpacks only the starts of a few.
+std::vector<BundleSample> sample_bundles(const io::SourcePtr& section, const Listing& listing);
+/// About how large the compressed bundles would be together.
+std::uint64_t estimate_repacked(const std::vector<BundleSample>& samples, const Choices& choices);
+
 /// Everything besides the section's content that decides what `repack` makes of it.
 std::string describe_repacking(const Listing& listing, const Choices& choices);
 
