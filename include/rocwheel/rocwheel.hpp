@@ -2,8 +2,8 @@
 
 // The three commands as library calls, each from a request to a result. Link rocwheel::pipeline.
 //
-// A call throws Error if it cannot do what was asked. It prints no result, reads no settings from
-// pyproject.toml, installs no signal handler, and leaves nothing behind for the next call.
+// A call throws Error if it cannot do what was asked. It prints no result, reads none of rocwheel's settings
+// from pyproject.toml, installs no signal handler, and leaves nothing behind for the next call.
 
 #include <cstdint>
 #include <cstdio>

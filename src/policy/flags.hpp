@@ -1,8 +1,8 @@
 #pragma once
 
-// Every flag that fills a request is declared once, in flags.cpp. From there come the command line and its
-// help, the settings in the environment and in pyproject.toml, the amendments to a policy, the manifest's
-// rules and the digest of a repair's settings.
+// Every flag that says what to repair or check is declared once, in flags.cpp. From there come the command
+// line and its help, the settings in the environment and in pyproject.toml, the amendments to a policy, the
+// manifest's rules and the digest of a repair's settings.
 
 #include "policy/policy.hpp"
 
