@@ -107,7 +107,7 @@ def test_a_package_that_demands_a_gpu_at_import_gets_the_virtual_one(tmp_path):
 
 def stand_in_library(folder, name, status, *functions):
     code = "".join(returning(status, function) for function in functions)
-    return compile_library(folder / name, code, flags=["-Wl,--no-as-needed", "-lamdhip64"])
+    return compile_library(folder / name, code, needs=["-lamdhip64"])
 
 
 def test_a_failed_call_is_excused_in_the_machines_library_and_not_in_the_wheels(tmp_path):
@@ -159,7 +159,7 @@ def test_the_virtual_drivers_records_match_the_kernels_headers(tmp_path):
 
 
 def test_a_runtime_that_does_not_know_the_gpu_is_a_skip(tmp_path):
-    ext = module(tmp_path, returning(0, "f"), flags=["-Wl,--no-as-needed", "-lamdhip64"])
+    ext = module(tmp_path, returning(0, "f"), needs=["-lamdhip64"])
     device = verify(package(tmp_path, "p", ext), *FROM_HOST, "--gfx", "gfx1310", code=None)["device"]
     assert device["status"] == "skipped" and "this ROCm does not start on it" in device["detail"]
 
