@@ -12,7 +12,7 @@ namespace {
 using probe::cut_field;
 
 std::string name_asker(const std::string& asker) {
-  return asker.empty() || is_pythons_opener(asker) ? "the artifact's code" : io::normal_path(asker);
+  return asker.empty() ? "the artifact's code" : io::normal_path(asker);
 }
 
 /// No search path has a say in a dlopen of a whole path, so vendoring the library does not help.
@@ -175,10 +175,6 @@ void report_leaks(const InstalledArtifact& installed, const std::vector<Leak>& l
 }
 
 }  // namespace
-
-bool is_pythons_opener(const std::string& binary) {
-  return io::matches_any({"_ctypes*", "_cffi*", "libffi*"}, io::file_name(binary));
-}
 
 Strings judge_leaks(const InstalledArtifact& installed, bool survived, ProbeRun& run) {
   std::vector<Leak> faults;

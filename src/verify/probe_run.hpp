@@ -52,8 +52,6 @@ void judge_outcomes(const InstalledArtifact& installed, const Strings& leaks, Pr
 /// Returns the names of the refused libraries that are problems. `survived` says that nothing else went
 /// wrong.
 Strings judge_leaks(const InstalledArtifact& installed, bool survived, ProbeRun& run);
-/// Whether the binary is one through which Python code opens libraries.
-bool is_pythons_opener(const std::string& binary);
 /// A limit, or what a library looked for and did not get, may be why a step failed. Alone it is no fault.
 void explain_failures(ProbeRun& run);
 /// Skips the check for a limit that was reached, unless `limit` is "". True if it did.

@@ -3,7 +3,7 @@
 import pytest
 from support import gpu
 from support.build import calling, compile_library, module, returning
-from support.tools import audit, python, refused_for, repair, rocwheel
+from support.tools import audit, python, refused_for, repair, rocwheel, verify
 from support.wheels import install, members, package
 
 OPENS = "import ctypes\ndef use(name): return ctypes.CDLL(f'{__path__[0]}/libk_{name}.so').f()\n"
@@ -101,3 +101,17 @@ def test_plug_ins_for_one_stack_load_together(tmp_path):
     assert report["back_ends"] == [] and report["gpus"] == []
     unrelated = [for_rocm(tmp_path, f"libv{major}.so", major, ["gfx90a"], f"f{major}") for major in (6, 7)]
     assert codes(audit(package(tmp_path, "q", *unrelated))) == ["mixed-releases", "two-runtimes"]
+
+
+def test_the_loaders_search_for_a_culprit_is_no_attempt_to_open_the_hosts_rocm(tmp_path):
+    runtime = gpu.stand_in_runtime(gpu.stand_in_root(tmp_path / "rocm") / "lib")
+    bundles = [gpu.bundle({"gfx90a": gpu.code_object()})]
+    builds = [
+        for_cuda(tmp_path, "libk_cuda.so"),
+        gpu.stand_in_fat_library(tmp_path / "libk_rocm.so", bundles, calling("count"), needs=[runtime]),
+    ]
+    init = OPENS + "try: use('cuda')\nexcept OSError: pass"
+    wheel = package(tmp_path, "k", *builds, extra={"k/__init__.py": init})
+    bundled = repair(wheel, "--add-path", runtime.parent, "--verify", "none")
+    load = verify(bundled, "--verify", "load", env={"LD_LIBRARY_PATH": str(runtime.parent)})["load"]
+    assert load["status"] == "passed" and "asked for" not in load["detail"]

@@ -5,7 +5,7 @@ import tomllib
 
 import pytest
 from support import gpu
-from support.build import SUFFIX, calling, compile_library, module, returning
+from support.build import SUFFIX, calling, compile_library, compile_program, module, returning
 from support.tools import repair, rocwheel, verify
 from support.wheels import PYTHON, package, vendored
 
@@ -133,8 +133,14 @@ OPENERS = {
     "ctypes": "ctypes.CDLL({path!r}, {flags})",
     "cffi": "cffi.FFI().dlopen({path!r}, {flags})",
     "cffi's generated module": "_cffi_backend.FFI().dlopen({path!r}, {flags})",
-    "libc": "ctypes.CDLL('libc.so.6').dlopen({path!r}.encode(), {flags})",
+    "libc through ctypes": "ctypes.CDLL('libc.so.6').dlopen({path!r}.encode(), {flags})",
+    "libc through cffi": "(f := cffi.FFI()).cdef('long dlopen(char*, int);') or f.dlopen(None).dlopen({path!r}.encode(), {flags})",
 }
+
+
+def needing(opener, library):
+    call = OPENERS[opener].format(path=str(library), flags=os.RTLD_NOW)
+    return f"import _cffi_backend, cffi, ctypes\nassert ({call})\n"
 
 
 def trying(opener, library, flags=os.RTLD_NOW):
@@ -152,16 +158,115 @@ def test_asking_whether_a_library_is_loaded_is_no_leak_and_excuses_none(tmp_path
     assert (library.name in rocwheel("trace", wheel, "--run", "import p").stdout) == bool(opens)
 
 
-@pytest.mark.parametrize("opener", ["ctypes", "cffi", "cffi's generated module"])
+@pytest.mark.parametrize("opener", OPENERS)
 def test_a_hosts_library_is_refused_to_the_wheels_python_and_not_to_another_distributions(tmp_path, opener):
     library = compile_library(tmp_path / "host/libv.so", "")
-    opens = trying(opener, library).replace("with contextlib.suppress(OSError): ", "")
+    opens = needing(opener, library)
     (tmp_path / "site").mkdir()
     (tmp_path / "site/other.py").write_text(opens)
     ext, env = module(tmp_path, returning(0, "f")), {"PYTHONPATH": str(tmp_path / "site")}
-    for source, code, status in [("import other", 0, "passed"), (opens, 1, "failed")]:
+    # Nothing shows who has called libc's dlopen.
+    for source, is_own in [("import other", opener.startswith("libc")), (opens, True)]:
         wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": source})
-        assert verify(wheel, "--verify", "load", env=env, code=code)["load"]["status"] == status
+        load = verify(wheel, "--verify", "load", env=env, code=int(is_own))["load"]
+        assert (str(library) in load["detail"]) == is_own
+        assert (str(library) in rocwheel("trace", wheel, "--run", "import p", env=env).stdout) == is_own
+
+
+STARTERS = {
+    "a thread": "from concurrent import futures; futures.ThreadPoolExecutor().submit(__import__, {!r}).result()",
+    "a fork": "import os\nif not os.fork():\n import {}\n os._exit(0)\nassert not os.wait()[1]",
+    "a new Python": "import subprocess, sys; subprocess.run([sys.executable, '-c', 'import {}'], check=True)",
+}
+
+
+@pytest.mark.parametrize("starter", STARTERS)
+def test_what_the_wheel_starts_sees_it_installed_and_the_host_hidden(tmp_path, starter):
+    library = compile_library(tmp_path / "host/libv.so", "")
+    opens = needing("ctypes", library)
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/other.py").write_text(opens)
+    (tmp_path / "site/sitecustomize.py").write_text("import sys; sys.is_customized = True")
+    ext, env = module(tmp_path, returning(0, "f")), {"PYTHONPATH": str(tmp_path / "site")}
+    for source, code in [("import other, sys; assert sys.is_customized", 0), (opens, 1)]:
+        files = {"p/__init__.py": STARTERS[starter].format("_worker"), "_worker.py": source}
+        load = verify(package(tmp_path, "p", ext, extra=files), "--verify", "load", env=env, code=code)[
+            "load"
+        ]
+        assert (str(library) in load["detail"]) == bool(code)
+
+
+def test_a_wheels_script_is_its_own_code(tmp_path):
+    library = compile_library(tmp_path / "host/libv.so", "")
+    opens = needing("ctypes", library)
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/other.py").write_text(opens)
+    ext, env = module(tmp_path, returning(0, "f")), {"PYTHONPATH": str(tmp_path / "site")}
+    for source, code in [("import other, p", 0), (opens, 1)]:
+        wheel = package(tmp_path, "p", ext, extra={"p-1.0.data/scripts/tool": "#!python\n" + source})
+        run = verify(wheel, "--run-program", "tool", env=env, code=code)["run"]
+        assert (str(library) in run["detail"]) == bool(code)
+
+
+def test_a_program_that_the_wheel_starts_may_open_what_it_needs(tmp_path):
+    library = compile_library(tmp_path / "host/libv.so", "")
+    tool = compile_program(
+        tmp_path / "host/tool", f'void* dlopen(); int main() {{ return !dlopen("{library}", 2); }}'
+    )
+    init = f"import subprocess; subprocess.run({str(tool)!r}, check=True)"
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra={"p/__init__.py": init})
+    assert verify(wheel, "--verify", "load")["load"]["status"] == "passed"
+
+
+IMPORTERS = {
+    "sys.path": "import sys; sys.path.append({folder!r}); import stray",
+    "a package on sys.path": "import sys; sys.path.append({folder!r}); import front",
+    "__path__": "__path__.append({folder!r}); from . import stray",
+    "a spec": "from importlib import util; util.module_from_spec(util.spec_from_file_location('stray', {file!r}))",
+}
+
+
+@pytest.mark.parametrize("importer", IMPORTERS)
+def test_a_hosts_extension_is_refused_to_the_wheel_and_not_to_another_distribution(tmp_path, importer):
+    stray = module(tmp_path / "host", returning(0, "f"), name="stray")
+    (stray.parent / "front.py").write_text("import stray")
+    imports = IMPORTERS[importer].format(folder=str(stray.parent), file=str(stray))
+    (tmp_path / "site/other").mkdir(parents=True)
+    (tmp_path / "site/other/__init__.py").write_text(imports)
+    ext, env = module(tmp_path, returning(0, "f")), {"PYTHONPATH": str(tmp_path / "site")}
+    for source, code in [("import other", 0), (imports, 1)]:
+        wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": source})
+        detail = verify(wheel, "--verify", "load", env=env, code=code)["load"]["detail"]
+        assert (str(stray) in detail) == bool(code) and "--include" not in detail
+
+
+def test_an_extension_that_is_installed_as_editable_is_not_the_hosts(tmp_path):
+    editable = module(tmp_path / "source", returning(0, "f"), name="editable")
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/sitecustomize.py").write_text(f"""
+import importlib.util, sys
+class Finder:
+    def find_spec(name, *_):
+        return importlib.util.spec_from_file_location(name, {str(editable)!r}) if name == "editable" else None
+sys.meta_path.append(Finder)
+""")
+    wheel = package(
+        tmp_path, "p", module(tmp_path, returning(0, "f")), extra={"p/__init__.py": "import editable"}
+    )
+    load = verify(wheel, "--verify", "load", env={"PYTHONPATH": str(tmp_path / "site")})["load"]
+    assert load["status"] == "passed"
+
+
+def test_a_library_that_the_run_has_written_is_not_the_hosts_and_a_link_to_one_is(tmp_path):
+    library = compile_library(tmp_path / "host/libv.so", "")
+    ext = module(tmp_path, returning(0, "f"))
+    write = f"open(path, 'wb').write({library.read_bytes()!r})"
+    for make, code in [(write, 0), (f"os.symlink({str(library)!r}, path)", 1)]:
+        init = (
+            f"import ctypes, os, tempfile; path = tempfile.mkdtemp() + '/libv.so'; {make}; ctypes.CDLL(path)"
+        )
+        wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": init})
+        assert ("libv.so" in verify(wheel, "--verify", "load", code=code)["load"]["detail"]) == bool(code)
 
 
 def test_another_distributions_try_does_not_excuse_the_wheels_own(tmp_path):

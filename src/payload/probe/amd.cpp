@@ -1,4 +1,5 @@
 #include <array>
+#include <set>
 
 #include "probe.hpp"
 
@@ -64,6 +65,18 @@ Runtime bind_runtime() {
   runtime.synchronise = hip.get<abi::Synchronise>("hipDeviceSynchronize");
   runtime.get_attributes = hip.find<abi::GetAttributes>("hipFuncGetAttributes");
   return runtime;
+}
+
+void open_compiler_beside(const std::filesystem::path& runtime) {
+  std::set<std::string> found;
+  std::error_code unreadable;
+  for (const auto& file : std::filesystem::directory_iterator(runtime.parent_path(), unreadable)) {
+    const std::string name = file.path().filename().string();
+    const bool is_dll =
+        name.starts_with("hiprtc") && name.ends_with(".dll") && !name.starts_with("hiprtc-builtins");
+    if (is_dll || name.starts_with("libhiprtc.so")) found.insert(file.path().string());
+  }
+  if (!found.empty()) open_library(*found.begin());
 }
 
 /// Up to ROCm 6 the runtime exports the compiler's calls itself. Later ones have libhiprtc beside them.

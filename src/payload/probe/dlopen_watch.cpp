@@ -12,7 +12,7 @@ using Open = void*(const char* name, int flags);
 
 [[gnu::noinline]] Open* report_and_find_next(const char* name, const void* caller) {
   const char* asker = file_holding(reinterpret_cast<std::uintptr_t>(caller));
-  if (name != nullptr) report_traced(Event::dlopened, name, asker);
+  if (name != nullptr) report_traced(Event::dlopened, name, opens_for_own_python(asker) ? nullptr : asker);
   return reinterpret_cast<Open*>(dlsym(RTLD_NEXT, "dlopen"));
 }
 

@@ -46,7 +46,8 @@ const char* asker_inside(const char* glob) {
 bool is_hidden(const char* path, Use use) {
   const char* asker = nullptr;
   file_rules().find(Rule::hide, [&](const char* glob) {
-    if (matches(glob, path) && exists(path) && !file_rules().lists_file(Rule::never_hide, path))
+    if (matches(glob, path) && exists(path) && !file_rules().is_inside(path) &&
+        !file_rules().lists_file(Rule::scratch, path))
       asker = asker_inside(Rules::next_value(glob));
     return asker != nullptr;
   });

@@ -4,9 +4,8 @@
 // It runs in a namespace of its own with a second copy of libc, so it uses nothing else.
 
 #include <link.h>
-#include <pthread.h>
 
-#include <cstdio>
+#include <clocale>
 
 #include "rules.hpp"
 
@@ -17,40 +16,18 @@ Rules rules;
 
 bool is_loading_dependencies = false;
 
-bool is_marked(const char* name) {
-  const char* folder = std::getenv(kAskedVariable);
-  std::array<char, PATH_MAX> mark = {};
-  return folder != nullptr && std::snprintf(mark.data(), mark.size(), "%s/%s", folder, name) > 0 &&
-         exists(mark.data());
-}
-
-/// With RTLD_NOLOAD the loader searches as usual, but takes nothing.
-bool is_only_asking() {
-  std::array<char, 48> thread = {};
-  return std::snprintf(thread.data(), thread.size(), "%d-%lu", getpid(), pthread_self()) > 0 &&
-         is_marked(thread.data());
-}
-
-/// The driver does not see who calls dlopen itself as a foreign function, and so that excuses nobody.
-bool is_own_open(const char* path, const char* asker) {
-  return !is_loading_dependencies && (is_marked(file_name(path)) || matches("libffi*", file_name(asker)));
-}
-
-bool is_own_try_for_rocm(const char* path, const char* asker) {
-  return rules.lists(Rule::deny, file_name(path)) && is_own_open(path, asker);
-}
-
 /// The interpreter and other packages have needs of their own. But ROCm is the artifact's to bring whoever
 /// opens it, and so is any library that its Python code opens.
-bool is_allowed(const char* path, const char* asker) {
+bool is_allowed(const char* path, const char* asker, bool is_own_python) {
+  const bool is_rocm = rules.lists(Rule::deny, file_name(path));
   if (rules.lists(Rule::allow, file_name(path))) return true;
-  if (is_own_try_for_rocm(path, asker)) return false;
-  if (rules.lists(Rule::allow_path, path)) return true;
+  if (is_rocm && is_own_python) return false;
+  if (rules.lists(Rule::allow_path, path) || rules.lists_file(Rule::scratch, path)) return true;
   if (rules.is_inside(asker)) return false;
   if (is_loading_dependencies || rules.lists(Rule::site, path) ||
       rules.lists(Rule::trusted, file_name(asker)))
     return true;
-  return !rules.lists(Rule::deny, file_name(path)) && !is_own_open(path, asker);
+  return !is_rocm && !is_own_python;
 }
 
 /// What the loader is to try in place of `name`; null for nothing.
@@ -63,26 +40,31 @@ const char* judge(const char* name, const char* asker, bool is_searched) {
     return preload != nullptr ? preload : name;
   }
   if (!exists(name)) return name;
+  const bool is_own_python = !is_loading_dependencies && opens_for_own_python(asker);
+  // With RTLD_NOLOAD the loader searches as usual, but takes nothing. Some threads block every signal.
+  const bool is_only_asking = is_marked(kAskingSignal) && !is_marked(kOthersSignal);
   if (rules.value(Rule::trace) != nullptr) {
-    if (is_only_asking()) return name;
-    report_traced(Event::loaded, name, asker);
-    if (!is_searched) report_traced(Event::by_path, name, asker);
+    if (is_only_asking) return name;
+    report_traced(Event::loaded, name, is_own_python ? nullptr : asker);
+    if (!is_searched) report_traced(Event::by_path, name, is_own_python ? nullptr : asker);
     return name;
   }
   if (rules.is_inside(name)) {
     report_pair(Event::inside, name, asker);
     return name;
   }
-  if (is_allowed(name, asker)) {
+  if (is_allowed(name, asker, is_own_python)) {
     if (rules.lists(Rule::unfound, file_name(name)) || rules.lists(Rule::allow_path, name))
       report_pair(Event::found, name, asker);
     return name;
   }
-  if (is_only_asking()) return nullptr;
+  if (is_only_asking) return nullptr;
+  const bool is_inside = rules.is_inside(asker), is_rocm = rules.lists(Rule::deny, file_name(name));
+  if (is_own_python) asker = "";
   // Packages try for libraries that they can do without. The artifact's own try for ROCm is not of that kind.
-  if (!rules.is_inside(asker) && !is_own_try_for_rocm(name, asker)) report_pair(Event::optional, name, asker);
+  if (!is_inside && !(is_own_python && is_rocm)) report_pair(Event::optional, name, asker);
   report_pair(Event::leak, name, asker);
-  if (!is_searched && rules.is_inside(asker)) report_pair(Event::by_path, name, asker);
+  if (!is_searched && (is_inside || (is_own_python && !is_rocm))) report_pair(Event::by_path, name, asker);
   return nullptr;
 }
 
@@ -103,6 +85,7 @@ ROCWHEEL_EXPORT void la_activity(uintptr_t* /*cookie*/, unsigned flag) {
 
 /// The cookie starts as the asking file's link_map.
 ROCWHEEL_EXPORT char* la_objsearch(const char* name, uintptr_t* cookie, unsigned flag) {
+  uselocale(LC_GLOBAL_LOCALE);  // A new thread has character tables only in the libc that started it.
   const auto* asker = reinterpret_cast<const link_map*>(*cookie);  // NOLINT(performance-no-int-to-ptr)
   return const_cast<char*>(judge(name, asker->l_name, flag != LA_SER_ORIG));
 }

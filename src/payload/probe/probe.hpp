@@ -46,8 +46,6 @@ void* find_symbol(void* library, const char* name);
 std::vector<Library> definers_of(const char* symbol);
 /// Gets the job's libraries into the process by any means, for what comes after. False if one is refused.
 bool open_libraries(const Pairs<Job>& job);
-/// Loads the hiprtc that lies beside this HIP runtime, if one does.
-void open_compiler_beside(const std::string& runtime);
 
 std::filesystem::path path_in_variable(const char* name);
 

@@ -19,14 +19,20 @@ inline constexpr const char* kJobVariable = "ROCWHEEL_PROBE_JOB";
 inline constexpr const char* kLibraryRulesVariable = "ROCWHEEL_PROBE_LIBRARIES";
 inline constexpr const char* kFileRulesVariable = "ROCWHEEL_PROBE_FILES";
 inline constexpr const char* kEventsVariable = "ROCWHEEL_PROBE_EVENTS";
-/// A folder in which the driver leaves the name of each library that the artifact's Python code opens. While
-/// a thread only asks whether one is loaded, it also has PROCESS-THREAD.
-inline constexpr const char* kAskedVariable = "ROCWHEEL_PROBE_ASKED";
+
+// The guard runs inside the loader and cannot ask Python, so rocwheel_opens.py marks a thread by blocking one
+// of these signals. A handler for the first says that it is at work: fork keeps that, and exec drops it.
+inline constexpr int kOthersSignal = 59;  ///< The thread opens a library for another distribution.
+inline constexpr int kAskingSignal = 60;  ///< It only asks whether one is loaded, with RTLD_NOLOAD.
+
+inline constexpr std::uint32_t kVirtualGpuId = 4242;
+inline constexpr std::uint64_t kVirtualMemory = std::uint64_t{16} << 30U;
 
 /// What the child is to do.
 enum class Job : std::uint8_t {
   site,             ///< The folder that the artifact is installed in.
-  keep_bytecode,    ///< That folder is a scratch one.
+  top,              ///< The one that also has its scripts.
+  keep_bytecode,    ///< They are scratch folders.
   loader,           ///< A module that a repair added.
   requirement,      ///< A distribution that the wheel may require; the marker.
   provider,         ///< A wheel that lends libraries, in words; its folders; its marks; each library.
@@ -125,8 +131,7 @@ enum class Rule : std::uint8_t {
   preload,             ///< The path for a name in LD_PRELOAD.
   hide,                ///< Files of the host's. A `from` follows each.
   from,                ///< The names of the libraries that they are hidden from.
-  never_hide,          ///< The artifact's files and the clean room's.
-  scratch,             ///< The clean room's own files.
+  scratch,             ///< The clean room's own files, which include what the run has written to TMPDIR.
   optional,            ///< Hidden files that are not reported.
   report_absent,       ///< Report the files that are sought in the artifact in vain.
   plumbing,            ///< The names of libraries that open files for their callers.
@@ -134,10 +139,8 @@ enum class Rule : std::uint8_t {
   virtual_path,        ///< Paths of the driver's.
   virtual_to_look_at,  ///< The same, unless they are opened.
   gpu_device,          ///< The path of a file that stands for a device.
-  gpu_id,              ///< A number, as the next three are.
-  gpu_family,
-  gpu_memory,
-  gpu_xnack,
+  gpu_family,          ///< A number.
+  gpu_xnack,           ///< It is on.
 };
 
 template <class Key>

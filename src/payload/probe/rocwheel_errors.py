@@ -9,7 +9,7 @@ import sys
 import traceback
 from typing import Any
 
-from rocwheel_protocol import SITE, Event, Job, asked, report
+from rocwheel_protocol import SITE, TOP, Event, Job, asked, report
 
 
 class Misses:
@@ -55,7 +55,7 @@ MISSES = Misses()
 
 def is_own_file(path: str) -> bool:
     """The other distributions are in the site folder too, through links."""
-    return os.path.isfile(path) and os.path.realpath(path).startswith(os.path.realpath(SITE) + os.sep)
+    return os.path.isfile(path) and os.path.realpath(path).startswith(TOP + os.sep)
 
 
 def is_own_source(file: str) -> bool:

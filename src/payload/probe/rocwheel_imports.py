@@ -40,6 +40,8 @@ def enter_site() -> None:
 
         for module in list_importers([value.split("\n") for value in asked(Job.seek_importers)]):
             report(Event.importer, module)
+    # For sitecustomize.py.
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.environ.get("PYTHONPATH")]))
     sys.path[0] = SITE
     site.addsitedir(SITE)
     sys.meta_path += [StandIns(), MISSES]

@@ -21,6 +21,7 @@ Job, Event = _read_keys("Job"), _read_keys("Event")
 PATHS = {
     role: os.environ.get(name, "") for role, name in re.findall(r'k(\w+)Variable = "(\w+)"', _DEFINITION)
 }
+SIGNALS = {role: int(number) for role, number in re.findall(r"k(\w+)Signal = (\d+)", _DEFINITION)}
 
 
 def _values_in(path: str, key: str) -> list[str]:
@@ -43,4 +44,4 @@ def report(key: str, *fields: str) -> None:
         events.write(f"{key}{value}\0".encode(errors="backslashreplace"))
 
 
-SITE = os.path.abspath(asked(Job.site)[0])
+SITE, TOP = os.path.abspath(asked(Job.site)[0]), os.path.realpath(asked(Job.top)[0])

@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <csignal>
 #include <cstdlib>
 #include <cstring>
 
@@ -58,6 +59,21 @@ inline const char* file_holding(std::uintptr_t address) {
   return search.path;
 }
 
+inline bool is_marked(int signal) {
+  sigset_t blocked;
+  return sigprocmask(SIG_BLOCK, nullptr, &blocked) == 0 && sigismember(&blocked, signal) == 1;
+}
+
+/// Whether `asker` is Python's means of opening a library, and does so for the artifact's code. Nothing sees
+/// who calls dlopen itself as a foreign function, so that is taken to be the artifact.
+inline bool opens_for_own_python(const char* asker) {
+  constexpr std::array kMeans = {"", "libpython*", "_ctypes*", "_cffi_backend*", "libffi*"};
+  struct sigaction watch = {};
+  return asker != nullptr && sigaction(kOthersSignal, nullptr, &watch) == 0 && watch.sa_handler != SIG_DFL &&
+         !is_marked(kOthersSignal) && !is_marked(kAskingSignal) &&
+         std::ranges::any_of(kMeans, [&](const char* glob) { return matches(glob, file_name(asker)); });
+}
+
 /// Appends an event whose value has two fields.
 inline void report_pair(Event event, const char* first, const char* second) {
   const char* events = std::getenv(kEventsVariable);
@@ -73,7 +89,8 @@ inline void report_pair(Event event, const char* first, const char* second) {
   syscall(SYS_close, file);
 }
 
-/// For a trace, in which the program has its path as a library does. The loader calls it "".
+/// For a trace, in which the program has its path as a library does. The loader calls it "", which here
+/// stands for a null `asker`: the artifact's Python, or code that no file holds.
 inline void report_traced(Event event, const char* what, const char* asker) {
   std::array<char, PATH_MAX> program = {};
   const bool is_program = asker != nullptr && asker[0] == '\0';

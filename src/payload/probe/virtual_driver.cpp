@@ -27,12 +27,6 @@ Record& record_at(U64 address) {
   return *reinterpret_cast<Record*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-template <class Number>
-Number number_of(Rule key) {
-  const char* text = file_rules().value(key);
-  return text != nullptr ? static_cast<Number>(std::strtoull(text, nullptr, 10)) : 0;
-}
-
 class Driver {
  public:
   Driver() {
@@ -97,7 +91,7 @@ void describe_apertures(List& list) {
                                                                 .scratch_end = kScratch + kLast,
                                                                 .memory = 0x4000,
                                                                 .memory_end = kAddressSpace - 1,
-                                                                .gpu = number_of<U32>(Rule::gpu_id) + i};
+                                                                .gpu = kVirtualGpuId + i};
   }
   list.count = gpus;
 }
@@ -111,7 +105,7 @@ int Driver::kfd(Kfd call, U64 argument) {
       describe_apertures(record_at<List>(argument));
       return 0;
     case Kfd::available_memory:
-      record_at<U64>(argument) = number_of<U64>(Rule::gpu_memory);
+      record_at<U64>(argument) = kVirtualMemory;
       return 0;
     case Kfd::allocate:
       allocate(record_at<Allocate>(argument));
@@ -152,8 +146,9 @@ int Driver::kfd(Kfd call, U64 argument) {
     }
     case Kfd::set_xnack: {  // A negative mode asks which one is on.
       int& mode = record_at<int>(argument);
-      if (mode >= 0 && (mode != 0) != number_of<bool>(Rule::gpu_xnack)) return EPERM;
-      mode = number_of<int>(Rule::gpu_xnack);
+      const bool is_on = file_rules().value(Rule::gpu_xnack) != nullptr;
+      if (mode >= 0 && (mode != 0) != is_on) return EPERM;
+      mode = is_on ? 1 : 0;
       return 0;
     }
     case Kfd::set_memory_policy:
@@ -174,7 +169,8 @@ void answer_query(const DrmQuery& request) {
   std::memset(&record_at<char>(request.answer), 0, request.size);
   if (request.query == kIsWorking) record_at<U32>(request.answer) = 1;
   if (request.query == kDevice && request.size >= sizeof(DrmDevice)) {
-    record_at<DrmDevice>(request.answer) = {.family = number_of<U32>(Rule::gpu_family),
+    const unsigned long family = std::strtoul(file_rules().value(Rule::gpu_family), nullptr, 10);
+    record_at<DrmDevice>(request.answer) = {.family = static_cast<U32>(family),
                                             .counter_khz = 100'000,
                                             .first_address = 0x200000,
                                             .last_address = kAddressSpace,

@@ -6,10 +6,10 @@
 namespace rocwheel::verify {
 namespace {
 
+using probe::kVirtualGpuId, probe::kVirtualMemory;
 using Properties = std::vector<std::pair<std::string_view, std::uint64_t>>;
 
-constexpr unsigned kAmd = 0x1002, kVirtualGpuId = 4242, kRenderMinor = 128;
-constexpr std::uint64_t kVirtualMemory = 16 * 1024 * io::kMiB;
+constexpr unsigned kAmd = 0x1002, kRenderMinor = 128;
 
 std::string as_text(const Properties& properties) {
   std::string text;
@@ -148,10 +148,8 @@ Gpu make_virtual_gpu(const gpu::Target& target, const std::string& folder) {
     io::write_file(device, "");
     rules.add(Rule::gpu_device, device);
   }
-  rules.add(Rule::gpu_id, std::to_string(kVirtualGpuId));
   rules.add(Rule::gpu_family, std::to_string(value_for(verification_facts().virtual_gpu.family, target)));
-  rules.add(Rule::gpu_memory, std::to_string(kVirtualMemory));
-  rules.add(Rule::gpu_xnack, target.xnack == '+' ? "1" : "0");
+  if (target.xnack == '+') rules.add(Rule::gpu_xnack);
   return gpu;
 }
 

@@ -2,6 +2,7 @@
 
 #include "io/system.hpp"
 #include "scan/python/interpreter.hpp"
+#include "verify/jobs.hpp"
 
 namespace rocwheel::verify {
 
@@ -19,8 +20,8 @@ CleanRoom::CleanRoom(const InstalledArtifact& installed, std::string python, Mod
     library_rules_ = rules_for_libraries(installed);
     for (const std::string& site : sites_) library_rules_.add(Rule::site, io::escape_glob(site) + "/*");
     file_rules_ = rules_for_files(installed);
-    for (const Rule rule : {Rule::never_hide, Rule::scratch})
-      file_rules_.add(rule, io::escape_glob(scratch_.path()) + "/*");
+    for (Pairs<Rule>* rules : {&library_rules_, &file_rules_})
+      rules->add(Rule::scratch, io::escape_glob(scratch_.path()) + "/*");
     return;
   }
   library_rules_.add(Rule::trace);
@@ -88,7 +89,6 @@ ProbeRun CleanRoom::start(Child child, const Pairs<Job>& job, Judge* judge) cons
   hand_over(probe::kLibraryRulesVariable, library_rules.bytes());
   hand_over(probe::kFileRulesVariable, child.file_rules.bytes());
   hand_over(probe::kEventsVariable, "");
-  variables[probe::kAskedVariable] = make_folder();
   const io::Outcome outcome = io::run(child.command);
   return judge(installed_, Pairs<Event>(io::read_if_present(variables[probe::kEventsVariable])), outcome);
 }
@@ -108,9 +108,12 @@ ProbeRun CleanRoom::run_program(const Gpu& gpu) const {
   Child child = prepare(program_command(), false);
   child.command.folder.clear();
   child.command.environment.erase("LD_BIND_NOW");  // Its plug-ins may count on lazy binding.
-  if (child.command.arguments[0] == python_) child.command.environment["PYTHONPATH"] = installed_.root;
+  if (installed_.artifact.wheel || child.command.arguments[0] == python_) {
+    std::string& path = child.command.environment["PYTHONPATH"];  // For sitecustomize.py.
+    path = path.empty() ? scratch_.path() : scratch_.path() + ":" + path;
+  }
   equip(child, gpu);
-  return start(std::move(child), {}, judge_program);
+  return start(std::move(child), start_job(installed_), judge_program);
 }
 
 ProbeRun CleanRoom::link(const scan::Node& program) const {

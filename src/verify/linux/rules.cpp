@@ -99,7 +99,6 @@ Pairs<Rule> rules_for_libraries(const InstalledArtifact& installed) {
 Pairs<Rule> rules_for_files(const InstalledArtifact& installed) {
   Pairs<Rule> rules;
   rules.add(Rule::inside, inside_glob(installed));
-  rules.add(Rule::never_hide, inside_glob(installed));
   if (!installed.policy.use_catalogue) return rules;
   Strings compiler_files = verification_facts().headers;
   append(compiler_files, verification_facts().toolchain);

@@ -12,8 +12,6 @@
 namespace rocwheel::verify {
 namespace {
 
-using Miss = Trace::Miss;
-
 std::vector<Gpu> list_traced_gpus(const InstalledArtifact& installed, const CleanRoom& room) {
   if (vendor_of(installed) == Vendor::nvidia) return {Gpu{}};
   const Options& options = installed.options;
@@ -27,7 +25,8 @@ std::vector<Gpu> list_traced_gpus(const InstalledArtifact& installed, const Clea
 /// Sorts a run's events into what the repair knows of, and what it misses.
 class Comparison {
  public:
-  Comparison(const InstalledArtifact& installed, const CleanRoom& room) : installed_(installed), room_(room) {
+  Comparison(const InstalledArtifact& installed, const CleanRoom& room, Trace& missed)
+      : installed_(installed), room_(room), missed_(missed) {
     for (const scan::Node& node : installed.graph.nodes) {
       const std::string path = io::real_path(installed.path_of(node));
       known_.insert(path);
@@ -43,13 +42,9 @@ class Comparison {
     for (const std::string& event : events.all(Event::loaded))
       add_library(probe::cut_field(event), has(by_path, event));
     for (const std::string& event : events.all(Event::dlopened)) add_name(probe::cut_field(event));
-    for (const std::string& event : events.all(Event::opened))
-      add_file(probe::cut_field(event), Miss::Kind::data);
-    for (const std::string& event : events.all(Event::ran))
-      add_file(probe::cut_field(event), Miss::Kind::program);
+    for (const std::string& event : events.all(Event::opened)) add_file(probe::cut_field(event), false);
+    for (const std::string& event : events.all(Event::ran)) add_file(probe::cut_field(event), true);
   }
-
-  [[nodiscard]] const std::vector<Miss>& misses() const { return misses_; }
 
  private:
   using Request = std::pair<std::string, std::string>;  ///< A path, and who asked for it.
@@ -62,9 +57,36 @@ class Comparison {
     return !asker.empty() && shipped_.contains(io::real_path(asker));
   }
 
-  [[nodiscard]] std::string asker_of(const Request& request) const {
-    const std::string real = io::real_path(request.second);
-    return is_inside(real) || !shipped_.contains(real) ? "" : request.second;
+  /// Whether it is a library that a repair would vendor. Any other asker stands for the artifact's own code.
+  [[nodiscard]] bool is_vendored(const std::string& asker) const {
+    return is_shipped(asker) && !is_inside(io::real_path(asker));
+  }
+
+  [[nodiscard]] std::string describe(const std::string& path, const std::string& asker) const {
+    return fmt::format("{}, by {}", path, is_vendored(asker) ? io::file_name(asker) : "the artifact");
+  }
+
+  Trace::Needs& needs_of(const std::string& asker) {
+    const policy::Library* library = installed_.policy.find_library(io::file_name(asker));
+    return missed_.catalogue[library != nullptr ? library->key : policy::stem_of(io::file_name(asker))];
+  }
+
+  void miss_library(const std::string& path, const std::string& asker) {
+    is_vendored(asker) ? add_once(needs_of(asker).libraries, io::file_name(path))
+                       : add_once(missed_.libraries, path);
+  }
+
+  void miss_file(const std::string& path, const std::string& asker, bool is_companion) {
+    const std::string way = io::relative_path(io::parent_of(io::real_path(asker)), path);
+    // Other calls and other GPUs use the files beside it, so a folder of the library's own is taken whole.
+    const bool has_folder = !has(Strings{"", "..", "../share", "../lib", "../etc"}, io::parent_of(way));
+    if (!is_vendored(asker) || way.starts_with("../..")) {
+      missed_.elsewhere.push_back(describe(path, asker));
+    } else if (is_companion) {
+      add_once(needs_of(asker).companions, way);
+    } else {
+      add_once(needs_of(asker).data, has_folder ? io::parent_of(way) : way);
+    }
   }
 
   [[nodiscard]] bool is_written_by_the_run(const std::string& path) const {
@@ -76,11 +98,12 @@ class Comparison {
     return binary && has(binary->needs, name, &scan::Need::name);
   }
 
-  /// Whether it is Python's, or another distribution's code that opens ROCm on the artifact's behalf.
+  /// Whether it is the artifact's Python, or another distribution's code that opens ROCm on the artifact's
+  /// behalf.
   [[nodiscard]] bool is_agent(const std::string& asker, const std::string& name) const {
     const policy::Policy& policy = installed_.policy;
-    return is_pythons_opener(asker) || (!asker.empty() && !is_shipped(asker) && !room_.holds(asker) &&
-                                        policy.is_rocm(name) && !policy.is_rocm(io::file_name(asker)));
+    return asker.empty() || (!is_shipped(asker) && !room_.holds(asker) && policy.is_rocm(name) &&
+                             !policy.is_rocm(io::file_name(asker)));
   }
 
   /// A library that is vendored anyway may be opened under a name that it will no longer have.
@@ -101,25 +124,26 @@ class Comparison {
     for (const scan::Edge& edge : graph.included)
       stays_open = stays_open ||
                    (edge.target == library->id && (!is_linked || (edge.required && edge.need.name == name)));
-    if (!stays_open && known_.insert(name).second)
-      misses_.push_back({Miss::Kind::library, name, asker_of(request)});
+    if (!stays_open && known_.insert(name).second) miss_library(name, asker);
   }
 
-  /// The kind of a library that a binary opened by its whole path.
-  [[nodiscard]] Miss::Kind classify_plug_in(const Request& request) const {
-    const auto& [path, asker] = request;
+  /// For a library that a binary opened by its whole path.
+  void miss_plug_in(const std::string& path, const std::string& asker) {
     const std::string folder = io::parent_of(io::normal_path(path));
     const auto names_folder = [&](const std::string& file) {
       const std::optional<scan::Binary> binary = scan::read_binary(io::open_file(file));
       return binary && (has(scan::find_paths(*binary, "/" + io::file_name(folder)), folder) ||
                         has(scan::find_paths(*binary, "/" + io::file_name(folder) + "/"), folder + "/") ||
-                        has(scan::find_paths(*binary, "/" + io::file_name(request.first)), request.first));
+                        has(scan::find_paths(*binary, "/" + io::file_name(path)), path));
     };
     const std::string way = io::relative_path(io::parent_of(io::real_path(asker)), io::real_path(folder));
-    if (asker_of(request).empty() || way.starts_with("../..") || names_folder(asker))
-      return Miss::Kind::fixed_plug_in;
-    return io::real_path(folder) == io::parent_of(io::real_path(asker)) ? Miss::Kind::library
-                                                                        : Miss::Kind::program;
+    if (!is_vendored(asker) || way.starts_with("../..") || names_folder(asker)) {
+      missed_.fixed_plug_ins.push_back(describe(path, asker));
+    } else if (io::real_path(folder) == io::parent_of(io::real_path(asker))) {
+      miss_library(path, asker);
+    } else {
+      miss_file(path, asker, true);
+    }
   }
 
   void add_library(const Request& request, bool is_by_path) {
@@ -128,8 +152,8 @@ class Comparison {
     const std::string real = io::real_path(path);
     const bool by_artifact = is_shipped(asker);
     if ((!is_agent(asker, name) && !by_artifact) || is_inside(real) || known_.contains(real)) return;
-    // ctypes serves the other installed packages too, whose libraries lie among them.
-    if (!by_artifact && (room_.is_in_a_site(real) || links(asker, name))) return;
+    // The libraries of the other installed packages lie among them.
+    if (!by_artifact && (room_.is_in_a_site(real) || (!asker.empty() && links(asker, name)))) return;
     const policy::Platforms& platforms = policy::platforms();
     const bool is_system = platforms.libraries.contains(name) || io::matches_any(platforms.loaders, name);
     if (installed_.policy.decide({.name = name, .path = path, .system = is_system}).action !=
@@ -139,11 +163,10 @@ class Comparison {
     shipped_.insert(real);
     // What a missed library links comes along with it.
     if (by_artifact && links(asker, name)) return;
-    const Miss::Kind kind = by_artifact && is_by_path ? classify_plug_in(request) : Miss::Kind::library;
-    misses_.push_back({kind, path, asker_of(request)});
+    by_artifact&& is_by_path ? miss_plug_in(path, asker) : miss_library(path, asker);
   }
 
-  void add_file(const Request& request, Miss::Kind kind) {
+  void add_file(const Request& request, bool is_program) {
     const policy::VerificationFacts& facts = verification_facts();
     const std::string path = io::normal_path(request.first);
     const std::string real = io::real_path(request.first);
@@ -152,14 +175,14 @@ class Comparison {
         io::matches_any(facts.system_files, path) || io::matches_any(facts.optional, path))
       return;
     if (is_written_by_the_run(real) || !known_.insert(real).second) return;
-    misses_.push_back(
-        {io::matches_any(facts.headers, path) ? Miss::Kind::header : kind, real, asker_of(request)});
+    io::matches_any(facts.headers, path) ? missed_.headers.push_back(real)
+                                         : miss_file(real, request.second, is_program);
   }
 
   const InstalledArtifact& installed_;
   const CleanRoom& room_;
+  Trace& missed_;
   std::set<std::string> known_, shipped_;  ///< Real paths, and the names that were missed.
-  std::vector<Miss> misses_;
   std::int64_t start_ = io::file_time_now();
 };
 
@@ -186,8 +209,8 @@ Trace trace(const archive::Artifact& artifact, const policy::Policy& policy, con
     throw Error(Failure::unavailable, fmt::format("{} cannot be run here: {}", artifact.path, host.obstacle));
 
   const CleanRoom room(installed, host.python, CleanRoom::Mode::watch);
-  Comparison comparison(installed, room);
   Trace result;
+  Comparison comparison(installed, room, result);
   std::set<std::string, std::less<>> sought;
   const auto note = [&](const ProbeRun& run) {
     comparison.add(run.events);
@@ -202,7 +225,6 @@ Trace trace(const archive::Artifact& artifact, const policy::Policy& policy, con
     names.push_back(gpu.name());
   }
   result.gpu = io::join(names, " and ");
-  result.misses = comparison.misses();
   result.symbols = list_vendored_exports(graph, sought);
   result.borrowings =
       scan::InstalledProviders({}, options.python, artifact).list_undeclared(policy, graph, artifact.name());

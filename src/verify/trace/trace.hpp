@@ -8,24 +8,18 @@
 
 namespace rocwheel::verify {
 
+/// What was opened, and what the policy would not have bundled.
 struct Trace {
-  /// Something that was opened, and that the policy would not have bundled.
-  struct Miss {
-    enum class Kind : std::uint8_t {
-      library,
-      data,
-      header,
-      program,        ///< Or a plug-in, in a place that follows its library's.
-      fixed_plug_in,  ///< It is opened from a folder that does not move with the artifact.
-    };
-
-    Kind kind = Kind::library;
-    std::string path;
-    std::string asker;  ///< The path of the library that opened it; "" for the artifact's own code.
+  /// What one library opened: libraries by their names, and other files by the way from it to them.
+  struct Needs {
+    Strings libraries, data, companions;
   };
 
-  std::string gpu;  ///< What it ran on, in words.
-  std::vector<Miss> misses;
+  Strings libraries;                       ///< The paths of those that the artifact's own code opened.
+  std::map<std::string, Needs> catalogue;  ///< By the opener's key.
+  Strings headers;
+  Strings elsewhere, fixed_plug_ins;  ///< Files that do not move with their opener, each with its name.
+  std::string gpu;                    ///< What it ran on, in words.
   std::string trouble;   ///< How the code failed, if it did. What it opened until then still counts.
   Strings symbols = {};  ///< The exports of vendored libraries that were looked up by name, in order.
   std::vector<policy::Borrowing> borrowings = {};  ///< From distributions that the wheel does not require.
@@ -35,7 +29,7 @@ struct Trace {
 /// virtual one.
 Trace trace(const archive::Artifact& artifact, const policy::Policy& policy, const Options& options);
 
-/// A policy that extends `base`, which is a built-in policy's name or a file's path, and ships the misses.
+/// A policy that extends `base`, which is a built-in policy's name or a file's path, and ships all of that.
 std::string trace_as_policy(const Trace& trace, const policy::Policy& policy, const std::string& base);
 
 }  // namespace rocwheel::verify

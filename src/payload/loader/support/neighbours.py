@@ -5,6 +5,7 @@ A process loads some of ROCm's libraries only once, from whichever package comes
 
 from __future__ import annotations
 
+import _ctypes
 import ctypes
 import fnmatch
 import mmap
@@ -26,11 +27,12 @@ def _find_loaded(name: str) -> str:
         module, path = ctypes.c_void_p(kernel.GetModuleHandleW(name)), ctypes.create_unicode_buffer(32768)
         has_path = module and kernel.GetModuleFileNameW(module, path, len(path))
         return os.path.realpath(path.value) if has_path else ""
-    dlopen = ctypes.pythonapi["dlopen"]  # CDLL would come back to the loader module.
-    dlopen.restype = ctypes.POINTER(ctypes.c_char_p)
+    try:
+        handle = _ctypes.dlopen(name, os.RTLD_NOLOAD)  # CDLL would come back to the loader module.
+    except OSError:
+        return ""
     # A link_map: an address, then the path.
-    handle = dlopen(os.fsencode(name), os.RTLD_NOLOAD | os.RTLD_LAZY)
-    return os.path.realpath(os.fsdecode(handle[1])) if handle else ""
+    return os.path.realpath(os.fsdecode(ctypes.cast(handle, ctypes.POINTER(ctypes.c_char_p))[1]))
 
 
 def _list_loaded(loader: dict[str, Any]) -> list[tuple[dict[str, Any], str, bool]]:

@@ -1,5 +1,4 @@
 #include <dlfcn.h>
-#include <glob.h>
 #include <link.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -98,13 +97,6 @@ bool open_libraries(const Pairs<Job>& job) {
     if (!open_alone(path, job)) std::erase(paths, path);
   }
   return open_in_any_order(paths);
-}
-
-void open_compiler_beside(const std::string& runtime) {
-  glob_t found = {};
-  if (glob((runtime.substr(0, runtime.rfind('/')) + "/libhiprtc.so*").c_str(), 0, nullptr, &found) == 0)
-    dlopen(found.gl_pathv[0], RTLD_NOW);
-  globfree(&found);
 }
 
 std::vector<Library> definers_of(const char* symbol) {

@@ -4,7 +4,6 @@
 // clang-format on
 
 #include <algorithm>
-#include <cstring>
 
 #include "../probe.hpp"
 
@@ -55,18 +54,6 @@ bool open_libraries(const Pairs<Job>& job) {
     throw Fault(path + " does not load: error " + std::to_string(error));
   }
   return true;
-}
-
-void open_compiler_beside(const std::string& runtime) {
-  WIN32_FIND_DATAW entry = {};
-  const std::filesystem::path folder = std::filesystem::path(runtime).parent_path();
-  HANDLE search = FindFirstFileW((folder / "hiprtc*.dll").c_str(), &entry);
-  if (search == INVALID_HANDLE_VALUE) return;
-  while (entry.cFileName[std::strlen("hiprtc")] == L'-' && FindNextFileW(search, &entry) != 0) {
-    // That one has only the built-in headers.
-  }
-  FindClose(search);
-  open_library((folder / entry.cFileName).string());
 }
 
 std::vector<Library> definers_of(const char* symbol) {
