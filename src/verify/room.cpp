@@ -1,6 +1,7 @@
 #include "verify/room.hpp"
 
 #include "io/embedded.hpp"
+#include "verify/jobs.hpp"
 
 namespace rocwheel::verify {
 namespace {
@@ -26,6 +27,7 @@ Room::Room(const InstalledArtifact& installed, std::string python)
     : installed_(installed), python_(std::move(python)) {
   for (const io::EmbeddedFile& file : embedded_files())
     io::write_file(scratch_ / file.name, std::string(file.content), 0700);
+  io::write_file(scratch_ / probe::kJobVariable, start_job(installed).bytes());  // For sitecustomize.py.
 }
 
 std::string Room::make_folder() const {
@@ -44,6 +46,13 @@ io::Command Room::make_command(Strings arguments, io::Environment variables) con
           .environment = std::move(variables),
           .folder = make_folder(),
           .timeout_seconds = installed_.options.timeout_seconds};
+}
+
+std::string Room::hand_over(io::Command& command, const char* variable, const std::string& content) const {
+  std::string path = io::join_path(make_folder(), variable);
+  io::write_file(path, content);
+  command.environment[variable] = spell(path);
+  return path;
 }
 
 std::vector<Gpu> Room::make_virtual_gpus(const gpu::Targets& targets) const {

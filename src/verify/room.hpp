@@ -35,6 +35,8 @@ class Room {
  protected:
   /// A command with these variables and the options', empty caches, and an empty folder to work in.
   [[nodiscard]] io::Command make_command(Strings arguments, io::Environment variables) const;
+  /// Writes a file of the protocol, names it in `variable`, and returns its path.
+  std::string hand_over(io::Command& command, const char* variable, const std::string& content) const;
   /// The options' program by its installed path, with its arguments.
   [[nodiscard]] Strings program_command() const;
 

@@ -39,7 +39,7 @@ std::string reason_against_windows(Kind kind, const InstalledArtifact& installed
   if (is_simulated) return "a virtual or emulated GPU stands in for Linux's driver, and it is for Windows";
   if (kind != Kind::load && kind != Kind::run && !io::host_is_windows())
     return "a Windows runtime cannot be driven from Linux";
-  return kind == Kind::load ? "" : describe_absent_dlls(common_part(installed));
+  return describe_absent_dlls(common_part(installed));
 }
 
 std::vector<Task> skip_task(Kind kind, const std::string& reason) {
@@ -162,13 +162,10 @@ class Verification {
     return gpus;
   }
 
-  [[nodiscard]] Check check_on(const Gpu& gpu, Kind kind, const InstalledArtifact& part) const {
-    if (kind == Kind::compile) return check_compile(part, room());
-    return gpu.kind == GpuKind::real ? check_real_gpus(part, room()) : check_simulated_gpu(part, room(), gpu);
-  }
-
   [[nodiscard]] Check check_part(const Gpu& gpu, Kind kind, const InstalledArtifact& part) const {
-    Check check = check_on(gpu, kind, part);
+    Check check = kind == Kind::compile       ? check_compile(part, room())
+                  : gpu.kind == GpuKind::real ? check_real_gpus(part, room())
+                                              : check_simulated_gpu(part, room(), gpu);
     if (part.back_end != nullptr && check.status != Status::skipped)
       check.detail = name_of_back_end(part) + ": " + check.detail;
     return check;

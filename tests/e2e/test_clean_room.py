@@ -177,6 +177,8 @@ STARTERS = {
     "a thread": "from concurrent import futures; futures.ThreadPoolExecutor().submit(__import__, {!r}).result()",
     "a fork": "import os\nif not os.fork():\n import {}\n os._exit(0)\nassert not os.wait()[1]",
     "a new Python": "import subprocess, sys; subprocess.run([sys.executable, '-c', 'import {}'], check=True)",
+    "a spawned worker": "import multiprocessing as m\nw = m.get_context('spawn').Process(target=__import__, args=[{!r}])\n"
+    "w.start(); w.join(); assert not w.exitcode",
 }
 
 
@@ -194,6 +196,29 @@ def test_what_the_wheel_starts_sees_it_installed_and_the_host_hidden(tmp_path, s
             "load"
         ]
         assert (str(library) in load["detail"]) == bool(code)
+
+
+def test_the_process_is_like_that_of_python_with_a_command(tmp_path):
+    init = "import argparse; argparse.ArgumentParser().parse_args()"
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra={"p/__init__.py": init})
+    code = """
+import os, pickle, subprocess, sys
+def f(): pass
+assert pickle.loads(pickle.dumps(f)) is f
+subprocess.run([sys.executable, "-c", "import p"], env={"PYTHONPATH": os.environ["PYTHONPATH"]}, check=True)
+"""
+    assert verify(wheel, "--run", code)["run"]["detail"] == "the code ran to its end"
+
+
+@pytest.mark.parametrize("leak", [None, "librocblas.so.5", "rocblas/library/TensileLibrary.dat"])
+def test_clearing_the_environment_is_no_fault_and_hides_none(tmp_path, leak):
+    file = compile_library(tmp_path / "host/lib" / (leak or "unused"), "")
+    use = f'fopen("{file}", "r")' if file.suffix == ".dat" else f'dlopen("{file}", 2)'
+    ext = module(tmp_path, f"int f(void) {{ {use if leak else ''}; return 0; }}")
+    init = "import os; os.environ.clear(); from . import ext; ext.f()"
+    wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": init})
+    load = verify(wheel, "--verify", "load", code=int(bool(leak)))["load"]
+    assert (str(file) in load["detail"]) == bool(leak)
 
 
 def test_a_wheels_script_is_its_own_code(tmp_path):
@@ -261,12 +286,19 @@ def test_a_library_that_the_run_has_written_is_not_the_hosts_and_a_link_to_one_i
     library = compile_library(tmp_path / "host/libv.so", "")
     ext = module(tmp_path, returning(0, "f"))
     write = f"open(path, 'wb').write({library.read_bytes()!r})"
-    for make, code in [(write, 0), (f"os.symlink({str(library)!r}, path)", 1)]:
+    by_number = "path = f'/proc/self/fd/{{{}}}'"
+    for make, code in [
+        (write, 0),
+        (f"os.symlink({str(library)!r}, path)", 1),
+        (by_number.format('os.memfd_create("v")') + "; " + write, 0),
+        (by_number.format(f'os.open("{library}", 0)'), 1),
+    ]:
         init = (
             f"import ctypes, os, tempfile; path = tempfile.mkdtemp() + '/libv.so'; {make}; ctypes.CDLL(path)"
         )
         wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": init})
-        assert ("libv.so" in verify(wheel, "--verify", "load", code=code)["load"]["detail"]) == bool(code)
+        detail = verify(wheel, "--verify", "load", code=code)["load"]["detail"]
+        assert ("opens the host's" in detail) == bool(code)
 
 
 def test_another_distributions_try_does_not_excuse_the_wheels_own(tmp_path):

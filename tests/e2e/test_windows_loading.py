@@ -218,3 +218,11 @@ def test_an_add_on_of_another_release_has_an_import_that_the_base_lacks(tmp_path
     archives = ["1/app.zip", "1/app-rocm.zip", "2/app.zip", "2/app-rocm.zip", "1/app-rocm.zip"]
     no_back_end = 200
     assert [start_after(archive) for archive in archives] == [no_back_end, 41, "unbound", 42, "unbound"]
+
+
+def test_a_script_and_a_python_that_the_wheel_starts_find_it(tmp_path):
+    starts = "import subprocess, sys; subprocess.run([sys.executable, '-c', 'import _worker'], check=True)"
+    files = {"p/__init__.py": starts, "_worker.py": "", "p-1.0.data/scripts/tool": "#!python\nimport p.ext"}
+    wheel = package(tmp_path, "p", pyd(tmp_path, returning(0, "f")), extra=files, tag=TAG)
+    checks = verify(wheel, "--python", WINDOWS_PYTHON, "--run-program", "tool")
+    assert checks["load"]["status"] == checks["run"]["status"] == "passed"

@@ -5,6 +5,7 @@
 
 #include <link.h>
 
+#include <cerrno>
 #include <clocale>
 
 #include "rules.hpp"
@@ -16,13 +17,19 @@ Rules rules;
 
 bool is_loading_dependencies = false;
 
+/// A file that exists and has no real path is in memory, or was removed while it was open.
+bool is_written_by_the_run(const char* path) {
+  std::array<char, PATH_MAX> real = {};
+  return realpath(path, real.data()) == nullptr ? errno == ENOENT : rules.lists(Rule::scratch, real.data());
+}
+
 /// The interpreter and other packages have needs of their own. But ROCm is the artifact's to bring whoever
 /// opens it, and so is any library that its Python code opens.
 bool is_allowed(const char* path, const char* asker, bool is_own_python) {
   const bool is_rocm = rules.lists(Rule::deny, file_name(path));
   if (rules.lists(Rule::allow, file_name(path))) return true;
   if (is_rocm && is_own_python) return false;
-  if (rules.lists(Rule::allow_path, path) || rules.lists_file(Rule::scratch, path)) return true;
+  if (rules.lists(Rule::allow_path, path) || is_written_by_the_run(path)) return true;
   if (rules.is_inside(asker)) return false;
   if (is_loading_dependencies || rules.lists(Rule::site, path) ||
       rules.lists(Rule::trusted, file_name(asker)))

@@ -7,7 +7,9 @@
 namespace rocwheel::probe {
 namespace {
 
-Pairs<Job> read_job() { return Pairs<Job>(read_file(path_in_variable(kJobVariable))); }
+// Taken as the probe is loaded, since the artifact's code may change the environment.
+const std::filesystem::path events_file = path_in_variable(kEventsVariable);
+const Pairs<Job> the_job(read_file(path_in_variable(kJobVariable)));
 
 void check_compiler(const Platform& platform, const Pairs<Job>& job) {
   const std::optional<Compiler> compiler = platform.find_compiler();
@@ -56,7 +58,7 @@ bool attempt(const std::string& step, const std::string& file, const std::functi
 void report(Event event, const std::string& value) {
   Pairs<Event> events;
   events.add(event, value);
-  std::ofstream(path_in_variable(kEventsVariable), std::ios::binary | std::ios::app) << events.bytes();
+  std::ofstream(events_file, std::ios::binary | std::ios::app) << events.bytes();
 }
 
 }  // namespace rocwheel::probe
@@ -64,7 +66,7 @@ void report(Event event, const std::string& value) {
 extern "C" [[gnu::visibility("default")]] void rocwheel_probe_check() {
   using namespace rocwheel::probe;
   try {
-    check(read_job());
+    check(the_job);
   } catch (const Fault& fault) {
     report(Event::fault, std::string("\n") + fault.what());
   } catch (const Obstacle& obstacle) {
@@ -79,5 +81,5 @@ extern "C" [[gnu::visibility("default")]] void rocwheel_probe_finish() {
   begin_step("exit");
   report(Event::done, "");
   // The libraries' handles and the runtime's queues are still open, and taking them down proves nothing.
-  if (const Pairs<Job> job = read_job(); job.contains(Job::launch) && !job.contains(Job::real)) std::_Exit(0);
+  if (the_job.contains(Job::launch) && !the_job.contains(Job::real)) std::_Exit(0);
 }

@@ -33,6 +33,8 @@ def _keep_own_bytecode() -> None:
 
 
 def enter_site() -> None:
+    """Leaves the process as `python -c` would, so that multiprocessing does not start the driver again."""
+    sys.argv, sys.modules["__main__"] = ["-c"], ModuleType("__main__")
     if asked(Job.keep_bytecode):
         _keep_own_bytecode()
     if asked(Job.seek_importers):
@@ -111,7 +113,7 @@ def _open_by_ctypes(path: str) -> None:
 def _run_code(code: str) -> None:
     report(Event.step, "", "the --run code")
     try:
-        exec(compile(code, "<--run>", "exec"), {"__name__": "__main__"})
+        exec(compile(code, "<--run>", "exec"), vars(sys.modules["__main__"]))
     except BaseException as error:
         if not isinstance(error, SystemExit) or error.code:
             print_traceback(error)

@@ -6,7 +6,8 @@ import os
 import re
 import types
 
-with open(os.path.join(os.path.dirname(__file__), "protocol.hpp"), encoding="utf-8") as header:
+HERE = os.path.dirname(__file__)
+with open(os.path.join(HERE, "protocol.hpp"), encoding="utf-8") as header:
     _DEFINITION = header.read()
 
 
@@ -17,10 +18,9 @@ def _read_keys(kind: str) -> types.SimpleNamespace:
 
 
 Job, Event = _read_keys("Job"), _read_keys("Event")
-# Taken at once, since the artifact's code may change the environment.
-PATHS = {
-    role: os.environ.get(name, "") for role, name in re.findall(r'k(\w+)Variable = "(\w+)"', _DEFINITION)
-}
+# Taken at once, since the artifact's code may change the environment. A child may even be given none of it.
+_VARIABLES = re.findall(r'k(\w+)Variable = "(\w+)"', _DEFINITION)
+PATHS = {role: os.environ.get(name, os.path.join(HERE, name)) for role, name in _VARIABLES}
 SIGNALS = {role: int(number) for role, number in re.findall(r"k(\w+)Signal = (\d+)", _DEFINITION)}
 
 

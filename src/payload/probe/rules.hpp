@@ -74,9 +74,12 @@ inline bool opens_for_own_python(const char* asker) {
          std::ranges::any_of(kMeans, [&](const char* glob) { return matches(glob, file_name(asker)); });
 }
 
+/// Taken at once, since the artifact's code may clear the environment.
+inline const char* const events_at_start = std::getenv(kEventsVariable);
+
 /// Appends an event whose value has two fields.
 inline void report_pair(Event event, const char* first, const char* second) {
-  const char* events = std::getenv(kEventsVariable);
+  const char* events = events_at_start != nullptr ? events_at_start : std::getenv(kEventsVariable);
   const long file = events == nullptr ? -1 : syscall(SYS_openat, AT_FDCWD, events, O_WRONLY | O_APPEND);
   if (file < 0) return;
   const auto piece = [](const char* text, std::size_t terminators) {

@@ -2,7 +2,6 @@
 
 #include "io/system.hpp"
 #include "scan/python/interpreter.hpp"
-#include "verify/jobs.hpp"
 
 namespace rocwheel::verify {
 
@@ -73,24 +72,19 @@ void CleanRoom::equip(Child& child, const Gpu& gpu) const {
 }
 
 ProbeRun CleanRoom::start(Child child, const Pairs<Job>& job, Judge* judge) const {
-  io::Environment& variables = child.command.environment;
   Pairs<Rule> library_rules = library_rules_;
   Strings names;
   for (const std::string& preload : child.preloads) {
     library_rules.add(Rule::preload, preload.starts_with('/') ? preload : scratch_ / preload);
     names.push_back(io::file_name(preload));
   }
-  if (!names.empty()) variables["LD_PRELOAD"] = io::join(names, ":");
-  const std::string folder = make_folder();
-  const auto hand_over = [&](const char* variable, const std::string& content) {
-    io::write_file(variables[variable] = io::join_path(folder, variable), content);
-  };
-  hand_over(probe::kJobVariable, job.bytes());
-  hand_over(probe::kLibraryRulesVariable, library_rules.bytes());
-  hand_over(probe::kFileRulesVariable, child.file_rules.bytes());
-  hand_over(probe::kEventsVariable, "");
+  if (!names.empty()) child.command.environment["LD_PRELOAD"] = io::join(names, ":");
+  if (job.size() != 0) hand_over(child.command, probe::kJobVariable, job.bytes());
+  hand_over(child.command, probe::kLibraryRulesVariable, library_rules.bytes());
+  hand_over(child.command, probe::kFileRulesVariable, child.file_rules.bytes());
+  const std::string events = hand_over(child.command, probe::kEventsVariable, "");
   const io::Outcome outcome = io::run(child.command);
-  return judge(installed_, Pairs<Event>(io::read_if_present(variables[probe::kEventsVariable])), outcome);
+  return judge(installed_, Pairs<Event>(io::read_if_present(events)), outcome);
 }
 
 ProbeRun CleanRoom::run(const Pairs<Job>& job, const Gpu& gpu) const {
@@ -113,7 +107,7 @@ ProbeRun CleanRoom::run_program(const Gpu& gpu) const {
     path = path.empty() ? scratch_.path() : scratch_.path() + ":" + path;
   }
   equip(child, gpu);
-  return start(std::move(child), start_job(installed_), judge_program);
+  return start(std::move(child), {}, judge_program);
 }
 
 ProbeRun CleanRoom::link(const scan::Node& program) const {

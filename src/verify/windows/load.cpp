@@ -37,8 +37,6 @@ class WindowsLoad {
 
   LoadResult run() {
     const InstalledArtifact common = common_part(whole_);
-    if (const std::string absence = describe_absent_dlls(common); !absence.empty())
-      return {skipped(Kind::load, absence)};
     if (room_.has_python()) import_modules(common);
     if (!room_.has_python()) follow_loaders();
     if (!run_.went_well()) return {run_.conclude(Kind::load, ""), false};

@@ -144,16 +144,10 @@ ProbeRun WindowsRoom::run(const Pairs<Job>& job, const Gpu& /*gpu*/) const {
                                    : Strings{scratch_ / "rocwheel-probe-host.exe"};
   if (needs_probe) arguments.push_back(spell(scratch_ / "rocwheel-probe.dll"));
   io::Command command = prepare(arguments);
-  const std::string files = make_folder();
-  for (const char* variable : {probe::kJobVariable, probe::kEventsVariable}) {
-    io::write_file(io::join_path(files, variable), variable == probe::kJobVariable ? whole.bytes() : "");
-    command.environment[variable] = spell(io::join_path(files, variable));
-  }
+  hand_over(command, probe::kJobVariable, whole.bytes());
+  const std::string events = hand_over(command, probe::kEventsVariable, "");
   const io::Outcome outcome = start(command, folders);
-  return judge_probe(
-      installed_,
-      Pairs<Event>(respell_artifact(io::read_if_present(io::join_path(files, probe::kEventsVariable)))),
-      outcome);
+  return judge_probe(installed_, Pairs<Event>(respell_artifact(io::read_if_present(events))), outcome);
 }
 
 ProbeRun WindowsRoom::run_program(const Gpu& /*gpu*/) const {
@@ -167,7 +161,7 @@ ProbeRun WindowsRoom::run_program(const Gpu& /*gpu*/) const {
   command.folder.clear();
   if (is_script) {
     command.arguments[1] = spell(command.arguments[1]);
-    command.environment["PYTHONPATH"] = spell(installed_.root);
+    command.environment["PYTHONPATH"] = spell(scratch_.path());
   }
   const io::Outcome outcome = start(command, list_outside_folders(!is_script));
   ProbeRun result{.output = outcome.output, .root = installed_.root};
