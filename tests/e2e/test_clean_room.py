@@ -165,8 +165,7 @@ def test_a_hosts_library_is_refused_to_the_wheels_python_and_not_to_another_dist
     (tmp_path / "site").mkdir()
     (tmp_path / "site/other.py").write_text(opens)
     ext, env = module(tmp_path, returning(0, "f")), {"PYTHONPATH": str(tmp_path / "site")}
-    # Nothing shows who has called libc's dlopen.
-    for source, is_own in [("import other", opener.startswith("libc")), (opens, True)]:
+    for source, is_own in [("import other", False), (opens, True)]:
         wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": source})
         load = verify(wheel, "--verify", "load", env=env, code=int(is_own))["load"]
         assert (str(library) in load["detail"]) == is_own
@@ -221,6 +220,58 @@ def test_clearing_the_environment_is_no_fault_and_hides_none(tmp_path, leak):
     assert (str(file) in load["detail"]) == bool(leak)
 
 
+@pytest.mark.parametrize("link", [False, True])
+def test_what_a_distributions_binary_seeks_for_the_wheel_is_the_wheels_to_bring(tmp_path, link):
+    library = compile_library(tmp_path / "host/libv.so", "")
+    seeks = 'void* dlopen(); int f(void) { return dlopen("libv.so", 2) != 0; }'
+    module(tmp_path / "site", seeks, name="core")
+    module(
+        tmp_path / "site",
+        seeks,
+        name="finds_its_own",
+        runpath=compile_library(tmp_path / "its/libv.so", "").parent,
+    )
+    (tmp_path / "site/other.py").write_text("import core; assert core.f()")
+    (tmp_path / "link").symlink_to("site")
+    ext, site = (
+        module(tmp_path, returning(0, "f")),
+        {"PYTHONPATH": str(tmp_path / ("link" if link else "site"))},
+    )
+    env = {**site, "LD_LIBRARY_PATH": str(library.parent)}
+
+    def wheel(source):
+        return package(tmp_path, "p", ext, extra={"p/__init__.py": source})
+
+    verify(wheel("import finds_its_own; assert finds_its_own.f()"), "--verify", "load", env=site)
+    verify(wheel("import other"), "--verify", "load", env=env)
+    assert "libv.so" not in rocwheel("trace", wheel("import other"), "--run", "import p", env=env).stdout
+    needy = wheel("import core; assert core.f()")
+    assert "asked for libv.so" in verify(needy, "--verify", "load", env=env, code=1)["load"]["detail"]
+    (tmp_path / "policy.toml").write_text(rocwheel("trace", needy, "--run", "import p", env=env).stdout)
+    assert vendored(repair(needy, "--policy", tmp_path / "policy.toml", "--verify", "load", env=site))
+
+
+@pytest.mark.parametrize(
+    "opens",
+    [
+        "from concurrent import futures; futures.ThreadPoolExecutor().submit(ctypes.CDLL, path).result()",
+        "import subprocess; subprocess.run([sys.executable, '-c', f'import ctypes; ctypes.CDLL({path!r})'], check=True)",
+        "sys.callback = lambda: ctypes.CDLL(path); import calls_back",
+    ],
+)
+def test_an_open_that_is_handed_on_is_still_that_of_whoever_wanted_it(tmp_path, opens):
+    library = compile_library(tmp_path / "host/libv.so", "")
+    opens = f"import ctypes, sys; path = {str(library)!r}; {opens}"
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/other.py").write_text(opens)
+    (tmp_path / "site/calls_back.py").write_text("import sys; sys.callback()")
+    ext, env = module(tmp_path, returning(0, "f")), {"PYTHONPATH": str(tmp_path / "site")}
+    for source, code in [("import other", 0), (opens, 1)]:
+        wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": source})
+        load = verify(wheel, "--verify", "load", env=env, code=code)["load"]
+        assert (f"opens the host's {library}" in load["detail"]) == bool(code)
+
+
 def test_a_wheels_script_is_its_own_code(tmp_path):
     library = compile_library(tmp_path / "host/libv.so", "")
     opens = needing("ctypes", library)
@@ -263,6 +314,9 @@ def test_a_hosts_extension_is_refused_to_the_wheel_and_not_to_another_distributi
         wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": source})
         detail = verify(wheel, "--verify", "load", env=env, code=code)["load"]["detail"]
         assert (str(stray) in detail) == bool(code) and "--include" not in detail
+    # A just-in-time compiler imports from its cache in the same ways.
+    wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": f"def compile(): {imports}"})
+    assert verify(wheel, "--run", "import p; p.compile()")["run"]["status"] == "passed"
 
 
 def test_an_extension_that_is_installed_as_editable_is_not_the_hosts(tmp_path):

@@ -11,7 +11,7 @@ import sys
 
 from rocwheel_errors import is_loaded
 from rocwheel_imports import enter_site, follow_job
-from rocwheel_opens import watch_opens
+from rocwheel_opens import OTHERS, marked, watch_opens
 from rocwheel_protocol import SITE, Event, Job, asked, report, reported
 
 
@@ -43,7 +43,8 @@ def main() -> None:
         judge_provider(*provider.split("\n"))
     lacks_rocm = reported(Event.unmet) or reported(Event.provider_lacks)
     if not (lacks_rocm and (asked(Job.compile) or asked(Job.launch))):
-        probe.rocwheel_probe_check()
+        with marked(OTHERS):
+            probe.rocwheel_probe_check()
     probe.rocwheel_probe_finish()
 
 

@@ -24,8 +24,8 @@ bool is_written_by_the_run(const char* path) {
 }
 
 /// The interpreter and other packages have needs of their own. But ROCm is the artifact's to bring whoever
-/// opens it, and so is any library that its Python code opens.
-bool is_allowed(const char* path, const char* asker, bool is_own_python) {
+/// opens it, and so is any library that is opened for its code.
+bool is_allowed(const char* path, const char* asker, bool is_own_python, bool is_on_behalf) {
   const bool is_rocm = rules.lists(Rule::deny, file_name(path));
   if (rules.lists(Rule::allow, file_name(path))) return true;
   if (is_rocm && is_own_python) return false;
@@ -34,11 +34,11 @@ bool is_allowed(const char* path, const char* asker, bool is_own_python) {
   if (is_loading_dependencies || rules.lists(Rule::site, path) ||
       rules.lists(Rule::trusted, file_name(asker)))
     return true;
-  return !is_rocm && !is_own_python;
+  return !is_rocm && !is_own_python && !is_on_behalf;
 }
 
 /// What the loader is to try in place of `name`; null for nothing.
-const char* judge(const char* name, const char* asker, bool is_searched) {
+const char* judge(const char* name, const char* asker, unsigned search) {
   if (std::strchr(name, '/') == nullptr) {
     if (rules.lists(Rule::unfound, name)) report_pair(Event::sought, name, asker);
     // LD_PRELOAD cannot hold a path with a space, so it holds bare names.
@@ -47,6 +47,10 @@ const char* judge(const char* name, const char* asker, bool is_searched) {
     return preload != nullptr ? preload : name;
   }
   if (!exists(name)) return name;
+  const bool is_searched = search != LA_SER_ORIG;
+  // What a distribution names by its path, or finds by its own search path, is its own affair.
+  const bool is_on_behalf = is_searched && search != LA_SER_RUNPATH && !is_loading_dependencies &&
+                            works_for_artifact() && rules.lists_file(Rule::site, asker);
   const bool is_own_python = !is_loading_dependencies && opens_for_own_python(asker);
   // With RTLD_NOLOAD the loader searches as usual, but takes nothing. Some threads block every signal.
   const bool is_only_asking = is_marked(kAskingSignal) && !is_marked(kOthersSignal);
@@ -54,13 +58,14 @@ const char* judge(const char* name, const char* asker, bool is_searched) {
     if (is_only_asking) return name;
     report_traced(Event::loaded, name, is_own_python ? nullptr : asker);
     if (!is_searched) report_traced(Event::by_path, name, is_own_python ? nullptr : asker);
+    if (is_on_behalf) report_traced(Event::on_behalf, name, asker);
     return name;
   }
   if (rules.is_inside(name)) {
     report_pair(Event::inside, name, asker);
     return name;
   }
-  if (is_allowed(name, asker, is_own_python)) {
+  if (is_allowed(name, asker, is_own_python, is_on_behalf)) {
     if (rules.lists(Rule::unfound, file_name(name)) || rules.lists(Rule::allow_path, name))
       report_pair(Event::found, name, asker);
     return name;
@@ -94,7 +99,7 @@ ROCWHEEL_EXPORT void la_activity(uintptr_t* /*cookie*/, unsigned flag) {
 ROCWHEEL_EXPORT char* la_objsearch(const char* name, uintptr_t* cookie, unsigned flag) {
   uselocale(LC_GLOBAL_LOCALE);  // A new thread has character tables only in the libc that started it.
   const auto* asker = reinterpret_cast<const link_map*>(*cookie);  // NOLINT(performance-no-int-to-ptr)
-  return const_cast<char*>(judge(name, asker->l_name, flag != LA_SER_ORIG));
+  return const_cast<char*>(judge(name, asker->l_name, flag));
 }
 
 }  // namespace rocwheel::probe

@@ -22,8 +22,8 @@ inline constexpr const char* kEventsVariable = "ROCWHEEL_PROBE_EVENTS";
 
 // The guard runs inside the loader and cannot ask Python, so rocwheel_opens.py marks a thread by blocking one
 // of these signals. A handler for the first says that it is at work: fork keeps that, and exec drops it.
-inline constexpr int kOthersSignal = 59;  ///< The thread opens a library for another distribution.
-inline constexpr int kAskingSignal = 60;  ///< It only asks whether one is loaded, with RTLD_NOLOAD.
+inline constexpr int kOthersSignal = 59;  ///< The thread works for another distribution.
+inline constexpr int kAskingSignal = 60;  ///< It only asks whether a library is loaded, with RTLD_NOLOAD.
 
 inline constexpr std::uint32_t kVirtualGpuId = 4242;
 inline constexpr std::uint64_t kVirtualMemory = std::uint64_t{16} << 30U;
@@ -99,6 +99,7 @@ enum class Event : std::uint8_t {
   hidden,              ///< A file of the host's that was looked for; who asked.
   absent,              ///< A file that the artifact does not have; who asked.
   loaded,              ///< In a trace: a library's path; who asked.
+  on_behalf,           ///< In a trace: one that a distribution sought for the artifact; who asked.
   dlopened,            ///< In a trace: what dlopen was given; who called it.
   symbol_sought,       ///< In a trace: what dlsym was given; nothing.
   opened,              ///< In a trace: a file; who opened it.

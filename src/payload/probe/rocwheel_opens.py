@@ -1,99 +1,82 @@
-"""Tells the guard for whom Python opens a library. The loader knows only which binary asked."""
+"""Tells the guard for whom a thread opens a library. The loader knows only which binary asked.
+
+A thread works for the artifact unless it is importing another distribution, or was started meanwhile.
+"""
 
 from __future__ import annotations
 
 import _ctypes
 import contextlib
 import ctypes
-import importlib.machinery
 import os
 import signal
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from importlib import machinery
 from typing import Any
 
-from rocwheel_errors import is_own, is_own_file, is_own_source
-from rocwheel_protocol import SIGNALS, Job, asked
+from rocwheel_errors import is_own, is_own_source
+from rocwheel_protocol import HERE, SIGNALS, Job, asked
+
+OWN: set[int] = set()
+OTHERS, ASKING = {SIGNALS["Others"]}, {SIGNALS["Asking"]}
 
 # How the interpreter finds modules before the artifact has had a say.
-_FINDERS, _FOLDERS = list(sys.meta_path), list(sys.path)
+_FINDERS, _FOLDERS = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")], list(sys.path)
+# Code that is put to use, and not just imported, may compile extensions and cache them anywhere.
+_REFUSES_STRAYS = bool(asked(Job.entry))
 
 
 @contextlib.contextmanager
-def _marked(mark: str | None) -> Iterator[None]:
-    def replace_marks(marks: Iterable[int]) -> set[int]:
-        blocked = signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS.values())
-        signal.pthread_sigmask(signal.SIG_BLOCK, marks)
-        return blocked & {*SIGNALS.values()}
-
-    earlier = replace_marks([SIGNALS[mark]] if mark else [])
+def marked(marks: set[int] | None) -> Iterator[None]:
+    """With None, the thread keeps the marks that it has."""
+    earlier = signal.pthread_sigmask(signal.SIG_UNBLOCK, OTHERS | ASKING) & (OTHERS | ASKING)
+    signal.pthread_sigmask(signal.SIG_BLOCK, earlier if marks is None else marks)
     try:
         yield
     finally:
-        replace_marks(earlier)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, OTHERS | ASKING)
+        signal.pthread_sigmask(signal.SIG_BLOCK, earlier)
 
 
-def _is_called_by_own_code() -> bool:
-    """What the artifact's code merely imports is not its own."""
-    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
-    deciding = (file for file in files if file.startswith("<frozen importlib") or is_own_source(file))
-    return is_own_source(next(deciding, ""))
+def _marks_of_module(name: str, file: str) -> set[int] | None:
+    """A stray module, which no distribution has installed, works for whoever imports it."""
+    if is_own_source(file):
+        return OWN
+    is_installed = any(finder.find_spec(name.partition(".")[0], _FOLDERS) for finder in _FINDERS)
+    return None if _REFUSES_STRAYS and (not is_installed or is_own(name)) else OTHERS
 
 
-def _is_installed(module: str) -> bool:
-    top = module.partition(".")[0]
-    return any(finder.find_spec(top, _FOLDERS) for finder in _FINDERS if hasattr(finder, "find_spec"))
-
-
-def _is_imported_for_own_code(module: str) -> bool:
-    """An extension that no other distribution has is the concern of the nearest importer that one has.
-
-    That is for `load` alone: code that is put to use may compile extensions, and cache them anywhere.
-    """
-    if not asked(Job.entry) or (_is_installed(module) and not is_own(module)):
-        return False
+def _marks_of_caller() -> set[int] | None:
+    """Another distribution may call the artifact's code while it is imported."""
     for frame, _ in traceback.walk_stack(sys._getframe(2)):
-        file, importer = frame.f_code.co_filename, str(frame.f_globals.get("__name__"))
-        if is_own_source(file) or (not importer.startswith("importlib") and _is_installed(importer)):
-            return is_own_file(file)
-    return False
+        if is_own_source(frame.f_code.co_filename):
+            return OWN
+        if frame.f_code.co_filename.startswith(("<frozen importlib", HERE)):
+            return OTHERS
+    return None
 
 
-def _watched(dlopen: Any) -> Any:
-    def mark_and_open(name: Any, flags: int = 0) -> Any:
-        with _marked("Asking" if flags & os.RTLD_NOLOAD else None if _is_called_by_own_code() else "Others"):
-            return dlopen(name, flags)
+def _watch_step(loader: Any, step: str) -> None:
+    method = getattr(loader, step)
 
-    return mark_and_open
+    def mark_and_load(self: Any, subject: Any) -> Any:
+        with marked(_marks_of_module(self.name, os.fspath(self.path))):
+            return method(self, subject)
 
-
-def _watch_cffi(backend: Any) -> None:
-    class FFI(backend.FFI):  # type: ignore[misc]
-        """What the modules that cffi generates open their libraries with."""
-
-        def dlopen(self, *arguments: Any) -> Any:
-            return _watched(super().dlopen)(*arguments)
-
-    backend.load_library, backend.FFI = _watched(backend.load_library), FFI
+    setattr(loader, step, mark_and_load)
 
 
 def watch_opens() -> None:
-    """cffi is watched once it is imported, since the artifact may be what brings it."""
-    vars(ctypes)["_dlopen"] = _ctypes.dlopen = _watched(_ctypes.dlopen)
-    loader: Any = importlib.machinery.ExtensionFileLoader
-    create_module, exec_module = loader.create_module, loader.exec_module
+    dlopen = _ctypes.dlopen
 
-    def mark_and_create(self: Any, spec: Any) -> Any:
-        with _marked(None if _is_imported_for_own_code(spec.name) else "Others"):
-            return create_module(self, spec)
+    def mark_and_open(name: Any, flags: int = 0) -> Any:
+        with marked(ASKING if flags & os.RTLD_NOLOAD else _marks_of_caller()):
+            return dlopen(name, flags)
 
-    def exec_and_watch(self: Any, module: Any) -> None:
-        exec_module(self, module)
-        if self.name == "_cffi_backend":
-            _watch_cffi(module)
-
-    loader.create_module, loader.exec_module = mark_and_create, exec_and_watch
-    if "_cffi_backend" in sys.modules:  # A .pth file has imported it.
-        _watch_cffi(sys.modules["_cffi_backend"])
+    vars(ctypes)["_dlopen"] = vars(_ctypes)["dlopen"] = mark_and_open
+    for loader in (machinery.SourceFileLoader, machinery.SourcelessFileLoader, machinery.ExtensionFileLoader):
+        _watch_step(loader, "exec_module")
+    _watch_step(machinery.ExtensionFileLoader, "create_module")
     signal.signal(SIGNALS["Others"], lambda *_: None)

@@ -64,14 +64,17 @@ inline bool is_marked(int signal) {
   return sigprocmask(SIG_BLOCK, nullptr, &blocked) == 0 && sigismember(&blocked, signal) == 1;
 }
 
-/// Whether `asker` is Python's means of opening a library, and does so for the artifact's code. Nothing sees
-/// who calls dlopen itself as a foreign function, so that is taken to be the artifact.
+inline bool works_for_artifact() {
+  struct sigaction watch = {};
+  return sigaction(kOthersSignal, nullptr, &watch) == 0 && watch.sa_handler != SIG_DFL &&
+         !is_marked(kOthersSignal) && !is_marked(kAskingSignal);
+}
+
+/// Whether `asker` is Python's means of opening a library, and does so for the artifact's code.
 inline bool opens_for_own_python(const char* asker) {
   constexpr std::array kMeans = {"", "libpython*", "_ctypes*", "_cffi_backend*", "libffi*"};
-  struct sigaction watch = {};
-  return asker != nullptr && sigaction(kOthersSignal, nullptr, &watch) == 0 && watch.sa_handler != SIG_DFL &&
-         !is_marked(kOthersSignal) && !is_marked(kAskingSignal) &&
-         std::ranges::any_of(kMeans, [&](const char* glob) { return matches(glob, file_name(asker)); });
+  const auto is_asker = [&](const char* glob) { return matches(glob, file_name(asker)); };
+  return asker != nullptr && works_for_artifact() && std::ranges::any_of(kMeans, is_asker);
 }
 
 /// Taken at once, since the artifact's code may clear the environment.

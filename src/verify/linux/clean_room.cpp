@@ -15,9 +15,12 @@ CleanRoom::CleanRoom(const InstalledArtifact& installed, std::string python, Mod
     : Room(installed, std::move(python)), mode_(mode) {
   if (has_python()) sites_ = scan::list_site_folders(python_, std::nullopt);
   if (installed.artifact.wheel) join_sites(installed, sites_);
+  if (mode == Mode::guard) library_rules_ = rules_for_libraries(installed);
+  for (const std::string& site : sites_) {
+    for (const std::string& path : {site, io::real_path(site)})
+      library_rules_.add(Rule::site, io::escape_glob(path) + "/*");
+  }
   if (mode == Mode::guard) {
-    library_rules_ = rules_for_libraries(installed);
-    for (const std::string& site : sites_) library_rules_.add(Rule::site, io::escape_glob(site) + "/*");
     file_rules_ = rules_for_files(installed);
     for (Pairs<Rule>* rules : {&library_rules_, &file_rules_})
       rules->add(Rule::scratch, io::escape_glob(scratch_.path()) + "/*");

@@ -38,9 +38,9 @@ class Comparison {
   }
 
   void add(const Pairs<Event>& events) {
-    const Strings by_path = events.all(Event::by_path);
+    const Strings by_path = events.all(Event::by_path), on_behalf = events.all(Event::on_behalf);
     for (const std::string& event : events.all(Event::loaded))
-      add_library(probe::cut_field(event), has(by_path, event));
+      add_library(probe::cut_field(event), has(by_path, event), has(on_behalf, event));
     for (const std::string& event : events.all(Event::dlopened)) add_name(probe::cut_field(event));
     for (const std::string& event : events.all(Event::opened)) add_file(probe::cut_field(event), false);
     for (const std::string& event : events.all(Event::ran)) add_file(probe::cut_field(event), true);
@@ -146,12 +146,13 @@ class Comparison {
     }
   }
 
-  void add_library(const Request& request, bool is_by_path) {
+  void add_library(const Request& request, bool is_by_path, bool is_on_behalf) {
     const auto& [path, asker] = request;
     const std::string name = io::file_name(path);
     const std::string real = io::real_path(path);
     const bool by_artifact = is_shipped(asker);
-    if ((!is_agent(asker, name) && !by_artifact) || is_inside(real) || known_.contains(real)) return;
+    if (!(by_artifact || is_on_behalf || is_agent(asker, name)) || is_inside(real) || known_.contains(real))
+      return;
     // The libraries of the other installed packages lie among them.
     if (!by_artifact && (room_.is_in_a_site(real) || (!asker.empty() && links(asker, name)))) return;
     const policy::Platforms& platforms = policy::platforms();
