@@ -112,8 +112,7 @@ Strings list_packages(const InstalledArtifact& installed) {
 Pairs<Job> start_job(const InstalledArtifact& installed) {
   Pairs<Job> job;
   job.add(Job::site, installed.root);
-  job.add(Job::top, installed.top());
-  if (installed.artifact.wheel) job.add(Job::keep_bytecode);
+  if (installed.artifact.wheel) job.add(Job::scratch, installed.top());
   if (installed.loader.is_needed) job.add(Job::loader, installed.loader.module);
   for (const auto& [module, importer] : installed.policy.imported_by)
     job.add(Job::imported_by, io::join({module, importer}, "\n"));

@@ -105,10 +105,10 @@ def test_a_warning_that_inputs_share_is_printed_once(tmp_path):
 
 def test_names_from_an_artifact_are_quoted_in_advice(tmp_path):
     library = compile_library(tmp_path / "lib/lib$(v).so", "")
-    init = {"p/__init__.py": f"import ctypes; ctypes.CDLL({str(library)!r})"}
-    assert "--include 'lib$(v).so'" in refusal(
-        package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=init)
-    )
+    for name, flag in [(library.name, "--include"), (str(library), "--exclude")]:
+        init = {"p/__init__.py": f"import ctypes; ctypes.CDLL({name!r})"}
+        wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=init)
+        assert f"{flag} 'lib$(v).so'" in refusal(wheel, env={"LD_LIBRARY_PATH": str(library.parent)})
 
 
 @pytest.mark.parametrize("key", ["max_size", "max-size"])

@@ -1,12 +1,13 @@
 """What the load check imports and says; the clean room for files and variables; and `rocwheel trace`."""
 
 import os
+import sys
 import tomllib
 
 import pytest
 from support import gpu
 from support.build import SUFFIX, calling, compile_library, compile_program, module, returning
-from support.tools import repair, rocwheel, verify
+from support.tools import repair, rocwheel, run, verify
 from support.wheels import PYTHON, package, vendored
 
 AT_LOAD = "__attribute__((constructor)) static void start(void) {{ {}; }}\n"
@@ -198,12 +199,19 @@ def test_what_the_wheel_starts_sees_it_installed_and_the_host_hidden(tmp_path, s
 
 
 def test_the_process_is_like_that_of_python_with_a_command(tmp_path):
-    init = "import argparse; argparse.ArgumentParser().parse_args()"
-    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra={"p/__init__.py": init})
+    init = """
+import argparse, warnings
+argparse.ArgumentParser().parse_args()
+with warnings.catch_warnings(record=True) as warned:
+    from . import old
+assert warned[0].filename == __file__
+"""
+    files = {"p/__init__.py": init, "p/old.py": "import warnings; warnings.warn('old', stacklevel=2)"}
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=files)
     code = """
 import os, pickle, subprocess, sys
-def f(): pass
-assert pickle.loads(pickle.dumps(f)) is f
+def f(x: int): pass
+assert pickle.loads(pickle.dumps(f)) is f and f.__annotations__["x"] is int
 subprocess.run([sys.executable, "-c", "import p"], env={"PYTHONPATH": os.environ["PYTHONPATH"]}, check=True)
 """
     assert verify(wheel, "--run", code)["run"]["detail"] == "the code ran to its end"
@@ -257,6 +265,7 @@ def test_what_a_distributions_binary_seeks_for_the_wheel_is_the_wheels_to_bring(
         "from concurrent import futures; futures.ThreadPoolExecutor().submit(ctypes.CDLL, path).result()",
         "import subprocess; subprocess.run([sys.executable, '-c', f'import ctypes; ctypes.CDLL({path!r})'], check=True)",
         "sys.callback = lambda: ctypes.CDLL(path); import calls_back",
+        "import cffi; sys.callback = lambda: cffi.FFI().dlopen(path); import calls_back",
     ],
 )
 def test_an_open_that_is_handed_on_is_still_that_of_whoever_wanted_it(tmp_path, opens):
@@ -272,6 +281,24 @@ def test_an_open_that_is_handed_on_is_still_that_of_whoever_wanted_it(tmp_path, 
         assert (f"opens the host's {library}" in load["detail"]) == bool(code)
 
 
+def test_the_python_of_another_environment_has_neither_the_wheel_nor_its_rules(tmp_path):
+    library = compile_library(tmp_path / "host/libv.so", "")
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    tool = f"import ctypes, importlib.util as u; ctypes.CDLL({str(library)!r}); assert not u.find_spec('p')"
+    init = f"import subprocess; subprocess.run([{str(tmp_path / 'venv/bin/python')!r}, '-c', {tool!r}], check=True)"
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra={"p/__init__.py": init})
+    assert verify(wheel, "--verify", "load")["load"]["status"] == "passed"
+
+
+def test_what_a_library_that_the_run_has_written_links_is_still_the_hosts(tmp_path):
+    library = compile_library(tmp_path / "host/libv.so", returning(1))
+    inner = compile_library(tmp_path / "libinner.so", calling("v"), needs=[library], rpath=library.parent)
+    write = f"path = tempfile.mkdtemp() + '/libinner.so'; open(path, 'wb').write({inner.read_bytes()!r})"
+    init = {"p/__init__.py": f"import ctypes, tempfile; {write}; ctypes.CDLL(path)"}
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=init)
+    assert "libinner.so asked for libv.so" in verify(wheel, "--verify", "load", code=1)["load"]["detail"]
+
+
 def test_a_wheels_script_is_its_own_code(tmp_path):
     library = compile_library(tmp_path / "host/libv.so", "")
     opens = needing("ctypes", library)
@@ -280,8 +307,8 @@ def test_a_wheels_script_is_its_own_code(tmp_path):
     ext, env = module(tmp_path, returning(0, "f")), {"PYTHONPATH": str(tmp_path / "site")}
     for source, code in [("import other, p", 0), (opens, 1)]:
         wheel = package(tmp_path, "p", ext, extra={"p-1.0.data/scripts/tool": "#!python\n" + source})
-        run = verify(wheel, "--run-program", "tool", env=env, code=code)["run"]
-        assert (str(library) in run["detail"]) == bool(code)
+        detail = verify(wheel, "--run-program", "tool", env=env, code=code)["run"]["detail"]
+        assert (str(library) in detail) == bool(code)
 
 
 def test_a_program_that_the_wheel_starts_may_open_what_it_needs(tmp_path):
@@ -308,9 +335,9 @@ def test_a_hosts_extension_is_refused_to_the_wheel_and_not_to_another_distributi
     (stray.parent / "front.py").write_text("import stray")
     imports = IMPORTERS[importer].format(folder=str(stray.parent), file=str(stray))
     (tmp_path / "site/other").mkdir(parents=True)
-    (tmp_path / "site/other/__init__.py").write_text(imports)
+    (tmp_path / "site/other/__init__.py").write_text(f"def compile(): {imports}")
     ext, env = module(tmp_path, returning(0, "f")), {"PYTHONPATH": str(tmp_path / "site")}
-    for source, code in [("import other", 0), (imports, 1)]:
+    for source, code in [("import other; other.compile()", 0), (imports, 1)]:
         wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": source})
         detail = verify(wheel, "--verify", "load", env=env, code=code)["load"]["detail"]
         assert (str(stray) in detail) == bool(code) and "--include" not in detail

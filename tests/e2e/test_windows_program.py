@@ -253,7 +253,8 @@ def test_compile_and_launch_use_the_artifacts_stand_in_runtime(awkward, on_windo
     dll(runtime.with_name("hiprtc-builtins0700.dll"), "")
     plug_in = dll(awkward / "plug/plug.dll", "int f(void) { return hipInit(0); }", needs=[runtime]).parent
     lent = ["--policy", "lightweight", "--rocm-path", awkward / "sdk"]
-    assert "hiprtc0700.dll built a code object" in check(plug_in, *lent)["compile"]["detail"]
+    checks = check(plug_in, *lent)
+    assert "hiprtc0700.dll built a code object" in checks["compile"]["detail"], checks
 
 
 def test_a_published_wheel_with_the_real_runtime_gets_one_verdict(awkward, both, download):

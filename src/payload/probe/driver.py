@@ -10,8 +10,8 @@ import re
 import sys
 
 from rocwheel_errors import is_loaded
+from rocwheel_importlib_bootstrap import OTHERS, OWN, marked, watch_opens
 from rocwheel_imports import enter_site, follow_job
-from rocwheel_opens import OTHERS, marked, watch_opens
 from rocwheel_protocol import SITE, Event, Job, asked, report, reported
 
 
@@ -43,9 +43,9 @@ def main() -> None:
         judge_provider(*provider.split("\n"))
     lacks_rocm = reported(Event.unmet) or reported(Event.provider_lacks)
     if not (lacks_rocm and (asked(Job.compile) or asked(Job.launch))):
-        with marked(OTHERS):
-            probe.rocwheel_probe_check()
+        probe.rocwheel_probe_check()
     probe.rocwheel_probe_finish()
 
 
-main()
+with marked(OWN if asked(Job.code) else OTHERS):
+    main()

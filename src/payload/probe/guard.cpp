@@ -31,10 +31,9 @@ bool is_allowed(const char* path, const char* asker, bool is_own_python, bool is
   if (is_rocm && is_own_python) return false;
   if (rules.lists(Rule::allow_path, path) || is_written_by_the_run(path)) return true;
   if (rules.is_inside(asker)) return false;
-  if (is_loading_dependencies || rules.lists(Rule::site, path) ||
-      rules.lists(Rule::trusted, file_name(asker)))
-    return true;
-  return !is_rocm && !is_own_python && !is_on_behalf;
+  if (rules.lists(Rule::site, path) || rules.lists(Rule::trusted, file_name(asker))) return true;
+  if (asker[0] != '\0' && works_for_artifact() && is_written_by_the_run(asker)) return false;
+  return is_loading_dependencies || (!is_rocm && !is_own_python && !is_on_behalf);
 }
 
 /// What the loader is to try in place of `name`; null for nothing.

@@ -16,11 +16,6 @@ std::vector<RegisteredKernel>& kernels() {
   return *all;
 }
 
-const char* file_of(const void* address) {
-  const char* file = file_holding(reinterpret_cast<std::uintptr_t>(address));
-  return file != nullptr ? file : "";
-}
-
 /// What `file` would have bound to without us: a global definition, else one among its dependencies.
 void* next_definition(const char* name, const char* file) {
   if (void* global = dlsym(RTLD_NEXT, name)) return global;
@@ -36,7 +31,8 @@ ROCWHEEL_EXPORT void __hipRegisterFunction(void* wrapper, const void* handle, ch
   static const char* file = nullptr;
   static void* runtime = nullptr;
   if (kernels().empty() || kernels().back().wrapper != wrapper) {
-    file = file_of(name);
+    const char* holder = file_holding(reinterpret_cast<std::uintptr_t>(name));
+    file = holder != nullptr ? holder : "";
     // This also keeps the binary loaded, and with it the strings that are noted below.
     dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
     runtime = next_definition("__hipRegisterFunction", file);

@@ -20,7 +20,7 @@ inline constexpr const char* kLibraryRulesVariable = "ROCWHEEL_PROBE_LIBRARIES";
 inline constexpr const char* kFileRulesVariable = "ROCWHEEL_PROBE_FILES";
 inline constexpr const char* kEventsVariable = "ROCWHEEL_PROBE_EVENTS";
 
-// The guard runs inside the loader and cannot ask Python, so rocwheel_opens.py marks a thread by blocking one
+// The guard runs inside the loader and cannot ask Python, so the driver marks a thread by blocking one
 // of these signals. A handler for the first says that it is at work: fork keeps that, and exec drops it.
 inline constexpr int kOthersSignal = 59;  ///< The thread works for another distribution.
 inline constexpr int kAskingSignal = 60;  ///< It only asks whether a library is loaded, with RTLD_NOLOAD.
@@ -31,8 +31,7 @@ inline constexpr std::uint64_t kVirtualMemory = std::uint64_t{16} << 30U;
 /// What the child is to do.
 enum class Job : std::uint8_t {
   site,             ///< The folder that the artifact is installed in.
-  top,              ///< The one that also has its scripts.
-  keep_bytecode,    ///< They are scratch folders.
+  scratch,          ///< For a wheel: the scratch folder that has that one, and its scripts too.
   loader,           ///< A module that a repair added.
   requirement,      ///< A distribution that the wheel may require; the marker.
   provider,         ///< A wheel that lends libraries, in words; its folders; its marks; each library.

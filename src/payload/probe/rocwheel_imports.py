@@ -35,14 +35,14 @@ def _keep_own_bytecode() -> None:
 def enter_site() -> None:
     """Leaves the process as `python -c` would, so that multiprocessing does not start the driver again."""
     sys.argv, sys.modules["__main__"] = ["-c"], ModuleType("__main__")
-    if asked(Job.keep_bytecode):
+    if asked(Job.scratch):
         _keep_own_bytecode()
     if asked(Job.seek_importers):
         from rocwheel_importers import list_importers
 
         for module in list_importers([value.split("\n") for value in asked(Job.seek_importers)]):
             report(Event.importer, module)
-    # For sitecustomize.py.
+    os.environ["ROCWHEEL_PREFIX"] = sys.prefix  # These two are for sitecustomize.py.
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.environ.get("PYTHONPATH")]))
     sys.path[0] = SITE
     site.addsitedir(SITE)
@@ -113,7 +113,7 @@ def _open_by_ctypes(path: str) -> None:
 def _run_code(code: str) -> None:
     report(Event.step, "", "the --run code")
     try:
-        exec(compile(code, "<--run>", "exec"), vars(sys.modules["__main__"]))
+        exec(compile(code, "<--run>", "exec", dont_inherit=True), vars(sys.modules["__main__"]))
     except BaseException as error:
         if not isinstance(error, SystemExit) or error.code:
             print_traceback(error)

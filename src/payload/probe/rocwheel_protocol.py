@@ -44,4 +44,4 @@ def report(key: str, *fields: str) -> None:
         events.write(f"{key}{value}\0".encode(errors="backslashreplace"))
 
 
-SITE, TOP = os.path.abspath(asked(Job.site)[0]), os.path.realpath(asked(Job.top)[0])
+SITE, TOP = os.path.abspath(asked(Job.site)[0]), os.path.realpath((asked(Job.scratch) or asked(Job.site))[0])

@@ -1,17 +1,22 @@
 """Gives each Python that the artifact starts the driver's view of it. PYTHONPATH leads here."""
 
 import importlib.machinery
+import os
 import runpy
 import site
 import sys
 
-from rocwheel_opens import watch_opens
-from rocwheel_protocol import HERE, SITE
+here = os.path.dirname(__file__)
+# The wheel is installed in the environment of the first Python, and in no other.
+if os.environ.setdefault("ROCWHEEL_PREFIX", sys.prefix) == sys.prefix:
+    from rocwheel_importlib_bootstrap import watch_opens
+    from rocwheel_protocol import SITE
 
-if sys.platform != "win32":
-    watch_opens()
-sys.path[sys.path.index(HERE)] = SITE
-site.addsitedir(SITE)
+    if sys.platform != "win32":
+        watch_opens()
+    sys.path.insert(sys.path.index(here), SITE)
+    site.addsitedir(SITE)
+sys.path.remove(here)
 hidden = importlib.machinery.PathFinder.find_spec(__name__)
 if hidden and hidden.origin:
     runpy.run_path(hidden.origin, run_name=__name__)

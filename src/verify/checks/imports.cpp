@@ -69,9 +69,8 @@ class Importer {
   Imports run() {
     const Strings entries = list_entries(installed_);
     import_each(entries);
-    for (const std::string& entry : entries) {
-      if (imports_.modules.contains(entry)) imports_.entries.push_back(entry);
-    }
+    imports_.entries =
+        list_where(entries, [&](const std::string& entry) { return imports_.modules.contains(entry); });
     import_each(list_importers());
     // A public extension that no public module imports is there to be imported itself.
     import_each(list_where(list_of(list_roots(installed_), &scan::Node::module), is_public));

@@ -15,20 +15,18 @@ CleanRoom::CleanRoom(const InstalledArtifact& installed, std::string python, Mod
     : Room(installed, std::move(python)), mode_(mode) {
   if (has_python()) sites_ = scan::list_site_folders(python_, std::nullopt);
   if (installed.artifact.wheel) join_sites(installed, sites_);
-  if (mode == Mode::guard) library_rules_ = rules_for_libraries(installed);
+  if (mode == Mode::guard) {
+    library_rules_ = rules_for_libraries(installed);
+    file_rules_ = rules_for_files(installed);
+  }
   for (const std::string& site : sites_) {
     for (const std::string& path : {site, io::real_path(site)})
       library_rules_.add(Rule::site, io::escape_glob(path) + "/*");
   }
-  if (mode == Mode::guard) {
-    file_rules_ = rules_for_files(installed);
-    for (Pairs<Rule>* rules : {&library_rules_, &file_rules_})
-      rules->add(Rule::scratch, io::escape_glob(scratch_.path()) + "/*");
-    return;
-  }
-  library_rules_.add(Rule::trace);
-  file_rules_.add(Rule::trace);
-  // These open files for whoever calls them.
+  for (Pairs<Rule>* rules : {&library_rules_, &file_rules_})
+    mode == Mode::guard ? rules->add(Rule::scratch, io::escape_glob(scratch_.path()) + "/*")
+                        : rules->add(Rule::trace);
+  // In a trace, these open files for whoever calls them.
   for (const char* glob : {"rocwheel-files.so", "libc.so*", "libstdc++*", "libc++*", "libsqlite3*", "libz.*"})
     file_rules_.add(Rule::plumbing, glob);
 }
