@@ -247,14 +247,14 @@ def test_compile_and_launch_use_the_artifacts_stand_in_runtime(awkward, on_windo
     assert "did not finish in 5 s" in check(app, "--timeout", "5", fault="hang", code=1)["launch"]["detail"]
     assert check(app, fault="no-device")["launch"]["detail"].startswith("no GPU")
 
-    # From ROCm 7 on, the compiler is a DLL of its own beside the runtime.
-    for file, absent in [(runtime, "hiprtcCreateProgram"), (runtime.with_name("hiprtc0700.dll"), "hipInit")]:
+    # The compiler may be a DLL beside the runtime. Another test has put a driver's HIP 7 into System32.
+    runtime = runtime.rename(runtime.with_name("amdhip64_6.dll"))
+    for file, absent in [(runtime, "hiprtcCreateProgram"), (runtime.with_name("hiprtc0604.dll"), "hipInit")]:
         run(MINGW + "g++", *flags, f"-D{absent}=absent", FIXTURES / "stand_in_hip_runtime.cpp", "-o", file)
-    dll(runtime.with_name("hiprtc-builtins0700.dll"), "")
+    dll(runtime.with_name("hiprtc-builtins0604.dll"), "")
     plug_in = dll(awkward / "plug/plug.dll", "int f(void) { return hipInit(0); }", needs=[runtime]).parent
     lent = ["--policy", "lightweight", "--rocm-path", awkward / "sdk"]
-    checks = check(plug_in, *lent)
-    assert "hiprtc0700.dll built a code object" in checks["compile"]["detail"], checks
+    assert "hiprtc0604.dll built a code object" in check(plug_in, *lent)["compile"]["detail"]
 
 
 def test_a_published_wheel_with_the_real_runtime_gets_one_verdict(awkward, both, download):
