@@ -49,7 +49,7 @@ io::Command Room::make_command(Strings arguments, io::Environment variables) con
 }
 
 std::string Room::hand_over(io::Command& command, const char* variable, const std::string& content) const {
-  std::string path = io::join_path(make_folder(), variable);
+  std::string path = scratch_ / fmt::format("{}-{}", variable, ++folders_);
   io::write_file(path, content);
   command.environment[variable] = spell(path);
   return path;

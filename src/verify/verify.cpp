@@ -162,10 +162,13 @@ class Verification {
     return gpus;
   }
 
+  [[nodiscard]] Check check_on(const Gpu& gpu, Kind kind, const InstalledArtifact& part) const {
+    if (kind == Kind::compile) return check_compile(part, room());
+    return gpu.kind == GpuKind::real ? check_real_gpus(part, room()) : check_simulated_gpu(part, room(), gpu);
+  }
+
   [[nodiscard]] Check check_part(const Gpu& gpu, Kind kind, const InstalledArtifact& part) const {
-    Check check = kind == Kind::compile       ? check_compile(part, room())
-                  : gpu.kind == GpuKind::real ? check_real_gpus(part, room())
-                                              : check_simulated_gpu(part, room(), gpu);
+    Check check = check_on(gpu, kind, part);
     if (part.back_end != nullptr && check.status != Status::skipped)
       check.detail = name_of_back_end(part) + ": " + check.detail;
     return check;

@@ -9,10 +9,11 @@ import sys
 here = os.path.dirname(__file__)
 # The wheel is installed in the environment of the first Python, and in no other.
 if os.environ.setdefault("ROCWHEEL_PREFIX", sys.prefix) == sys.prefix:
-    from rocwheel_importlib_bootstrap import watch_opens
     from rocwheel_protocol import SITE
 
     if sys.platform != "win32":
+        from rocwheel_importlib_bootstrap import watch_opens
+
         watch_opens()
     sys.path.insert(sys.path.index(here), SITE)
     site.addsitedir(SITE)

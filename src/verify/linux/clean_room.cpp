@@ -18,17 +18,21 @@ CleanRoom::CleanRoom(const InstalledArtifact& installed, std::string python, Mod
   if (mode == Mode::guard) {
     library_rules_ = rules_for_libraries(installed);
     file_rules_ = rules_for_files(installed);
+    const std::string scratch = io::escape_glob(scratch_.path()) + "/*";
+    library_rules_.add(Rule::scratch, scratch);
+    file_rules_.add(Rule::scratch, scratch);
+  } else {
+    library_rules_.add(Rule::trace);
+    file_rules_.add(Rule::trace);
+    // These open files for whoever calls them.
+    for (const char* glob :
+         {"rocwheel-files.so", "libc.so*", "libstdc++*", "libc++*", "libsqlite3*", "libz.*"})
+      file_rules_.add(Rule::plumbing, glob);
   }
   for (const std::string& site : sites_) {
     for (const std::string& path : {site, io::real_path(site)})
       library_rules_.add(Rule::site, io::escape_glob(path) + "/*");
   }
-  for (Pairs<Rule>* rules : {&library_rules_, &file_rules_})
-    mode == Mode::guard ? rules->add(Rule::scratch, io::escape_glob(scratch_.path()) + "/*")
-                        : rules->add(Rule::trace);
-  // In a trace, these open files for whoever calls them.
-  for (const char* glob : {"rocwheel-files.so", "libc.so*", "libstdc++*", "libc++*", "libsqlite3*", "libz.*"})
-    file_rules_.add(Rule::plumbing, glob);
 }
 
 bool CleanRoom::holds(const std::string& path) const { return io::is_within(scratch_.path(), path); }

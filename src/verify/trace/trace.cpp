@@ -72,8 +72,11 @@ class Comparison {
   }
 
   void miss_library(const std::string& path, const std::string& asker) {
-    is_vendored(asker) ? add_once(needs_of(asker).libraries, io::file_name(path))
-                       : add_once(missed_.libraries, path);
+    if (is_vendored(asker)) {
+      add_once(needs_of(asker).libraries, io::file_name(path));
+    } else {
+      add_once(missed_.libraries, path);
+    }
   }
 
   void miss_file(const std::string& path, const std::string& asker, bool is_companion) {
@@ -164,7 +167,11 @@ class Comparison {
     shipped_.insert(real);
     // What a missed library links comes along with it.
     if (by_artifact && links(asker, name)) return;
-    by_artifact&& is_by_path ? miss_plug_in(path, asker) : miss_library(path, asker);
+    if (by_artifact && is_by_path) {
+      miss_plug_in(path, asker);
+    } else {
+      miss_library(path, asker);
+    }
   }
 
   void add_file(const Request& request, bool is_program) {
@@ -176,8 +183,11 @@ class Comparison {
         io::matches_any(facts.system_files, path) || io::matches_any(facts.optional, path))
       return;
     if (is_written_by_the_run(real) || !known_.insert(real).second) return;
-    io::matches_any(facts.headers, path) ? missed_.headers.push_back(real)
-                                         : miss_file(real, request.second, is_program);
+    if (io::matches_any(facts.headers, path)) {
+      missed_.headers.push_back(real);
+    } else {
+      miss_file(real, request.second, is_program);
+    }
   }
 
   const InstalledArtifact& installed_;
