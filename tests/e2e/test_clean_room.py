@@ -346,6 +346,15 @@ def test_a_hosts_extension_is_refused_to_the_wheel_and_not_to_another_distributi
     assert verify(wheel, "--run", "import p; p.compile()")["run"]["status"] == "passed"
 
 
+def test_a_folder_whose_name_only_starts_as_a_site_folders_does_is_the_hosts(tmp_path):
+    stray = module(tmp_path / "site-build", returning(0, "f"), name="stray")
+    (tmp_path / "site").mkdir()
+    init = {"p/__init__.py": IMPORTERS["sys.path"].format(folder=str(stray.parent))}
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=init)
+    load = verify(wheel, "--verify", "load", env={"PYTHONPATH": str(tmp_path / "site")}, code=1)["load"]
+    assert str(stray) in load["detail"]
+
+
 def test_an_extension_that_is_installed_as_editable_is_not_the_hosts(tmp_path):
     editable = module(tmp_path / "source", returning(0, "f"), name="editable")
     (tmp_path / "site").mkdir()

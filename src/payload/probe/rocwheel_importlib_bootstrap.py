@@ -47,7 +47,8 @@ def _is_own_stray(spec: Any) -> bool:
     """Whether the artifact's import takes this extension from where no distribution has installed it.
 
     Code that is put to use, and not just imported, may compile extensions and cache them anywhere."""
-    if str(spec.origin).startswith((SITE, *_FOLDERS)) or not asked(Job.entry):
+    installed = tuple(os.path.join(folder, "") for folder in [SITE, *_FOLDERS])
+    if str(spec.origin).startswith(installed) or not asked(Job.entry):
         return False
     for frame, _ in traceback.walk_stack(sys._getframe()):
         file, importer = frame.f_code.co_filename, str(frame.f_globals.get("__name__"))
