@@ -137,6 +137,13 @@ bool InstalledArtifact::is_vendors(const scan::Node& node) const {
   return vendor_of_file(policy, node) != Vendor::none;
 }
 
+bool InstalledArtifact::uses_hosts_rocm() const {
+  const auto from_host = [&](const policy::Rule& rule) {
+    return rule.action == policy::Action::external && !policy.lends_from_wheel(rule.provider);
+  };
+  return std::ranges::any_of(policy.groups, from_host) || std::ranges::any_of(policy.rules, from_host);
+}
+
 Vendor vendor_of(const InstalledArtifact& installed) {
   std::vector<Vendor> vendors;
   for (const scan::Node& node : installed.nodes()) {
@@ -165,6 +172,14 @@ Strings absent_externals(const InstalledArtifact& installed) {
     if (outside && edge.required && is_absent) add_once(names, edge.need.name);
   });
   return names;
+}
+
+std::vector<scan::Install> list_installs(const Options& options) {
+  std::vector<scan::Install> installs = scan::installs_from_environment();
+  if (!options.scan.rocm_path.empty())
+    installs.insert(installs.begin(), scan::open_install(options.scan.rocm_path));
+  append(installs, scan::installs_in_usual_places(""));
+  return installs;
 }
 
 std::string quote_output(const std::string& output) {

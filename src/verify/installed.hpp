@@ -41,6 +41,7 @@ struct InstalledArtifact {
   [[nodiscard]] std::string path_of(const std::string& member) const;
   /// Whether it is one of the GPU vendor's libraries, as opposed to code that uses them.
   [[nodiscard]] bool is_vendors(const scan::Node& node) const;
+  [[nodiscard]] bool uses_hosts_rocm() const;
 };
 
 /// An artifact and its companions, put where an installer would put them.
@@ -76,6 +77,9 @@ bool is_assumed(const InstalledArtifact& installed, const scan::Edge& edge);
 
 /// The libraries that may stay outside, and that this machine does not have.
 Strings absent_externals(const InstalledArtifact& installed);
+
+/// This machine's ROCm installs, those that were named first.
+std::vector<scan::Install> list_installs(const Options& options);
 
 Check passed(Kind kind, std::string detail);
 Check failed(Kind kind, std::string detail);

@@ -1,7 +1,5 @@
 #include "verify/jobs.hpp"
 
-#include "policy/requirement.hpp"
-
 namespace rocwheel::verify {
 namespace {
 
@@ -65,7 +63,7 @@ void add_program_libraries(const InstalledArtifact& installed, Pairs<Job>& job) 
 
 /// A job that opens binaries, with all in place that the policy says comes first.
 Pairs<Job> start_opening(const InstalledArtifact& installed) {
-  Pairs<Job> job = start_job(installed);
+  Pairs<Job> job;
   if (vendor_of(installed) == Vendor::nvidia) job.add(Job::nvidia);
   add_lenders(installed, job);
   add_loaded_first(installed, job);
@@ -109,18 +107,16 @@ Strings list_packages(const InstalledArtifact& installed) {
   return names;
 }
 
-Pairs<Job> start_job(const InstalledArtifact& installed) {
+Pairs<Job> describe_install(const InstalledArtifact& installed) {
   Pairs<Job> job;
   job.add(Job::site, installed.root);
   if (installed.artifact.wheel) job.add(Job::scratch, installed.top());
   if (installed.loader.is_needed) job.add(Job::loader, installed.loader.module);
   for (const auto& [module, importer] : installed.policy.imported_by)
     job.add(Job::imported_by, io::join({module, importer}, "\n"));
-  for (const std::string& line : installed.graph.requirements) {
-    const std::optional<policy::Requirement> requirement = policy::parse_requirement(line);
-    // Once an installer has been at them, one that is absent does not apply here.
-    if (requirement && (requirement->is_optional() || !installed.options.install_requirements))
-      job.add(Job::requirement, requirement->name + "\n" + requirement->marker);
+  if (!installed.uses_hosts_rocm()) return job;
+  for (const scan::Install& install : list_installs(installed.options)) {
+    if (install.is_dedicated()) job.add(Job::hosts_rocm, install.root);
   }
   return job;
 }
@@ -139,7 +135,7 @@ Pairs<Job> job_for_opening(const InstalledArtifact& installed, const Strings& af
 }
 
 Pairs<Job> job_for_import(const InstalledArtifact& installed, const std::string& module) {
-  Pairs<Job> job = start_job(installed);
+  Pairs<Job> job;
   job.add(Job::entry, module);
   for (const scan::Node* node : list_openable(installed)) {
     job.add(Job::watch, installed.path_of(*node) + "\n" + node->module);
@@ -175,21 +171,14 @@ Pairs<Job> job_as_user(const InstalledArtifact& installed) {
 Pairs<Job> job_for_runtime_alone(const InstalledArtifact& installed) {
   Pairs<Job> job = start_opening(installed);
   add_named_runtimes(installed, job);
-  const bool has_loader = job.contains(Job::loader);
   for (const scan::Node& node : installed.nodes()) {
     // An old runtime does not start if any loaded library lacks the GPU, and the host's are not the
     // artifact's fault. A loader opens those itself.
-    const bool is_hosts =
-        !node.is_own() && !has_loader && installed.is_vendors(node) && !node.binary->is_program;
+    const bool is_hosts = !node.is_own() && !installed.loader.is_needed && installed.is_vendors(node) &&
+                          !node.binary->is_program;
     if (is_hosts || (node.is_own() && node.decision.has_role(policy::role::kHipRuntime)))
       job.add(Job::open, installed.path_of(node));
   }
-  return job;
-}
-
-Pairs<Job> job_for_code(const InstalledArtifact& installed) {
-  Pairs<Job> job = start_job(installed);
-  job.add(Job::code, installed.options.code);
   return job;
 }
 

@@ -25,9 +25,7 @@ Pairs<Job> job_for_import(const InstalledArtifact& installed, const std::string&
 Pairs<Job> job_as_user(const InstalledArtifact& installed);
 /// Opens the GPU runtime that the artifact would get, and none of the code that uses it.
 Pairs<Job> job_for_runtime_alone(const InstalledArtifact& installed);
-/// Runs the user's code, and nothing before it.
-Pairs<Job> job_for_code(const InstalledArtifact& installed);
-/// Has only what every job has.
-Pairs<Job> start_job(const InstalledArtifact& installed);
+/// What every Python in a room is told, whatever its job.
+Pairs<Job> describe_install(const InstalledArtifact& installed);
 
 }  // namespace rocwheel::verify

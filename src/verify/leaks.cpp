@@ -26,9 +26,11 @@ std::string explain_fixed_paths(const InstalledArtifact& installed, const String
       additions += fmt::format(" --add-data {}:DEST", io::shell_word(path));
   }
   return fmt::format(
-      "{} opens the host's {}, from a folder that is compiled into it{}. Build it to look for its plug-ins "
+      "{} opens the host's {}{}{}. Make it look "
       "beside itself alone{}. To allow the host's, pass{}",
       name_asker(asker), io::abridge(paths, 2),
+      io::is_within(installed.top(), asker) ? ", from a folder that is compiled into it"
+                                            : " by the whole path",
       additions.empty() ? ". Wherever that folder exists, its files can take the place of the artifact's own"
                         : "",
       additions.empty() ? "" : ", and put them there with" + additions, exclusions);
@@ -110,23 +112,20 @@ struct Leak {
 std::vector<Leak> list_leaks(const InstalledArtifact& installed, const Pairs<Event>& events) {
   // A copy on the host that the search merely passed on its way to the right one is no leak.
   std::set<std::string> harmless;
-  for (const Event event : {Event::inside, Event::found}) {
-    for (const std::string& value : events.all(event)) harmless.insert(io::file_name(cut_field(value).first));
-  }
+  for (const std::string& value : events.all(Event::found))
+    harmless.insert(io::file_name(cut_field(value).first));
   installed.graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
     if ((!edge.required && !edge.target) || is_assumed(installed, edge)) harmless.insert(edge.need.name);
   });
   const Strings by_path = events.all(Event::by_path);
   std::vector<Leak> leaks;
-  std::multiset<std::string> optional;  // Each excuses one leak, and not a later one of the same library.
   std::string file;
   events.for_each([&](Event event, const std::string& value) {
     const auto [path, asker] = cut_field(value);
     if (event == Event::step) file = path;
-    if (event == Event::optional) optional.insert(value);
-    const bool is_optional = event == Event::leak && !optional.extract(value).empty();
-    if (event != Event::leak || (harmless.contains(io::file_name(path)) && !has(by_path, value))) return;
-    leaks.push_back({path, asker, file, has(by_path, value), is_optional});
+    const bool is_refusal = event == Event::leak || event == Event::tried;
+    if (is_refusal && (!harmless.contains(io::file_name(path)) || has(by_path, value)))
+      leaks.push_back({path, asker, file, has(by_path, value), event == Event::tried});
   });
   return leaks;
 }

@@ -25,7 +25,7 @@ void judge_ending(const InstalledArtifact& installed, const io::Outcome& outcome
   const auto [file, step] = cut_field(run.events.last(Event::step));
   const std::string text = fmt::format("the probe {} during: {}", describe_ending(installed, outcome),
                                        step.empty() ? "start-up" : step);
-  if (!blame_limit(find_limit_behind(outcome), text, run)) run.problems.push_back({text, file, Event::done});
+  run.blame(find_limit_behind(outcome), {text, file, Event::done});
 }
 
 std::string at_most(Strings lines) {
@@ -42,6 +42,15 @@ std::string describe_ending(const InstalledArtifact& installed, const io::Outcom
   return outcome.timed_out
              ? fmt::format("did not finish in {} s (see --timeout)", installed.options.timeout_seconds)
              : outcome.describe();
+}
+
+void ProbeRun::blame(const std::string& limit, Problem problem) {
+  if (limit.empty()) {
+    problems.push_back(std::move(problem));
+  } else {
+    obstacle = fmt::format("a limit of this machine stopped it: {}\n{}", limit, problem.text);
+    is_limited = true;
+  }
 }
 
 void ProbeRun::absorb(const ProbeRun& other) {
@@ -91,18 +100,10 @@ ProbeRun judge_probe(const InstalledArtifact& installed, Pairs<Event> events, co
 ProbeRun judge_program(const InstalledArtifact& installed, Pairs<Event> events, const io::Outcome& outcome) {
   constexpr int kLoaderFailed = 127;
   ProbeRun run{.events = std::move(events), .output = outcome.output, .root = installed.root};
-  judge_leaks(installed, outcome.ok(), run);
-  std::string unfound;
-  run.events.for_each([&](Event event, const std::string& value) {
-    if (event == Event::sought) unfound = cut_field(value).first;
-    if (event == Event::found || event == Event::inside) unfound.clear();
-  });
   const std::string ending = "the program " + describe_ending(installed, outcome);
-  if (outcome.exit_code == kLoaderFailed && has(absent_externals(installed), unfound)) {
-    run.obstacle = describe_absence(unfound);
-  } else if (!outcome.ok() && !blame_limit(find_limit_behind(outcome), ending, run)) {
-    run.add_problem(ending);
-  }
+  if (outcome.exit_code == kLoaderFailed) run.events.add(Event::unbound, "\n" + ending);
+  judge_outcomes(installed, judge_leaks(installed, outcome.ok(), run), run);
+  if (!outcome.ok() && outcome.exit_code != kLoaderFailed) run.blame(find_limit_behind(outcome), {ending});
   if (outcome.ok() && !run.events.contains(Event::guarded))
     run.notes.emplace_back("it is linked statically, so the clean room could not watch it");
   explain_failures(run);

@@ -23,6 +23,8 @@ struct ProbeRun {
   bool is_limited = false;  ///< The obstacle is a limit of this machine.
 
   void add_problem(std::string text) { problems.push_back({std::move(text)}); }
+  /// Skips the check for a limit that was reached. If `limit` is "", the problem stands.
+  void blame(const std::string& limit, Problem problem);
   /// Whether the check was made in full, and found no fault.
   [[nodiscard]] bool went_well() const { return problems.empty() && obstacle.empty(); }
   /// Takes on the findings of another run.
@@ -54,11 +56,10 @@ void judge_outcomes(const InstalledArtifact& installed, const Strings& leaks, Pr
 Strings judge_leaks(const InstalledArtifact& installed, bool survived, ProbeRun& run);
 /// A limit, or what a library looked for and did not get, may be why a step failed. Alone it is no fault.
 void explain_failures(ProbeRun& run);
-/// Skips the check for a limit that was reached, unless `limit` is "". True if it did.
-bool blame_limit(const std::string& limit, const std::string& failure, ProbeRun& run);
-inline constexpr const char* kInstallAdvice =
-    "Pass --install-requirements, or name an environment that has it with --python";
+/// Skips the check, or just this submodule, if an absent requirement may hold the `missed` modules. True if
+/// it did.
+bool blame_requirement(const InstalledArtifact& installed, const std::string& module,
+                       const std::string& error, const Strings& missed, ProbeRun& run);
 std::string describe_absence(const std::string& library);
-std::string describe_lack_of_extra(const std::string& module, const std::string& absent);
 
 }  // namespace rocwheel::verify

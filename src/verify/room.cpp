@@ -27,7 +27,7 @@ Room::Room(const InstalledArtifact& installed, std::string python)
     : installed_(installed), python_(std::move(python)) {
   for (const io::EmbeddedFile& file : embedded_files())
     io::write_file(scratch_ / file.name, std::string(file.content), 0700);
-  io::write_file(scratch_ / probe::kJobVariable, start_job(installed).bytes());  // For sitecustomize.py.
+  io::write_file(scratch_ / "job", describe_install(installed).bytes());
 }
 
 std::string Room::make_folder() const {
@@ -42,26 +42,30 @@ io::Command Room::make_command(Strings arguments, io::Environment variables) con
     variables[name] = spell(io::join_path(caches, name));
   variables["PYTHONDONTWRITEBYTECODE"] = variables["PYTHONUNBUFFERED"] = "1";
   for (const auto& [name, value] : installed_.options.variables) variables[name] = value;
+  if (has_python() && (installed_.artifact.wheel || arguments[0] == python_)) {
+    variables["ROCWHEEL_PYTHON"] = spell(python_);
+    std::string& path = variables["PYTHONPATH"];  // It leads to sitecustomize.py.
+    path = spell(scratch_.path()) + (path.empty() ? "" : (installed_.graph.is_windows() ? ";" : ":") + path);
+  }
   return {.arguments = std::move(arguments),
           .environment = std::move(variables),
           .folder = make_folder(),
           .timeout_seconds = installed_.options.timeout_seconds};
 }
 
-std::string Room::hand_over(io::Command& command, const char* variable, const std::string& content) const {
-  std::string path = scratch_ / fmt::format("{}-{}", variable, ++folders_);
-  io::write_file(path, content);
-  command.environment[variable] = spell(path);
-  return path;
+std::string Room::hand_over(io::Command& command, const Pairs<Job>& job) const {
+  std::string folder = make_folder();
+  io::write_file(folder + "/job", job.bytes());
+  io::write_file(folder + "/events", "");
+  command.environment[probe::kFolderVariable] = spell(folder);
+  return folder;
 }
 
-std::vector<Gpu> Room::make_virtual_gpus(const gpu::Targets& targets) const {
-  return list_of(targets, [&](const gpu::Target& target) { return make_virtual_gpu(target, make_folder()); });
-}
-
-std::vector<Gpu> Room::make_emulated_gpus(const Emulator& emulator) const {
-  const auto make = [&](const gpu::Target& target) { return emulator.make_gpu(target, make_folder()); };
-  return list_of(emulator.targets(), make);
+std::vector<Gpu> Room::make_gpus(const InstalledArtifact& part, GpuKind kind) const {
+  if (kind == GpuKind::real || vendor_of(part) == Vendor::nvidia) return {Gpu{}};
+  if (kind == GpuKind::emulated) return make_emulated_gpus(part.options, make_folder());
+  const auto make = [&](const gpu::Target& target) { return make_virtual_gpu(target, make_folder()); };
+  return list_of(choose_virtual_gpus(part), make);
 }
 
 const archive::Member& find_program_member(const InstalledArtifact& installed) {

@@ -18,6 +18,10 @@ class Room {
   virtual ~Room() = default;
 
   [[nodiscard]] virtual ProbeRun run(const Pairs<Job>& job, const Gpu& gpu = {}) const = 0;
+  /// Runs the options' code, and nothing before it.
+  [[nodiscard]] ProbeRun run_code(const Gpu& gpu) const {
+    return run(Pairs<Job>().add(Job::code, installed_.options.code), gpu);
+  }
   /// Runs the options' program, in the user's working folder.
   [[nodiscard]] virtual ProbeRun run_program(const Gpu& gpu) const = 0;
   /// " under Wine", or "".
@@ -28,15 +32,14 @@ class Room {
   [[nodiscard]] bool has_python() const { return !python_.empty(); }
   /// A new, empty folder that goes when the room does.
   [[nodiscard]] std::string make_folder() const;
-  /// Each GPU has such a folder for its files.
-  [[nodiscard]] std::vector<Gpu> make_virtual_gpus(const gpu::Targets& targets) const;
-  [[nodiscard]] std::vector<Gpu> make_emulated_gpus(const Emulator& emulator) const;
+  /// The GPUs of this kind on which to try `part`. For NVIDIA's there are only real ones.
+  [[nodiscard]] std::vector<Gpu> make_gpus(const InstalledArtifact& part, GpuKind kind) const;
 
  protected:
   /// A command with these variables and the options', empty caches, and an empty folder to work in.
   [[nodiscard]] io::Command make_command(Strings arguments, io::Environment variables) const;
-  /// Writes a file of the protocol, names it in `variable`, and returns its path.
-  std::string hand_over(io::Command& command, const char* variable, const std::string& content) const;
+  /// Gives the command a job, in a new folder of the protocol. Returns that folder.
+  std::string hand_over(io::Command& command, const Pairs<Job>& job) const;
   /// The options' program by its installed path, with its arguments.
   [[nodiscard]] Strings program_command() const;
 

@@ -49,9 +49,7 @@ std::vector<Task> skip_task(Kind kind, const std::string& reason) {
 class Verification {
  public:
   Verification(const Installation& installation, const Options& options)
-      : installation_(installation), installed_(installation.view(options)), options_(options) {
-    if (!options_.emulate.empty() && !installed_.graph.is_windows()) emulator_.emplace(options_);
-  }
+      : installation_(installation), installed_(installation.view(options)), options_(options) {}
 
   /// For each kind, in the end, at least one outcome.
   std::vector<Check> run() {
@@ -133,32 +131,24 @@ class Verification {
   /// A program's runs share the user's working folder, so they come one after the other.
   [[nodiscard]] std::vector<Task> list_runs() const {
     std::vector<Task> tasks;
-    const auto list_run_gpus = [&](const InstalledArtifact& part, bool is_virtual) {
-      const bool has_use = vendor_of(part) != Vendor::nvidia && !emulator_;
-      return is_virtual && has_use ? room_->make_virtual_gpus(choose_virtual_gpus(part))
-                                   : list_gpus(Kind::run, part);
-    };
-    const InstalledArtifact common = common_part(installed_);
     if (!options_.code.empty()) {
-      const InstalledArtifact& part = options_.runs_on_virtual_gpu ? installed_ : common;
-      for (const Gpu& gpu : list_run_gpus(part, options_.runs_on_virtual_gpu))
-        tasks.emplace_back([this, common, gpu] { return check_run(common, room(), gpu); });
+      const InstalledArtifact part = options_.runs_on_virtual_gpu ? installed_ : common_part(installed_);
+      for (const Gpu& gpu : room().make_gpus(part, choose_gpu_kind(options_, false)))
+        tasks.emplace_back([this, gpu] { return check_run(room(), gpu); });
     }
     if (options_.program.empty()) return tasks;
     const bool lacks_gpu = room_ && !has_real_gpu() && vendor_of(installed_) == Vendor::amd;
-    const std::vector<Gpu> gpus = list_run_gpus(installed_, options_.runs_on_virtual_gpu || lacks_gpu);
+    const std::vector<Gpu> gpus = room().make_gpus(installed_, choose_gpu_kind(options_, lacks_gpu));
     const auto run_on = [this](const Gpu& gpu) { return check_program(installed_, room(), gpu); };
     tasks.emplace_back([=] { return merge(list_of(gpus, run_on)); });
     return tasks;
   }
 
   [[nodiscard]] std::vector<Gpu> list_gpus(Kind kind, const InstalledArtifact& part) const {
-    if (kind == Kind::device) return room_->make_virtual_gpus(choose_virtual_gpus(part));
-    std::vector<Gpu> gpus;
-    const bool emulates = emulator_ && kind != Kind::compile && vendor_of(part) != Vendor::nvidia;
-    const bool real_is_required = kind == Kind::launch && options_.level == Level::gpu;
-    if (!emulates || real_is_required) gpus.emplace_back();
-    if (emulates) append(gpus, room_->make_emulated_gpus(*emulator_));
+    if (kind == Kind::device) return room().make_gpus(part, GpuKind::virtual_gpu);
+    if (kind == Kind::compile || options_.emulate.empty()) return {Gpu{}};
+    std::vector<Gpu> gpus = room().make_gpus(part, GpuKind::emulated);
+    if (options_.level == Level::gpu && gpus[0].kind != GpuKind::real) gpus.emplace(gpus.begin());
     return gpus;
   }
 
@@ -198,7 +188,6 @@ class Verification {
   const Installation& installation_;
   InstalledArtifact installed_;
   const Options& options_;
-  std::optional<Emulator> emulator_;
   Host host_;
   std::optional<io::ScratchFolder> environment_;
   std::optional<CleanRoom> room_;
@@ -207,11 +196,11 @@ class Verification {
   std::vector<Check> outcomes_;
 };
 
-/// Whether the user asked for what this outcome was to show.
-bool is_required(const Check& outcome, const Options& options) {
-  if (outcome.kind == Kind::load) return options.level == Level::load;
-  if (outcome.kind == Kind::run) return options.has_something_to_run();
-  return outcome.kind == Kind::launch && (options.level == Level::gpu || !options.emulate.empty());
+/// Whether the user asked for what this check was to show.
+bool is_required(Kind kind, const Options& options) {
+  if (kind == Kind::load) return options.level == Level::load;
+  if (kind == Kind::run) return options.has_something_to_run();
+  return kind == Kind::launch && (options.level == Level::gpu || !options.emulate.empty());
 }
 
 /// A cause that stops several checks is said under the first.
@@ -238,12 +227,9 @@ void leave_out_repeats(Checks& checks) {
 Result gather(const std::vector<Check>& outcomes, const Options& options) {
   Result result;
   for (const Kind kind : kKinds) {
-    std::vector<Check> parts;
-    for (const Check& outcome : outcomes) {
-      if (outcome.kind != kind) continue;
-      parts.push_back(outcome);
-      if (outcome.status == Status::skipped && is_required(outcome, options)) add_once(result.not_run, kind);
-    }
+    const Checks parts = list_where(outcomes, [&](const Check& outcome) { return outcome.kind == kind; });
+    if (is_required(kind, options) && has(parts, Status::skipped, &Check::status))
+      result.not_run.push_back(kind);
     Check& merged = result.checks.emplace_back(merge(parts));
     if (kind == Kind::device && merged.status == Status::passed)
       merged.detail += "\nno kernel ran: a virtual GPU executes nothing";
@@ -280,7 +266,7 @@ void validate(const Options& options) {
            options.level == Level::none ? "none" : "static");
   if (options.level < Level::load && emulates)
     refuse("--emulate cannot go with a --verify level that runs no code. Drop one of them");
-  if (emulates) std::ignore = Emulator(options);
+  if (emulates) std::ignore = make_emulated_gpus(options, io::ScratchFolder().path());
 }
 
 bool Result::failed() const { return has(checks, Status::failed, &Check::status); }

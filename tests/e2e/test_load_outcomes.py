@@ -296,7 +296,7 @@ def test_ctypes_gets_no_library_of_the_build_machine(tmp_path, ext, core, guard,
     load(wheel, "passed", "--exclude", "core")
 
 
-def test_another_distribution_gets_no_rocm_on_the_artifacts_behalf(tmp_path, ext):
+def test_another_distribution_gets_no_library_of_the_hosts_on_the_artifacts_behalf(tmp_path, ext):
     rocm = compile_library(tmp_path / "host/librocsolver.so.9", "")
     other = compile_library(tmp_path / "host/libother.so", "")
     opener = "void* dlopen(); int opens(char* path) { return !!dlopen(path, 2); }"
@@ -311,7 +311,8 @@ def test_another_distribution_gets_no_rocm_on_the_artifacts_behalf(tmp_path, ext
             tmp_path, "p", ext, extra={"p/__init__.py": f"import base; assert base.opens({bytes(library)})"}
         )
 
-    load(opening(other), "passed", env=env)
+    assert f"libopener.so opens the host's {other}" in load(opening(other), "failed", env=env)
+    load(opening(compile_library(tmp_path / "site/libits.so", "")), "passed", env=env)
     assert "--include librocsolver.so.9" in load(opening(rocm), "failed", env=env)
     assert str(rocm) in rocwheel("trace", opening(rocm), "--run", "import p", env=env).stdout
 

@@ -14,11 +14,12 @@ from support.wheels import PYTHON, make_wheel
 
 OPEN = "import ctypes, os; ctypes.CDLL(os.path.join(os.path.dirname(__file__), {!r}), ctypes.RTLD_GLOBAL)\n"
 FAULTS = ["unbound", "unreachable", "host link", "host ctypes", "aborts", "raises", "undeclared", "exits"]
+FAULTS += ["host source", "host extension", "host ctypes in a child"]
 
 
 def make_random_wheel(folder, chooser):
     """Returns the wheel, and the modules that its user imports."""
-    fault = chooser.choice([None] * 5 + FAULTS)
+    fault = chooser.choice([None] * 6 + FAULTS)
     layout = chooser.choice(["package", "flat", "submodule", "through private", "namespace"])
     home = {"flat": "", "namespace": "space/p/"}.get(layout, "p/")
     start = "void abort(); __attribute__((constructor)) void start() { abort(); }" * (fault == "aborts")
@@ -39,8 +40,18 @@ def make_random_wheel(folder, chooser):
         use = OPEN.format(binary.name)
     members = {home + binary.name: binary} | ({} if fault == "host link" else {home + core.name: core})
     use = OPEN.format(core.name) * (is_preloaded and fault not in ("unreachable", "host link")) + use
+    helper = compile_library(folder / "build/libhelper.so", "")
+    module(folder / "build", returning(0, "f"), name="built")
+    (folder / "build/generated.py").touch()
+    if chooser.random() < 0.5 or fault in ("host source", "host extension"):  # Alone, it does no harm.
+        use = f"import sys; sys.path.insert(0, {str(helper.parent)!r})\n{use}"
+    child = [chooser.choice(["-c", "-Ic"]), f"import ctypes; ctypes.CDLL({str(helper)!r})"]
+    variables = chooser.choice([None, {}])
     use += {
-        "host ctypes": OPEN.format(str(compile_library(folder / "build/libhelper.so", ""))),
+        "host ctypes": OPEN.format(str(helper)),
+        "host ctypes in a child": f"import subprocess, sys; subprocess.run([sys.executable, *{child}], env={variables}, check=True)",
+        "host source": "import generated",
+        "host extension": "import built",
         "raises": "raise RuntimeError('No module named numpy')",
         "undeclared": "import not_declared",
         "exits": "import os; os._exit(3)",
@@ -59,7 +70,7 @@ def make_random_wheel(folder, chooser):
     ), public
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(50))
 def test_load_passes_just_the_wheels_that_import(tmp_path, seed):
     wheel, public = make_random_wheel(tmp_path, random.Random(seed))
     verdict = rocwheel("verify", wheel, "--verify", "load", "--policy", "bundled", "--json", code=None).stdout

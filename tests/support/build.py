@@ -5,6 +5,7 @@ from pathlib import Path
 
 from support.tools import run
 
+AT_LOAD = "__attribute__((constructor)) static void start(void) {{ {}; }}\n"
 SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
 # The tests' C leaves declarations out, which GCC 14 refuses by default.
 TERSE_C = ["-std=gnu17", "-Wno-implicit", "-Wno-int-conversion", "-Wno-incompatible-pointer-types"]

@@ -9,10 +9,10 @@ import os
 import re
 import sys
 
-from rocwheel_errors import is_loaded
-from rocwheel_importlib_bootstrap import OTHERS, OWN, marked, watch_opens
-from rocwheel_imports import enter_site, follow_job
-from rocwheel_protocol import SITE, Event, Job, asked, report, reported
+from rocwheel_errors import is_loaded, is_own_file
+from rocwheel_importlib_bootstrap import OTHERS, OWN, marked
+from rocwheel_imports import follow_job
+from rocwheel_protocol import Event, Job, asked, report
 
 
 def judge_provider(description: str, folders: str, marks: str, *libraries: str) -> None:
@@ -25,7 +25,12 @@ def judge_provider(description: str, folders: str, marks: str, *libraries: str) 
     lacking = [name for name in libraries if not held & {name, re.sub(r"\.so\..*", ".so", name)}]
     lacking = [name for name in lacking if not is_loaded(name)]
     # The wheel may put files of its own into the provider's folder.
-    installed = [folder for folder in found if not folder.startswith(SITE + os.sep)]
+    own = [folder for folder in found if is_own_file(folder)]
+    installed = [
+        os.path.realpath(folder)
+        for folder in found
+        if not any(os.path.samefile(folder, mine) for mine in own)
+    ]
     can_lend = installed and any(fnmatch.filter(held, mark or "*") for mark in marks.split(":"))
     # Another build of it may be meant for another back end.
     if lacking and can_lend and not asked(Job.open_by_ctypes):
@@ -34,18 +39,9 @@ def judge_provider(description: str, folders: str, marks: str, *libraries: str) 
         report(Event.unmet, f"{lacking[0]} is to come from {description}, which is not installed")
 
 
-def main() -> None:
+with marked(OWN if asked(Job.code) else OTHERS):
     probe = ctypes.CDLL(sys.argv[1])
-    watch_opens()
-    enter_site()
     follow_job()
     for provider in asked(Job.provider):
         judge_provider(*provider.split("\n"))
-    lacks_rocm = reported(Event.unmet) or reported(Event.provider_lacks)
-    if not (lacks_rocm and (asked(Job.compile) or asked(Job.launch))):
-        probe.rocwheel_probe_check()
-    probe.rocwheel_probe_finish()
-
-
-with marked(OWN if asked(Job.code) else OTHERS):
-    main()
+    probe.rocwheel_probe()

@@ -2,6 +2,8 @@
 // a path. By the rules that the verifier wrote, it
 //  - hides the host's ROCm data, headers and programs from the artifact's libraries;
 //  - puts the virtual GPU's files in place of the kernel driver's;
+//  - shows a wheel's files where an installer would have put them;
+//  - keeps the processes that are started in the clean room;
 //  - tells which files were opened, for `rocwheel trace`.
 
 #include <dlfcn.h>
@@ -9,7 +11,6 @@
 
 #include <atomic>
 #include <cerrno>
-#include <cstdio>
 
 #include "rules.hpp"
 
@@ -17,8 +18,6 @@ namespace rocwheel::probe {
 namespace {
 
 enum class Use : std::uint8_t { look, open, run };
-
-using Path = std::array<char, PATH_MAX>;
 
 /// The innermost file on the call stack that `accepts` takes; null if there is none.
 template <class Predicate>
@@ -40,18 +39,18 @@ const char* find_caller(const Predicate& accepts) {
 /// The file of the artifact on whose behalf this call is made, if its name matches `glob`.
 const char* asker_inside(const char* glob) {
   return find_caller(
-      [&](const char* file) { return matches(glob, file_name(file)) && file_rules().is_inside(file); });
+      [&](const char* file) { return matches(glob, file_name(file)) && rules().is_inside(file); });
 }
 
 bool is_hidden(const char* path, Use use) {
   const char* asker = nullptr;
-  file_rules().find(Rule::hide, [&](const char* glob) {
-    if (matches(glob, path) && exists(path) && !file_rules().is_inside(path) &&
-        !file_rules().lists_file(Rule::scratch, path))
+  rules().find(Rule::hide, [&](const char* glob) {
+    if (matches(glob, path) && exists(path) && !rules().is_inside(path) &&
+        !rules().lists_file(Rule::scratch, path))
       asker = asker_inside(Rules::next_value(glob));
     return asker != nullptr;
   });
-  if (asker != nullptr && !file_rules().lists(Rule::optional, path))
+  if (asker != nullptr && !rules().lists(Rule::optional, path))
     report_pair(use == Use::look ? Event::hidden : Event::file_leak, path, asker);
   return asker != nullptr;
 }
@@ -59,16 +58,15 @@ bool is_hidden(const char* path, Use use) {
 /// Tells of a file that a library sought in the artifact in vain, since few libraries name it in their
 /// errors.
 void report_if_absent(const char* path) {
-  if (file_rules().value(Rule::report_absent) == nullptr || !file_rules().lists(Rule::inside, path) ||
-      exists(path))
+  if (rules().value(Rule::report_absent) == nullptr || !rules().lists(Rule::inside, path) || exists(path))
     return;
   if (const char* asker = asker_inside("*")) report_pair(Event::absent, path, asker);
 }
 
 void report_if_traced(const char* path, Use use) {
-  if (file_rules().value(Rule::trace) == nullptr || use == Use::look || !exists(path)) return;
+  if (rules().value(Rule::trace) == nullptr || use == Use::look || !exists(path)) return;
   const char* asker =
-      find_caller([](const char* file) { return !file_rules().lists(Rule::plumbing, file_name(file)); });
+      find_caller([](const char* file) { return !rules().lists(Rule::plumbing, file_name(file)); });
   report_traced(use == Use::run ? Event::ran : Event::opened, path, asker);
 }
 
@@ -88,23 +86,45 @@ const char* find_program(const char* command, Path& path) {
 
 /// The path to pass on to libc; null if the file is to seem absent.
 const char* judge(const char* path, Use use, Path& buffer) {
-  if (file_rules().lists(Rule::virtual_path, path) ||
-      (use == Use::look && file_rules().lists(Rule::virtual_to_look_at, path))) {
-    std::snprintf(buffer.data(), buffer.size(), "%s%s", file_rules().value(Rule::virtual_root), path);
+  if (rules().lists(Rule::virtual_path, path) ||
+      (use == Use::look && rules().lists(Rule::virtual_to_look_at, path))) {
+    std::snprintf(buffer.data(), buffer.size(), "%s%s", rules().value(Rule::virtual_root), path);
     return buffer.data();
   }
+  if (rules().as_installed(path, buffer) != path) return buffer.data();
   const char* file = use == Use::run ? find_program(path, buffer) : path;
   report_if_traced(file, use);
   report_if_absent(file);
   return is_hidden(file, use) ? nullptr : path;
 }
 
+/// With those of the clean room's variables that a child would lack. It is never freed, since a child of
+/// vfork does not come back.
+char** keep_in_room(char** given) {
+  auto& list = *new std::vector<const char*>;
+  while (given != nullptr && *given != nullptr) list.push_back(*given++);
+  rules().find(Rule::variable, [&](const char* ours) {
+    const std::string_view name(ours, std::strcspn(ours, "=") + 1);
+    const auto theirs =
+        std::ranges::find_if(list, [&](std::string_view other) { return other.starts_with(name); });
+    if (theirs == list.end()) {
+      list.push_back(ours);
+    } else if (name == "LD_PRELOAD=" && std::strstr(*theirs, ours + name.size()) == nullptr) {
+      *theirs = (new std::string(std::string(ours) + ":" + (*theirs + name.size())))->c_str();
+    }
+    return false;
+  });
+  list.push_back(nullptr);
+  return const_cast<char**>(list.data());
+}
+
 /// A libc call. All of them take at most six integers and pointers, and return one, so one type serves.
 struct Hook {
   const char* name;
   Use use;
-  unsigned path_at;  ///< Which argument is the path.
-  long failure;      ///< What it returns for a file that is absent.
+  unsigned path_at;           ///< Which argument is the path.
+  long failure;               ///< What it returns for a file that is absent.
+  unsigned variables_at = 0;  ///< Which argument is a child's environment; 0 if it gets ours.
   std::atomic<void*> next = nullptr;
 };
 
@@ -118,6 +138,9 @@ long call(Hook& hook, std::array<long, 6> arguments) {
     errno = ENOENT;
     if (path == 0) return hook.failure;
   }
+  char**& variables =
+      hook.variables_at != 0 ? reinterpret_cast<char**&>(arguments[hook.variables_at]) : environ;
+  if (hook.use == Use::run) variables = keep_in_room(variables);
   if (hook.next == nullptr) hook.next = dlsym(RTLD_NEXT, hook.name);
   errno = earlier_error;
   const auto [a, b, c, d, e, f] = arguments;
@@ -127,10 +150,10 @@ long call(Hook& hook, std::array<long, 6> arguments) {
 }  // namespace
 
 // The label gives each hook libc's name without meeting libc's declaration of it.
-#define HOOK(name, use, path_at, failure)                                          \
+#define HOOK(name, use, ...)                                                       \
   ROCWHEEL_EXPORT long hook_##name(long, long, long, long, long, long) asm(#name); \
   long hook_##name(long a, long b, long c, long d, long e, long f) {               \
-    static Hook hook = {#name, Use::use, path_at, failure};                        \
+    static Hook hook = {#name, Use::use, __VA_ARGS__};                             \
     return call(hook, {a, b, c, d, e, f});                                         \
   }
 
@@ -163,10 +186,11 @@ HOOK(__xstat64, look, 1, -1)
 HOOK(__lxstat, look, 1, -1)
 HOOK(__lxstat64, look, 1, -1)
 HOOK(execv, run, 0, -1)
-HOOK(execve, run, 0, -1)
+HOOK(execve, run, 0, -1, 2)
 HOOK(execvp, run, 0, -1)
-HOOK(posix_spawn, run, 1, ENOENT)
-HOOK(posix_spawnp, run, 1, ENOENT)
+HOOK(execvpe, run, 0, -1, 2)
+HOOK(posix_spawn, run, 1, ENOENT, 5)
+HOOK(posix_spawnp, run, 1, ENOENT, 5)
 HOOK(popen, run, 0, 0)
 HOOK(system, run, 0, -1)
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -13,77 +13,87 @@
 namespace rocwheel::probe {
 namespace {
 
-Rules rules;
-
 bool is_loading_dependencies = false;
 
 /// A file that exists and has no real path is in memory, or was removed while it was open.
 bool is_written_by_the_run(const char* path) {
-  std::array<char, PATH_MAX> real = {};
-  return realpath(path, real.data()) == nullptr ? errno == ENOENT : rules.lists(Rule::scratch, real.data());
+  Path real = {};
+  return realpath(path, real.data()) == nullptr ? errno == ENOENT : rules().lists(Rule::scratch, real.data());
+}
+
+/// On whose account a library is opened.
+enum class Account : std::uint8_t {
+  own_binary,  ///< A binary of the artifact's links or opens it.
+  own_python,  ///< The artifact's Python opens it.
+  agent,       ///< The artifact has called the binary that does: another distribution's, or one that was just
+               ///< written.
+  other,
+};
+
+Account find_account(const char* asker, unsigned search) {
+  if (rules().is_inside(asker)) return Account::own_binary;
+  if (!works_for_artifact()) return Account::other;
+  if (asker[0] != '\0' && is_written_by_the_run(asker)) return Account::agent;
+  if (is_loading_dependencies) return Account::other;
+  if (opens_for_own_python(asker)) return Account::own_python;
+  // What a distribution finds by its own search path is its own.
+  return search != LA_SER_RUNPATH && rules().lists_file(Rule::site, asker) ? Account::agent : Account::other;
 }
 
 /// The interpreter and other packages have needs of their own. But ROCm is the artifact's to bring whoever
 /// opens it, and so is any library that is opened for its code.
-bool is_allowed(const char* path, const char* asker, bool is_own_python, bool is_on_behalf) {
-  const bool is_rocm = rules.lists(Rule::deny, file_name(path));
-  if (rules.lists(Rule::allow, file_name(path))) return true;
-  if (is_rocm && is_own_python) return false;
-  if (rules.lists(Rule::allow_path, path) || is_written_by_the_run(path)) return true;
-  if (rules.is_inside(asker)) return false;
-  if (rules.lists(Rule::site, path) || rules.lists(Rule::trusted, file_name(asker))) return true;
-  if (asker[0] != '\0' && works_for_artifact() && is_written_by_the_run(asker)) return false;
-  return is_loading_dependencies || (!is_rocm && !is_own_python && !is_on_behalf);
+bool is_allowed(const char* path, const char* asker, Account account, bool is_rocm) {
+  if (rules().lists(Rule::allow, file_name(path)) || is_written_by_the_run(path)) return true;
+  if (is_rocm && account == Account::own_python) return false;
+  if (rules().lists(Rule::allow_path, path)) return true;
+  if (account == Account::own_binary) return false;
+  if (rules().lists(Rule::site, path) || rules().lists(Rule::trusted, file_name(asker))) return true;
+  return account == Account::other && (is_loading_dependencies || !is_rocm);
 }
 
 /// What the loader is to try in place of `name`; null for nothing.
 const char* judge(const char* name, const char* asker, unsigned search) {
   if (std::strchr(name, '/') == nullptr) {
-    if (rules.lists(Rule::unfound, name)) report_pair(Event::sought, name, asker);
+    if (rules().lists(Rule::unfound, name)) report_pair(Event::sought, name, asker);
     // LD_PRELOAD cannot hold a path with a space, so it holds bare names.
-    const char* preload =
-        rules.find(Rule::preload, [&](const char* path) { return std::strcmp(file_name(path), name) == 0; });
+    const char* preload = rules().find(
+        Rule::preload, [&](const char* path) { return std::strcmp(file_name(path), name) == 0; });
     return preload != nullptr ? preload : name;
   }
+  static Path installed;  // The loader takes one file at a time.
+  const bool is_by_path = search == LA_SER_ORIG;
+  if (is_by_path) name = rules().as_installed(name, installed);
   if (!exists(name)) return name;
-  const bool is_searched = search != LA_SER_ORIG;
-  // What a distribution names by its path, or finds by its own search path, is its own affair.
-  const bool is_on_behalf = is_searched && search != LA_SER_RUNPATH && !is_loading_dependencies &&
-                            works_for_artifact() && rules.lists_file(Rule::site, asker);
-  const bool is_own_python = !is_loading_dependencies && opens_for_own_python(asker);
+  const Account account = find_account(asker, search);
+  const bool is_rocm = rules().lists(Rule::deny, file_name(name));
+  const bool may_have_it = rules().is_inside(name) || is_allowed(name, asker, account, is_rocm);
   // With RTLD_NOLOAD the loader searches as usual, but takes nothing. Some threads block every signal.
   const bool is_only_asking = is_marked(kAskingSignal) && !is_marked(kOthersSignal);
-  if (rules.value(Rule::trace) != nullptr) {
+  if (rules().value(Rule::trace) != nullptr) {
     if (is_only_asking) return name;
-    report_traced(Event::loaded, name, is_own_python ? nullptr : asker);
-    if (!is_searched) report_traced(Event::by_path, name, is_own_python ? nullptr : asker);
-    if (is_on_behalf) report_traced(Event::on_behalf, name, asker);
+    report_traced(may_have_it ? Event::loaded : Event::borrowed, name, asker);
+    if (is_by_path) report_traced(Event::by_path, name, asker);
     return name;
   }
-  if (rules.is_inside(name)) {
-    report_pair(Event::inside, name, asker);
-    return name;
-  }
-  if (is_allowed(name, asker, is_own_python, is_on_behalf)) {
-    if (rules.lists(Rule::unfound, file_name(name)) || rules.lists(Rule::allow_path, name))
+  if (may_have_it) {
+    if (rules().is_inside(name) || rules().lists(Rule::unfound, file_name(name)) ||
+        rules().lists(Rule::allow_path, name))
       report_pair(Event::found, name, asker);
     return name;
   }
   if (is_only_asking) return nullptr;
-  const bool is_inside = rules.is_inside(asker), is_rocm = rules.lists(Rule::deny, file_name(name));
-  if (is_own_python) asker = "";
+  if (account == Account::own_python) asker = "";
   // Packages try for libraries that they can do without. The artifact's own try for ROCm is not of that kind.
-  if (!is_inside && !(is_own_python && is_rocm)) report_pair(Event::optional, name, asker);
-  report_pair(Event::leak, name, asker);
-  if (!is_searched && (is_inside || (is_own_python && !is_rocm))) report_pair(Event::by_path, name, asker);
+  const bool is_fault = account == Account::own_binary || (account == Account::own_python && is_rocm);
+  report_pair(is_fault ? Event::leak : Event::tried, name, asker);
+  if (is_by_path && (account == Account::own_binary || !is_rocm)) report_pair(Event::by_path, name, asker);
   return nullptr;
 }
 
 }  // namespace
 
 ROCWHEEL_EXPORT unsigned la_version(unsigned version) {
-  rules = Rules(kLibraryRulesVariable);
-  if (rules.empty()) return 0;
+  if (rules().value(Rule::events) == nullptr) return 0;
   report_pair(Event::guarded, "", "");
   return version < LAV_CURRENT ? version : LAV_CURRENT;
 }

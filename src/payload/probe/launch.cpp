@@ -11,7 +11,8 @@
 namespace rocwheel::probe {
 namespace {
 
-constexpr unsigned kBlocks = 16, kThreads = 64, kValues = kBlocks * kThreads;
+constexpr unsigned kBlocks = 16, kThreads = 64, kValues = kBlocks * kThreads,
+                   kBytes = kValues * sizeof(unsigned);
 
 unsigned input_at(unsigned i) { return i * 2654435761U + 1; }
 
@@ -36,41 +37,35 @@ class TestKernels {
 
   void run() const {
     void* memory = nullptr;
-    std::array<unsigned, kValues> values = {};
-    for (unsigned i = 0; i < kValues; ++i) values.at(i) = input_at(i);
+    std::vector<unsigned> values(kValues), right(kValues);
+    for (unsigned i = 0; i < kValues; ++i) {
+      values[i] = input_at(i);
+      right[i] = input_at(i) * 3 + i;
+    }
     std::array<void*, 1> parameters = {static_cast<void*>(&memory)};
     call("launch the empty kernel",
          [&] { return runtime_.launch(empty_, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr); });
     call("wait for the empty kernel", runtime_.synchronise);
-    call("allocate memory", [&] { return runtime_.allocate(&memory, sizeof values); });
-    call("copy the input", [&] { return runtime_.to_device(memory, values.data(), sizeof values); });
+    call("allocate memory", [&] { return runtime_.allocate(&memory, kBytes); });
+    call("copy the input", [&] { return runtime_.to_device(memory, values.data(), kBytes); });
     call("launch the computing kernel", [&] {
       return runtime_.launch(computing_, kBlocks, 1, 1, kThreads, 1, 1, 0, nullptr, parameters.data(),
                              nullptr);
     });
     call("wait for the computing kernel", runtime_.synchronise);
-    expect(memory, [](unsigned i) { return input_at(i) * 3 + i; });
+    runtime_.compare(where_, memory, right);
   }
 
   /// Without a compiler, the only code that is known to be good is the runtime's own.
   void fill(bool executes) const {
     void* memory = nullptr;
-    call("allocate memory", [&] { return runtime_.allocate(&memory, kValues * sizeof(unsigned)); });
+    call("allocate memory", [&] { return runtime_.allocate(&memory, kBytes); });
     call("fill memory", [&] { return runtime_.fill(memory, input_at(1), kValues); });
     call("wait for the filling", runtime_.synchronise);
-    if (executes) expect(memory, [](unsigned /*i*/) { return input_at(1); });
+    if (executes) runtime_.compare(where_, memory, std::vector(kValues, input_at(1)));
   }
 
  private:
-  void expect(const void* memory, unsigned (*right_at)(unsigned)) const {
-    std::array<unsigned, kValues> values = {};
-    call("copy the result", [&] { return runtime_.to_host(values.data(), memory, sizeof values); });
-    for (unsigned i = 0; i < kValues; ++i) {
-      if (values.at(i) == right_at(i)) continue;
-      throw Fault(where_ + " computed a wrong value: element " + std::to_string(i) + " is " +
-                  std::to_string(values.at(i)) + ", not " + std::to_string(right_at(i)));
-    }
-  }
   void call(const std::string& step, const std::function<int()>& action) const {
     begin_step(step + " on " + where_);
     const int error = action();

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstdlib>
 
 #include "probe.hpp"
@@ -65,14 +64,7 @@ class Calls {
   template <class Number>
   void expect(const Number* result, const std::vector<Number>& right) const {
     runtime_.check("wait for the GPU", runtime_.synchronise());
-    if (!executes_) return;
-    std::vector<Number> found(right.size());
-    runtime_.check("copy the result", runtime_.to_host(found.data(), result, found.size() * sizeof(Number)));
-    for (std::size_t i = 0; i < right.size(); ++i) {
-      if (std::abs(static_cast<double>(found[i] - right[i])) < 1e-3) continue;
-      throw Fault("it computed a wrong value: element " + std::to_string(i) + " is " +
-                  std::to_string(found[i]) + ", not " + std::to_string(right[i]));
-    }
+    if (executes_) runtime_.compare("it", result, right);
   }
 
  private:

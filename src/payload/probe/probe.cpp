@@ -8,8 +8,8 @@ namespace rocwheel::probe {
 namespace {
 
 // Taken as the probe is loaded, since the artifact's code may change the environment.
-const std::filesystem::path events_file = path_in_variable(kEventsVariable);
-const Pairs<Job> the_job(read_file(path_in_variable(kJobVariable)));
+const std::filesystem::path folder = path_in_variable(kFolderVariable);
+const Pairs<Job> the_job(read_file(folder / "job"));
 
 void check_compiler(const Platform& platform, const Pairs<Job>& job) {
   const std::optional<Compiler> compiler = platform.find_compiler();
@@ -24,6 +24,9 @@ void check_compiler(const Platform& platform, const Pairs<Job>& job) {
 }
 
 void check(const Pairs<Job>& job) {
+  const Pairs<Event> earlier(read_file(folder / "events"));
+  const bool lacks_rocm = earlier.contains(Event::unmet) || earlier.contains(Event::provider_lacks);
+  if (lacks_rocm && (job.contains(Job::compile) || job.contains(Job::launch))) return;
   if (!open_libraries(job)) return;
   for (const std::string& name : job.all(Job::runtime)) {
     if (definers_of("hipInit").empty()) open_library(name);
@@ -58,12 +61,12 @@ bool attempt(const std::string& step, const std::string& file, const std::functi
 void report(Event event, const std::string& value) {
   Pairs<Event> events;
   events.add(event, value);
-  std::ofstream(events_file, std::ios::binary | std::ios::app) << events.bytes();
+  std::ofstream(folder / "events", std::ios::binary | std::ios::app) << events.bytes();
 }
 
 }  // namespace rocwheel::probe
 
-extern "C" [[gnu::visibility("default")]] void rocwheel_probe_check() {
+extern "C" [[gnu::visibility("default")]] void rocwheel_probe() {
   using namespace rocwheel::probe;
   try {
     check(the_job);
@@ -72,10 +75,6 @@ extern "C" [[gnu::visibility("default")]] void rocwheel_probe_check() {
   } catch (const Obstacle& obstacle) {
     report(Event::obstacle, obstacle.what());
   }
-}
-
-extern "C" [[gnu::visibility("default")]] void rocwheel_probe_finish() {
-  using namespace rocwheel::probe;
   for (const Library& runtime : definers_of("hipInit")) report(Event::hip_runtime, runtime.path);
   for (const Library& runtime : definers_of("hsa_init")) report(Event::hsa_runtime, runtime.path);
   begin_step("exit");

@@ -3,6 +3,7 @@
 // What runs inside the child. It finds the runtimes by the symbols that they define, not by their names,
 // so it uses the ones that the artifact really loaded, whatever a repair tool has called them.
 
+#include <cmath>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -96,6 +97,18 @@ struct Runtime {
 
   /// Throws a Fault that names `call` unless `error` is 0.
   void check(const std::string& call, int error) const;
+
+  /// Throws a Fault that names `who` unless the GPU's memory holds the right values.
+  template <class Number>
+  void compare(const std::string& who, const void* memory, const std::vector<Number>& right) const {
+    std::vector<Number> found(right.size());
+    check("copy the result", to_host(found.data(), memory, found.size() * sizeof(Number)));
+    for (std::size_t i = 0; i < right.size(); ++i) {
+      if (std::abs(static_cast<double>(found[i] - right[i])) < 1e-3) continue;
+      throw Fault(who + " computed a wrong value: element " + std::to_string(i) + " is " +
+                  std::to_string(found[i]) + ", not " + std::to_string(right[i]));
+    }
+  }
 };
 
 struct Compiler {

@@ -1,11 +1,11 @@
 #pragma once
 
-// The verifier and the code that it runs in a child talk through files: the job, the rules for libraries, the
-// rules for other files, and the events. Each is a series of pairs: a letter for the key, a value, and a NUL.
-// A value with several fields has one on each line.
+// The verifier and the code that it runs in a child talk through three files in one folder: "job", "rules"
+// and "events". The job beside this file holds for every child. Each is a series of pairs: a letter for the
+// key, a value, and a NUL. A value with several fields has one on each line.
 //
-// This is the one definition. rocwheel_protocol.py reads the keys and variables from this text, so each key
-// stays on a line of its own.
+// This is the one definition. rocwheel_protocol.py reads the keys from this text, so each stays on a line of
+// its own.
 
 #include <cstdint>
 #include <string>
@@ -15,10 +15,7 @@
 
 namespace rocwheel::probe {
 
-inline constexpr const char* kJobVariable = "ROCWHEEL_PROBE_JOB";
-inline constexpr const char* kLibraryRulesVariable = "ROCWHEEL_PROBE_LIBRARIES";
-inline constexpr const char* kFileRulesVariable = "ROCWHEEL_PROBE_FILES";
-inline constexpr const char* kEventsVariable = "ROCWHEEL_PROBE_EVENTS";
+inline constexpr const char* kFolderVariable = "ROCWHEEL_PROBE";
 
 // The guard runs inside the loader and cannot ask Python, so the driver marks a thread by blocking one
 // of these signals. A handler for the first says that it is at work: fork keeps that, and exec drops it.
@@ -33,7 +30,7 @@ enum class Job : std::uint8_t {
   site,             ///< The folder that the artifact is installed in.
   scratch,          ///< For a wheel: the scratch folder that has that one, and its scripts too.
   loader,           ///< A module that a repair added.
-  requirement,      ///< A distribution that the wheel may require; the marker.
+  hosts_rocm,       ///< The root of a ROCm that the policy leaves to the user.
   provider,         ///< A wheel that lends libraries, in words; its folders; its marks; each library.
   stand_in,         ///< An absent module, whose import is to succeed all the same.
   imported_by,      ///< A module; the one that the policy says imports it.
@@ -67,59 +64,57 @@ enum class Job : std::uint8_t {
 
 /// What happened in the child. outcomes.cpp says what each means for a check.
 enum class Event : std::uint8_t {
-  guarded,             ///< The loader took the audit library.
-  step,                ///< The file that is about to be tried, if any; what is about to be done.
-  done,                ///< The probe reached its end.
-  fault,               ///< The file at fault, if any; what went wrong.
-  obstacle,            ///< What this machine lacks for the check.
-  remark,              ///< Something worth saying.
-  imported,            ///< A module.
-  importer,            ///< A public module that imports one of the binaries.
-  raised,              ///< A module; the error that its import gave.
-  missed,              ///< A module of another distribution, which that import asked for in vain.
-  stopped_by,          ///< The one whose absence ended it.
-  import_unmet,        ///< What that import needs of the machine, and did not find.
-  requirements_read,   ///< The interpreter has looked for the wheel's requirements.
-  requirement_absent,  ///< A distribution; the marker.
-  unmet,               ///< What is to come from outside, and is not here.
-  provider_lacks,      ///< A provider and its folder, in words; the libraries that it lacks.
-  bound,               ///< A binary of the artifact's that is loaded, with all its symbols bound.
-  unbound,             ///< A file; the loader's error, with all of the artifact's other libraries loaded.
-  refused_alone,       ///< A file; the loader's error, with none of them.
-  needs_program,       ///< A plug-in that opens once the libraries of the artifact's programs are loaded.
-  ended_alone,         ///< A file; how the process that opened it ended: the signal; the exit code.
-  sought,              ///< A library that is to come from outside; who asked.
-  inside,              ///< A library of the artifact's; who asked.
-  found,               ///< One from outside that was sought and allowed; who asked.
-  optional,            ///< The leak that follows is no fault if its asker does without the library.
-  leak,                ///< A library of the host's that was refused; who asked.
-  by_path,             ///< A leak or a loaded library, which a binary named by its whole path; who asked.
-  file_leak,           ///< A file of the host's that was refused; who asked.
-  hidden,              ///< A file of the host's that was looked for; who asked.
-  absent,              ///< A file that the artifact does not have; who asked.
-  loaded,              ///< In a trace: a library's path; who asked.
-  on_behalf,           ///< In a trace: one that a distribution sought for the artifact; who asked.
-  dlopened,            ///< In a trace: what dlopen was given; who called it.
-  symbol_sought,       ///< In a trace: what dlsym was given; nothing.
-  opened,              ///< In a trace: a file; who opened it.
-  ran,                 ///< In a trace: a program; who ran it.
-  dll_folder,          ///< On Windows: a folder that the import added to the search.
-  on_path,             ///< The same, for one that it put on PATH.
-  hip_runtime,         ///< The path of one that is loaded.
-  hsa_runtime,         ///< The same.
-  compiler,            ///< The path of the library that compiled the test kernel.
-  looked_up,           ///< How many code objects comgr found.
-  virtual_gpu,         ///< The virtual driver was used.
-  target,              ///< A GPU's target ID.
-  device,              ///< A GPU on which the test kernels did well, in words.
-  ready,               ///< The runtime's version, once it has started and passed the test kernels.
-  code_objects,        ///< How many were loaded.
-  kernels,             ///< How many were resolved.
-  called,              ///< The name of a library.
+  guarded,         ///< The loader took the audit library.
+  step,            ///< The file that is about to be tried, if any; what is about to be done.
+  done,            ///< The probe reached its end.
+  fault,           ///< The file at fault, if any; what went wrong.
+  obstacle,        ///< What this machine lacks for the check.
+  remark,          ///< Something worth saying.
+  imported,        ///< A module.
+  importer,        ///< A public module that imports one of the binaries.
+  raised,          ///< A module; the error that its import gave.
+  missed,          ///< A module of another distribution, which that import asked for in vain.
+  stopped_by,      ///< The one whose absence ended it.
+  import_unmet,    ///< What that import needs of the machine, and did not find.
+  installed,       ///< The metadata folder of each distribution that the interpreter has.
+  unmet,           ///< What is to come from outside, and is not here.
+  provider_lacks,  ///< A provider and its folder, in words; the libraries that it lacks.
+  bound,           ///< A binary of the artifact's that is loaded, with all its symbols bound.
+  unbound,         ///< A file, unless it is the program; the loader's error, with all other libraries loaded.
+  refused_alone,   ///< A file; the loader's error, with none of them.
+  ended_alone,     ///< A file; how the process that opened it ended: the signal; the exit code.
+  sought,          ///< A library that is to come from outside; who asked.
+  found,           ///< Such a one, or a library of the artifact's, that was allowed; who asked.
+  leak,            ///< A library of the host's that was refused; who asked.
+  tried,           ///< The same, but it is no fault if the asker does without it.
+  by_path,         ///< A refused or loaded library, which was named by its whole path; who asked.
+  file_leak,       ///< A file of the host's that was refused; who asked.
+  hidden,          ///< A file of the host's that was looked for; who asked.
+  absent,          ///< A file that the artifact does not have; who asked.
+  loaded,          ///< In a trace: a library's path; who asked.
+  borrowed,        ///< The same, for one that the clean room would have refused.
+  dlopened,        ///< In a trace: what dlopen was given; who called it.
+  symbol_sought,   ///< In a trace: what dlsym was given; nothing.
+  opened,          ///< In a trace: a file; who opened it.
+  ran,             ///< In a trace: a program; who ran it.
+  dll_folder,      ///< On Windows: a folder that the import added to the search.
+  on_path,         ///< The same, for one that it put on PATH.
+  hip_runtime,     ///< The path of one that is loaded.
+  hsa_runtime,     ///< The same.
+  compiler,        ///< The path of the library that compiled the test kernel.
+  looked_up,       ///< How many code objects comgr found.
+  virtual_gpu,     ///< The virtual driver was used.
+  target,          ///< A GPU's target ID.
+  device,          ///< A GPU on which the test kernels did well, in words.
+  ready,           ///< The runtime's version, once it has started and passed the test kernels.
+  code_objects,    ///< How many were loaded.
+  kernels,         ///< How many were resolved.
+  called,          ///< The name of a library.
 };
 
 /// What the guards and the virtual driver go by. Unless it says otherwise, each is a glob.
 enum class Rule : std::uint8_t {
+  events,              ///< The path of that file.
   trace,               ///< Refuse nothing, and report all.
   inside,              ///< The artifact's files.
   allow,               ///< The names of libraries that may come from the host.
@@ -131,6 +126,9 @@ enum class Rule : std::uint8_t {
   preload,             ///< The path for a name in LD_PRELOAD.
   hide,                ///< Files of the host's. A `from` follows each.
   from,                ///< The names of the libraries that they are hidden from.
+  overlay,             ///< The path of a folder of the interpreter's. A `with` follows each.
+  with,                ///< The folder that has the files which an installer would have put there.
+  variable,            ///< NAME=VALUE, which every process is to have.
   scratch,             ///< The clean room's own files, which include what the run has written to TMPDIR.
   optional,            ///< Hidden files that are not reported.
   report_absent,       ///< Report the files that are sought in the artifact in vain.
@@ -166,8 +164,9 @@ class Pairs {
     }
   }
 
-  void add(Key key, std::string_view value = "") {
+  Pairs& add(Key key, std::string_view value = "") {
     pairs_.emplace_back(1, letter_of(key)).append(value.substr(0, value.find('\0')));
+    return *this;
   }
 
   void remove(Key key) {

@@ -18,13 +18,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from rocwheel_errors import is_own, is_own_file, is_own_source
-from rocwheel_protocol import SIGNALS, SITE, Job, asked
+from rocwheel_protocol import FOLDER, SIGNALS, SITE, Event, Job, asked, report
 
 OWN: set[int] = set()
 OTHERS, ASKING = {SIGNALS["Others"]}, {SIGNALS["Asking"]}
-
-# How the interpreter finds modules before the artifact has had a say.
-_FINDERS, _FOLDERS = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")], list(sys.path)
 
 
 @contextlib.contextmanager
@@ -39,52 +36,70 @@ def marked(marks: set[int] | None) -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_BLOCK, earlier)
 
 
-def _is_installed(module: str) -> bool:
-    return any(finder.find_spec(module.partition(".")[0], _FOLDERS) for finder in _FINDERS)
+class Distributions:
+    """What the interpreter has before the artifact has had a say."""
+
+    def __init__(self, path: list[str]) -> None:
+        self.finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
+        self.path = [SITE, *path, *asked(Job.hosts_rocm)]
+
+    def have(self, spec: Any) -> bool:
+        if not spec.has_location or _lies_in(spec.origin, self.path):
+            return True
+        top = spec.name.partition(".")[0]  # The files of an editable install may lie anywhere.
+        return any(finder.find_spec(top, self.path[1:]) for finder in self.finders) and not is_own(top)
 
 
-def _is_own_stray(spec: Any) -> bool:
-    """Whether the artifact's import takes this extension from where no distribution has installed it.
+def _lies_in(file: str, folders: list[str]) -> bool:
+    forms = (os.path.abspath, os.path.realpath)
+    return any(form(file).startswith(form(folder) + os.sep) for form in forms for folder in folders)
 
-    Code that is put to use, and not just imported, may compile extensions and cache them anywhere."""
-    installed = tuple(os.path.join(folder, "") for folder in [SITE, *_FOLDERS])
-    if str(spec.origin).startswith(installed) or not asked(Job.entry):
-        return False
+
+def _find_caller() -> str:
+    """The innermost file of the artifact's or the user's; "" if another module's import has begun since."""
     for frame, _ in traceback.walk_stack(sys._getframe()):
-        file, importer = frame.f_code.co_filename, str(frame.f_globals.get("__name__"))
-        if is_own_source(file) or ("importlib" not in file and _is_installed(importer)):
-            return is_own_file(file) and (is_own(spec.name) or not _is_installed(spec.name))
-    return False
+        if frame.f_code.co_name == "mark_and_load":
+            break
+        if is_own_source(frame.f_code.co_filename):
+            return frame.f_code.co_filename
+    return ""
 
 
 def _watched(dlopen: Any) -> Any:
     """The caller counts too, since another distribution may call the artifact's code as it is imported."""
 
     def mark_and_open(name: Any, flags: int = 0) -> Any:
-        files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe(1)))
-        callers = (file for file in files if is_own_source(file) or file.startswith("<frozen importlib"))
-        with marked(ASKING if flags & os.RTLD_NOLOAD else OWN if is_own_source(next(callers, "")) else None):
+        with marked(ASKING if flags & os.RTLD_NOLOAD else OWN if _find_caller() else None):
             return dlopen(name, flags)
 
     return mark_and_open
 
 
-def watch_opens() -> None:
+def watch_opens(path: list[str]) -> None:
     bootstrap: Any = sys.modules["_frozen_importlib"]
-    extensions: Any = importlib.machinery.ExtensionFileLoader
-    load, create = bootstrap._load_unlocked, extensions.create_module
+    folders: Any = importlib.machinery.FileFinder
+    load, find, distributions = bootstrap._load_unlocked, folders.find_spec, Distributions(path)
 
     def mark_and_load(spec: Any) -> Any:
-        with marked(OWN if is_own_source(str(spec.origin)) else OTHERS):
+        is_artifacts, earlier = is_own_source(str(spec.origin)), list(sys.path)
+        is_others = not is_artifacts and distributions.have(spec)
+        with marked(OWN if is_artifacts else OTHERS if is_others else None):
             module = load(spec)
+        if is_others:
+            distributions.path += [str(entry) for entry in sys.path if entry not in earlier]
         if spec.name == "_cffi_backend":
             module.load_library = _watched(module.load_library)
         return module
 
-    def mark_and_create(loader: Any, spec: Any) -> Any:
-        with marked(OWN if is_own_source(str(spec.origin)) or _is_own_stray(spec) else OTHERS):
-            return create(loader, spec)
+    def find_unless_hosts(finder: Any, name: str, target: Any = None) -> Any:
+        spec = find(finder, name, target)
+        if not spec or distributions.have(spec) or _lies_in(spec.origin, [os.path.dirname(FOLDER)]):
+            return spec
+        if not is_own_file(_find_caller()):  # The user's code may bring its tests.
+            return spec
+        report(Event.hidden, spec.origin, "")
+        return None
 
-    bootstrap._load_unlocked, extensions.create_module = mark_and_load, mark_and_create
+    bootstrap._load_unlocked, folders.find_spec = mark_and_load, find_unless_hosts
     vars(ctypes)["_dlopen"] = vars(_ctypes)["dlopen"] = _watched(_ctypes.dlopen)
     signal.signal(SIGNALS["Others"], lambda *_: None)

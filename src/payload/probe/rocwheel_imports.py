@@ -4,49 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import importlib.machinery
+import fnmatch
+import importlib
 import os
-import re
-import site
 import sys
 from types import ModuleType
-from typing import Any
 
-from rocwheel_errors import (
-    MISSES,
-    StandIns,
-    describe,
-    is_loaded,
-    is_own_file,
-    print_traceback,
-    report_evidence,
-)
+from rocwheel_errors import MISSES, StandIns, describe, is_loaded, print_traceback, report_evidence
 from rocwheel_protocol import SITE, Event, Job, asked, report
-
-
-def _keep_own_bytecode() -> None:
-    """So that the next process need not compile the wheel again. Other distributions get no new file."""
-    loader: Any = importlib.machinery.SourceFileLoader
-    write = loader.set_data
-    loader.set_data = lambda self, *data, **mode: is_own_file(self.path) and write(self, *data, **mode)
-    sys.dont_write_bytecode = False
-
-
-def enter_site() -> None:
-    """Leaves the process as `python -c` would, so that multiprocessing does not start the driver again."""
-    sys.argv, sys.modules["__main__"] = ["-c"], ModuleType("__main__")
-    if asked(Job.scratch):
-        _keep_own_bytecode()
-    if asked(Job.seek_importers):
-        from rocwheel_importers import list_importers
-
-        for module in list_importers([value.split("\n") for value in asked(Job.seek_importers)]):
-            report(Event.importer, module)
-    os.environ["ROCWHEEL_PREFIX"] = sys.prefix  # These two are for sitecustomize.py.
-    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.environ.get("PYTHONPATH")]))
-    sys.path[0] = SITE
-    site.addsitedir(SITE)
-    sys.meta_path += [StandIns(), MISSES]
 
 
 def _attempt(module: str) -> BaseException | None:
@@ -63,16 +28,6 @@ def _attempt(module: str) -> BaseException | None:
             report(Event.import_unmet, f"the policy says that {name} imports it, and that is not installed")
         return error
     return None
-
-
-def _report_absent_requirements() -> None:
-    folders = [name for root in filter(os.path.isdir, sys.path) for name in os.listdir(root)]
-    names = [re.split(r"-|\.egg-info", folder)[0] for folder in folders if folder.endswith("-info")]
-    installed = {re.sub(r"[_.]+", "-", name).lower() for name in names}
-    report(Event.requirements_read)
-    for value in asked(Job.requirement):
-        if value.partition("\n")[0] not in installed:
-            report(Event.requirement_absent, value)
 
 
 def _report_binaries() -> None:
@@ -121,7 +76,17 @@ def _run_code(code: str) -> None:
 
 
 def follow_job() -> None:
-    _report_absent_requirements()
+    if asked(Job.seek_importers):
+        from rocwheel_importers import list_importers
+
+        for module in list_importers([value.split("\n") for value in asked(Job.seek_importers)]):
+            report(Event.importer, module)
+    # As with `python -c`, so that multiprocessing does not start the driver again.
+    sys.argv, sys.modules["__main__"] = ["-c"], ModuleType("__main__")
+    del sys.path[0]
+    sys.meta_path += [StandIns(), MISSES]
+    names = [name for root in filter(os.path.isdir, sys.path) for name in os.listdir(root)]
+    report(Event.installed, *fnmatch.filter(names, "*-info"))
     for module in asked(Job.prepare):
         error = _attempt(module)
         if module in asked(Job.loader):

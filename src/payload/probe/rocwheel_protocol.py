@@ -18,29 +18,22 @@ def _read_keys(kind: str) -> types.SimpleNamespace:
 
 
 Job, Event = _read_keys("Job"), _read_keys("Event")
-# Taken at once, since the artifact's code may change the environment. A child may even be given none of it.
-_VARIABLES = re.findall(r'k(\w+)Variable = "(\w+)"', _DEFINITION)
-PATHS = {role: os.environ.get(name, os.path.join(HERE, name)) for role, name in _VARIABLES}
+# Taken at once, since the artifact's code may change the environment.
+FOLDER = os.environ.get(re.findall(r'kFolderVariable = "(\w+)"', _DEFINITION)[0], HERE)
 SIGNALS = {role: int(number) for role, number in re.findall(r"k(\w+)Signal = (\d+)", _DEFINITION)}
-
-
-def _values_in(path: str, key: str) -> list[str]:
-    with open(path, "rb") as file:
-        pairs = [os.fsdecode(pair) for pair in file.read().split(b"\0")]
-    return [pair[1:] for pair in pairs if pair.startswith(key)]
+_JOB: list[str] = []
+for _folder in {HERE, FOLDER}:
+    with open(os.path.join(_folder, "job"), "rb") as file:
+        _JOB += os.fsdecode(file.read()).split("\0")
 
 
 def asked(key: str) -> list[str]:
-    return _values_in(PATHS["Job"], key)
-
-
-def reported(key: str) -> list[str]:
-    return _values_in(PATHS["Events"], key)
+    return [pair[1:] for pair in _JOB if pair.startswith(key)]
 
 
 def report(key: str, *fields: str) -> None:
     value = "\n".join(fields).replace("\0", "")
-    with open(PATHS["Events"], "ab") as events:
+    with open(os.path.join(FOLDER, "events"), "ab") as events:
         events.write(f"{key}{value}\0".encode(errors="backslashreplace"))
 
 

@@ -7,6 +7,7 @@
 #include <fnmatch.h>
 #include <link.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -15,6 +16,7 @@
 #include <array>
 #include <climits>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 
@@ -23,6 +25,8 @@
 #define ROCWHEEL_EXPORT extern "C" [[gnu::visibility("default")]]
 
 namespace rocwheel::probe {
+
+using Path = std::array<char, PATH_MAX>;
 
 inline const char* file_name(const char* path) {
   const char* slash = std::strrchr(path, '/');
@@ -37,7 +41,13 @@ inline bool matches(const char* glob, const char* text) {
   return strcasestr(text, letters.data()) != nullptr && fnmatch(glob, text, FNM_CASEFOLD) == 0;
 }
 
-inline bool exists(const char* path) { return syscall(SYS_faccessat, AT_FDCWD, path, F_OK) == 0; }
+/// S_IFDIR and its like; 0 if there is no such file.
+inline unsigned type_of(const char* path, int flags) {
+  struct stat status = {};
+  return syscall(SYS_newfstatat, AT_FDCWD, path, &status, flags) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
+inline bool exists(const char* path) { return type_of(path, 0) != 0; }
 
 /// The path of the loaded file that holds `address`: "" for the program, null for none. Unlike dladdr, it
 /// searches no symbols, of which a ROCm library has very many.
@@ -77,55 +87,32 @@ inline bool opens_for_own_python(const char* asker) {
   return asker != nullptr && works_for_artifact() && std::ranges::any_of(kMeans, is_asker);
 }
 
-/// Taken at once, since the artifact's code may clear the environment.
-inline const char* const events_at_start = std::getenv(kEventsVariable);
-
-/// Appends an event whose value has two fields.
-inline void report_pair(Event event, const char* first, const char* second) {
-  const char* events = events_at_start != nullptr ? events_at_start : std::getenv(kEventsVariable);
-  const long file = events == nullptr ? -1 : syscall(SYS_openat, AT_FDCWD, events, O_WRONLY | O_APPEND);
-  if (file < 0) return;
-  const auto piece = [](const char* text, std::size_t terminators) {
-    return iovec{const_cast<char*>(text), std::strlen(text) + terminators};
-  };
-  const std::array<char, 2> key = {letter_of(event)};
-  const std::array<iovec, 4> pieces = {piece(key.data(), 0), piece(first, 0), piece("\n", 0),
-                                       piece(second, 1)};
-  if (writev(static_cast<int>(file), pieces.data(), pieces.size()) < 0) _exit(125);
-  syscall(SYS_close, file);
-}
-
-/// For a trace, in which the program has its path as a library does. The loader calls it "", which here
-/// stands for a null `asker`: the artifact's Python, or code that no file holds.
-inline void report_traced(Event event, const char* what, const char* asker) {
-  std::array<char, PATH_MAX> program = {};
-  const bool is_program = asker != nullptr && asker[0] == '\0';
-  if (is_program) syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program.data(), program.size() - 1);
-  report_pair(event, what, asker == nullptr || is_program ? program.data() : asker);
-}
-
 class Rules {
  public:
-  Rules() = default;
-  /// Maps the file that `variable` names. With none, there are no rules.
-  explicit Rules(const char* variable) {
-    const char* path = std::getenv(variable);
-    const long file = path == nullptr ? -1 : syscall(SYS_openat, AT_FDCWD, path, O_RDONLY);
+  /// Maps the file. Outside the clean room there are no rules.
+  Rules() {
+    const char* folder = std::getenv(kFolderVariable);
+    Path path = {};
+    std::snprintf(path.data(), path.size(), "%s/rules", folder != nullptr ? folder : "");
+    const long file = folder == nullptr ? -1 : syscall(SYS_openat, AT_FDCWD, path.data(), O_RDONLY);
     if (file < 0) return;
     const long size = lseek(static_cast<int>(file), 0, SEEK_END);
     const long address = syscall(SYS_mmap, nullptr, size, PROT_READ, MAP_PRIVATE, file, 0L);
     syscall(SYS_close, file);
     if (address == -1) return;
-    begin_ = reinterpret_cast<const char*>(address);  // NOLINT(performance-no-int-to-ptr)
-    end_ = begin_ + size;
+    const auto* begin = reinterpret_cast<const char*>(address);  // NOLINT(performance-no-int-to-ptr)
+    for (const char* pair = begin; pair < begin + size; pair = skip(pair)) {
+      auto& [first, end] = stretches_.at(pair[0]);
+      if (first == nullptr) first = pair;
+      end = skip(pair);
+    }
   }
-
-  [[nodiscard]] bool empty() const { return begin_ == end_; }
 
   /// The first value under `key` that `accepts` takes; null if there is none.
   template <class Predicate>
   const char* find(Rule key, const Predicate& accepts) const {
-    for (const char* pair = begin_; pair < end_; pair = skip(pair)) {
+    const auto [first, end] = stretches_.at(letter_of(key));
+    for (const char* pair = first; pair != end; pair = skip(pair)) {
       if (pair[0] == letter_of(key) && accepts(pair + 1)) return pair + 1;
     }
     return nullptr;
@@ -145,7 +132,7 @@ class Rules {
 
   /// As `lists`, for an existing path with its links resolved.
   [[nodiscard]] bool lists_file(Rule key, const char* path) const {
-    std::array<char, PATH_MAX> real = {};
+    Path real = {};
     return realpath(path, real.data()) != nullptr && lists(key, real.data());
   }
 
@@ -154,16 +141,55 @@ class Rules {
     return lists_file(Rule::inside, file[0] == '\0' ? "/proc/self/exe" : file);
   }
 
+  /// The wheel's file that an installer would have put at `path`, if there is one; else `path`.
+  const char* as_installed(const char* path, Path& buffer) const {
+    const auto has_it = [&](const char* folder) {
+      const std::size_t size = std::strlen(folder);
+      if (std::strncmp(path, folder, size) != 0 || std::strstr(path, "/..") != nullptr) return false;
+      std::snprintf(buffer.data(), buffer.size(), "%s%s", next_value(folder), path + size);
+      const unsigned type = type_of(buffer.data(), AT_SYMLINK_NOFOLLOW);  // A link leads to another's file.
+      return type == S_IFREG || (type == S_IFDIR && !exists(path));
+    };
+    return find(Rule::overlay, has_it) != nullptr ? buffer.data() : path;
+  }
+
  private:
   static const char* skip(const char* text) { return text + std::strlen(text) + 1; }
 
-  const char* begin_ = nullptr;
-  const char* end_ = nullptr;
+  /// For each letter, the part of the file that has all of its pairs.
+  std::array<std::pair<const char*, const char*>, CHAR_MAX> stretches_ = {};
 };
 
-inline const Rules& file_rules() {
-  static const Rules all(kFileRulesVariable);
+inline const Rules& rules() {
+  static const Rules all;
   return all;
+}
+
+/// Read at once, since the artifact's code may clear the environment.
+inline const Rules& rules_at_start = rules();
+
+/// Appends an event whose value has two fields.
+inline void report_pair(Event event, const char* first, const char* second) {
+  const char* events = rules().value(Rule::events);
+  const long file = events == nullptr ? -1 : syscall(SYS_openat, AT_FDCWD, events, O_WRONLY | O_APPEND);
+  if (file < 0) return;
+  const auto piece = [](const char* text, std::size_t terminators) {
+    return iovec{const_cast<char*>(text), std::strlen(text) + terminators};
+  };
+  const std::array<char, 2> key = {letter_of(event)};
+  const std::array<iovec, 4> pieces = {piece(key.data(), 0), piece(first, 0), piece("\n", 0),
+                                       piece(second, 1)};
+  if (writev(static_cast<int>(file), pieces.data(), pieces.size()) < 0) _exit(125);
+  syscall(SYS_close, file);
+}
+
+/// For a trace, in which the program has its path as a library does. The loader calls it "", which here
+/// stands for a null `asker`: the artifact's Python, or code that no file holds.
+inline void report_traced(Event event, const char* what, const char* asker) {
+  Path program = {};
+  const bool is_program = asker != nullptr && asker[0] == '\0';
+  if (is_program) syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program.data(), program.size() - 1);
+  report_pair(event, what, asker == nullptr || is_program ? program.data() : asker);
 }
 
 }  // namespace rocwheel::probe

@@ -146,7 +146,7 @@ int Driver::kfd(Kfd call, U64 argument) {
     }
     case Kfd::set_xnack: {  // A negative mode asks which one is on.
       int& mode = record_at<int>(argument);
-      const bool is_on = file_rules().value(Rule::gpu_xnack) != nullptr;
+      const bool is_on = rules().value(Rule::gpu_xnack) != nullptr;
       if (mode >= 0 && (mode != 0) != is_on) return EPERM;
       mode = is_on ? 1 : 0;
       return 0;
@@ -169,7 +169,7 @@ void answer_query(const DrmQuery& request) {
   std::memset(&record_at<char>(request.answer), 0, request.size);
   if (request.query == kIsWorking) record_at<U32>(request.answer) = 1;
   if (request.query == kDevice && request.size >= sizeof(DrmDevice)) {
-    const unsigned long family = std::strtoul(file_rules().value(Rule::gpu_family), nullptr, 10);
+    const unsigned long family = std::strtoul(rules().value(Rule::gpu_family), nullptr, 10);
     record_at<DrmDevice>(request.answer) = {.family = static_cast<U32>(family),
                                             .counter_khz = 100'000,
                                             .first_address = 0x200000,
@@ -215,12 +215,12 @@ bool is_device(int file) {
     struct stat device = {};
     return stat(path, &device) == 0 && device.st_ino == opened.st_ino && device.st_dev == opened.st_dev;
   };
-  return file_rules().find(Rule::gpu_device, is_same) != nullptr;
+  return rules().find(Rule::gpu_device, is_same) != nullptr;
 }
 
 /// The management libraries keep a lock for each card in shared memory, and a real card's must not be taken.
 std::string shared_memory_path(const char* name) {
-  return std::string(file_rules().value(Rule::virtual_root)) + "/dev/shm/" + name;
+  return std::string(rules().value(Rule::virtual_root)) + "/dev/shm/" + name;
 }
 
 }  // namespace

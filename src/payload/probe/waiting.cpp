@@ -4,7 +4,6 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <ctime>
 #include <span>
 
@@ -30,10 +29,10 @@ int rest_if_only_closed(int ready, std::span<const pollfd> files, int millisecon
 /// artifact that was just written. The clean room's files are removed in a moment.
 bool is_scratch(int file) {
   std::array<char, 32> link = {};
-  std::array<char, PATH_MAX> path = {};
+  Path path = {};
   std::snprintf(link.data(), link.size(), "/proc/self/fd/%d", file);
   return syscall(SYS_readlinkat, AT_FDCWD, link.data(), path.data(), path.size() - 1) > 0 &&
-         file_rules().lists(Rule::scratch, path.data());
+         rules().lists(Rule::scratch, path.data());
 }
 
 }  // namespace

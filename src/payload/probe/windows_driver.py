@@ -7,7 +7,7 @@ import os
 import sys
 from typing import Any
 
-from rocwheel_imports import enter_site, follow_job
+from rocwheel_imports import follow_job
 from rocwheel_protocol import Event, Job, asked, report
 
 assert sys.platform == "win32"
@@ -28,7 +28,6 @@ def report_search(path_before: str) -> None:
 def main() -> None:
     probe = ctypes.CDLL(sys.argv[1]) if len(sys.argv) > 1 else None
     path_before = os.environ["PATH"]
-    enter_site()
     if hasattr(os, "add_dll_directory"):  # Before Python 3.8, an import searches PATH.
         sys.addaudithook(note_added_folder)
         for folder in asked(Job.dll_folder):
@@ -36,8 +35,7 @@ def main() -> None:
     follow_job()
     report_search(path_before)
     if probe:
-        probe.rocwheel_probe_check()
-        probe.rocwheel_probe_finish()
+        probe.rocwheel_probe()
     else:
         report(Event.step, "", "exit")
         report(Event.done)

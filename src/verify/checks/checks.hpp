@@ -40,7 +40,7 @@ Check check_simulated_gpu(const InstalledArtifact& installed, const Room& room, 
 Check check_real_gpus(const InstalledArtifact& installed, const Room& room);
 
 /// The run check, for the options' code and for their program.
-Check check_run(const InstalledArtifact& installed, const Room& room, const Gpu& gpu);
+Check check_run(const Room& room, const Gpu& gpu);
 Check check_program(const InstalledArtifact& installed, const Room& room, const Gpu& gpu);
 
 }  // namespace rocwheel::verify

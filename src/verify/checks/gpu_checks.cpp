@@ -56,7 +56,7 @@ std::string excuse_call(const InstalledArtifact& installed, const ProbeRun& run,
   if (problem.file.empty()) return "";
   if (!io::is_within(installed.top(), io::real_path(problem.file)))
     return "it is this machine's, and it failed: " + problem.text;
-  const std::string instruction = Emulator::missing_instruction(run.output);
+  const std::string instruction = find_missing_instruction(run.output);
   const bool was_last = problem.file == probe::cut_field(run.events.last(Event::step)).first;
   return was_last && !instruction.empty() ? "the emulator lacks the instruction " + instruction : "";
 }
@@ -94,7 +94,7 @@ Check conclude_run(const Room& room, const ProbeRun& run, const Gpu& gpu, std::s
   Check check =
       run.conclude(Kind::run, detail + quote_output(io::replace_all(run.output, run.root + "/", "")));
   if (gpu.kind == GpuKind::real) return check;
-  const std::string instruction = Emulator::missing_instruction(run.output);
+  const std::string instruction = find_missing_instruction(run.output);
   if (check.status == Status::failed && !instruction.empty())
     check = skipped(Kind::run,
                     fmt::format("{} needs the instruction {}, which the emulator lacks", what, instruction));
@@ -109,7 +109,9 @@ Check check_simulated_gpu(const InstalledArtifact& installed, const Room& room, 
   job.add(Job::prove_on, "0");
   add_device_code(installed, gpu.target.id(), room.make_folder(), job);
   const Proofs::Trial trial(installed, gpu.name() + io::join(job.all(Job::call), " "));
-  trial.passed_for().empty() ? job.add(Job::test_kernels) : job.remove(Job::call);
+  const bool is_new = trial.passed_for().empty();
+  if (is_new) job.add(Job::test_kernels);
+  if (!is_new) job.remove(Job::call);
   ProbeRun run = run_with_excuses(installed, room, gpu, job);
 
   // The known-good kernel comes first. If the probe did not get past it, the artifact is at fault only if the
@@ -126,8 +128,8 @@ Check check_simulated_gpu(const InstalledArtifact& installed, const Room& room, 
   const Strings missing = list_missing_code(installed, reported.empty() ? gpu.target.id() : reported);
   for (const std::string& line : std::views::reverse(missing))
     run.problems.insert(run.problems.begin(), {line});
-  const bool has_computed = gpu.kind == GpuKind::emulated && trial.passed_for().empty();
-  if (!trial.passed_for().empty())
+  const bool has_computed = gpu.kind == GpuKind::emulated && is_new;
+  if (!is_new)
     run.notes.push_back(
         "the test kernel and the library calls were not repeated: the same ROCm passed them in " +
         trial.passed_for());
@@ -176,8 +178,8 @@ Check check_real_gpus(const InstalledArtifact& installed, const Room& room) {
   return tested.conclude(Kind::launch, io::join(lines, "\n"));
 }
 
-Check check_run(const InstalledArtifact& installed, const Room& room, const Gpu& gpu) {
-  return conclude_run(room, room.run(job_for_code(installed), gpu), gpu, "the code");
+Check check_run(const Room& room, const Gpu& gpu) {
+  return conclude_run(room, room.run_code(gpu), gpu, "the code");
 }
 
 Check check_program(const InstalledArtifact& installed, const Room& room, const Gpu& gpu) {

@@ -1,7 +1,6 @@
 // Each public package and module is imported in a process of its own.
 
 #include "io/parallel.hpp"
-#include "policy/requirement.hpp"
 #include "verify/checks/checks.hpp"
 #include "verify/jobs.hpp"
 
@@ -35,27 +34,16 @@ ProbeRun import_one(const InstalledArtifact& installed, const Room& room, const 
   ProbeRun run = room.run(job);
   if (run.problems.size() != 1 || run.problems[0].event != Event::raised) return run;
   if (vendor_of(installed) == Vendor::amd && !installed.graph.is_windows()) {
-    const Gpu gpu = make_virtual_gpu(choose_virtual_gpus(installed)[0], room.make_folder());
+    const Gpu gpu = room.make_gpus(installed, GpuKind::virtual_gpu)[0];
     ProbeRun again = room.run(job, gpu);
     again.notes.push_back("it can be imported only where there is a GPU, so it was given a " + gpu.name());
     if (again.events.contains(Event::imported)) return again;
   }
-  const Strings markers = list_of(run.events.all(Event::requirement_absent),
-                                  [](const std::string& event) { return probe::cut_field(event).second; });
-  const auto is_extra = [](const std::string& marker) {
-    return policy::Requirement{.marker = marker}.is_optional();
-  };
-  const bool may_need_extra = io::contains(module, ".") && std::ranges::any_of(markers, is_extra);
-  if ((!has(markers, "") && !may_need_extra) || !raises_for_lack_of_module(room, job, run)) return run;
-  const std::string missed = io::abridge(run.events.all(Event::missed), 3);
-  if (has(markers, "")) {
-    run.obstacle = fmt::format("import {}: {}\nIt asked for {}, which is not installed. {}", module,
-                               run.problems[0].text, missed, kInstallAdvice);
-  } else {
-    run.notes.push_back(describe_lack_of_extra(module, missed));
-  }
-  run.problems.clear();
-  return run;
+  ProbeRun excused = run;
+  excused.problems.clear();
+  const bool may_lack =
+      blame_requirement(installed, module, run.problems[0].text, run.events.all(Event::missed), excused);
+  return may_lack && raises_for_lack_of_module(room, job, run) ? excused : run;
 }
 
 class Importer {
@@ -80,7 +68,7 @@ class Importer {
  private:
   /// The public modules that import a binary which its own package has not loaded.
   [[nodiscard]] Strings list_importers() const {
-    Pairs<Job> job = start_job(installed_);
+    Pairs<Job> job;
     for (const scan::Node* node : list_roots(installed_)) {
       const std::string path = installed_.path_of(*node), package = package_around(*node, packages_);
       const bool is_settled = has(failed_, package) || loaded_.contains({package, path});

@@ -12,12 +12,8 @@ const policy::VerificationFacts::Emulator& emulator_facts() { return verificatio
 
 Strings list_prefixes(const Options& options) {
   if (!options.emulator.empty()) return {io::absolute_path(options.emulator)};
-  std::vector<scan::Install> installs = scan::installs_from_environment();
-  if (!options.scan.rocm_path.empty())
-    installs.insert(installs.begin(), scan::open_install(options.scan.rocm_path));
-  append(installs, scan::installs_in_usual_places(""));
   Strings prefixes;
-  for (const scan::Install& install : installs) add_once(prefixes, install.root);
+  for (const scan::Install& install : list_installs(options)) add_once(prefixes, install.root);
   for (const std::string& site : scan::list_site_folders(options.python, std::nullopt)) {
     for (const std::string& pattern : emulator_facts().pip_folders)
       append(prefixes, io::expand_glob(site, pattern));
@@ -38,7 +34,8 @@ std::string find_prefix(const Options& options) {
                   emulator_facts().library, io::join(prefixes, ", "), emulator_facts().advice));
 }
 
-/// Those for one GPU on its own. Where a GPU has several, it is one that is made to stand in for the driver.
+/// Those for one GPU on its own, by the driver's number for it. Where a GPU has several, it is one that is
+/// made to stand in for the driver.
 std::map<unsigned, std::string> read_configurations(const std::string& folder) {
   using Pointer = nlohmann::json::json_pointer;
   std::map<unsigned, std::string> found;
@@ -68,43 +65,50 @@ gpu::Targets parse_emulated(const Strings& list) {
   return targets;
 }
 
-}  // namespace
-
-Emulator::Emulator(const Options& options) : targets_(parse_emulated(options.emulate)) {
-  const std::string prefix = find_prefix(options);
-  const std::string folder = io::join_path(prefix, emulator_facts().configurations);
-  library_ = io::join_path(prefix, emulator_facts().library);
-  configurations_ = read_configurations(folder);
-  Strings known;
-  for (const auto& [number, path] : configurations_)
-    known.push_back(fmt::format("gfx{}{:x}{:x}", number / 10000, number / 100 % 100, number % 100));
-  for (const gpu::Target& target : targets_) {
-    if (configurations_.contains(driver_number_of(target.processor))) continue;
-    throw Error(Failure::unavailable,
-                fmt::format("--emulate {}: the emulator has no configuration for it in {}. It has {}",
-                            target.id(), folder, known.empty() ? "none" : io::join(known, ", ")));
-  }
-}
-
-Gpu Emulator::make_gpu(const gpu::Target& target, const std::string& folder) const {
+Gpu make_emulated_gpu(const gpu::Target& target, const std::string& library, const std::string& configuration,
+                      const std::string& folder) {
   Gpu gpu{.kind = GpuKind::emulated,
           .target = target,
-          .preload = library_,
+          .preload = library,
           .variables = emulator_facts().variables};
   // Without this file it would look for a daemon that others share.
-  io::write_file(folder + "/config_path", configurations_.at(driver_number_of(target.processor)) + "\n");
+  io::write_file(folder + "/config_path", configuration + "\n");
   gpu.variables.push_back("ROCJITSU_RUNTIME_DIR=" + folder);
   // Programs look for these before they start the runtime, and the emulator has neither.
   io::write_file(folder + "/sys/module/amdgpu/initstate", "live\n");
   io::write_file(folder + "/dev/kfd", "");
-  gpu.file_rules.add(Rule::virtual_root, folder);
-  gpu.file_rules.add(Rule::virtual_path, "/sys/module/amdgpu/initstate");
-  gpu.file_rules.add(Rule::virtual_to_look_at, "/dev/kfd");
+  gpu.rules.add(Rule::virtual_root, folder);
+  gpu.rules.add(Rule::virtual_path, "/sys/module/amdgpu/initstate");
+  gpu.rules.add(Rule::virtual_to_look_at, "/dev/kfd");
   if (target.xnack == '+') gpu.variables.emplace_back("HSA_XNACK=1");
   return gpu;
 }
 
-std::string Emulator::missing_instruction(const std::string& output) {
+}  // namespace
+
+std::vector<Gpu> make_emulated_gpus(const Options& options, const std::string& folder) {
+  const gpu::Targets targets = parse_emulated(options.emulate);
+  const std::string prefix = find_prefix(options);
+  const std::string place = io::join_path(prefix, emulator_facts().configurations);
+  const std::map<unsigned, std::string> configurations = read_configurations(place);
+  Strings known;
+  for (const auto& [number, path] : configurations)
+    known.push_back(fmt::format("gfx{}{:x}{:x}", number / 10000, number / 100 % 100, number % 100));
+  std::vector<Gpu> gpus;
+  for (const gpu::Target& target : targets) {
+    const auto found = configurations.find(driver_number_of(target.processor));
+    if (found == configurations.end()) {
+      throw Error(Failure::unavailable,
+                  fmt::format("--emulate {}: the emulator has no configuration for it in {}. It has {}",
+                              target.id(), place, known.empty() ? "none" : io::join(known, ", ")));
+    }
+    gpus.push_back(make_emulated_gpu(target, io::join_path(prefix, emulator_facts().library), found->second,
+                                     fmt::format("{}/{}", folder, gpus.size())));
+  }
+  return gpus;
+}
+
+std::string find_missing_instruction(const std::string& output) {
   // It has no other way to say so than the text of an exception that nothing catches.
   constexpr std::string_view kWords = "Unimplemented instruction: ";
   const std::size_t at = output.rfind(kWords);

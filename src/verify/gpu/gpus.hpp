@@ -21,7 +21,7 @@ struct Gpu {
   /// The library that plays the driver: a path, or the name of one of the probe's.
   std::string preload = {};
   Strings variables = {};  ///< As NAME=VALUE.
-  Pairs<Rule> file_rules = {};
+  Pairs<Rule> rules = {};
 
   /// "virtual gfx942", "emulated gfx942" or "this machine".
   [[nodiscard]] std::string name() const {
@@ -38,25 +38,20 @@ unsigned driver_number_of(const std::string& processor);
 /// Writes the driver's files for this GPU into `folder`.
 Gpu make_virtual_gpu(const gpu::Target& target, const std::string& folder);
 
-class Emulator {
- public:
-  /// Throws Failure::unavailable if it is not installed, or cannot play one of `options.emulate`.
-  explicit Emulator(const Options& options);
+/// One for each of `options.emulate`. Their state goes into `folder`, so that they meet no other run. Throws
+/// Failure::unavailable if the emulator is not installed, or cannot play one of them.
+std::vector<Gpu> make_emulated_gpus(const Options& options, const std::string& folder);
 
-  [[nodiscard]] const gpu::Targets& targets() const { return targets_; }
-  /// Its state goes into `folder`, so that it meets no other run.
-  [[nodiscard]] Gpu make_gpu(const gpu::Target& target, const std::string& folder) const;
-
-  /// The instruction whose absence from the emulator ended a process with this output; "" if none did.
-  static std::string missing_instruction(const std::string& output);
-
- private:
-  gpu::Targets targets_;
-  std::string library_;
-  std::map<unsigned, std::string> configurations_;  ///< By the driver's number for the GPU.
-};
+/// The instruction whose absence from the emulator ended a process with this output; "" if none did.
+std::string find_missing_instruction(const std::string& output);
 
 // Which GPUs to try an artifact on.
+
+/// What the user's code runs on.
+inline GpuKind choose_gpu_kind(const Options& options, bool lacks_gpu) {
+  if (!options.emulate.empty()) return GpuKind::emulated;
+  return options.runs_on_virtual_gpu || lacks_gpu ? GpuKind::virtual_gpu : GpuKind::real;
+}
 
 /// A GPU that the user asked for, else one that all of the artifact has code for, else one that all releases
 /// know.

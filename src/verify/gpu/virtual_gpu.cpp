@@ -132,7 +132,7 @@ Gpu make_virtual_gpu(const gpu::Target& target, const std::string& folder) {
           .preload = "rocwheel-virtual-gpu.so",
           .variables = verification_facts().virtual_gpu.variables};
   gpu.variables.emplace_back(target.xnack == '+' ? "HSA_XNACK=1" : "HSA_XNACK=0");
-  Pairs<Rule>& rules = gpu.file_rules;
+  Pairs<Rule>& rules = gpu.rules;
   rules.add(Rule::virtual_root, folder);
   // Everything by which a real GPU could be reached leads into the folder, even where that has nothing.
   for (const char* path :

@@ -23,30 +23,30 @@ class CleanRoom final : public Room {
   [[nodiscard]] ProbeRun link(const scan::Node& program) const;
 
   [[nodiscard]] bool holds(const std::string& path) const;
-  /// Whether the file lies among the interpreter's distributions.
-  [[nodiscard]] bool is_in_a_site(const std::string& path) const;
 
  private:
-  struct Child;
   using Judge = ProbeRun(const InstalledArtifact&, Pairs<Event>, const io::Outcome&);
 
-  [[nodiscard]] Child prepare(Strings arguments, bool has_loader) const;
-  void equip(Child& child, const Gpu& gpu) const;
-  [[nodiscard]] ProbeRun start(Child child, const Pairs<Job>& job, Judge* judge) const;
+  [[nodiscard]] io::Command prepare(Strings arguments, bool has_loader) const;
+  /// Gives a child a virtual or emulated GPU.
+  void attach(const Gpu& gpu, io::Environment& variables, Pairs<Rule>& rules) const;
+  [[nodiscard]] ProbeRun start(io::Command command, const Pairs<Job>& job, const Gpu& gpu,
+                               Judge* judge) const;
 
-  Strings sites_;
   Mode mode_;
-  Pairs<Rule> library_rules_, file_rules_;
+  Pairs<Rule> rules_;
 };
 
-/// Puts links to the distributions of these site folders beside an installed wheel. Those folders stay as
-/// they are.
-void join_sites(const InstalledArtifact& installed, const Strings& sites);
+/// Puts links to the distributions of these site folders beside an installed wheel, and adds the rules that
+/// show the wheel in their environment. `probe` is the folder of sitecustomize.py. The environment stays as
+/// it is.
+void join_sites(const InstalledArtifact& installed, const Strings& sites, const std::string& probe,
+                Pairs<Rule>& rules);
 
 // What a child process may take from the host, in the form in which the guards in probe/ read it.
 
-Pairs<Rule> rules_for_libraries(const InstalledArtifact& installed);
-Pairs<Rule> rules_for_files(const InstalledArtifact& installed);
+void add_rules_for_libraries(const InstalledArtifact& installed, Pairs<Rule>& rules);
+void add_rules_for_files(const InstalledArtifact& installed, Pairs<Rule>& rules);
 
 /// Ours, less all that would lead ROCm, LLVM or Python to what the user's machine does not have.
 /// `has_loader` says that a Python loader will look for the host's ROCm, if the policy takes it from there.

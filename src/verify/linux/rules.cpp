@@ -5,19 +5,8 @@
 namespace rocwheel::verify {
 namespace {
 
-std::string inside_glob(const InstalledArtifact& installed) {
-  return io::escape_glob(installed.top()) + "/*";
-}
-
 policy::Decision decide_stem(const policy::Policy& policy, const std::string& stem) {
   return policy.decide({"lib" + io::replace_all(stem, "[0-9]", "0") + ".so"});
-}
-
-bool uses_host_rocm(const policy::Policy& policy) {
-  const auto from_host = [&](const policy::Rule& rule) {
-    return rule.action == policy::Action::external && !policy.lends_from_wheel(rule.provider);
-  };
-  return std::ranges::any_of(policy.groups, from_host) || std::ranges::any_of(policy.rules, from_host);
 }
 
 void point_at_rocm(const std::string& rocm_path, bool has_loader, io::Environment& variables) {
@@ -31,12 +20,6 @@ void point_at_rocm(const std::string& rocm_path, bool has_loader, io::Environmen
   variables["LD_LIBRARY_PATH"] = io::join(folders, ":");
 }
 
-/// Hides the paths that match `glob` from the artifact's files whose names match `askers`.
-void hide(const std::string& glob, const std::string& askers, Pairs<Rule>& rules) {
-  rules.add(Rule::hide, glob);
-  rules.add(Rule::from, askers);
-}
-
 /// Whatever folder the host's copy of a library lies in, its files end as the catalogue's paths do.
 void hide_neighbours(const policy::Library& library, const std::string& stem, Pairs<Rule>& rules) {
   std::vector<policy::Neighbour> neighbours = library.data;
@@ -48,20 +31,16 @@ void hide_neighbours(const policy::Library& library, const std::string& stem, Pa
       // An ending such as "library" is this library's only when this library asks.
       const bool is_distinctive = io::contains(io::lower(ending), stem);
       const std::string askers = is_distinctive ? "*" : "lib" + stem + "[-.]*";
-      hide("*/" + ending, askers, rules);
-      hide("*/" + ending + "/*", askers, rules);
+      rules.add(Rule::hide, "*/" + ending).add(Rule::from, askers);
+      rules.add(Rule::hide, "*/" + ending + "/*").add(Rule::from, askers);
     }
   }
 }
 
 }  // namespace
 
-Pairs<Rule> rules_for_libraries(const InstalledArtifact& installed) {
+void add_rules_for_libraries(const InstalledArtifact& installed, Pairs<Rule>& rules) {
   const policy::Policy& policy = installed.policy;
-  Pairs<Rule> rules;
-  rules.add(Rule::inside, inside_glob(installed));
-  // The other distributions, as a search path from the wheel reaches them.
-  if (installed.artifact.wheel) rules.add(Rule::allow_path, io::escape_glob(installed.root) + "/*");
   for (const std::string& name : absent_externals(installed)) rules.add(Rule::unfound, io::escape_glob(name));
   installed.for_each_edge([&](const scan::Edge& edge) {
     if (!edge.decision.provider.empty()) rules.add(Rule::unfound, io::escape_glob(edge.need.name));
@@ -93,13 +72,10 @@ Pairs<Rule> rules_for_libraries(const InstalledArtifact& installed) {
   for (const auto& [name, provider] : policy.providers) {
     for (const std::string& folder : provider.folders) rules.add(Rule::allow_path, "*/" + folder + "/*");
   }
-  return rules;
 }
 
-Pairs<Rule> rules_for_files(const InstalledArtifact& installed) {
-  Pairs<Rule> rules;
-  rules.add(Rule::inside, inside_glob(installed));
-  if (!installed.policy.use_catalogue) return rules;
+void add_rules_for_files(const InstalledArtifact& installed, Pairs<Rule>& rules) {
+  if (!installed.policy.use_catalogue) return;
   Strings compiler_files = verification_facts().headers;
   append(compiler_files, verification_facts().toolchain);
   append(compiler_files, verification_facts().optional);
@@ -109,15 +85,14 @@ Pairs<Rule> rules_for_files(const InstalledArtifact& installed) {
       if (decide_stem(installed.policy, stem).action != policy::Action::vendor) continue;
       hide_neighbours(library, stem, rules);
       if (library.role != policy::role::kComgr) continue;
-      for (const std::string& glob : compiler_files) hide(glob, "*", rules);
+      for (const std::string& glob : compiler_files) rules.add(Rule::hide, glob).add(Rule::from, "*");
     }
   }
-  return rules;
 }
 
 io::Environment clean_environment(const InstalledArtifact& installed, bool has_loader) {
   const policy::VerificationFacts& facts = verification_facts();
-  const bool from_host = uses_host_rocm(installed.policy);
+  const bool from_host = installed.uses_hosts_rocm();
   Strings unset = {"LD_PRELOAD", "PYTHONHOME", "PYTHONSTARTUP", "PYTHONSAFEPATH"};
   append(unset, facts.steering);
   Strings kept = facts.logging;

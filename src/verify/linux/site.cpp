@@ -1,4 +1,4 @@
-// Shows the interpreter's distributions in the folder where the wheel is installed, as pip would have them.
+// Shows a wheel and the interpreter's distributions as one environment, as pip would have them.
 
 #include "io/files.hpp"
 #include "scan/python/distributions.hpp"
@@ -11,6 +11,7 @@ namespace {
 struct Neighbour {
   std::string site;
   std::map<std::string, Strings> files = {};
+  Strings libraries = {};  ///< Those that lie above the site folder, in the environment's own lib/.
 };
 
 std::vector<Neighbour> list_neighbours(const InstalledArtifact& installed, const Strings& sites) {
@@ -26,6 +27,8 @@ std::vector<Neighbour> list_neighbours(const InstalledArtifact& installed, const
       if (io::is_within("", path) && !io::is_absolute(path) &&
           !io::matches_any({"", "*.py", "*.pth", "*.dist-info", "__pycache__"}, top))
         neighbour.files[top].push_back(path);
+      if (io::matches_glob("../*.so*", path) && !path.starts_with("../../../../"))
+        neighbour.libraries.push_back(path);
     }
   }
   return neighbours;
@@ -47,7 +50,17 @@ void show_files(const Neighbour& neighbour, const Strings& paths, const std::str
 
 }  // namespace
 
-void join_sites(const InstalledArtifact& installed, const Strings& sites) {
+void join_sites(const InstalledArtifact& installed, const Strings& sites, const std::string& probe,
+                Pairs<Rule>& rules) {
+  // The other distributions, as a search path from the wheel reaches them.
+  rules.add(Rule::allow_path, io::escape_glob(installed.root) + "/*");
+  for (const std::string& site : sites) {
+    // A Python that ignores PYTHONPATH still looks for its standard library's archive.
+    if (io::matches_glob("*/python3*.zip", site)) rules.add(Rule::overlay, site).add(Rule::with, probe);
+    if (!io::matches_glob("*/python3*/*-packages", site)) continue;
+    rules.add(Rule::overlay, site).add(Rule::with, installed.root);
+    rules.add(Rule::overlay, io::normal_path(site + "/../../..")).add(Rule::with, installed.top());
+  }
   std::vector<Neighbour> neighbours = list_neighbours(installed, sites);
   const auto place_of = [&](const std::string& top) { return io::join_path(installed.root, top); };
   // A distribution that shares a folder with the wheel gets real folders, so that ".." leads to the wheel's
@@ -57,6 +70,9 @@ void join_sites(const InstalledArtifact& installed, const Strings& sites) {
     return std::ranges::any_of(neighbour.files, is_shared);
   });
   for (auto neighbour = neighbours.begin(); neighbour != neighbours.end(); ++neighbour) {
+    show_files(*neighbour, neighbour->libraries, installed.root);
+    for (const std::string& path : neighbour->libraries)
+      rules.add(Rule::site, io::escape_glob(io::normal_path(io::join_path(neighbour->site, path))));
     for (const auto& [top, paths] : neighbour->files) {
       const bool is_free = !io::exists(place_of(top));
       if (is_real_folder(place_of(top)) || (is_free && neighbour < others.begin())) {

@@ -35,8 +35,8 @@ std::string describe_misses(const Trace& trace) {
       "# point the code that opens them at the copies.",
       trace.elsewhere);
   text += as_comment(
-      "These plug-ins were opened from a folder that is compiled in, and no policy can change that. Build\n"
-      "# the code that opens them to look beside itself, and put them there with --add-data.",
+      "These libraries were opened by their whole paths, and no policy can change that. Make\n"
+      "# the code that opens them look beside itself, and put them there with --add-data.",
       trace.fixed_plug_ins);
   for (const auto& [key, needs] : trace.catalogue) {
     text += fmt::format("\n[catalogue.{}]\n", toml_string(key));

@@ -5,22 +5,11 @@
 #include "io/files.hpp"
 #include "policy/platforms.hpp"
 #include "scan/python/borrowing.hpp"
-#include "verify/jobs.hpp"
 #include "verify/linux/clean_room.hpp"
 #include "verify/machine.hpp"
 
 namespace rocwheel::verify {
 namespace {
-
-std::vector<Gpu> list_traced_gpus(const InstalledArtifact& installed, const CleanRoom& room) {
-  if (vendor_of(installed) == Vendor::nvidia) return {Gpu{}};
-  const Options& options = installed.options;
-  if (!options.emulate.empty()) return room.make_emulated_gpus(Emulator(options));
-  if (has_real_gpu() && !options.runs_on_virtual_gpu) return {Gpu{}};
-  gpu::Targets targets = choose_virtual_gpus(installed);
-  if (options.gpus.empty()) targets.resize(1);
-  return room.make_virtual_gpus(targets);
-}
 
 /// Sorts a run's events into what the repair knows of, and what it misses.
 class Comparison {
@@ -38,17 +27,17 @@ class Comparison {
   }
 
   void add(const Pairs<Event>& events) {
-    const Strings by_path = events.all(Event::by_path), on_behalf = events.all(Event::on_behalf);
-    for (const std::string& event : events.all(Event::loaded))
-      add_library(probe::cut_field(event), has(by_path, event), has(on_behalf, event));
-    for (const std::string& event : events.all(Event::dlopened)) add_name(probe::cut_field(event));
-    for (const std::string& event : events.all(Event::opened)) add_file(probe::cut_field(event), false);
-    for (const std::string& event : events.all(Event::ran)) add_file(probe::cut_field(event), true);
+    const Strings by_path = events.all(Event::by_path);
+    events.for_each([&](Event event, const std::string& value) {
+      const auto [path, asker] = probe::cut_field(value);
+      if (event == Event::borrowed || (event == Event::loaded && is_shipped(asker)))
+        add_library(path, asker, has(by_path, value));
+      if (event == Event::dlopened) add_name(path, asker);
+      if (event == Event::opened || event == Event::ran) add_file(path, asker, event == Event::ran);
+    });
   }
 
  private:
-  using Request = std::pair<std::string, std::string>;  ///< A path, and who asked for it.
-
   [[nodiscard]] bool is_inside(const std::string& real) const {
     return io::is_within(installed_.top(), real) || room_.holds(real);
   }
@@ -101,8 +90,7 @@ class Comparison {
     return binary && has(binary->needs, name, &scan::Need::name);
   }
 
-  /// Whether it is the artifact's Python, or another distribution's code that opens ROCm on the artifact's
-  /// behalf.
+  /// Whether it is the artifact's Python, or another distribution's code that opens ROCm for it.
   [[nodiscard]] bool is_agent(const std::string& asker, const std::string& name) const {
     const policy::Policy& policy = installed_.policy;
     return asker.empty() || (!is_shipped(asker) && !room_.holds(asker) && policy.is_rocm(name) &&
@@ -110,19 +98,18 @@ class Comparison {
   }
 
   /// A library that is vendored anyway may be opened under a name that it will no longer have.
-  void add_name(const Request& request) {
-    const auto& [name, asker] = request;
+  void add_name(const std::string& name, const std::string& asker) {
     const scan::Graph& graph = installed_.graph;
     if (!is_agent(asker, io::file_name(name)) && !is_shipped(asker)) return;
-    const scan::Node* library = find_where(graph.nodes, [&, &asked = name](const scan::Node& node) {
-      return node.is_vendored() && (node.name == asked || node.binary->soname == asked);
+    const scan::Node* library = find_where(graph.nodes, [&](const scan::Node& node) {
+      return node.is_vendored() && (node.name == name || node.binary->soname == name);
     });
     if (library == nullptr || library->decision.naming == policy::Naming::keep) return;
     bool stays_open = library->decision.is_rocm() && !is_agent(asker, name);
     bool is_linked = false;
-    graph.for_each_shipped_edge([&, &asked = name](const scan::Node&, const scan::Edge& edge) {
+    graph.for_each_shipped_edge([&](const scan::Node&, const scan::Edge& edge) {
       is_linked = is_linked || edge.target == library->id;
-      stays_open = stays_open || (edge.need.link == scan::Link::dlopen && edge.need.name == asked);
+      stays_open = stays_open || (edge.need.link == scan::Link::dlopen && edge.need.name == name);
     });
     for (const scan::Edge& edge : graph.included)
       stays_open = stays_open ||
@@ -130,7 +117,7 @@ class Comparison {
     if (!stays_open && known_.insert(name).second) miss_library(name, asker);
   }
 
-  /// For a library that a binary opened by its whole path.
+  /// For a library that was opened by its whole path.
   void miss_plug_in(const std::string& path, const std::string& asker) {
     const std::string folder = io::parent_of(io::normal_path(path));
     const auto names_folder = [&](const std::string& file) {
@@ -149,15 +136,11 @@ class Comparison {
     }
   }
 
-  void add_library(const Request& request, bool is_by_path, bool is_on_behalf) {
-    const auto& [path, asker] = request;
+  void add_library(const std::string& path, const std::string& asker, bool is_by_path) {
     const std::string name = io::file_name(path);
     const std::string real = io::real_path(path);
     const bool by_artifact = is_shipped(asker);
-    if (!(by_artifact || is_on_behalf || is_agent(asker, name)) || is_inside(real) || known_.contains(real))
-      return;
-    // The libraries of the other installed packages lie among them.
-    if (!by_artifact && (room_.is_in_a_site(real) || (!asker.empty() && links(asker, name)))) return;
+    if (is_inside(real) || known_.contains(real)) return;
     const policy::Platforms& platforms = policy::platforms();
     const bool is_system = platforms.libraries.contains(name) || io::matches_any(platforms.loaders, name);
     if (installed_.policy.decide({.name = name, .path = path, .system = is_system}).action !=
@@ -167,18 +150,18 @@ class Comparison {
     shipped_.insert(real);
     // What a missed library links comes along with it.
     if (by_artifact && links(asker, name)) return;
-    if (by_artifact && is_by_path) {
+    if (is_by_path && (by_artifact || !installed_.policy.is_rocm(name))) {
       miss_plug_in(path, asker);
     } else {
       miss_library(path, asker);
     }
   }
 
-  void add_file(const Request& request, bool is_program) {
+  void add_file(const std::string& given, const std::string& asker, bool is_program) {
     const policy::VerificationFacts& facts = verification_facts();
-    const std::string path = io::normal_path(request.first);
-    const std::string real = io::real_path(request.first);
-    if (!is_shipped(request.second)) return;
+    const std::string path = io::normal_path(given);
+    const std::string real = io::real_path(given);
+    if (!is_shipped(asker)) return;
     if (!path.starts_with('/') || !io::is_file(real) || is_inside(real) ||
         io::matches_any(facts.system_files, path) || io::matches_any(facts.optional, path))
       return;
@@ -186,7 +169,7 @@ class Comparison {
     if (io::matches_any(facts.headers, path)) {
       missed_.headers.push_back(real);
     } else {
-      miss_file(real, request.second, is_program);
+      miss_file(real, asker, is_program);
     }
   }
 
@@ -230,8 +213,10 @@ Trace trace(const archive::Artifact& artifact, const policy::Policy& policy, con
     if (result.trouble.empty()) result.trouble = run.describe_trouble();
   };
   Strings names;
-  for (const Gpu& gpu : list_traced_gpus(installed, room)) {
-    if (!options.code.empty()) note(room.run(job_for_code(installed), gpu));
+  std::vector<Gpu> gpus = room.make_gpus(installed, choose_gpu_kind(options, !has_real_gpu()));
+  if (options.gpus.empty() && options.emulate.empty()) gpus.resize(1);
+  for (const Gpu& gpu : gpus) {
+    if (!options.code.empty()) note(room.run_code(gpu));
     if (!options.program.empty()) note(room.run_program(gpu));
     names.push_back(gpu.name());
   }

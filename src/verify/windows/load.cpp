@@ -78,7 +78,7 @@ class WindowsLoad {
     }
     if (imports.events.empty()) follow_loaders();
     // The other extensions are opened after their packages, with the search that an import makes.
-    Pairs<Job> job = start_job(common);
+    Pairs<Job> job;
     for (const std::string& entry : imports.entries) job.add(Job::prepare, entry);
     for (const scan::Node* node : list_roots(common)) {
       if (!node->module.empty() && !imports.modules.contains(node->module))

@@ -44,9 +44,7 @@ void WindowsRoom::put_under_wine(io::Command& command, const Strings& folders) c
   // page.
   command.has_fixed_addresses = true;
   io::Environment& variables = command.environment;
-  for (const char* name : {"DISPLAY", "WAYLAND_DISPLAY", "PYTHONPATH"}) {
-    if (variables.contains(name) && variables.at(name) == io::environment(name)) variables.erase(name);
-  }
+  for (const char* name : {"DISPLAY", "WAYLAND_DISPLAY"}) variables.erase(name);
   if (io::environment("WINEPREFIX").empty()) variables["WINEPREFIX"] = scratch_ / "prefix";
   variables["WINEPATH"] = io::join(folders, ";");
   variables["WINEDEBUG"] = "-all,err+module";
@@ -106,6 +104,7 @@ io::Command WindowsRoom::prepare(const Strings& arguments) const {
     if (variables.contains(name) && io::is_folder(variables.at(name)))
       variables[name] = spell(io::real_path(variables.at(name)));
   }
+  if (!wine_.empty()) variables.erase("PYTHONPATH");
   variables["PYTHONIOENCODING"] = "utf-8";
   return make_command(arguments, std::move(variables));
 }
@@ -144,8 +143,7 @@ ProbeRun WindowsRoom::run(const Pairs<Job>& job, const Gpu& /*gpu*/) const {
                                    : Strings{scratch_ / "rocwheel-probe-host.exe"};
   if (needs_probe) arguments.push_back(spell(scratch_ / "rocwheel-probe.dll"));
   io::Command command = prepare(arguments);
-  hand_over(command, probe::kJobVariable, whole.bytes());
-  const std::string events = hand_over(command, probe::kEventsVariable, "");
+  const std::string events = hand_over(command, whole) + "/events";
   const io::Outcome outcome = start(command, folders);
   return judge_probe(installed_, Pairs<Event>(respell_artifact(io::read_if_present(events))), outcome);
 }
@@ -159,10 +157,7 @@ ProbeRun WindowsRoom::run_program(const Gpu& /*gpu*/) const {
     refuse("--run-program {}: this is not a Windows program. Name an .exe", program.path);
   io::Command command = prepare(program_command());
   command.folder.clear();
-  if (is_script) {
-    command.arguments[1] = spell(command.arguments[1]);
-    command.environment["PYTHONPATH"] = spell(scratch_.path());
-  }
+  if (is_script) command.arguments[1] = spell(command.arguments[1]);
   const io::Outcome outcome = start(command, list_outside_folders(!is_script));
   ProbeRun result{.output = outcome.output, .root = installed_.root};
   if (!outcome.ok())

@@ -3,13 +3,11 @@
 #include <dlfcn.h>
 
 #include <cstdio>
-#include <initializer_list>
 
 int main(int count, char** arguments) {
   void* probe = count == 2 ? dlopen(arguments[1], RTLD_NOW) : nullptr;
   if (probe == nullptr)
     return std::fputs(count == 2 ? dlerror() : "usage: host PROBE", stderr) == EOF ? 2 : 1;
-  for (const char* step : {"rocwheel_probe_check", "rocwheel_probe_finish"})
-    reinterpret_cast<void (*)()>(dlsym(probe, step))();
+  reinterpret_cast<void (*)()>(dlsym(probe, "rocwheel_probe"))();
   return 0;
 }

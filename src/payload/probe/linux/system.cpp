@@ -52,7 +52,7 @@ void open_or_report(const std::string& path, const Pairs<Job>& job) {
   if (dlopen(path.c_str(), RTLD_NOW) == nullptr) {
     report(Event::refused_alone, path + "\n" + dlerror());
   } else if (std::ranges::find(of_programs, path) == of_programs.end()) {
-    report(Event::needs_program, path);
+    report(Event::remark, path + " opens only as a plug-in, with the programs' libraries loaded");
   }
 }
 

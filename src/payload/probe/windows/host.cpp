@@ -2,12 +2,9 @@
 
 #include <windows.h>
 
-#include <initializer_list>
-
 int main() {
   HMODULE probe = LoadLibraryW(L"rocwheel-probe.dll");
   if (probe == nullptr) return static_cast<int>(GetLastError());
-  for (const char* step : {"rocwheel_probe_check", "rocwheel_probe_finish"})
-    reinterpret_cast<void (*)()>(GetProcAddress(probe, step))();
+  reinterpret_cast<void (*)()>(GetProcAddress(probe, "rocwheel_probe"))();
   return 0;
 }
