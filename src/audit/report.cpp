@@ -111,7 +111,7 @@ RocmSource find_source(const policy::Policy& policy) {
 Strings common_cuda_targets(const scan::Graph& graph, const scan::LoadGroup& files) {
   std::optional<Strings> common;
   for (const scan::NodeId id : files) {
-    const Strings& targets = graph.nodes[id].binary->device.cuda_targets;
+    const Strings targets = gpu::cuda_target_ids(graph.nodes[id].binary->device.fat_binaries);
     if (targets.empty() || !graph.nodes[id].is_own()) continue;
     if (!common) common = targets;
     std::erase_if(*common, [&](const std::string& target) { return !has(targets, target); });

@@ -6,7 +6,6 @@
 #include <set>
 
 #include "formats/elf/faults.hpp"
-#include "formats/gpu/cuda.hpp"
 #include "formats/gpu/kpack.hpp"
 #include "formats/gpu/loose_code.hpp"
 #include "formats/pe/file.hpp"
@@ -56,8 +55,8 @@ DeviceCode read_device_code(const io::SourcePtr& source, const FindSection& find
   for (const std::string_view name : {gpu::kCudaSection, std::string_view(".nv_fatb")}) {
     const std::optional<io::Range> range = find(name);
     if (!range) continue;
-    device.cuda = true;
-    device.cuda_targets = gpu::cuda_target_ids(gpu::list_fat_binaries(*io::slice(source, *range)));
+    device.cuda = io::slice(source, *range);
+    device.fat_binaries = gpu::list_fat_binaries(*device.cuda);
   }
   if (const auto range = find(marker)) {
     device.kpack = gpu::read_kpack_marker(*io::slice(source, *range));

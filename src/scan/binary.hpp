@@ -5,6 +5,7 @@
 #include "formats/archive/artifact.hpp"
 #include "formats/elf/symbols.hpp"
 #include "formats/gpu/bundles.hpp"
+#include "formats/gpu/cuda.hpp"
 
 namespace rocwheel::scan {
 
@@ -31,10 +32,10 @@ struct Need {
 struct DeviceCode {
   io::SourcePtr section;  ///< Null if the file has none.
   gpu::Listing listing;
-  Strings kpack;  ///< The archives that hold the code instead.
-  bool cuda = false;
-  Strings cuda_targets = {};  ///< Such as "sm_90", and "compute_90" for PTX.
-  std::uint64_t offset = 0;   ///< Of `section` in the file.
+  Strings kpack;            ///< The archives that hold the code instead.
+  io::SourcePtr cuda = {};  ///< CUDA's section; null if the file has none.
+  std::vector<gpu::FatBinary> fat_binaries = {};
+  std::uint64_t offset = 0;  ///< Of `section` in the file.
 };
 
 /// What a PE file's imports say of how it may open other DLLs.

@@ -34,22 +34,22 @@ std::vector<policy::Requirement> list_absent_requirements(const InstalledArtifac
 
 class Outcomes {
  public:
-  Outcomes(const InstalledArtifact& installed, const Strings& leaks, ProbeRun& run)
-      : installed_(installed), leaks_(leaks), run_(run) {
+  Outcomes(const InstalledArtifact& installed, Strings leaks, ProbeRun& run)
+      : installed_(installed), run_(run), said_(std::move(leaks)) {
+    const bool has_lender_failed =
+        run.events.contains(Event::unmet) || run.events.contains(Event::provider_lacks);
     for (const std::string& library : absent_externals(installed))
       lacks_[library] = describe_absence(library);
     const std::vector<policy::Requirement> absent = list_absent_requirements(installed, run.events);
     installed.for_each_edge([&](const scan::Edge& edge) {
       const std::string &library = edge.need.name, &provider = edge.decision.assumed_from;
-      if (!edge.decision.provider.empty()) lent_.push_back(library);
+      if (has_lender_failed && !edge.decision.provider.empty()) said_.push_back(library);
       if (!is_assumed(installed, edge) || lacks_.erase(library) == 0) return;
       // Where the requirement is installed, the loader has the last word.
       if (!run.events.contains(Event::installed) || has(absent, provider, &policy::Requirement::name))
         lacks_[library] = fmt::format("{} is assumed to come with {}, which is not installed\n{}", library,
                                       provider, kInstallAdvice);
     });
-    for (const std::string& event : run.events.all(Event::unbound))
-      unbound_.push_back(cut_field(event).first);
   }
 
   void hear(Event event, const std::string& value) {
@@ -61,7 +61,7 @@ class Outcomes {
     if (event == Event::import_unmet) step_.unmet = value;
     if (event == Event::stopped_by) step_.absent_module = name;
     if (event == Event::raised) judge_import(name, detail);
-    if (event == Event::unbound || (event == Event::refused_alone && !has(unbound_, name)))
+    if (event == Event::unbound || event == Event::refused_alone)
       judge_failure({without_name(detail, name), name, event, name.empty() ? "" : "dlopen " + name});
     if (event == Event::ended_alone) judge_ending(name, detail);
     if (event == Event::fault) run_.problems.push_back({detail, name});
@@ -97,7 +97,7 @@ class Outcomes {
   /// A failure stands unless the machine is shown to lack what it needed.
   void judge_failure(Problem problem) {
     const std::string& library = step_.unfound_library;
-    if (has(leaks_, library) || (has_lender_failed_ && has(lent_, library))) return;
+    if (has(said_, library)) return;
     if (lacks_.contains(library)) {
       skip(lacks_.at(library));
     } else {
@@ -123,13 +123,10 @@ class Outcomes {
   }
 
   const InstalledArtifact& installed_;
-  const Strings& leaks_;
   ProbeRun& run_;
-  Strings lent_, unbound_;
+  Strings said_;  ///< The libraries whose lack is reported already, as a leak or by their lender.
   std::map<std::string, std::string> lacks_;  ///< What to say of each library that only this machine lacks.
   Step step_;
-  /// What a lender lacks has been said, in its own words.
-  bool has_lender_failed_ = run_.events.contains(Event::unmet) || run_.events.contains(Event::provider_lacks);
 };
 
 }  // namespace

@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import pytest
-from support.build import calling, compile_library, module, returning
+from support.build import AT_LOAD, calling, compile_library, module, returning
 from support.tools import rocwheel, run, verify
 from support.wheels import make_wheel, package
 
@@ -134,3 +134,11 @@ def test_the_python_of_another_environment_has_neither_the_wheel_nor_its_rules(t
     )
     wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra={"p/__init__.py": init})
     assert verify(wheel, "--verify", "load")["load"]["status"] == "passed"
+
+
+def test_a_path_of_the_builds_environment_that_is_compiled_in_is_still_the_hosts(tmp_path, python):
+    pip_install(python, package(tmp_path, "base", compile_library(tmp_path / "libv.so", "")))
+    (library,) = tmp_path.glob("env/lib/*/site-packages/base/libv.so")
+    ext = module(tmp_path, returning(0, "f") + AT_LOAD.format(f'dlopen("{library}", 2)'))
+    load = verify(package(tmp_path, "p", ext), "--python", python, code=1)["load"]
+    assert f"{library}, from a folder that is compiled into it" in load["detail"]

@@ -29,15 +29,13 @@ using Find = void*(void* library, const char* name);
 
 }  // namespace
 
-ROCWHEEL_EXPORT void* hook_dlsym(void* library, const char* name) asm("dlsym");
-
 /// RTLD_NEXT and RTLD_DEFAULT depend on the file that dlsym returns to, so this must end in a tail call.
-void* hook_dlsym(void* library, const char* name) { return report_and_find_dlsym(name)(library, name); }
-
-ROCWHEEL_EXPORT void* hook_dlopen(const char* name, int flags) asm("dlopen");
+ROCWHEEL_HOOK(void*, dlsym, void* library, const char* name) {
+  return report_and_find_dlsym(name)(library, name);
+}
 
 /// dlopen takes the search path of the file that it returns to, so this must end in a tail call.
-void* hook_dlopen(const char* name, int flags) {
+ROCWHEEL_HOOK(void*, dlopen, const char* name, int flags) {
   return report_and_find_next(name, __builtin_return_address(0))(name, flags);
 }
 

@@ -10,6 +10,7 @@
 #include <unwind.h>
 
 #include <atomic>
+#include <bit>
 #include <cerrno>
 
 #include "rules.hpp"
@@ -133,14 +134,16 @@ long call(Hook& hook, std::array<long, 6> arguments) {
   Path buffer;  // NOLINT(cppcoreguidelines-pro-type-member-init): clearing it would cost more than the call.
   long& path = arguments[hook.path_at];
   if (path != 0) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    path = reinterpret_cast<long>(judge(reinterpret_cast<const char*>(path), hook.use, buffer));
+    path = std::bit_cast<long>(judge(std::bit_cast<const char*>(path), hook.use, buffer));
     errno = ENOENT;
     if (path == 0) return hook.failure;
   }
-  char**& variables =
-      hook.variables_at != 0 ? reinterpret_cast<char**&>(arguments[hook.variables_at]) : environ;
-  if (hook.use == Use::run) variables = keep_in_room(variables);
+  if (hook.variables_at != 0) {
+    long& variables = arguments[hook.variables_at];
+    variables = std::bit_cast<long>(keep_in_room(std::bit_cast<char**>(variables)));
+  } else if (hook.use == Use::run) {
+    environ = keep_in_room(environ);
+  }
   if (hook.next == nullptr) hook.next = dlsym(RTLD_NEXT, hook.name);
   errno = earlier_error;
   const auto [a, b, c, d, e, f] = arguments;
@@ -149,12 +152,10 @@ long call(Hook& hook, std::array<long, 6> arguments) {
 
 }  // namespace
 
-// The label gives each hook libc's name without meeting libc's declaration of it.
-#define HOOK(name, use, ...)                                                       \
-  ROCWHEEL_EXPORT long hook_##name(long, long, long, long, long, long) asm(#name); \
-  long hook_##name(long a, long b, long c, long d, long e, long f) {               \
-    static Hook hook = {#name, Use::use, __VA_ARGS__};                             \
-    return call(hook, {a, b, c, d, e, f});                                         \
+#define HOOK(name, use, ...)                                                  \
+  ROCWHEEL_HOOK(long, name, long a, long b, long c, long d, long e, long f) { \
+    static Hook hook = {#name, Use::use, __VA_ARGS__};                        \
+    return call(hook, {a, b, c, d, e, f});                                    \
   }
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)

@@ -62,11 +62,13 @@ const char* judge(const char* name, const char* asker, unsigned search) {
   }
   static Path installed;  // The loader takes one file at a time.
   const bool is_by_path = search == LA_SER_ORIG;
-  if (is_by_path) name = rules().as_installed(name, installed);
+  const char* own = is_by_path ? rules().as_installed(name, installed) : name;
+  const bool is_inside = rules().is_inside(own);
+  if (is_inside) name = own;
   if (!exists(name)) return name;
   const Account account = find_account(asker, search);
   const bool is_rocm = rules().lists(Rule::deny, file_name(name));
-  const bool may_have_it = rules().is_inside(name) || is_allowed(name, asker, account, is_rocm);
+  const bool may_have_it = is_inside || is_allowed(name, asker, account, is_rocm);
   // With RTLD_NOLOAD the loader searches as usual, but takes nothing. Some threads block every signal.
   const bool is_only_asking = is_marked(kAskingSignal) && !is_marked(kOthersSignal);
   if (rules().value(Rule::trace) != nullptr) {
@@ -76,8 +78,7 @@ const char* judge(const char* name, const char* asker, unsigned search) {
     return name;
   }
   if (may_have_it) {
-    if (rules().is_inside(name) || rules().lists(Rule::unfound, file_name(name)) ||
-        rules().lists(Rule::allow_path, name))
+    if (is_inside || rules().lists(Rule::unfound, file_name(name)) || rules().lists(Rule::allow_path, name))
       report_pair(Event::found, name, asker);
     return name;
   }

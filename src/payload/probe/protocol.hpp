@@ -1,8 +1,8 @@
 #pragma once
 
 // The verifier and the code that it runs in a child talk through three files in one folder: "job", "rules"
-// and "events". The job beside this file holds for every child. Each is a series of pairs: a letter for the
-// key, a value, and a NUL. A value with several fields has one on each line.
+// and "events". Each is a series of pairs: a letter for the key, a value, and a NUL. A value with several
+// fields has one on each line. A second job lies beside the Python files, and holds for every child.
 //
 // This is the one definition. rocwheel_protocol.py reads the keys from this text, so each stays on a line of
 // its own.
@@ -17,7 +17,7 @@ namespace rocwheel::probe {
 
 inline constexpr const char* kFolderVariable = "ROCWHEEL_PROBE";
 
-// The guard runs inside the loader and cannot ask Python, so the driver marks a thread by blocking one
+// The guard runs inside the loader and cannot call Python, so that marks a thread by blocking one
 // of these signals. A handler for the first says that it is at work: fork keeps that, and exec drops it.
 inline constexpr int kOthersSignal = 59;  ///< The thread works for another distribution.
 inline constexpr int kAskingSignal = 60;  ///< It only asks whether a library is loaded, with RTLD_NOLOAD.

@@ -24,6 +24,12 @@
 
 #define ROCWHEEL_EXPORT extern "C" [[gnu::visibility("default")]]
 
+/// Begins a function that stands before libc's. The label gives it that name without meeting libc's
+/// declaration.
+#define ROCWHEEL_HOOK(Result, name, ...)                      \
+  ROCWHEEL_EXPORT Result hook_##name(__VA_ARGS__) asm(#name); \
+  Result hook_##name(__VA_ARGS__)
+
 namespace rocwheel::probe {
 
 using Path = std::array<char, PATH_MAX>;

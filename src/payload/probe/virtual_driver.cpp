@@ -225,22 +225,13 @@ std::string shared_memory_path(const char* name) {
 
 }  // namespace
 
-// The labels give these libc's names without meeting libc's declarations of them.
-ROCWHEEL_EXPORT long hook_ioctl(int file, unsigned long request, U64 argument) asm("ioctl");
-ROCWHEEL_EXPORT long hook_mmap(void* at, U64 size, int access, int flags, int file, U64 offset) asm("mmap");
-ROCWHEEL_EXPORT long hook_mmap64(void* at, U64 size, int access, int flags, int file,
-                                 U64 offset) asm("mmap64") __attribute__((alias("mmap")));
-
-ROCWHEEL_EXPORT long hook_shm_open(const char* name, int flags, unsigned mode) asm("shm_open");
-ROCWHEEL_EXPORT long hook_shm_unlink(const char* name) asm("shm_unlink");
-
-long hook_shm_open(const char* name, int flags, unsigned mode) {
+ROCWHEEL_HOOK(long, shm_open, const char* name, int flags, unsigned mode) {
   return syscall(SYS_openat, AT_FDCWD, shared_memory_path(name).c_str(), flags | O_CLOEXEC, mode);
 }
 
-long hook_shm_unlink(const char* name) { return unlink(shared_memory_path(name).c_str()); }
+ROCWHEEL_HOOK(long, shm_unlink, const char* name) { return unlink(shared_memory_path(name).c_str()); }
 
-long hook_ioctl(int file, unsigned long request, U64 argument) {
+ROCWHEEL_HOOK(long, ioctl, int file, unsigned long request, U64 argument) {
   const unsigned long family = _IOC_TYPE(request);
   if ((family != 'K' && family != 'd') || !is_device(file))
     return syscall(SYS_ioctl, file, request, argument);
@@ -251,9 +242,11 @@ long hook_ioctl(int file, unsigned long request, U64 argument) {
   return -1;
 }
 
-long hook_mmap(void* at, U64 size, int access, int flags, int file, U64 offset) {
+ROCWHEEL_HOOK(long, mmap, void* at, U64 size, int access, int flags, int file, U64 offset) {
   const long backing = is_device(file) ? driver().memory() : file;
   return syscall(SYS_mmap, at, size, long{access}, long{flags}, backing, offset);
 }
+
+ROCWHEEL_EXPORT decltype(hook_mmap) hook_mmap64 asm("mmap64") __attribute__((alias("mmap")));
 
 }  // namespace rocwheel::probe

@@ -37,29 +37,23 @@ bool is_scratch(int file) {
 
 }  // namespace
 
-// The labels give these libc's names without meeting libc's declarations of them.
-ROCWHEEL_EXPORT int hook_poll(pollfd* files, nfds_t count, int milliseconds) asm("poll");
-ROCWHEEL_EXPORT int hook_checked_poll(pollfd* files, nfds_t count, int milliseconds,
-                                      std::size_t size) asm("__poll_chk");
-ROCWHEEL_EXPORT int hook_fsync(int file) asm("fsync");
-ROCWHEEL_EXPORT int hook_fdatasync(int file) asm("fdatasync");
-
-int hook_poll(pollfd* files, nfds_t count, int milliseconds) {
+ROCWHEEL_HOOK(int, poll, pollfd* files, nfds_t count, int milliseconds) {
   static auto* const real = next<decltype(hook_poll)>("poll");
   return rest_if_only_closed(real(files, count, milliseconds), {files, count}, milliseconds);
 }
 
-int hook_checked_poll(pollfd* files, nfds_t count, int milliseconds, std::size_t size) {
-  static auto* const real = next<decltype(hook_checked_poll)>("__poll_chk");
+// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
+ROCWHEEL_HOOK(int, __poll_chk, pollfd* files, nfds_t count, int milliseconds, std::size_t size) {
+  static auto* const real = next<decltype(hook___poll_chk)>("__poll_chk");
   return rest_if_only_closed(real(files, count, milliseconds, size), {files, count}, milliseconds);
 }
 
-int hook_fsync(int file) {
+ROCWHEEL_HOOK(int, fsync, int file) {
   static auto* const real = next<decltype(hook_fsync)>("fsync");
   return is_scratch(file) ? 0 : real(file);
 }
 
-int hook_fdatasync(int file) {
+ROCWHEEL_HOOK(int, fdatasync, int file) {
   static auto* const real = next<decltype(hook_fdatasync)>("fdatasync");
   return is_scratch(file) ? 0 : real(file);
 }

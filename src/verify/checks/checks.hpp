@@ -18,9 +18,8 @@ struct Imports {
   ProbeRun run;                        ///< The findings of them all.
   Strings entries = {};                ///< Those that imported.
   std::set<std::string> modules = {};  ///< With the other public modules, and the extensions that came along.
-  /// For each binary that was loaded, the first that did so.
-  std::map<std::string, std::string> importers = {};
-  std::vector<Pairs<Event>> events = {};  ///< Of each import that went well.
+  std::map<std::string, Strings> importers = {};  ///< For each binary that was loaded, those that did so.
+  std::vector<Pairs<Event>> events = {};          ///< Of each import that went well.
 };
 
 /// The second step of the load check.

@@ -71,8 +71,8 @@ class Importer {
     Pairs<Job> job;
     for (const scan::Node* node : list_roots(installed_)) {
       const std::string path = installed_.path_of(*node), package = package_around(*node, packages_);
-      const bool is_settled = has(failed_, package) || loaded_.contains({package, path});
-      if (!is_settled && !installed_.is_vendors(*node))
+      const bool is_loaded = imports_.importers.contains(path) && has(imports_.importers.at(path), package);
+      if (!is_loaded && !has(failed_, package) && !installed_.is_vendors(*node))
         job.add(Job::seek_importers, path + "\n" + node->module);
     }
     if (!job.contains(Job::seek_importers) || !installed_.artifact.wheel) return {};
@@ -101,10 +101,7 @@ class Importer {
     }
     imports_.events.push_back(run.events);
     for (const std::string& name : run.events.all(Event::imported)) imports_.modules.insert(name);
-    for (const std::string& path : run.events.all(Event::bound)) {
-      imports_.importers.emplace(path, module);
-      loaded_.emplace(module, path);
-    }
+    for (const std::string& path : run.events.all(Event::bound)) imports_.importers[path].push_back(module);
   }
 
   const InstalledArtifact& installed_;
@@ -112,7 +109,6 @@ class Importer {
   scan::PythonPackages packages_;
   Imports imports_;
   Strings failed_;
-  std::set<std::pair<std::string, std::string>> loaded_;  ///< A module, and a binary that it loaded.
 };
 
 }  // namespace

@@ -43,13 +43,12 @@ ProbeRun open_after_imports(const InstalledArtifact& installed, const CleanRoom&
   for (const Problem& problem : alone.problems) {
     if (run.problems.empty() && imports.importers.contains(problem.file))
       add_once(run.notes, fmt::format("{} does not load directly, and does when {} is imported", problem.file,
-                                      imports.importers.at(problem.file)));
+                                      imports.importers.at(problem.file)[0]));
   }
-  if (has(run.problems, Event::refused_alone, &Problem::event)) {
+  if (has(run.problems, Event::refused_alone, &Problem::event) && !run.events.contains(Event::unbound)) {
     run.notes.emplace_back(
         "It loads once the artifact's other libraries are loaded. Link them with a search path that leads to "
-        "them. If "
-        "your code loads one first, list it under loaded_first in a policy");
+        "them. If your code loads one first, list it under loaded_first in a policy");
   }
   return run;
 }

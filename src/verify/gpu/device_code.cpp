@@ -1,4 +1,3 @@
-#include "formats/gpu/cuda.hpp"
 #include "scan/inventory.hpp"
 #include "verify/gpu/gpus.hpp"
 
@@ -10,20 +9,6 @@ std::optional<unsigned> cuda_capability(const std::string& gpu) {
   return static_cast<unsigned>(io::parse_number(gpu.substr(3)).value_or(0));
 }
 
-struct CudaCode {
-  io::SourcePtr section;
-  std::vector<gpu::FatBinary> binaries;
-};
-
-CudaCode read_cuda_code(const scan::Node& node) {
-  if (!node.binary->device.cuda || node.binary->format != scan::Format::elf) return {};
-  const elf::File file(node.binary->source);
-  const elf::Section* found = file.find_section(gpu::kCudaSection);
-  if (found == nullptr) return {};
-  const io::SourcePtr section = io::slice(node.binary->source, {found->offset, found->size});
-  return {section, gpu::list_fat_binaries(*section)};
-}
-
 bool has_form_for(const gpu::FatBinary& binary, gpu::CudaTarget::Form form, unsigned capability) {
   return std::ranges::any_of(binary.targets, [&](const gpu::CudaTarget& target) {
     return target.form == form && target.serves(capability);
@@ -32,10 +17,10 @@ bool has_form_for(const gpu::FatBinary& binary, gpu::CudaTarget::Form form, unsi
 
 /// Those with machine code for the GPU, and the first that has only PTX for it: the driver compiles that,
 /// slowly.
-std::vector<io::Range> choose_fat_binaries(const CudaCode& code, unsigned capability) {
+std::vector<io::Range> choose_fat_binaries(const scan::DeviceCode& code, unsigned capability) {
   std::vector<io::Range> ranges;
   bool has_ptx = false;
-  for (const gpu::FatBinary& binary : code.binaries) {
+  for (const gpu::FatBinary& binary : code.fat_binaries) {
     if (has_form_for(binary, gpu::CudaTarget::Form::machine_code, capability)) {
       ranges.push_back(binary.range);
     } else if (!has_ptx && has_form_for(binary, gpu::CudaTarget::Form::ptx, capability)) {
@@ -49,8 +34,8 @@ std::vector<io::Range> choose_fat_binaries(const CudaCode& code, unsigned capabi
 Strings list_missing_cuda(const InstalledArtifact& installed, unsigned capability) {
   Strings lines;
   for (const scan::Node* node : installed.own_code()) {
-    const CudaCode code = read_cuda_code(*node);
-    const Strings targets = gpu::cuda_target_ids(code.binaries);
+    const scan::DeviceCode& code = node->binary->device;
+    const Strings targets = gpu::cuda_target_ids(code.fat_binaries);
     if (targets.empty() || !choose_fat_binaries(code, capability).empty()) continue;
     lines.push_back(
         fmt::format("{0} has neither machine code nor PTX for this GPU (sm_{1}); it has {2}. Build it with "
@@ -157,9 +142,9 @@ void add_device_code(const InstalledArtifact& installed, const std::string& gpu,
                      Pairs<Job>& job) {
   if (const std::optional<unsigned> capability = cuda_capability(gpu)) {
     for (const scan::Node* node : installed.own_code()) {
-      const CudaCode code = read_cuda_code(*node);
+      const scan::DeviceCode& code = node->binary->device;
       for (const io::Range& range : choose_fat_binaries(code, *capability))
-        add_image(*io::slice(code.section, range), installed.path_of(*node), folder, job);
+        add_image(*io::slice(code.cuda, range), installed.path_of(*node), folder, job);
     }
     return;
   }

@@ -44,7 +44,11 @@ void show_files(const Neighbour& neighbour, const Strings& paths, const std::str
     const std::string file = io::join_path(neighbour.site, path), shown = io::join_path(root, path);
     if (io::exists(shown) || !io::is_file(file) || path.ends_with(".pyc")) continue;
     io::make_folders(io::parent_of(shown));
-    path.ends_with(".py") ? io::write_file(shown, *io::open_file(file)) : io::make_link(file, shown);
+    if (path.ends_with(".py")) {
+      io::write_file(shown, *io::open_file(file));
+    } else {
+      io::make_link(file, shown);
+    }
   }
 }
 
