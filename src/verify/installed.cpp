@@ -80,6 +80,10 @@ void Installation::install(const archive::Artifact& artifact, unsigned jobs,
     io::write_file(io::join_path(root_, artifact.members[0].path), *artifact.members[0].content, 0755);
   } else if (scratch_) {
     parts_.push_back(archive::read_back(artifact, root_, jobs, inflated));
+    for (archive::Member& member : parts_.back().members) {
+      // The unpacked script is yet to get its interpreter.
+      if (io::contains(member.path, ".data/") && needs_python(member)) member = *artifact.find(member.path);
+    }
     return;
   }
   parts_.push_back(artifact);
@@ -172,6 +176,10 @@ Strings absent_externals(const InstalledArtifact& installed) {
     if (outside && edge.required && is_absent) add_once(names, edge.need.name);
   });
   return names;
+}
+
+bool needs_python(const archive::Member& program) {
+  return program.content && program.content->peek(0, 8) == "#!python";
 }
 
 std::vector<scan::Install> list_installs(const Options& options) {

@@ -78,6 +78,9 @@ bool is_assumed(const InstalledArtifact& installed, const scan::Edge& edge);
 /// The libraries that may stay outside, and that this machine does not have.
 Strings absent_externals(const InstalledArtifact& installed);
 
+/// Whether it is a wheel's script, whose first line an installer points at its Python.
+bool needs_python(const archive::Member& program);
+
 /// This machine's ROCm installs, those that were named first.
 std::vector<scan::Install> list_installs(const Options& options);
 

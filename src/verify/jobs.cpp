@@ -50,15 +50,13 @@ void add_named_runtimes(const InstalledArtifact& installed, Pairs<Job>& job) {
 
 void add_program_libraries(const InstalledArtifact& installed, Pairs<Job>& job) {
   const auto is_linked = [](const scan::Edge& edge) { return edge.need.link == scan::Link::needed; };
-  Strings paths;
   for (const scan::Node& node : installed.nodes()) {
     if (!node.is_own() || !node.binary->is_program) continue;
     for (const scan::NodeId id : installed.graph.closure(node.id, is_linked)) {
       if (is_own_library(installed.graph.nodes[id]))
-        add_once(paths, installed.path_of(installed.graph.nodes[id]));
+        job.add(Job::program_library, installed.path_of(installed.graph.nodes[id]));
     }
   }
-  for (const std::string& path : paths) job.add(Job::program_library, path);
 }
 
 /// A job that opens binaries, with all in place that the policy says comes first.
@@ -110,7 +108,9 @@ Strings list_packages(const InstalledArtifact& installed) {
 Pairs<Job> describe_install(const InstalledArtifact& installed) {
   Pairs<Job> job;
   job.add(Job::site, installed.root);
-  if (installed.artifact.wheel) job.add(Job::scratch, installed.top());
+  for (const archive::Artifact& part : installed.parts) {
+    if (part.wheel) job.add(Job::distribution, io::project_name(part.name()));
+  }
   if (installed.loader.is_needed) job.add(Job::loader, installed.loader.module);
   for (const auto& [module, importer] : installed.policy.imported_by)
     job.add(Job::imported_by, io::join({module, importer}, "\n"));

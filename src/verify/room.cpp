@@ -42,11 +42,6 @@ io::Command Room::make_command(Strings arguments, io::Environment variables) con
     variables[name] = spell(io::join_path(caches, name));
   variables["PYTHONDONTWRITEBYTECODE"] = variables["PYTHONUNBUFFERED"] = "1";
   for (const auto& [name, value] : installed_.options.variables) variables[name] = value;
-  if (has_python() && (installed_.artifact.wheel || arguments[0] == python_)) {
-    variables["ROCWHEEL_PYTHON"] = spell(python_);
-    std::string& path = variables["PYTHONPATH"];  // It leads to sitecustomize.py.
-    path = spell(scratch_.path()) + (path.empty() ? "" : (installed_.graph.is_windows() ? ";" : ":") + path);
-  }
   return {.arguments = std::move(arguments),
           .environment = std::move(variables),
           .folder = make_folder(),
@@ -87,8 +82,6 @@ const archive::Member& find_program_member(const InstalledArtifact& installed) {
   refuse("--run-program {}: {} has no one file of that name. Name a program by its path there; it has {}",
          name, artifact.path, programs.empty() ? "none" : io::printable(io::abridge(programs, 8)));
 }
-
-bool needs_python(const archive::Member& program) { return program.content->peek(0, 8) == "#!python"; }
 
 Strings Room::program_command() const {
   const archive::Member& program = find_program_member(installed_);

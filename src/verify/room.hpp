@@ -54,7 +54,4 @@ class Room {
 /// The member that `options.program` starts with. Refuses a name that fits none, or several.
 const archive::Member& find_program_member(const InstalledArtifact& installed);
 
-/// Whether it is a wheel's script, whose first line the installer would have pointed at its Python.
-bool needs_python(const archive::Member& program);
-
 }  // namespace rocwheel::verify

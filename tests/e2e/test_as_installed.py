@@ -3,11 +3,12 @@
 import json
 import shutil
 import sys
+import sysconfig
 
 import pytest
 from support.build import AT_LOAD, calling, compile_library, module, returning
 from support.tools import rocwheel, run, verify
-from support.wheels import make_wheel, package
+from support.wheels import install, make_wheel, package
 
 STARTERS = {
     "a thread": "from concurrent import futures; futures.ThreadPoolExecutor().submit(__import__, {!r}).result()",
@@ -68,13 +69,16 @@ def test_the_environments_own_sitecustomize_still_runs(tmp_path):
         ("assert ctypes.CDLL(sys.prefix + '/lib/libdata.so').v() == 1", True),
         ("ctypes.CDLL(sysconfig.get_path('platlib') + '/p/libown.so')", True),
         ("assert os.path.isdir(site.getsitepackages()[0] + '/p')", True),
-        ("open(sys.prefix + '/share/p/absent')", False),
-        ("open(sys.prefix + '/p/libown.so')", False),
+        ("shutil.copytree(os.path.dirname(sys.executable) + '/../share/p', tempfile.mkdtemp() + '/p')", True),
+        ("assert os.listdir(sys.prefix + '/share/p') == ['table']", True),
+        ("open(sys.prefix + '/share/p/dropped')", False),
+        ("import dropped", False),
+        ("ctypes.CDLL(sysconfig.get_path('platlib') + '/p/libdropped.so')", False),
     ],
 )
 def test_the_wheels_files_are_where_pip_would_put_them(tmp_path, python, use, works):
     files = {
-        "p/__init__.py": "import ctypes, os, site, sys, sysconfig; " + use,
+        "p/__init__.py": "import ctypes, os, shutil, site, sys, sysconfig, tempfile; " + use,
         "p-1.0.data/data/share/p/table": "new",
         "p-1.0.data/data/lib/libdata.so": compile_library(tmp_path / "libdata.so", returning(1)),
     }
@@ -82,7 +86,9 @@ def test_the_wheels_files_are_where_pip_would_put_them(tmp_path, python, use, wo
     before = sorted((tmp_path / "env").rglob("*"))
     verify(wheel, "--verify", "load", "--python", python, code=int(not works))
     assert sorted((tmp_path / "env").rglob("*")) == before
-    pip_install(python, make_wheel(tmp_path, "p", {"p-0.9.data/data/share/p/table": "old"}, version="0.9"))
+    old = {f"p-0.9.data/data/share/p/{name}": "old" for name in ("table", "dropped")}
+    old |= {"dropped.py": "", "p/libdropped.so": tmp_path / "libown.so"}
+    pip_install(python, make_wheel(tmp_path, "p", old, version="0.9"))
     verify(wheel, "--verify", "load", "--python", python, code=int(not works))
     pip_install(python, wheel)
     run(python, "-c", "import p", code=int(not works))
@@ -117,10 +123,9 @@ assert warned[0].filename == __file__
     files = {"p/__init__.py": init, "p/old.py": "import warnings; warnings.warn('old', stacklevel=2)"}
     wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=files)
     code = """
-import os, pickle, subprocess, sys
+import pickle
 def f(x: int): pass
 assert pickle.loads(pickle.dumps(f)) is f and f.__annotations__["x"] is int
-subprocess.run([sys.executable, "-c", "import p"], env={"PYTHONPATH": os.environ["PYTHONPATH"]}, check=True)
 """
     assert verify(wheel, "--run", code)["run"]["detail"] == "the code ran to its end"
 
@@ -136,9 +141,105 @@ def test_the_python_of_another_environment_has_neither_the_wheel_nor_its_rules(t
     assert verify(wheel, "--verify", "load")["load"]["status"] == "passed"
 
 
-def test_a_path_of_the_builds_environment_that_is_compiled_in_is_still_the_hosts(tmp_path, python):
+@pytest.mark.parametrize("name", ["base/libv.so", "p/libplug.so"])
+def test_a_path_of_the_builds_environment_that_is_compiled_in_is_not_the_users(tmp_path, python, name):
     pip_install(python, package(tmp_path, "base", compile_library(tmp_path / "libv.so", "")))
-    (library,) = tmp_path.glob("env/lib/*/site-packages/base/libv.so")
-    ext = module(tmp_path, returning(0, "f") + AT_LOAD.format(f'dlopen("{library}", 2)'))
-    load = verify(package(tmp_path, "p", ext), "--python", python, code=1)["load"]
-    assert f"{library}, from a folder that is compiled into it" in load["detail"]
+    (site,) = tmp_path.glob("env/lib/*/site-packages")
+    ext = module(tmp_path, returning(0, "f") + AT_LOAD.format(f'if (!dlopen("{site}/{name}", 2)) abort()'))
+    wheel = package(tmp_path, "p", ext, compile_library(tmp_path / "libplug.so", ""))
+    assert verify(wheel, "--python", python, code=1)["load"]["status"] == "failed"
+
+
+def install_as_editable(python, source, name, layout):
+    """setuptools gives a flat project a finder, and one with src/ an entry of sys.path."""
+    folders = {"": "src"} if layout else {name: name}
+    (source / "setup.py").write_text(
+        f"import setuptools; setuptools.setup(name={name!r}, packages=[{name!r}], package_dir={folders})"
+    )
+    flags = ["install", "-q", "--no-index", "--no-build-isolation", "--editable", source]
+    run(python, "-m", "pip", *flags, "--ignore-installed", env={"PYTHONPATH": sysconfig.get_path("purelib")})
+
+
+@pytest.mark.parametrize("layout", ["", "src/"])
+def test_an_editable_install_is_a_distribution_unless_the_wheel_replaces_it(tmp_path, python, layout):
+    for name in "p", "base":
+        folder = tmp_path / f"{name} source" / f"{layout}{name}"
+        module(folder, returning(0, "f"))
+        compile_library(folder / "libv.so", "")
+        (folder / "_forgotten.py").touch()
+        (folder / "__init__.py").write_text("import ctypes\ndef use(): ctypes.CDLL(__path__[0] + '/libv.so')")
+        install_as_editable(python, tmp_path / f"{name} source", name, layout)
+    ext = module(tmp_path, returning(0, "f"))
+    for source, code in [
+        ("import base.ext; base.use()", 0),
+        ("from . import _forgotten", 1),
+        (f"import ctypes; ctypes.CDLL('{tmp_path}/p source/{layout}p/libv.so')", 1),
+    ]:
+        wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": source})
+        verify(wheel, "--verify", "load", "--python", python, code=code)
+
+
+def test_a_distribution_finds_its_data_and_does_not_hide_the_standard_library(tmp_path, python):
+    init = (
+        "import pathlib; table = (pathlib.Path(__file__).absolute().parents[4] / 'share/table').read_text()"
+    )
+    files = {"base/__init__.py": init, "base-1.0.data/data/share/table": "t", "asyncio/__init__.py": "1 / 0"}
+    pip_install(python, make_wheel(tmp_path, "base", files))
+    init = {"p/__init__.py": "import asyncio, base; assert base.table == 't'"}
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=init)
+    assert verify(wheel, "--python", python)["load"]["status"] == "passed"
+
+
+@pytest.mark.parametrize("scratch", ["plain", "with space"])
+def test_the_commands_of_the_wheel_and_of_its_neighbours_run_with_the_wheel(tmp_path, python, scratch):
+    (tmp_path / "tests").mkdir()
+    (tmp_path / "tests/smoke.py").write_text("import p; p.main()")
+    runner = f"#!python\nimport sys; sys.path.append('{tmp_path}/tests'); import smoke"
+    (tmp_path / "runner").write_text(runner)
+    (tmp_path / "runner").chmod(0o755)
+    pip_install(python, make_wheel(tmp_path, "base", {"base-1.0.data/scripts/runner": tmp_path / "runner"}))
+    files = {
+        "p/__init__.py": "def main(): print('ran')",
+        "p-1.0.data/scripts/script": "#!python\nimport p; p.main()",
+        "p-1.0.dist-info/entry_points.txt": "[console_scripts]\r\nentry = p:main [x]\r\n[other]\r\nnot-one = p:main",
+    }
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=files)
+    code = """
+import shutil, subprocess
+assert {subprocess.check_output([name]) for name in ("script", "entry", "runner")} == {b"ran\\n"}
+assert not shutil.which("not-one")
+"""
+    (tmp_path / scratch).mkdir()
+    checks = verify(wheel, "--python", python, "--run", code, env={"TMPDIR": str(tmp_path / scratch)})
+    assert checks["run"]["status"] == checks["static"]["status"] == "passed"
+
+
+def test_pytest_runs_the_users_tests_and_leaves_nothing_in_the_environment(tmp_path):
+    (tmp_path / "tests").mkdir()
+    (tmp_path / "tests/helpers.py").touch()
+    (tmp_path / "tests/test_a.py").write_text("import p\n@p.wrapped\ndef test_a(): import helpers")
+    plug_in = {"plug.py": "", "plug-1.0.dist-info/entry_points.txt": "[pytest11]\nplug = plug"}
+    site = install(make_wheel(tmp_path, "plug", plug_in))
+    init = {"p/__init__.py": "def wrapped(test): return lambda: test()"}
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=init)
+    before = sorted(site.rglob("*"))
+    code = f"import pytest, sys; assert pytest.main(['{tmp_path}/tests']) == 0 and 'plug' in sys.modules"
+    verify(wheel, "--run", code, "--python", sys.executable, env={"PYTHONPATH": str(site)})
+    assert sorted(site.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    ("use", "code"),
+    [("open(sys.prefix + '/share/table')", 0), ("ctypes.CDLL(sys.prefix + '/lib/libv.so')", 1)],
+)
+def test_the_rest_of_a_conda_environment_is_there_and_its_libraries_are_the_hosts(
+    tmp_path, python, use, code
+):
+    for folder in "conda-meta", "share":  # A stand-in: this is how conda's environments are known.
+        (tmp_path / "env" / folder).mkdir()
+    (tmp_path / "env/share/table").touch()
+    compile_library(tmp_path / "env/lib/libv.so", "")
+    init = {"p/__init__.py": f"import ctypes, sys; {use}", "p-1.0.data/data/share/p": ""}
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=init)
+    load = verify(wheel, "--verify", "load", "--python", python, code=code)["load"]
+    assert ("opens the host's" in load["detail"]) == bool(code) and not (tmp_path / "env/share/p").exists()

@@ -106,18 +106,18 @@ def test_a_folder_whose_name_only_starts_as_a_site_folders_does_is_the_hosts(tmp
     assert str(stray) in load["detail"]
 
 
-def test_an_extension_that_is_installed_as_editable_is_not_the_hosts(tmp_path):
-    editable = module(tmp_path / "source", returning(0, "f"), name="editable")
-    (tmp_path / "site").mkdir()
-    (tmp_path / "site/sitecustomize.py").write_text(f"""
-import importlib.util, sys
-class Finder:
-    def find_spec(name, *_):
-        return importlib.util.spec_from_file_location(name, {str(editable)!r}) if name == "editable" else None
-sys.meta_path.append(Finder)
-""")
-    wheel = package(
-        tmp_path, "p", module(tmp_path, returning(0, "f")), extra={"p/__init__.py": "import editable"}
+def test_a_cache_elsewhere_is_the_runs_own_only_if_the_run_has_filled_it(tmp_path):
+    built, cache = make_strays(tmp_path / "built").parent, repr(str(tmp_path / "cache"))
+    fill = f"import os, shutil; os.path.exists({cache}) or shutil.copytree('{built}', {cache}, copy_function=shutil.copy)"
+    wheel = wheel_with(
+        tmp_path, f"def compile(): {fill}; " + IMPORTERS["a package on sys.path"].format(folder=cache)
     )
-    load = verify(wheel, "--verify", "load", env={"PYTHONPATH": str(tmp_path / "site")})["load"]
-    assert load["status"] == "passed"
+    verify(wheel, "--run", "import p; p.compile()")
+    assert "which was hidden" in verify(wheel, "--run", "import p; p.compile()", code=1)["run"]["detail"]
+
+
+def test_a_trace_hides_no_module_and_names_the_hosts(tmp_path):
+    host = make_strays(tmp_path / "host").parent
+    wheel = wheel_with(tmp_path, IMPORTERS["a package on sys.path"].format(folder=repr(str(host))))
+    text = rocwheel("trace", wheel, "--run", "import p").stdout
+    assert f"#   {host}/front.py, by the artifact" in text and f"#   {host}/stray.so, by the artifact" in text

@@ -89,8 +89,6 @@ std::optional<Compiler> find_compiler() {
 
 }  // namespace
 
-Platform amd_platform() {
-  return {bind_runtime, find_compiler, "there is no hiprtc with which to build the test kernel"};
-}
+const Platform kAmd = {bind_runtime, find_compiler, "there is no hiprtc with which to build the test kernel"};
 
 }  // namespace rocwheel::probe

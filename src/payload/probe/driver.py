@@ -9,10 +9,10 @@ import os
 import re
 import sys
 
-from rocwheel_errors import is_loaded, is_own_file
+from rocwheel_errors import is_loaded
 from rocwheel_importlib_bootstrap import OTHERS, OWN, marked
 from rocwheel_imports import follow_job
-from rocwheel_protocol import Event, Job, asked, report
+from rocwheel_protocol import SITE, Event, Job, asked, report
 
 
 def judge_provider(description: str, folders: str, marks: str, *libraries: str) -> None:
@@ -25,12 +25,7 @@ def judge_provider(description: str, folders: str, marks: str, *libraries: str) 
     lacking = [name for name in libraries if not held & {name, re.sub(r"\.so\..*", ".so", name)}]
     lacking = [name for name in lacking if not is_loaded(name)]
     # The wheel may put files of its own into the provider's folder.
-    own = [folder for folder in found if is_own_file(folder)]
-    installed = [
-        os.path.realpath(folder)
-        for folder in found
-        if not any(os.path.samefile(folder, mine) for mine in own)
-    ]
+    installed = [folder for folder in found if not folder.startswith(SITE + os.sep)]
     can_lend = installed and any(fnmatch.filter(held, mark or "*") for mark in marks.split(":"))
     # Another build of it may be meant for another back end.
     if lacking and can_lend and not asked(Job.open_by_ctypes):

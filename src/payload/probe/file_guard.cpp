@@ -2,7 +2,6 @@
 // a path. By the rules that the verifier wrote, it
 //  - hides the host's ROCm data, headers and programs from the artifact's libraries;
 //  - puts the virtual GPU's files in place of the kernel driver's;
-//  - shows a wheel's files where an installer would have put them;
 //  - keeps the processes that are started in the clean room;
 //  - tells which files were opened, for `rocwheel trace`.
 
@@ -92,7 +91,6 @@ const char* judge(const char* path, Use use, Path& buffer) {
     std::snprintf(buffer.data(), buffer.size(), "%s%s", rules().value(Rule::virtual_root), path);
     return buffer.data();
   }
-  if (rules().as_installed(path, buffer) != path) return buffer.data();
   const char* file = use == Use::run ? find_program(path, buffer) : path;
   report_if_traced(file, use);
   report_if_absent(file);

@@ -4,8 +4,8 @@
 // It runs in a namespace of its own with a second copy of libc, so it uses nothing else.
 
 #include <link.h>
+#include <sys/stat.h>
 
-#include <cerrno>
 #include <clocale>
 
 #include "rules.hpp"
@@ -15,25 +15,26 @@ namespace {
 
 bool is_loading_dependencies = false;
 
-/// A file that exists and has no real path is in memory, or was removed while it was open.
 bool is_written_by_the_run(const char* path) {
-  Path real = {};
-  return realpath(path, real.data()) == nullptr ? errno == ENOENT : rules().lists(Rule::scratch, real.data());
+  struct stat file = {};
+  const long long start = std::strtoll(rules().value(Rule::start), nullptr, 10);
+  const auto is_later = [&](timespec time) { return time.tv_sec * 1'000'000'000LL + time.tv_nsec > start; };
+  return rules().lists_file(Rule::scratch, path) ||
+         (stat(path, &file) == 0 && is_later(file.st_mtim) && is_later(file.st_ctim));
 }
 
 /// On whose account a library is opened.
 enum class Account : std::uint8_t {
   own_binary,  ///< A binary of the artifact's links or opens it.
   own_python,  ///< The artifact's Python opens it.
-  agent,       ///< The artifact has called the binary that does: another distribution's, or one that was just
-               ///< written.
+  agent,       ///< Another distribution's binary, or a freshly written one, that the artifact has called.
   other,
 };
 
 Account find_account(const char* asker, unsigned search) {
   if (rules().is_inside(asker)) return Account::own_binary;
   if (!works_for_artifact()) return Account::other;
-  if (asker[0] != '\0' && is_written_by_the_run(asker)) return Account::agent;
+  if (is_written_by_the_run(asker)) return Account::agent;
   if (is_loading_dependencies) return Account::other;
   if (opens_for_own_python(asker)) return Account::own_python;
   // What a distribution finds by its own search path is its own.
@@ -45,9 +46,11 @@ Account find_account(const char* asker, unsigned search) {
 bool is_allowed(const char* path, const char* asker, Account account, bool is_rocm) {
   if (rules().lists(Rule::allow, file_name(path)) || is_written_by_the_run(path)) return true;
   if (is_rocm && account == Account::own_python) return false;
-  if (rules().lists(Rule::allow_path, path)) return true;
-  if (account == Account::own_binary) return false;
-  if (rules().lists(Rule::site, path) || rules().lists(Rule::trusted, file_name(asker))) return true;
+  const bool is_installed = rules().lists_file(Rule::site, path);
+  if (rules().lists(Rule::allow_path, path) || (is_installed && rules().lists(Rule::inside, path)))
+    return true;
+  if (account == Account::own_binary) return false;  // Its user's site folder lies elsewhere.
+  if (is_installed || rules().lists(Rule::trusted, file_name(asker))) return true;
   return account == Account::other && (is_loading_dependencies || !is_rocm);
 }
 
@@ -60,25 +63,22 @@ const char* judge(const char* name, const char* asker, unsigned search) {
         Rule::preload, [&](const char* path) { return std::strcmp(file_name(path), name) == 0; });
     return preload != nullptr ? preload : name;
   }
-  static Path installed;  // The loader takes one file at a time.
-  const bool is_by_path = search == LA_SER_ORIG;
-  const char* own = is_by_path ? rules().as_installed(name, installed) : name;
-  const bool is_inside = rules().is_inside(own);
-  if (is_inside) name = own;
   if (!exists(name)) return name;
+  const bool is_by_path = search == LA_SER_ORIG;
   const Account account = find_account(asker, search);
   const bool is_rocm = rules().lists(Rule::deny, file_name(name));
-  const bool may_have_it = is_inside || is_allowed(name, asker, account, is_rocm);
+  const bool may_have_it = rules().is_inside(name) || is_allowed(name, asker, account, is_rocm);
   // With RTLD_NOLOAD the loader searches as usual, but takes nothing. Some threads block every signal.
   const bool is_only_asking = is_marked(kAskingSignal) && !is_marked(kOthersSignal);
   if (rules().value(Rule::trace) != nullptr) {
-    if (is_only_asking) return name;
+    if (is_only_asking || is_written_by_the_run(name)) return name;
     report_traced(may_have_it ? Event::loaded : Event::borrowed, name, asker);
     if (is_by_path) report_traced(Event::by_path, name, asker);
     return name;
   }
   if (may_have_it) {
-    if (is_inside || rules().lists(Rule::unfound, file_name(name)) || rules().lists(Rule::allow_path, name))
+    if (rules().lists(Rule::inside, name) || rules().is_inside(name) ||
+        rules().lists(Rule::unfound, file_name(name)) || rules().lists(Rule::allow_path, name))
       report_pair(Event::found, name, asker);
     return name;
   }

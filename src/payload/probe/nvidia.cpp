@@ -67,9 +67,8 @@ std::optional<Compiler> find_compiler() {
 
 }  // namespace
 
-Platform nvidia_platform() {
-  return {bind_runtime, find_compiler,
-          "there is no NVRTC with which to build the test kernel. Add it with --include nvrtc"};
-}
+const Platform kNvidia = {
+    bind_runtime, find_compiler,
+    "there is no NVRTC with which to build the test kernel. Add it with --include nvrtc"};
 
 }  // namespace rocwheel::probe

@@ -31,7 +31,7 @@ void check(const Pairs<Job>& job) {
   for (const std::string& name : job.all(Job::runtime)) {
     if (definers_of("hipInit").empty()) open_library(name);
   }
-  const Platform platform = job.contains(Job::nvidia) ? nvidia_platform() : amd_platform();
+  const Platform& platform = job.contains(Job::nvidia) ? kNvidia : kAmd;
   if (job.contains(Job::compile)) check_compiler(platform, job);
   if (job.contains(Job::launch)) launch(platform, job);
 }

@@ -124,8 +124,7 @@ struct Platform {
   const char* without_compiler;  ///< What to say if there is none.
 };
 
-Platform amd_platform();
-Platform nvidia_platform();
+extern const Platform kAmd, kNvidia;
 
 /// The code object of the test kernels. With `headers`, their source includes HIP's.
 std::string compile_kernels(const Compiler& compiler, const std::string& target, bool headers = false);

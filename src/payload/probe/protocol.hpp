@@ -28,8 +28,13 @@ inline constexpr std::uint64_t kVirtualMemory = std::uint64_t{16} << 30U;
 /// What the child is to do.
 enum class Job : std::uint8_t {
   site,             ///< The folder that the artifact is installed in.
-  scratch,          ///< For a wheel: the scratch folder that has that one, and its scripts too.
   loader,           ///< A module that a repair added.
+  distribution,     ///< The name of one of the wheels that are installed.
+  replaced,         ///< A file of the interpreter's that installing them would remove.
+  folder,           ///< An entry of the interpreter's sys.path.
+  path_file,        ///< A .pth file of its distributions.
+  owned,            ///< A library or an editable folder that they have elsewhere.
+  trace,            ///< Hide no module.
   hosts_rocm,       ///< The root of a ROCm that the policy leaves to the user.
   provider,         ///< A wheel that lends libraries, in words; its folders; its marks; each library.
   stand_in,         ///< An absent module, whose import is to succeed all the same.
@@ -119,17 +124,16 @@ enum class Rule : std::uint8_t {
   inside,              ///< The artifact's files.
   allow,               ///< The names of libraries that may come from the host.
   allow_path,          ///< Their paths.
-  site,                ///< The files of the interpreter and its distributions.
+  site,                ///< The real paths of the files of the interpreter and its distributions.
   trusted,             ///< The names of the host's files that may open whatever they like.
   deny,                ///< The names that nobody else may open on the host.
   unfound,             ///< The names whose search is reported.
   preload,             ///< The path for a name in LD_PRELOAD.
   hide,                ///< Files of the host's. A `from` follows each.
   from,                ///< The names of the libraries that they are hidden from.
-  overlay,             ///< The path of a folder of the interpreter's. A `with` follows each.
-  with,                ///< The folder that has the files which an installer would have put there.
   variable,            ///< NAME=VALUE, which every process is to have.
   scratch,             ///< The clean room's own files, which include what the run has written to TMPDIR.
+  start,               ///< When the room was made, in nanoseconds since 1970.
   optional,            ///< Hidden files that are not reported.
   report_absent,       ///< Report the files that are sought in the artifact in vain.
   plumbing,            ///< The names of libraries that open files for their callers.
@@ -192,7 +196,6 @@ class Pairs {
     return values.empty() ? "" : values.back();
   }
 
-  [[nodiscard]] std::size_t size() const { return pairs_.size(); }
   [[nodiscard]] bool contains(Key key) const { return !all(key).empty(); }
 
   [[nodiscard]] std::string bytes() const {

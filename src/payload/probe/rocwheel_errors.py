@@ -55,7 +55,7 @@ MISSES = Misses()
 
 def is_own_file(path: str) -> bool:
     """The other distributions are in the site folder too, through links."""
-    return os.path.exists(path) and os.path.realpath(path).startswith(TOP + os.sep)
+    return os.path.isfile(path) and os.path.realpath(path).startswith(TOP + os.sep)
 
 
 def is_own_source(file: str) -> bool:

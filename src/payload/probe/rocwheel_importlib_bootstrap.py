@@ -9,19 +9,20 @@ from __future__ import annotations
 import _ctypes
 import contextlib
 import ctypes
-import importlib.machinery
 import os
+import py_compile
 import signal
 import sys
 import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from rocwheel_errors import is_own, is_own_file, is_own_source
-from rocwheel_protocol import FOLDER, SIGNALS, SITE, Event, Job, asked, report
+from rocwheel_errors import is_own_source
+from rocwheel_protocol import HERE, SIGNALS, Job, asked
 
 OWN: set[int] = set()
 OTHERS, ASKING = {SIGNALS["Others"]}, {SIGNALS["Asking"]}
+_INSTALLED = [*asked(Job.owned), *asked(Job.hosts_rocm)]  # With the folders of sys.path.
 
 
 @contextlib.contextmanager
@@ -36,32 +37,19 @@ def marked(marks: set[int] | None) -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_BLOCK, earlier)
 
 
-class Distributions:
-    """What the interpreter has before the artifact has had a say."""
-
-    def __init__(self, path: list[str]) -> None:
-        self.finders = [finder for finder in sys.meta_path if hasattr(finder, "find_spec")]
-        self.path = [SITE, *path, *asked(Job.hosts_rocm)]
-
-    def have(self, spec: Any) -> bool:
-        if not spec.has_location or _lies_in(spec.origin, self.path):
-            return True
-        top = spec.name.partition(".")[0]  # The files of an editable install may lie anywhere.
-        return any(finder.find_spec(top, self.path[1:]) for finder in self.finders) and not is_own(top)
+def is_installed(file: str, *also_in: str) -> bool:
+    forms, folders = (os.path.abspath, os.path.realpath), [*_INSTALLED, *also_in]
+    return any(f"{form(file)}/".startswith(f"{form(folder)}/") for form in forms for folder in folders)
 
 
-def _lies_in(file: str, folders: list[str]) -> bool:
-    forms = (os.path.abspath, os.path.realpath)
-    return any(form(file).startswith(form(folder) + os.sep) for form in forms for folder in folders)
-
-
-def _find_caller() -> str:
-    """The innermost file of the artifact's or the user's; "" if another module's import has begun since."""
+def find_caller() -> str:
+    """The artifact's file or the --run code that is at work; "" for another's import or the user's test."""
     for frame, _ in traceback.walk_stack(sys._getframe()):
-        if frame.f_code.co_name == "mark_and_load":
+        file = frame.f_code.co_filename
+        if is_own_source(file):
+            return file
+        if frame.f_code.co_name == "mark_and_load" or not (file[:1] == "<" or is_installed(file, HERE)):
             break
-        if is_own_source(frame.f_code.co_filename):
-            return frame.f_code.co_filename
     return ""
 
 
@@ -69,37 +57,32 @@ def _watched(dlopen: Any) -> Any:
     """The caller counts too, since another distribution may call the artifact's code as it is imported."""
 
     def mark_and_open(name: Any, flags: int = 0) -> Any:
-        with marked(ASKING if flags & os.RTLD_NOLOAD else OWN if _find_caller() else None):
+        with marked(ASKING if flags & os.RTLD_NOLOAD else OWN if find_caller() else None):
             return dlopen(name, flags)
 
     return mark_and_open
 
 
-def watch_opens(path: list[str]) -> None:
+def watch_opens() -> None:
     bootstrap: Any = sys.modules["_frozen_importlib"]
-    folders: Any = importlib.machinery.FileFinder
-    load, find, distributions = bootstrap._load_unlocked, folders.find_spec, Distributions(path)
+    load = bootstrap._load_unlocked
+    _INSTALLED[:0] = sys.path
 
     def mark_and_load(spec: Any) -> Any:
         is_artifacts, earlier = is_own_source(str(spec.origin)), list(sys.path)
-        is_others = not is_artifacts and distributions.have(spec)
+        is_others = not is_artifacts and (not spec.has_location or is_installed(spec.origin))
+        if is_artifacts and asked(Job.distribution) and spec.cached and not os.path.exists(spec.cached):
+            with contextlib.suppress(py_compile.PyCompileError, OSError):  # For the next process.
+                py_compile.compile(spec.origin, doraise=True)
         with marked(OWN if is_artifacts else OTHERS if is_others else None):
             module = load(spec)
         if is_others:
-            distributions.path += [str(entry) for entry in sys.path if entry not in earlier]
+            _INSTALLED.extend(str(entry) for entry in sys.path if entry not in earlier)
         if spec.name == "_cffi_backend":
             module.load_library = _watched(module.load_library)
         return module
 
-    def find_unless_hosts(finder: Any, name: str, target: Any = None) -> Any:
-        spec = find(finder, name, target)
-        if not spec or distributions.have(spec) or _lies_in(spec.origin, [os.path.dirname(FOLDER)]):
-            return spec
-        if not is_own_file(_find_caller()):  # The user's code may bring its tests.
-            return spec
-        report(Event.hidden, spec.origin, "")
-        return None
-
-    bootstrap._load_unlocked, folders.find_spec = mark_and_load, find_unless_hosts
+    bootstrap._load_unlocked = mark_and_load
     vars(ctypes)["_dlopen"] = vars(_ctypes)["dlopen"] = _watched(_ctypes.dlopen)
-    signal.signal(SIGNALS["Others"], lambda *_: None)
+    with contextlib.suppress(ValueError):  # This is a subinterpreter, and the first has done it.
+        signal.signal(SIGNALS["Others"], lambda *_: None)

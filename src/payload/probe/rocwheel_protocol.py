@@ -21,14 +21,20 @@ Job, Event = _read_keys("Job"), _read_keys("Event")
 # Taken at once, since the artifact's code may change the environment.
 FOLDER = os.environ.get(re.findall(r'kFolderVariable = "(\w+)"', _DEFINITION)[0], HERE)
 SIGNALS = {role: int(number) for role, number in re.findall(r"k(\w+)Signal = (\d+)", _DEFINITION)}
-_JOB: list[str] = []
+_JOB: dict[str, list[str]] = {}
 for _folder in {HERE, FOLDER}:
     with open(os.path.join(_folder, "job"), "rb") as file:
-        _JOB += os.fsdecode(file.read()).split("\0")
+        for _pair in os.fsdecode(file.read()).split("\0"):
+            _JOB.setdefault(_pair[:1], []).append(_pair[1:])
 
 
 def asked(key: str) -> list[str]:
-    return [pair[1:] for pair in _JOB if pair.startswith(key)]
+    return _JOB.get(key, [])
+
+
+def extend_job(key: str, values: list[str]) -> None:
+    with open(os.path.join(HERE, "job"), "ab") as job:
+        job.writelines(os.fsencode(f"{key}{value}\0") for value in values)
 
 
 def report(key: str, *fields: str) -> None:
@@ -37,4 +43,5 @@ def report(key: str, *fields: str) -> None:
         events.write(f"{key}{value}\0".encode(errors="backslashreplace"))
 
 
-SITE, TOP = os.path.abspath(asked(Job.site)[0]), os.path.realpath((asked(Job.scratch) or asked(Job.site))[0])
+SITE = os.path.abspath(asked(Job.site)[0])
+TOP = os.path.realpath(f"{SITE}/../../.." if asked(Job.distribution) else SITE)  # With a wheel's scripts.

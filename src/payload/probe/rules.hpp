@@ -7,7 +7,6 @@
 #include <fnmatch.h>
 #include <link.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -47,13 +46,7 @@ inline bool matches(const char* glob, const char* text) {
   return strcasestr(text, letters.data()) != nullptr && fnmatch(glob, text, FNM_CASEFOLD) == 0;
 }
 
-/// S_IFDIR and its like; 0 if there is no such file.
-inline unsigned type_of(const char* path, int flags) {
-  struct stat status = {};
-  return syscall(SYS_newfstatat, AT_FDCWD, path, &status, flags) == 0 ? status.st_mode & S_IFMT : 0;
-}
-
-inline bool exists(const char* path) { return type_of(path, 0) != 0; }
+inline bool exists(const char* path) { return syscall(SYS_faccessat, AT_FDCWD, path, F_OK) == 0; }
 
 /// The path of the loaded file that holds `address`: "" for the program, null for none. Unlike dladdr, it
 /// searches no symbols, of which a ROCm library has very many.
@@ -145,18 +138,6 @@ class Rules {
   /// Whether the file is the artifact's. The loader calls the program "".
   [[nodiscard]] bool is_inside(const char* file) const {
     return lists_file(Rule::inside, file[0] == '\0' ? "/proc/self/exe" : file);
-  }
-
-  /// The wheel's file that an installer would have put at `path`, if there is one; else `path`.
-  const char* as_installed(const char* path, Path& buffer) const {
-    const auto has_it = [&](const char* folder) {
-      const std::size_t size = std::strlen(folder);
-      if (std::strncmp(path, folder, size) != 0 || std::strstr(path, "/..") != nullptr) return false;
-      std::snprintf(buffer.data(), buffer.size(), "%s%s", next_value(folder), path + size);
-      const unsigned type = type_of(buffer.data(), AT_SYMLINK_NOFOLLOW);  // A link leads to another's file.
-      return type == S_IFREG || (type == S_IFDIR && !exists(path));
-    };
-    return find(Rule::overlay, has_it) != nullptr ? buffer.data() : path;
   }
 
  private:

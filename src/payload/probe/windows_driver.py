@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import os
+import site
 import sys
 from typing import Any
 
 from rocwheel_imports import follow_job
-from rocwheel_protocol import Event, Job, asked, report
+from rocwheel_protocol import SITE, Event, Job, asked, report
 
 assert sys.platform == "win32"
 
@@ -28,6 +29,7 @@ def report_search(path_before: str) -> None:
 def main() -> None:
     probe = ctypes.CDLL(sys.argv[1]) if len(sys.argv) > 1 else None
     path_before = os.environ["PATH"]
+    site.addsitedir(SITE)
     if hasattr(os, "add_dll_directory"):  # Before Python 3.8, an import searches PATH.
         sys.addaudithook(note_added_folder)
         for folder in asked(Job.dll_folder):

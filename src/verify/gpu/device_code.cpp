@@ -55,7 +55,7 @@ std::string advise(const InstalledArtifact& installed, const gpu::Target& gpu) {
 /// Copies device code that no loaded binary registers to where the probe can read it.
 void add_image(const io::Source& image, const std::string& origin, const std::string& folder,
                Pairs<Job>& job) {
-  const std::string copy = fmt::format("{}/image-{}", folder, job.size());
+  const std::string copy = fmt::format("{}/image-{}", folder, job.all(Job::image).size());
   io::write_file(copy, image);
   job.add(Job::image, copy + "\n" + origin);
 }

@@ -1,20 +1,15 @@
 #include "verify/linux/clean_room.hpp"
 
 #include "io/system.hpp"
-#include "scan/python/interpreter.hpp"
 
 namespace rocwheel::verify {
 
 CleanRoom::CleanRoom(const InstalledArtifact& installed, std::string python, Mode mode)
     : Room(installed, std::move(python)), mode_(mode) {
-  const Strings sites = has_python() ? scan::list_site_folders(python_, std::nullopt) : Strings{};
-  if (installed.artifact.wheel) join_sites(installed, sites, scratch_.path(), rules_);
   rules_.add(Rule::inside, io::escape_glob(installed.top()) + "/*");
   rules_.add(Rule::scratch, io::escape_glob(scratch_.path()) + "/*");
-  for (const std::string& site : sites) {
-    for (const std::string& path : {site, io::real_path(site)})
-      rules_.add(Rule::site, io::escape_glob(path) + "/*");
-  }
+  rules_.add(Rule::start, std::to_string(io::file_time_now()));
+  if (has_python()) enter_environment();
   add_rules_for_libraries(installed, rules_);
   if (mode == Mode::guard) {
     add_rules_for_files(installed, rules_);
@@ -27,21 +22,36 @@ CleanRoom::CleanRoom(const InstalledArtifact& installed, std::string python, Mod
   }
 }
 
-bool CleanRoom::holds(const std::string& path) const { return io::is_within(scratch_.path(), path); }
+void CleanRoom::enter_environment() {
+  const std::string prefix = installed_.artifact.wheel ? installed_.top() : make_folder();
+  const io::Outcome made = io::run(
+      {{python_, "-B", scratch_ / "make_environment.py", prefix}, clean_environment(installed_, true)});
+  if (!made.ok()) {
+    throw Error(Failure::unavailable,
+                fmt::format("no environment can be made from {}. Name another interpreter with --python{}",
+                            python_, quote_output(made.output)));
+  }
+  python_ = prefix + "/bin/python";
+  Pairs<Job>(io::read_if_present(scratch_ / "job")).for_each([&](Job key, const std::string& path) {
+    if (key == Job::folder || key == Job::owned)
+      rules_.add(Rule::site, io::escape_glob(io::real_path(path)) + (io::is_file(path) ? "" : "/*"));
+  });
+}
 
 io::Command CleanRoom::prepare(Strings arguments, bool has_loader) const {
   io::Environment variables =
       mode_ == Mode::guard ? clean_environment(installed_, has_loader) : io::current_environment();
-  for (const char* list : {"PYTHONPATH", "LD_LIBRARY_PATH"}) {  // The child works in another folder.
-    Strings entries = io::words(variables.contains(list) ? variables.at(list) : "", ":");
-    for (std::string& entry : entries) entry = entry.starts_with('$') ? entry : io::absolute_path(entry);
-    if (!entries.empty()) variables[list] = io::join(entries, ":");
-  }
+  Strings folders = io::words(variables["LD_LIBRARY_PATH"], ":");  // The child works in another folder.
+  for (std::string& folder : folders) folder = folder.starts_with('$') ? folder : io::absolute_path(folder);
+  variables["LD_LIBRARY_PATH"] = io::join(folders, ":");
+  if (folders.empty()) variables.erase("LD_LIBRARY_PATH");
+  if (has_python() && installed_.artifact.wheel)
+    variables["PATH"] = io::parent_of(python_) + ":" + variables["PATH"];
   variables["LD_AUDIT"] = scratch_ / "rocwheel-guard.so";
-  // The user's home has none of our files, so a just-in-time compiler starts with an empty cache.
-  variables.emplace("PYTHONUSERBASE", io::environment("HOME") + "/.local");
-  std::erase_if(variables,
-                [](const auto& variable) { return io::matches_glob("XDG_*_HOME", variable.first); });
+  // The scratch environment has the folders of PYTHONPATH. The user's home has none of our files.
+  std::erase_if(variables, [](const auto& variable) {
+    return io::matches_any({"XDG_*_HOME", "PYTHONPATH", "PYTHONHOME"}, variable.first);
+  });
   variables["HOME"] = variables["TMPDIR"] = make_folder();
   return make_command(std::move(arguments), std::move(variables));
 }
@@ -61,7 +71,7 @@ void CleanRoom::attach(const Gpu& gpu, io::Environment& variables, Pairs<Rule>& 
   rules.add(Rule::preload, gpu.preload.starts_with('/') ? gpu.preload : scratch_ / gpu.preload);
 }
 
-ProbeRun CleanRoom::start(io::Command command, const Pairs<Job>& job, const Gpu& gpu, Judge* judge) const {
+ProbeRun CleanRoom::start(io::Command command, Pairs<Job> job, const Gpu& gpu, Judge* judge) const {
   Pairs<Rule> rules = rules_;
   if (job.contains(Job::call)) rules.add(Rule::report_absent);
   rules.add(Rule::preload, scratch_ / "rocwheel-files.so");
@@ -69,6 +79,7 @@ ProbeRun CleanRoom::start(io::Command command, const Pairs<Job>& job, const Gpu&
   if (mode_ == Mode::watch) rules.add(Rule::preload, scratch_ / "rocwheel-dlopens.so");
   if (gpu.kind != GpuKind::real) attach(gpu, command.environment, rules);
   command.environment["LD_PRELOAD"] = io::join(list_of(rules.all(Rule::preload), io::file_name), ":");
+  if (mode_ == Mode::watch) job.add(Job::trace);
   const std::string folder = hand_over(command, job);
   rules.add(Rule::events, folder + "/events");
   for (const auto& [name, value] : command.environment) {

@@ -22,26 +22,20 @@ class CleanRoom final : public Room {
   /// Has the loader resolve and bind a program without running it.
   [[nodiscard]] ProbeRun link(const scan::Node& program) const;
 
-  [[nodiscard]] bool holds(const std::string& path) const;
-
  private:
   using Judge = ProbeRun(const InstalledArtifact&, Pairs<Event>, const io::Outcome&);
 
+  /// Makes a virtual environment that has the artifact and the distributions of `python_`, and takes its
+  /// interpreter.
+  void enter_environment();
   [[nodiscard]] io::Command prepare(Strings arguments, bool has_loader) const;
   /// Gives a child a virtual or emulated GPU.
   void attach(const Gpu& gpu, io::Environment& variables, Pairs<Rule>& rules) const;
-  [[nodiscard]] ProbeRun start(io::Command command, const Pairs<Job>& job, const Gpu& gpu,
-                               Judge* judge) const;
+  [[nodiscard]] ProbeRun start(io::Command command, Pairs<Job> job, const Gpu& gpu, Judge* judge) const;
 
   Mode mode_;
   Pairs<Rule> rules_;
 };
-
-/// Puts links to the distributions of these site folders beside an installed wheel, and adds the rules that
-/// show the wheel in their environment. `probe` is the folder of sitecustomize.py. The environment stays as
-/// it is.
-void join_sites(const InstalledArtifact& installed, const Strings& sites, const std::string& probe,
-                Pairs<Rule>& rules);
 
 // What a child process may take from the host, in the form in which the guards in probe/ read it.
 

@@ -14,8 +14,7 @@ namespace {
 /// Sorts a run's events into what the repair knows of, and what it misses.
 class Comparison {
  public:
-  Comparison(const InstalledArtifact& installed, const CleanRoom& room, Trace& missed)
-      : installed_(installed), room_(room), missed_(missed) {
+  Comparison(const InstalledArtifact& installed, Trace& missed) : installed_(installed), missed_(missed) {
     for (const scan::Node& node : installed.graph.nodes) {
       const std::string path = io::real_path(installed.path_of(node));
       known_.insert(path);
@@ -26,12 +25,15 @@ class Comparison {
     }
   }
 
-  void add(const Pairs<Event>& events) {
-    const Strings by_path = events.all(Event::by_path);
-    events.for_each([&](Event event, const std::string& value) {
+  void add(const ProbeRun& run) {
+    if (missed_.trouble.empty()) missed_.trouble = run.describe_trouble();
+    const Strings by_path = run.events.all(Event::by_path);
+    run.events.for_each([&](Event event, const std::string& value) {
       const auto [path, asker] = probe::cut_field(value);
       if (event == Event::borrowed || (event == Event::loaded && is_shipped(asker)))
         add_library(path, asker, has(by_path, value));
+      if (event == Event::hidden) add_once(missed_.elsewhere, describe(path, asker));
+      if (event == Event::symbol_sought) missed_.symbols.push_back(path);
       if (event == Event::dlopened) add_name(path, asker);
       if (event == Event::opened || event == Event::ran) add_file(path, asker, event == Event::ran);
     });
@@ -39,7 +41,7 @@ class Comparison {
 
  private:
   [[nodiscard]] bool is_inside(const std::string& real) const {
-    return io::is_within(installed_.top(), real) || room_.holds(real);
+    return io::is_within(installed_.top(), real);
   }
 
   [[nodiscard]] bool is_shipped(const std::string& asker) const {
@@ -82,7 +84,7 @@ class Comparison {
   }
 
   [[nodiscard]] bool is_written_by_the_run(const std::string& path) const {
-    return io::status_of(path).modified > start_;
+    return io::status_of(path).modified >= start_;
   }
 
   static bool links(const std::string& asker, const std::string& name) {
@@ -93,8 +95,8 @@ class Comparison {
   /// Whether it is the artifact's Python, or another distribution's code that opens ROCm for it.
   [[nodiscard]] bool is_agent(const std::string& asker, const std::string& name) const {
     const policy::Policy& policy = installed_.policy;
-    return asker.empty() || (!is_shipped(asker) && !room_.holds(asker) && policy.is_rocm(name) &&
-                             !policy.is_rocm(io::file_name(asker)));
+    return asker.empty() ||
+           (!is_shipped(asker) && policy.is_rocm(name) && !policy.is_rocm(io::file_name(asker)));
   }
 
   /// A library that is vendored anyway may be opened under a name that it will no longer have.
@@ -174,7 +176,6 @@ class Comparison {
   }
 
   const InstalledArtifact& installed_;
-  const CleanRoom& room_;
   Trace& missed_;
   std::set<std::string> known_, shipped_;  ///< Real paths, and the names that were missed.
   std::int64_t start_ = io::file_time_now();
@@ -204,24 +205,17 @@ Trace trace(const archive::Artifact& artifact, const policy::Policy& policy, con
 
   const CleanRoom room(installed, host.python, CleanRoom::Mode::watch);
   Trace result;
-  Comparison comparison(installed, room, result);
-  std::set<std::string, std::less<>> sought;
-  const auto note = [&](const ProbeRun& run) {
-    comparison.add(run.events);
-    for (const std::string& event : run.events.all(Event::symbol_sought))
-      sought.insert(probe::cut_field(event).first);
-    if (result.trouble.empty()) result.trouble = run.describe_trouble();
-  };
+  Comparison comparison(installed, result);
   Strings names;
   std::vector<Gpu> gpus = room.make_gpus(installed, choose_gpu_kind(options, !has_real_gpu()));
   if (options.gpus.empty() && options.emulate.empty()) gpus.resize(1);
   for (const Gpu& gpu : gpus) {
-    if (!options.code.empty()) note(room.run_code(gpu));
-    if (!options.program.empty()) note(room.run_program(gpu));
+    if (!options.code.empty()) comparison.add(room.run_code(gpu));
+    if (!options.program.empty()) comparison.add(room.run_program(gpu));
     names.push_back(gpu.name());
   }
   result.gpu = io::join(names, " and ");
-  result.symbols = list_vendored_exports(graph, sought);
+  result.symbols = list_vendored_exports(graph, {result.symbols.begin(), result.symbols.end()});
   result.borrowings =
       scan::InstalledProviders({}, options.python, artifact).list_undeclared(policy, graph, artifact.name());
   return result;

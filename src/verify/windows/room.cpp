@@ -104,7 +104,8 @@ io::Command WindowsRoom::prepare(const Strings& arguments) const {
     if (variables.contains(name) && io::is_folder(variables.at(name)))
       variables[name] = spell(io::real_path(variables.at(name)));
   }
-  if (!wine_.empty()) variables.erase("PYTHONPATH");
+  std::string& path = variables["PYTHONPATH"];
+  path = spell(installed_.root) + (path.empty() || !wine_.empty() ? "" : ";" + path);
   variables["PYTHONIOENCODING"] = "utf-8";
   return make_command(arguments, std::move(variables));
 }

@@ -1,0 +1,147 @@
+"""Makes the virtual environment in which the artifact is checked, and leaves the interpreter's own as it is.
+
+It is that environment as `pip install` would leave it: with the wheel, and without what the wheel replaces.
+"""
+
+from __future__ import annotations
+
+import csv
+import glob
+import json
+import os
+import re
+import shutil
+import site
+import sys
+import sysconfig
+from os.path import basename, dirname, isdir, isfile, islink, join, lexists, normpath, realpath
+from urllib.parse import unquote
+
+from rocwheel_protocol import HERE, SITE, Job, asked, extend_job
+
+PREFIX = realpath(sys.argv[1])
+SCRIPTS, PYTHON = join(PREFIX, "bin"), join(PREFIX, "bin/python")
+# How a script names its interpreter. An installer leaves a long or odd path to the shell.
+SHEBANG = re.compile(r"#!(/\S*/|/bin/sh\n'''exec' .*/)?python.*(\n' ''')?")
+
+
+def read(path: str, size: int = -1) -> str:
+    if not isfile(path):
+        return ""
+    with open(path, "rb") as file:
+        return os.fsdecode(file.read(size))
+
+
+def find(folder: str, pattern: str) -> list[str]:
+    return sorted(glob.glob(join(glob.escape(folder), pattern)))
+
+
+def write(path: str, text: str) -> None:
+    if lexists(path):
+        os.remove(path)  # The file may have another name.
+    with open(os.open(path, os.O_CREAT | os.O_WRONLY, 0o755), "wb") as file:
+        file.write(os.fsencode(text))
+
+
+def show(file: str, place: str) -> None:
+    """Python code is copied, since it often starts from its real path."""
+    if lexists(place) or not os.path.exists(file) or not realpath(place).startswith(PREFIX + os.sep):
+        return
+    if dirname(place) == SCRIPTS and SHEBANG.match(read(file, 1024)):  # It must not count as the wheel's.
+        script, file = read(file), join(HERE, "script-" + basename(file).replace(".", "-"))
+        write(file, with_our_python(script))
+    os.makedirs(dirname(place), exist_ok=True)
+    (shutil.copy if file.endswith(".py") else os.symlink)(file, place)
+
+
+def show_interpreter() -> None:
+    packages = sysconfig.get_path("purelib", "posix_prefix", {"base": PREFIX})
+    os.makedirs(join(PREFIX, "lib/python/site-packages"), exist_ok=True)
+    show(join(PREFIX, "lib/python/site-packages"), packages)
+    show(join(PREFIX, "lib"), join(PREFIX, "lib64"))
+    for name in ["python", "python3", basename(dirname(packages))]:
+        show(realpath(sys.executable), join(SCRIPTS, name))
+    home = vars(sys).get("_home") or dirname(realpath(sys.executable))
+    write(join(PREFIX, "pyvenv.cfg"), f"home = {home}\ninclude-system-site-packages = false\n")
+    # By its name it comes before those of the wheel.
+    write(join(packages, "!rocwheel.pth"), f"import sys; sys.path.append({HERE!a}); import rocwheel_site\n")
+
+
+def show_distributions(records: dict[str, list[str]]) -> None:
+    """One that shares a folder with the wheel gets real folders, so that ".." leads to the wheel's files."""
+    own, links = set(os.listdir(SITE)), []
+    for info, paths in records.items():
+        # The interpreter finds these where they are, and in its own order.
+        paths = [path for path in paths if not re.match(r"([^/]*\.(py|pth|dist-info/.*)|.*\.pyc)$", path)]
+        tops = {path.partition("/")[0] for path in paths}
+        for path in paths if tops & own else [path for path in paths if path.startswith("../")]:
+            show(normpath(join(dirname(info), path)), normpath(join(SITE, path)))
+        links += [(join(dirname(info), top), join(SITE, top)) for top in tops]
+    for file, place in links:
+        show(file, place)
+
+
+def show_rest(folder: str, place: str, replaced: list[str]) -> None:
+    """conda's packages have files all over the environment, which no RECORD lists."""
+    for name in os.listdir(folder):
+        file, own = join(folder, name), join(place, name)
+        within = [path for path in replaced if f"{path}/".startswith(f"{file}/")]
+        if not within and not lexists(own):
+            show(file, own)
+        elif isdir(file) and not islink(own) and file != dirname(os.__file__):
+            show_rest(file, own, within)
+
+
+def with_our_python(script: str) -> str:
+    return SHEBANG.sub("#!" + ("/usr/bin/env python" if " " in PYTHON else PYTHON), script, count=1)
+
+
+def install_scripts() -> None:
+    for path in find(SCRIPTS, "*"):
+        if read(path, 8) == "#!python":
+            write(path, with_our_python(read(path)))
+    for path in find(SITE, "*.dist-info/entry_points.txt"):
+        sections = "".join(re.findall(r"(?ms)^\[(?:console|gui)_scripts](.*?)(?=^\[|\Z)", read(path)))
+        for name, module, call in re.findall(r"(?m)^\s*(\w[\w.+-]*) *= *([\w.]+) *: *([\w.]+)", sections):
+            main = f"import sys, {module} as m\nif __name__ == '__main__':\n    sys.exit(m.{call}())\n"
+            write(join(SCRIPTS, name), with_our_python(f"#!python\n{main}"))
+
+
+def describe(records: dict[str, list[str]], replaced: list[str]) -> None:
+    """Tells the checks where the distributions are."""
+    lines = [(path, line) for path in replaced if path.endswith(".pth") for line in read(path).splitlines()]
+    gone = {normpath(join(dirname(path), line)) for path, line in lines if line}
+    extend_job(Job.folder, [folder for folder in sys.path[1:] if folder not in gone])
+    extend_job(Job.replaced, replaced)
+    for folder in (folder for folder in sys.path if folder in [site.USER_SITE, *site.getsitepackages()]):
+        extend_job(Job.path_file, [path for path in find(folder, "*.pth") if path not in replaced])
+    for info, paths in records.items():
+        libraries = [realpath(join(dirname(info), path)) for path in paths if ".so" in path]
+        extend_job(Job.owned, [path for path in libraries if not path.startswith(dirname(info) + os.sep)])
+        origin = json.loads(read(join(info, "direct_url.json")) or "{}")
+        if origin.get("dir_info", {}).get("editable"):
+            extend_job(Job.owned, [realpath(unquote(origin["url"].partition("://")[2]))])
+
+
+def main() -> None:
+    records, replaced, names = {}, [], set()
+    for info in (info for folder in sys.path[1:] for info in find(folder, "*.dist-info")):
+        name = re.sub(r"[_.]+", "-", basename(info).partition("-")[0]).lower()
+        paths = [normpath(row[0]) for row in csv.reader(read(join(info, "RECORD")).splitlines()) if row]
+        if name in asked(Job.distribution):
+            replaced += [normpath(join(dirname(info), path)) for path in paths]
+        elif name not in names:
+            records[info] = paths
+        names.add(name)
+    describe(records, replaced)
+    if isfile(join(PREFIX, "pyvenv.cfg")):  # An earlier room has made it.
+        return
+    show_interpreter()
+    if asked(Job.distribution):
+        install_scripts()
+        show_distributions(records)
+    if isdir(join(sys.prefix, "conda-meta")):
+        show_rest(sys.prefix, PREFIX, [path for path in replaced if "/site-packages/" not in path])
+
+
+main()
