@@ -18,11 +18,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from rocwheel_errors import is_own_source
-from rocwheel_protocol import HERE, SIGNALS, Job, asked
+from rocwheel_protocol import HERE, SIGNALS, SITE, Job, asked
 
 OWN: set[int] = set()
 OTHERS, ASKING = {SIGNALS["Others"]}, {SIGNALS["Asking"]}
-_INSTALLED = [*asked(Job.owned), *asked(Job.hosts_rocm)]  # With the folders of sys.path.
+_INSTALLED = [SITE, *asked(Job.folder), *asked(Job.owned), *asked(Job.hosts_rocm)]
 
 
 @contextlib.contextmanager
@@ -66,7 +66,6 @@ def _watched(dlopen: Any) -> Any:
 def watch_opens() -> None:
     bootstrap: Any = sys.modules["_frozen_importlib"]
     load = bootstrap._load_unlocked
-    _INSTALLED[:0] = sys.path
 
     def mark_and_load(spec: Any) -> Any:
         is_artifacts, earlier = is_own_source(str(spec.origin)), list(sys.path)
