@@ -140,7 +140,7 @@ api::RepairResult repair_all(const api::RepairRequest& request, const api::Diagn
                   cache ? &*cache : nullptr};
   const io::Scoped<io::SaidOnce> once{io::SaidOnce(request.inputs.paths)};
   const bool installs_several = request.checks.level >= verify::Level::load && has_several_outputs(request);
-  const verify::RememberedProofs proofs{verify::Proofs(installs_several)};
+  const verify::RememberedProofs proofs(installs_several);
   api::RepairResult result;
   for (const Strings& paths : list_batches(request)) {
     for (const api::Output& summary : repair_together(call, paths, result.outputs)) {

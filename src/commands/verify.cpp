@@ -18,7 +18,7 @@ bool VerifyResult::ok() const {
 VerifyResult verify(const VerifyRequest& request, const Diagnostics& diagnostics) {
   const io::LogRedirection redirection(diagnostics.message);
   const Inputs& inputs = request.inputs;
-  const verify::RememberedProofs proofs{verify::Proofs(request.checks.level >= verify::Level::load)};
+  const verify::RememberedProofs proofs(request.checks.level >= verify::Level::load);
   VerifyResult result;
   for (const std::string& path : sets::list_main_paths(inputs)) {
     const archive::Artifact artifact = archive::open_artifact(path, inputs.search.limits);

@@ -27,7 +27,10 @@ const ScopeLink*& innermost_scope();
 template <class Value>
 class Scoped {
  public:
-  explicit Scoped(Value value) : value_(std::move(value)) { innermost_scope() = &link_; }
+  template <class Argument>
+  explicit Scoped(Argument argument) : value_(std::move(argument)) {
+    innermost_scope() = &link_;
+  }
   Scoped(const Scoped&) = delete;
   Scoped& operator=(const Scoped&) = delete;
   ~Scoped() { innermost_scope() = link_.outer; }

@@ -86,7 +86,6 @@ DeviceFile describe_device_file(const archive::Member& member, const io::SourceP
 
 Seen look_at(const archive::Member& member, const Location& location, Tree& tree, const io::Limits& limits,
              io::Spool& spool) {
-  constexpr std::uint16_t kCudaMachine = 190;
   Seen seen;
   std::string head;
   io::SourcePtr code;
@@ -98,7 +97,7 @@ Seen look_at(const archive::Member& member, const Location& location, Tree& tree
   if (!seen.unpack_failure.empty()) return seen;
   if (code) {
     seen.device_file = describe_device_file(member, code);
-  } else if (const auto id = elf::identify(head); id && id->machine == kCudaMachine) {
+  } else if (const auto id = elf::identify(head); id && id->machine == gpu::kCudaMachine) {
     seen.cuda = true;
   } else if (elf::has_magic(head) || head.starts_with("MZ")) {
     look_at_binary(member, location, tree, seen);

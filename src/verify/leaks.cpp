@@ -9,8 +9,6 @@
 namespace rocwheel::verify {
 namespace {
 
-using probe::cut_field;
-
 std::string name_asker(const std::string& asker) {
   return asker.empty() ? "the artifact's code" : io::normal_path(asker);
 }

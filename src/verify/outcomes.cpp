@@ -7,8 +7,6 @@
 namespace rocwheel::verify {
 namespace {
 
-using probe::cut_field;
-
 constexpr const char* kInstallAdvice =
     "Pass --install-requirements, or name an environment that has it with --python";
 

@@ -7,8 +7,6 @@
 namespace rocwheel::verify {
 namespace {
 
-using probe::cut_field;
-
 constexpr std::size_t kMostLines = 10;
 
 void judge_guard(ProbeRun& run) {

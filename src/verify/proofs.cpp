@@ -38,14 +38,14 @@ Proofs::Trial::Trial(const InstalledArtifact& installed, const std::string& what
   if (proofs_ == nullptr) return;
   key_ = identify_rocm(installed) + what;
   artifact_ = io::file_name(installed.artifact.path);
-  const std::scoped_lock lock(proofs_->passes_->mutex);
-  if (proofs_->passes_->artifacts.contains(key_)) passed_for_ = proofs_->passes_->artifacts.at(key_);
+  const std::scoped_lock lock(proofs_->mutex_);
+  if (proofs_->passes_.contains(key_)) passed_for_ = proofs_->passes_.at(key_);
 }
 
 void Proofs::Trial::record_pass() const {
   if (proofs_ == nullptr) return;
-  const std::scoped_lock lock(proofs_->passes_->mutex);
-  proofs_->passes_->artifacts.emplace(key_, artifact_);
+  const std::scoped_lock lock(proofs_->mutex_);
+  proofs_->passes_.emplace(key_, artifact_);
 }
 
 }  // namespace rocwheel::verify

@@ -15,7 +15,7 @@ class Proofs {
  public:
   /// A command that checks only one install has no use for its files afterwards.
   explicit Proofs(bool keeps_files)
-      : files_(keeps_files ? std::make_shared<archive::InflatedFiles>() : nullptr) {}
+      : files_(keeps_files ? std::make_unique<archive::InflatedFiles>() : nullptr) {}
   [[nodiscard]] archive::InflatedFiles* files() const { return files_.get(); }
 
   /// The trial of the ROCm that an artifact has, or takes from this machine.
@@ -33,12 +33,9 @@ class Proofs {
   };
 
  private:
-  struct Passes {
-    std::mutex mutex;
-    std::map<std::string, std::string> artifacts;
-  };
-  std::shared_ptr<Passes> passes_ = std::make_shared<Passes>();
-  std::shared_ptr<archive::InflatedFiles> files_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, std::string> passes_;  ///< The artifact that passed each trial.
+  std::unique_ptr<archive::InflatedFiles> files_;
 };
 
 /// Trials are remembered while one of these lives.

@@ -7,7 +7,7 @@ import sysconfig
 
 import pytest
 from support.build import AT_LOAD, calling, compile_library, module, returning
-from support.tools import rocwheel, run, verify
+from support.tools import rocwheel, run, tool, verify
 from support.wheels import install, make_wheel, package
 
 STARTERS = {
@@ -52,13 +52,20 @@ def test_what_the_wheel_starts_sees_it_installed_and_the_host_hidden(tmp_path, p
         assert (str(library) in rocwheel("trace", wheel, "--run", "import p", *flags).stdout) == bool(code)
 
 
-def test_the_environments_own_sitecustomize_still_runs(tmp_path):
-    (tmp_path / "site").mkdir()
-    (tmp_path / "site/sitecustomize.py").write_text("import sys; sys.is_customized = True")
-    files = {"_worker.py": "import sys; assert sys.is_customized"}
-    files["p/__init__.py"] = "import _worker\n" + STARTERS["a new Python"].format("_worker")
-    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=files)
-    verify(wheel, "--verify", "load", env={"PYTHONPATH": str(tmp_path / "site")})
+def test_the_environments_sitecustomize_runs_and_that_of_pips_build_isolation_does_not_run_again(
+    tmp_path, python
+):
+    (site,) = tmp_path.glob("env/lib/*/site-packages")
+    (site / "sitecustomize.py").write_text("import sys; sys.is_customized = True")
+    ext, flags = module(tmp_path, returning(0, "f")), ["--python", python, "--run", "import p"]
+    wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": "import sys; assert sys.is_customized"})
+    verify(wheel, *flags)
+    overlay = install(make_wheel(tmp_path, "tool", {"tool.pth": "import sys; sys.is_customized = True"}))
+    (tmp_path / "hook").mkdir()
+    adds = f"import site, sys; assert '{overlay}' not in sys.path; site.addsitedir('{overlay}')"
+    (tmp_path / "hook/sitecustomize.py").write_text(adds)
+    checks = verify(wheel, *flags, env={"PYTHONPATH": str(tmp_path / "hook")})
+    assert checks["run"]["detail"] == "the code ran to its end"
 
 
 @pytest.mark.parametrize(
@@ -194,14 +201,22 @@ def test_a_distribution_finds_its_data_and_does_not_hide_the_standard_library(tm
 def test_the_commands_of_the_wheel_and_of_its_neighbours_run_with_the_wheel(tmp_path, python, scratch):
     (tmp_path / "tests").mkdir()
     (tmp_path / "tests/smoke.py").write_text("import p; p.main()")
-    runner = f"#!python\nimport sys; sys.path.append('{tmp_path}/tests'); import smoke"
+    runner = f"#!python\nimport beside, sys; sys.path.append('{tmp_path}/tests'); import smoke"
     (tmp_path / "runner").write_text(runner)
     (tmp_path / "runner").chmod(0o755)
-    pip_install(python, make_wheel(tmp_path, "base", {"base-1.0.data/scripts/runner": tmp_path / "runner"}))
+    pip_install(
+        python,
+        make_wheel(
+            tmp_path,
+            "base",
+            {"base-1.0.data/scripts/runner": tmp_path / "runner", "base-1.0.data/scripts/beside.py": ""},
+        ),
+    )
     files = {
-        "p/__init__.py": "def main(): print('ran')",
+        "p/__init__.py": "from .main import main",
+        "p/main.py": "def main(): print('ran')",
         "p-1.0.data/scripts/script": "#!python\nimport p; p.main()",
-        "p-1.0.dist-info/entry_points.txt": "[console_scripts]\r\nentry = p:main [x]\r\n[other]\r\nnot-one = p:main",
+        "p-1.0.dist-info/entry_points.txt": "[console_scripts]\r\nentry = p.main:main [x]\r\n[other]\r\nnot-one = p:main",
     }
     wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=files)
     code = """
@@ -242,4 +257,60 @@ def test_the_rest_of_a_conda_environment_is_there_and_its_libraries_are_the_host
     init = {"p/__init__.py": f"import ctypes, sys; {use}", "p-1.0.data/data/share/p": ""}
     wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=init)
     load = verify(wheel, "--verify", "load", "--python", python, code=code)["load"]
-    assert ("opens the host's" in load["detail"]) == bool(code) and not (tmp_path / "env/share/p").exists()
+    assert (f"host's {tmp_path}/env/lib/libv.so" in load["detail"]) == bool(code) and not (
+        tmp_path / "env/share/p"
+    ).exists()
+
+
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_an_installer_that_the_run_starts_adds_to_the_scratch_environment_and_replaces_nothing(
+    tmp_path, python, installer
+):
+    pip_install(python, make_wheel(tmp_path, "base", {"base/__init__.py": "old"}))
+    before = {path: path.is_file() and path.read_bytes() for path in (tmp_path / "env").rglob("*")}
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")))
+    command = [sys.executable, "-m", "pip"] if installer == "pip" else [tool("uv"), "pip", "install"]
+    for name, code in [("fresh", 0), ("base", 1)]:
+        new = make_wheel(tmp_path, name, {f"{name}/__init__.py": ""}, version="2.0")
+        rest = ["install"] * (installer == "pip") + ["--no-index", str(new)]
+        start = f"import subprocess, sys; subprocess.run([*{command}, '--python', sys.executable, *{rest}], check=True)"
+        verify(wheel, "--python", python, "--run", f"{start}; import {name}", code=code)
+        assert before == {
+            path: path.is_file() and path.read_bytes() for path in (tmp_path / "env").rglob("*")
+        }
+
+
+def test_pythonpath_comes_before_a_distribution_and_after_the_wheel(tmp_path, python):
+    pip_install(python, make_wheel(tmp_path, "base", {"base/__init__.py": "1 / 0"}))
+    pip_install(python, make_wheel(tmp_path, "p", {"p.pth": str(tmp_path / "tree")}, version="0.9"))
+    for name, source in [("base", ""), ("p", "1 / 0")]:
+        (tmp_path / "tree" / name).mkdir(parents=True)
+        (tmp_path / "tree" / name / "__init__.py").write_text(source)
+    wheel = package(
+        tmp_path, "p", module(tmp_path, returning(0, "f")), extra={"p/__init__.py": "import base"}
+    )
+    assert (
+        verify(wheel, "--python", python, env={"PYTHONPATH": str(tmp_path / "tree")})["load"]["status"]
+        == "passed"
+    )
+
+
+@pytest.mark.parametrize(("name", "code"), [("other", 0), ("P", 1)])
+def test_what_setup_py_develop_has_linked_is_replaced_too(tmp_path, python, name, code):
+    (site,) = tmp_path.glob("env/lib/*/site-packages")
+    (tmp_path / "tree").mkdir()
+    (tmp_path / "tree/helper.py").touch()
+    (site / f"{name}.egg-link").write_text(f"{tmp_path}/tree\n.")
+    (site / "easy-install.pth").write_text(f"{tmp_path}/tree\n")
+    wheel = package(
+        tmp_path, "p", module(tmp_path, returning(0, "f")), extra={"p/__init__.py": "import helper"}
+    )
+    verify(wheel, "--verify", "load", "--python", python, code=code)
+
+
+def test_data_that_is_meant_for_the_site_folder_joins_the_wheels_other_files(tmp_path, python):
+    packages = next(tmp_path.glob("env/lib/*/site-packages")).relative_to(tmp_path / "env")
+    files = {f"p-1.0.data/data/{packages}/p/table": "", "p.pth": "import sys; sys.has_run = True"}
+    files["p/__init__.py"] = "import sys; assert sys.has_run; open(__path__[0] + '/table')"
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=files)
+    assert verify(wheel, "--python", python)["load"]["status"] == "passed"

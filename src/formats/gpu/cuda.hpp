@@ -11,6 +11,7 @@
 namespace rocwheel::gpu {
 
 inline constexpr std::string_view kCudaSection = ".nv_fatbin";
+inline constexpr std::uint16_t kCudaMachine = 190;  ///< In the ELF header of its machine code.
 
 struct CudaTarget {
   enum class Form : std::uint8_t { machine_code, ptx };

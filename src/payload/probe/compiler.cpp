@@ -47,7 +47,6 @@ std::string compile_kernels(const Compiler& compiler, const std::string& target,
 }
 
 void look_up_bundles(const Pairs<Job>& job) {
-  constexpr std::size_t kTable = 4096;  // As much as the runtime shows to comgr.
   const std::vector<std::string> bundles = job.all(Job::bundle);
   const std::vector<Library> loaded = definers_of("amd_comgr_lookup_code_object");
   if (bundles.empty() || loaded.empty()) return;
@@ -59,7 +58,8 @@ void look_up_bundles(const Pairs<Job>& job) {
   for (const std::string& bundle : bundles) {  // Its name, then its targets, a line each.
     abi::Data data = {};
     comgr.get<abi::CreateData>("amd_comgr_create_data")(abi::kFatBinary, &data);
-    comgr.get<abi::SetData>("amd_comgr_set_data")(data, kTable, std::exchange(table, table + kTable));
+    comgr.get<abi::SetData>("amd_comgr_set_data")(data, kBundleTable,
+                                                  std::exchange(table, table + kBundleTable));
     std::istringstream lines(bundle);
     std::string name;
     std::getline(lines, name);

@@ -2,6 +2,7 @@
 // a path. By the rules that the verifier wrote, it
 //  - hides the host's ROCm data, headers and programs from the artifact's libraries;
 //  - puts the virtual GPU's files in place of the kernel driver's;
+//  - lets no installer remove the files that are linked into the scratch environment;
 //  - keeps the processes that are started in the clean room;
 //  - tells which files were opened, for `rocwheel trace`.
 
@@ -17,7 +18,7 @@
 namespace rocwheel::probe {
 namespace {
 
-enum class Use : std::uint8_t { look, open, run };
+enum class Use : std::uint8_t { look, open, run, remove };
 
 /// The innermost file on the call stack that `accepts` takes; null if there is none.
 template <class Predicate>
@@ -84,8 +85,9 @@ const char* find_program(const char* command, Path& path) {
   return command;
 }
 
-/// The path to pass on to libc; null if the file is to seem absent.
+/// The path to pass on to libc; null if the call is to fail.
 const char* judge(const char* path, Use use, Path& buffer) {
+  if (use == Use::remove) return is_linked_in(path) ? nullptr : path;
   if (rules().lists(Rule::virtual_path, path) ||
       (use == Use::look && rules().lists(Rule::virtual_to_look_at, path))) {
     std::snprintf(buffer.data(), buffer.size(), "%s%s", rules().value(Rule::virtual_root), path);
@@ -122,7 +124,7 @@ struct Hook {
   const char* name;
   Use use;
   unsigned path_at;           ///< Which argument is the path.
-  long failure;               ///< What it returns for a file that is absent.
+  long failure;               ///< What it returns when it fails.
   unsigned variables_at = 0;  ///< Which argument is a child's environment; 0 if it gets ours.
   std::atomic<void*> next = nullptr;
 };
@@ -133,7 +135,7 @@ long call(Hook& hook, std::array<long, 6> arguments) {
   long& path = arguments[hook.path_at];
   if (path != 0) {
     path = std::bit_cast<long>(judge(std::bit_cast<const char*>(path), hook.use, buffer));
-    errno = ENOENT;
+    errno = hook.use == Use::remove ? EROFS : ENOENT;
     if (path == 0) return hook.failure;
   }
   if (hook.variables_at != 0) {
@@ -184,6 +186,8 @@ HOOK(__xstat, look, 1, -1)
 HOOK(__xstat64, look, 1, -1)
 HOOK(__lxstat, look, 1, -1)
 HOOK(__lxstat64, look, 1, -1)
+HOOK(unlink, remove, 0, -1)
+HOOK(rename, remove, 1, -1)
 HOOK(execv, run, 0, -1)
 HOOK(execve, run, 0, -1, 2)
 HOOK(execvp, run, 0, -1)

@@ -4,7 +4,6 @@
 // It runs in a namespace of its own with a second copy of libc, so it uses nothing else.
 
 #include <link.h>
-#include <sys/stat.h>
 
 #include <clocale>
 
@@ -14,14 +13,6 @@ namespace rocwheel::probe {
 namespace {
 
 bool is_loading_dependencies = false;
-
-bool is_written_by_the_run(const char* path) {
-  struct stat file = {};
-  const long long start = std::strtoll(rules().value(Rule::start), nullptr, 10);
-  const auto is_later = [&](timespec time) { return time.tv_sec * 1'000'000'000LL + time.tv_nsec > start; };
-  return rules().lists_file(Rule::scratch, path) ||
-         (stat(path, &file) == 0 && is_later(file.st_mtim) && is_later(file.st_ctim));
-}
 
 /// On whose account a library is opened.
 enum class Account : std::uint8_t {
@@ -68,6 +59,8 @@ const char* judge(const char* name, const char* asker, unsigned search) {
   const Account account = find_account(asker, search);
   const bool is_rocm = rules().lists(Rule::deny, file_name(name));
   const bool may_have_it = rules().is_inside(name) || is_allowed(name, asker, account, is_rocm);
+  static Path target;  // The loader takes one file at a time.
+  if (!may_have_it && is_linked_in(name)) name = realpath(name, target.data());
   // With RTLD_NOLOAD the loader searches as usual, but takes nothing. Some threads block every signal.
   const bool is_only_asking = is_marked(kAskingSignal) && !is_marked(kOthersSignal);
   if (rules().value(Rule::trace) != nullptr) {

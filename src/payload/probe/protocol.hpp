@@ -24,6 +24,7 @@ inline constexpr int kAskingSignal = 60;  ///< It only asks whether a library is
 
 inline constexpr std::uint32_t kVirtualGpuId = 4242;
 inline constexpr std::uint64_t kVirtualMemory = std::uint64_t{16} << 30U;
+inline constexpr std::size_t kBundleTable = 4096;  ///< As much of a bundle as the runtime shows to comgr.
 
 /// What the child is to do.
 enum class Job : std::uint8_t {
@@ -224,6 +225,7 @@ inline constexpr const char* kGetRegisteredKernel = "rocwheel_registered_kernel"
 
 namespace rocwheel::verify {
 
+using probe::cut_field;
 using probe::Event;
 using probe::Job;
 using probe::Pairs;

@@ -7,6 +7,7 @@
 #include <fnmatch.h>
 #include <link.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -154,6 +155,21 @@ inline const Rules& rules() {
 
 /// Read at once, since the artifact's code may clear the environment.
 inline const Rules& rules_at_start = rules();
+
+inline bool is_written_by_the_run(const char* path) {
+  struct stat file = {};
+  const long long start = std::strtoll(rules().value(Rule::start), nullptr, 10);
+  const auto is_later = [&](timespec time) { return time.tv_sec * 1'000'000'000LL + time.tv_nsec > start; };
+  const bool is_there = syscall(SYS_newfstatat, AT_FDCWD, path, &file, 0) == 0;
+  return rules().lists_file(Rule::scratch, path) ||
+         (is_there && is_later(file.st_mtim) && is_later(file.st_ctim));
+}
+
+/// Whether the path leads through a link of the scratch environment to a file of the host's.
+inline bool is_linked_in(const char* path) {
+  return rules().lists(Rule::inside, path) && exists(path) && !rules().is_inside(path) &&
+         !is_written_by_the_run(path);
+}
 
 /// Appends an event whose value has two fields.
 inline void report_pair(Event event, const char* first, const char* second) {

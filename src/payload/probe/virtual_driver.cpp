@@ -38,10 +38,35 @@ class Driver {
   int kfd(Kfd call, U64 argument);
 
  private:
-  void allocate(Allocate& request);
-  void free(U64 handle);
-  void create_queue(CreateQueue& request);
-  void wait(WaitEvents& request);
+  void allocate(Allocate& request) {
+    const std::scoped_lock lock(mutex_);
+    request.handle = request.offset = next_offset_;
+    sizes_[next_offset_] = request.size;
+    next_offset_ += (request.size / kAlignment + 1) * kAlignment;
+  }
+
+  void free(U64 handle) {
+    const std::scoped_lock lock(mutex_);
+    if (const auto size = sizes_.extract(handle)) {
+      fallocate(memory_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(handle),
+                static_cast<off_t>(size.mapped()));
+    }
+  }
+
+  void create_queue(CreateQueue& request) {
+    request.id = queues_.create_queue({.ring = request.ring,
+                                       .packets = request.ring_size / 64,
+                                       .read_index = request.read_index,
+                                       .write_index = request.write_index});
+    request.doorbell = kDoorbellsAt;  // Nothing listens to it, so all queues share one.
+  }
+
+  void wait(WaitEvents& request) {
+    std::vector<U32> ids;
+    for (U64 i = 0; i < request.count; ++i)
+      ids.push_back(record_at<EventData>(request.events + i * sizeof(EventData)).id);
+    request.result = queues_.wait(ids, request.for_all != 0, request.milliseconds) ? 0 : 1;
+  }
 
   int memory_ = memfd_create("virtual-gpu", MFD_CLOEXEC);
   VirtualQueues queues_;
@@ -49,36 +74,6 @@ class Driver {
   std::map<U64, U64> sizes_;  ///< Of each allocation, by its offset.
   U64 next_offset_ = kAlignment;
 };
-
-void Driver::allocate(Allocate& request) {
-  const std::scoped_lock lock(mutex_);
-  request.handle = request.offset = next_offset_;
-  sizes_[next_offset_] = request.size;
-  next_offset_ += (request.size / kAlignment + 1) * kAlignment;
-}
-
-void Driver::free(U64 handle) {
-  const std::scoped_lock lock(mutex_);
-  if (const auto size = sizes_.extract(handle)) {
-    fallocate(memory_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(handle),
-              static_cast<off_t>(size.mapped()));
-  }
-}
-
-void Driver::create_queue(CreateQueue& request) {
-  request.id = queues_.create_queue({.ring = request.ring,
-                                     .packets = request.ring_size / 64,
-                                     .read_index = request.read_index,
-                                     .write_index = request.write_index});
-  request.doorbell = kDoorbellsAt;  // Nothing listens to it, so all queues share one.
-}
-
-void Driver::wait(WaitEvents& request) {
-  std::vector<U32> ids;
-  for (U64 i = 0; i < request.count; ++i)
-    ids.push_back(record_at<EventData>(request.events + i * sizeof(EventData)).id);
-  request.result = queues_.wait(ids, request.for_all != 0, request.milliseconds) ? 0 : 1;
-}
 
 void describe_apertures(List& list) {
   constexpr U64 kLds = U64{1} << 48U, kScratch = U64{2} << 48U, kLast = 0xFFFFFFFF;

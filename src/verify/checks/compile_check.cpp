@@ -9,7 +9,6 @@ namespace {
 
 /// Writes the start of each bundle where the probe can show it to comgr. Returns how many there are.
 std::size_t add_bundles(const InstalledArtifact& installed, const std::string& file, Pairs<Job>& job) {
-  constexpr std::uint64_t kTable = 4096;
   std::string tables;
   for (const scan::Node& node : installed.nodes()) {
     if (!node.is_own()) continue;
@@ -22,24 +21,23 @@ std::size_t add_bundles(const InstalledArtifact& installed, const std::string& f
           lines.push_back(entry.target->id());
       }
       job.add(Job::bundle, io::join(lines, "\n"));
-      tables += gpu::read_plain_start(device.section, bundle, kTable);
-      tables.resize(io::align_up(tables.size(), kTable));
+      tables += gpu::read_plain_start(device.section, bundle, probe::kBundleTable);
+      tables.resize(io::align_up(tables.size(), probe::kBundleTable));
     }
   }
   job.add(Job::tables_file, file);
   io::write_file(file, tables);
-  return tables.size() / kTable;
+  return tables.size() / probe::kBundleTable;
 }
 
 /// "" if `code` is a code object for `target`, and else what it is.
 std::string judge_code(const io::SourcePtr& code, const std::string& target) {
   const std::string head = code->peek(0, 64);
   if (target.starts_with("sm_")) {
-    constexpr std::uint16_t kCuda = 190;
     const auto id = elf::identify(head);
     // CUDA 13 moved the number from the first byte of e_flags to the second.
     const bool right =
-        id && id->machine == kCuda &&
+        id && id->machine == gpu::kCudaMachine &&
         has(Strings{fmt::format("sm_{}", id->flags & 0xFFU), fmt::format("sm_{}", id->flags >> 8U & 0xFFU)},
             target);
     return right ? "" : "something that is not a CUDA binary for it";

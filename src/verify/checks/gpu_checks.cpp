@@ -57,7 +57,7 @@ std::string excuse_call(const InstalledArtifact& installed, const ProbeRun& run,
   if (!io::is_within(installed.top(), io::real_path(problem.file)))
     return "it is this machine's, and it failed: " + problem.text;
   const std::string instruction = find_missing_instruction(run.output);
-  const bool was_last = problem.file == probe::cut_field(run.events.last(Event::step)).first;
+  const bool was_last = problem.file == cut_field(run.events.last(Event::step)).first;
   return was_last && !instruction.empty() ? "the emulator lacks the instruction " + instruction : "";
 }
 

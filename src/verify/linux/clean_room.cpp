@@ -45,7 +45,7 @@ io::Command CleanRoom::prepare(Strings arguments, bool has_loader) const {
   for (std::string& folder : folders) folder = folder.starts_with('$') ? folder : io::absolute_path(folder);
   variables["LD_LIBRARY_PATH"] = io::join(folders, ":");
   if (folders.empty()) variables.erase("LD_LIBRARY_PATH");
-  if (has_python() && installed_.artifact.wheel)
+  if (has_python() && (installed_.artifact.wheel || arguments[0] == python_))
     variables["PATH"] = io::parent_of(python_) + ":" + variables["PATH"];
   variables["LD_AUDIT"] = scratch_ / "rocwheel-guard.so";
   // The scratch environment has the folders of PYTHONPATH. The user's home has none of our files.

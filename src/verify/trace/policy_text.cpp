@@ -31,13 +31,9 @@ std::string describe_misses(const Trace& trace) {
     text += fmt::format("\n# Kernels included {}.\nheaders = true\n",
                         io::printable(io::abridge(trace.headers, 2)));
   text += as_comment(
-      "These were opened at paths that do not follow a library's own. Ship them with --add-data, and\n"
-      "# point the code that opens them at the copies.",
+      "These were opened at paths that no policy can change. Ship them with --add-data, and make\n"
+      "# the code that opens them look for the copies.",
       trace.elsewhere);
-  text += as_comment(
-      "These libraries were opened by their whole paths, and no policy can change that. Make\n"
-      "# the code that opens them look beside itself, and put them there with --add-data.",
-      trace.fixed_plug_ins);
   for (const auto& [key, needs] : trace.catalogue) {
     text += fmt::format("\n[catalogue.{}]\n", toml_string(key));
     text += toml_list("dlopen", needs.libraries, "{{ names = [{}], required = true, unnamed = true }}");

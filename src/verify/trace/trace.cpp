@@ -29,7 +29,7 @@ class Comparison {
     if (missed_.trouble.empty()) missed_.trouble = run.describe_trouble();
     const Strings by_path = run.events.all(Event::by_path);
     run.events.for_each([&](Event event, const std::string& value) {
-      const auto [path, asker] = probe::cut_field(value);
+      const auto [path, asker] = cut_field(value);
       if (event == Event::borrowed || (event == Event::loaded && is_shipped(asker)))
         add_library(path, asker, has(by_path, value));
       if (event == Event::hidden) add_once(missed_.elsewhere, describe(path, asker));
@@ -130,7 +130,7 @@ class Comparison {
     };
     const std::string way = io::relative_path(io::parent_of(io::real_path(asker)), io::real_path(folder));
     if (!is_vendored(asker) || way.starts_with("../..") || names_folder(asker)) {
-      missed_.fixed_plug_ins.push_back(describe(path, asker));
+      missed_.elsewhere.push_back(describe(path, asker));
     } else if (io::real_path(folder) == io::parent_of(io::real_path(asker))) {
       miss_library(path, asker);
     } else {

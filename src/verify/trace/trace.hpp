@@ -18,8 +18,8 @@ struct Trace {
   Strings libraries;                       ///< The paths of those that the artifact's own code opened.
   std::map<std::string, Needs> catalogue;  ///< By the opener's key.
   Strings headers;
-  Strings elsewhere, fixed_plug_ins;  ///< Files that do not move with their opener, each with its name.
-  std::string gpu;                    ///< What it ran on, in words.
+  Strings elsewhere;     ///< Files that do not move with their opener, each with its name.
+  std::string gpu;       ///< What it ran on, in words.
   std::string trouble;   ///< How the code failed, if it did. What it opened until then still counts.
   Strings symbols = {};  ///< The exports of vendored libraries that were looked up by name, in order.
   std::vector<policy::Borrowing> borrowings = {};  ///< From distributions that the wheel does not require.

@@ -38,7 +38,7 @@ class WindowsLoad {
   LoadResult run() {
     const InstalledArtifact common = common_part(whole_);
     if (room_.has_python()) import_modules(common);
-    if (!room_.has_python()) follow_loaders();
+    if (imported_ == 0) follow_loaders();
     if (!run_.went_well()) return {run_.conclude(Kind::load, ""), false};
     open_dlls(common);
     for (const InstalledArtifact& part : list_back_ends(whole_)) {
@@ -76,7 +76,6 @@ class WindowsLoad {
       read(Event::on_path, python_.path);
       read(Event::bound, python_.loaded);
     }
-    if (imports.events.empty()) follow_loaders();
     // The other extensions are opened after their packages, with the search that an import makes.
     Pairs<Job> job;
     for (const std::string& entry : imports.entries) job.add(Job::prepare, entry);
@@ -101,7 +100,7 @@ class WindowsLoad {
     return paths;
   }
 
-  /// Without a Python, all that is known of the import is what our loader would do.
+  /// Where nothing was imported, all that is known of the import is what our loader would do.
   void follow_loaders() {
     python_.added = python_.path = room_.list_outside_folders(true);
     for (const std::string& folder : whole_.loader.folders) append(python_.added, locate_in_set(folder));
