@@ -130,7 +130,8 @@ assert warned[0].filename == __file__
     files = {"p/__init__.py": init, "p/old.py": "import warnings; warnings.warn('old', stacklevel=2)"}
     wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=files)
     code = """
-import pickle
+import pickle, sys
+assert sys.path[0] == ""
 def f(x: int): pass
 assert pickle.loads(pickle.dumps(f)) is f and f.__annotations__["x"] is int
 """
@@ -313,4 +314,14 @@ def test_data_that_is_meant_for_the_site_folder_joins_the_wheels_other_files(tmp
     files = {f"p-1.0.data/data/{packages}/p/table": "", "p.pth": "import sys; sys.has_run = True"}
     files["p/__init__.py"] = "import sys; assert sys.has_run; open(__path__[0] + '/table')"
     wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=files)
+    assert verify(wheel, "--python", python)["load"]["status"] == "passed"
+
+
+def test_a_distribution_without_a_record_is_in_the_site_folder_too(tmp_path, python):
+    (site,) = tmp_path.glob("env/lib/*/site-packages")
+    for path, text in {"base-1.0-py3.egg-info/top_level.txt": "base\n", "base/table": ""}.items():
+        (site / path).parent.mkdir()
+        (site / path).write_text(text)
+    init = {"p/__init__.py": "import sysconfig; open(sysconfig.get_path('purelib') + '/base/table')"}
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=init)
     assert verify(wheel, "--python", python)["load"]["status"] == "passed"

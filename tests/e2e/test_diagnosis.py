@@ -256,9 +256,7 @@ def test_it_is_shipped_under_each_rocm_policy_and_no_other(tmp_path):
 
 @pytest.mark.heavy
 def test_the_real_runtime_passes_on_the_virtual_gpu(tmp_path, bundled_small):
-    code = (
-        "import subprocess, sys; subprocess.run([sys.executable, '-m', '_rocwheel_small'], cwd=sys.path[0], "
-    )
+    code = "import subprocess, sys; subprocess.run([sys.executable, '-m', '_rocwheel_small'], "
     code += f"stdout=open({str(tmp_path / 'report')!r}, 'w'))"
     rocwheel("trace", bundled_small, "--gfx", "gfx90a", "--run", code)
     report = (tmp_path / "report").read_text()

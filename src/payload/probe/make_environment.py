@@ -134,9 +134,11 @@ def describe(records: dict[str, list[str]], replaced: list[str]) -> None:
 def main() -> None:
     records, replaced, names = {}, [], set()
     for folder in sys.path[1:]:
-        for info in find(folder, "*.dist-info") + find(folder, "*.egg-link"):
-            name = re.sub(r"[-_.]+", "-", re.sub(r"-[^-]*\.dist-info|\.egg-link", "", basename(info))).lower()
-            paths = [normpath(row[0]) for row in csv.reader(read(join(info, "RECORD")).splitlines()) if row]
+        eggs = find(folder, "*.egg-*") if folder.endswith("-packages") else []
+        for info in find(folder, "*.dist-info") + eggs:
+            name = re.sub(r"[-_.]+", "-", re.sub(r"-\d.*|\.egg-.*", "", basename(info))).lower()
+            record = read(join(info, "RECORD")) or read(join(info, "top_level.txt"))
+            paths = [normpath(row[0]) for row in csv.reader(record.splitlines()) if row]
             if name in asked(Job.distribution):
                 replaced += [info, *(normpath(join(folder, path)) for path in paths)]
             elif name not in names:

@@ -83,7 +83,7 @@ def follow_job() -> None:
             report(Event.importer, module)
     # As with `python -c`, so that multiprocessing does not start the driver again.
     sys.argv, sys.modules["__main__"] = ["-c"], ModuleType("__main__")
-    del sys.path[0]
+    sys.path[0] = ""
     sys.meta_path += [StandIns(), MISSES]
     names = [name for root in filter(os.path.isdir, sys.path) for name in os.listdir(root)]
     report(Event.installed, *fnmatch.filter(names, "*-info"))
