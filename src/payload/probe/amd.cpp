@@ -22,10 +22,8 @@ std::string explain_absence(int error) {
 Runtime bind_runtime() {
   const Library hip = find_runtime();
   Runtime runtime;
-  runtime.start = [hip](int* count) {
-    const int error = hip.get<abi::Init>("hipInit")(0);
-    return error != 0 ? error : hip.get<abi::GetNumber>("hipGetDeviceCount")(count);
-  };
+  runtime.initialise = hip.get<abi::Init>("hipInit");
+  runtime.count_gpus = hip.get<abi::GetNumber>("hipGetDeviceCount");
   runtime.select = [hip](int index, Device& device) {
     // The plain name keeps the layout from before 6.0.
     auto* const newer = hip.find<abi::GetProperties>("hipGetDevicePropertiesR0600");
@@ -51,16 +49,9 @@ Runtime bind_runtime() {
   runtime.load_module = hip.get<abi::LoadModule>("hipModuleLoadData");
   runtime.get_function = hip.get<abi::GetFunction>("hipModuleGetFunction");
   runtime.allocate = hip.get<abi::Allocate>("hipMalloc");
-  auto* const copy = hip.get<abi::Copy>("hipMemcpy");
-  runtime.to_device = [copy](void* to, const void* from, std::size_t size) {
-    return copy(to, from, size, abi::kHostToDevice);
-  };
-  runtime.to_host = [copy](void* to, const void* from, std::size_t size) {
-    return copy(to, from, size, abi::kDeviceToHost);
-  };
-  runtime.fill = [hip](void* memory, unsigned value, std::size_t count) {
-    return hip.get<abi::Fill>("hipMemsetD32")(memory, value, count);
-  };
+  runtime.to_device = hip.get<abi::Copy>("hipMemcpyHtoD");
+  runtime.to_host = hip.get<abi::Copy>("hipMemcpyDtoH");
+  runtime.fill = hip.get<abi::Fill>("hipMemsetD32");
   runtime.launch = hip.get<abi::Launch>("hipModuleLaunchKernel");
   runtime.synchronise = hip.get<abi::Synchronise>("hipDeviceSynchronize");
   runtime.get_attributes = hip.find<abi::GetAttributes>("hipFuncGetAttributes");

@@ -16,7 +16,7 @@ using GetName = int(char* name, int size, int device);
 using GetProperties = int(void* properties, int device);
 using GetErrorName = const char*(int error);
 using Allocate = int(void** memory, std::size_t size);
-using Copy = int(void* to, const void* from, std::size_t size, int kind);
+using Copy = int(void* to, const void* from, std::size_t size);
 using Fill = int(void* memory, unsigned value, std::size_t count);
 using LoadModule = int(void** module, const void* image);
 using GetFunction = int(void** function, void* module, const char* name);
@@ -26,7 +26,6 @@ using Launch = int(void* function, unsigned grid_x, unsigned grid_y, unsigned gr
 using Synchronise = int();
 using GetAttributes = int(void* attributes, const void* kernel);
 
-inline constexpr int kHostToDevice = 1, kDeviceToHost = 2;
 inline constexpr int kInsufficientDriver = 35, kInvalidDeviceFunction = 98, kNoDevice = 100,
                      kInvalidDevice = 101, kInvalidImage = 200, kNoBinaryForGpu = 209,
                      kInvalidKernelFile = 218;

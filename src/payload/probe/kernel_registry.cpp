@@ -42,10 +42,6 @@ ROCWHEEL_EXPORT void __hipRegisterFunction(void* wrapper, const void* handle, ch
                                                               block, block_size, grid_size, warp_size);
 }
 
-ROCWHEEL_EXPORT bool rocwheel_registered_kernel(std::size_t index, RegisteredKernel* kernel) {
-  if (index >= kernels().size()) return false;
-  *kernel = kernels()[index];
-  return true;
-}
+ROCWHEEL_EXPORT const std::vector<RegisteredKernel>* rocwheel_list_kernels() { return &kernels(); }
 
 }  // namespace rocwheel::probe

@@ -21,71 +21,63 @@ bool means_no_code(int error) {
          error == abi::kInvalidKernelFile || error == abi::kInvalidImage;
 }
 
-class TestKernels {
- public:
-  TestKernels(const Runtime& runtime, const Device& device, int index)
-      : runtime_(runtime), device_(device), where_("GPU " + std::to_string(index)) {}
+/// Kernels that are known to be good, on one GPU.
+struct TestKernels {
+  const Runtime& runtime;
+  std::string target, where;
+  bool executes;
 
-  void load(const Compiler& compiler) {
-    const std::string code = compile_kernels(compiler, device_.target);
-    void* module = nullptr;
-    call("load the code object", [&] { return runtime_.load_module(&module, code.data()); });
-    call("find the empty kernel", [&] { return runtime_.get_function(&empty_, module, "rocwheel_empty"); });
-    call("find the computing kernel",
-         [&] { return runtime_.get_function(&computing_, module, "rocwheel_compute"); });
-  }
-
-  void run() const {
-    void* memory = nullptr;
+  void compute(const std::string& code) const {
+    void *module = nullptr, *empty = nullptr, *computing = nullptr, *memory = nullptr;
+    call("load the code object", runtime.load_module, &module, code.data());
+    call("find the empty kernel", runtime.get_function, &empty, module, "rocwheel_empty");
+    call("find the computing kernel", runtime.get_function, &computing, module, "rocwheel_compute");
+    if (!executes) return;
     std::vector<unsigned> values(kValues), right(kValues);
     for (unsigned i = 0; i < kValues; ++i) {
       values[i] = input_at(i);
       right[i] = input_at(i) * 3 + i;
     }
     std::array<void*, 1> parameters = {static_cast<void*>(&memory)};
-    call("launch the empty kernel",
-         [&] { return runtime_.launch(empty_, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr); });
-    call("wait for the empty kernel", runtime_.synchronise);
-    call("allocate memory", [&] { return runtime_.allocate(&memory, kBytes); });
-    call("copy the input", [&] { return runtime_.to_device(memory, values.data(), kBytes); });
-    call("launch the computing kernel", [&] {
-      return runtime_.launch(computing_, kBlocks, 1, 1, kThreads, 1, 1, 0, nullptr, parameters.data(),
-                             nullptr);
-    });
-    call("wait for the computing kernel", runtime_.synchronise);
-    runtime_.compare(where_, memory, right);
+    call("launch the empty kernel", runtime.launch, empty, 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, nullptr);
+    call("wait for the empty kernel", runtime.synchronise);
+    call("allocate memory", runtime.allocate, &memory, kBytes);
+    call("copy the input", runtime.to_device, memory, values.data(), kBytes);
+    call("launch the computing kernel", runtime.launch, computing, kBlocks, 1, 1, kThreads, 1, 1, 0, nullptr,
+         parameters.data(), nullptr);
+    expect("the computing kernel", memory, right);
   }
 
   /// Without a compiler, the only code that is known to be good is the runtime's own.
-  void fill(bool executes) const {
+  void fill() const {
     void* memory = nullptr;
-    call("allocate memory", [&] { return runtime_.allocate(&memory, kBytes); });
-    call("fill memory", [&] { return runtime_.fill(memory, input_at(1), kValues); });
-    call("wait for the filling", runtime_.synchronise);
-    if (executes) runtime_.compare(where_, memory, std::vector(kValues, input_at(1)));
+    call("allocate memory", runtime.allocate, &memory, kBytes);
+    call("fill memory", runtime.fill, memory, input_at(1), kValues);
+    expect("the filling", memory, std::vector(kValues, input_at(1)));
   }
 
- private:
-  void call(const std::string& step, const std::function<int()>& action) const {
-    begin_step(step + " on " + where_);
-    const int error = action();
+  void expect(const std::string& work, const void* memory, const std::vector<unsigned>& right) const {
+    call("wait for " + work, runtime.synchronise);
+    begin_step("copy the result on " + where);
+    if (executes) runtime.compare(where, memory, right);
+  }
+
+  template <class Function, class... Arguments>
+  void call(const std::string& step, Function* function, Arguments... arguments) const {
+    begin_step(step + " on " + where);
+    const int error = function(arguments...);
     if (error == 0) return;
-    const std::string advice = ". The runtime has no code for this GPU (" + device_.target +
+    const std::string advice = ". The runtime has no code for this GPU (" + target +
                                "). Build for that target, with a release that supports it";
-    throw Fault(step + " on " + where_ + ": " + runtime_.error_name(error) +
+    throw Fault(step + " on " + where + ": " + runtime.error_name(error) +
                 (means_no_code(error) ? advice : ""));
   }
-
-  const Runtime& runtime_;
-  const Device& device_;
-  std::string where_;
-  void* empty_ = nullptr;
-  void* computing_ = nullptr;
 };
 
 int start(const Runtime& runtime, bool is_real) {
   int count = 0;
-  const int error = runtime.start(&count);
+  int error = runtime.initialise(0);
+  if (error == 0) error = runtime.count_gpus(&count);
   if (error == 0 && count != 0) return count;
   const int cause = error != 0 ? error : abi::kNoDevice;
   if (is_real && !runtime.explain_absence(cause).empty()) throw Obstacle(runtime.explain_absence(cause));
@@ -102,24 +94,21 @@ Device select(const Runtime& runtime, int index) {
 void try_test_kernels(const Platform& platform, const Runtime& runtime, int index, bool executes) {
   const Device device = select(runtime, index);
   report(Event::target, device.target);
-  TestKernels kernels(runtime, device, index);
+  const TestKernels kernels{runtime, device.target, "GPU " + std::to_string(index), executes};
   if (const std::optional<Compiler> compiler = platform.find_compiler()) {
-    kernels.load(*compiler);
-    if (executes) kernels.run();
+    kernels.compute(compile_kernels(*compiler, device.target));
   } else {
-    kernels.fill(executes);
+    kernels.fill();
   }
   const std::string outcome = executes ? ": " + std::to_string(kValues) + " values right" : "";
   report(Event::device, device.name + " (" + device.target + "), " + runtime.version() + outcome);
 }
 
 std::vector<RegisteredKernel> kernels_of(const std::string& path) {
-  auto* const get = reinterpret_cast<GetRegisteredKernel*>(find_symbol(nullptr, kGetRegisteredKernel));
   std::vector<RegisteredKernel> kernels;
   const char* file = nullptr;
   bool is_wanted = false;
-  RegisteredKernel kernel = {};
-  for (std::size_t index = 0; get != nullptr && get(index, &kernel); ++index) {
+  for (const RegisteredKernel& kernel : *Library{"the probe"}.get<ListKernels>(kListKernels)()) {
     std::error_code absent;
     if (kernel.file != file) is_wanted = std::filesystem::equivalent(kernel.file, path, absent);
     file = kernel.file;

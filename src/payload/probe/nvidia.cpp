@@ -27,10 +27,8 @@ Runtime bind_runtime() {
   const Library cuda{name_of_cuda_driver(), open_library(name_of_cuda_driver())};
   if (cuda.handle == nullptr) throw Obstacle("no GPU: NVIDIA's driver (" + cuda.path + ") is not installed");
   Runtime runtime;
-  runtime.start = [cuda](int* count) {
-    const int error = cuda.get<abi::Init>("cuInit")(0);
-    return error != 0 ? error : cuda.get<abi::GetNumber>("cuDeviceGetCount")(count);
-  };
+  runtime.initialise = cuda.get<abi::Init>("cuInit");
+  runtime.count_gpus = cuda.get<abi::GetNumber>("cuDeviceGetCount");
   runtime.select = [cuda](int index, Device& device) { return select_device(cuda, index, device); };
   runtime.version = [cuda] {
     int version = 0;
@@ -51,8 +49,8 @@ Runtime bind_runtime() {
   runtime.load_module = cuda.get<abi::LoadModule>("cuModuleLoadData");
   runtime.get_function = cuda.get<abi::GetFunction>("cuModuleGetFunction");
   runtime.allocate = cuda.get<abi::Allocate>("cuMemAlloc_v2");
-  runtime.to_device = cuda.get<int(void*, const void*, std::size_t)>("cuMemcpyHtoD_v2");
-  runtime.to_host = cuda.get<int(void*, const void*, std::size_t)>("cuMemcpyDtoH_v2");
+  runtime.to_device = cuda.get<abi::Copy>("cuMemcpyHtoD_v2");
+  runtime.to_host = cuda.get<abi::Copy>("cuMemcpyDtoH_v2");
   runtime.fill = cuda.get<abi::Fill>("cuMemsetD32_v2");
   runtime.launch = cuda.get<abi::Launch>("cuLaunchKernel");
   runtime.synchronise = cuda.get<abi::Synchronise>("cuCtxSynchronize");

@@ -78,18 +78,18 @@ struct Device {
 
 /// The calls that a launch takes. Those that return an int return the runtime's error code.
 struct Runtime {
-  std::function<int(int* count)> start;
+  abi::Init* initialise = nullptr;
+  abi::GetNumber* count_gpus = nullptr;
   std::function<int(int index, Device& device)> select;
   std::function<std::string()> version;
   std::function<std::string(int error)> error_name;
-  /// What an error from `start` means for the user.
+  /// What an error from the first two means for the user.
   std::function<std::string(int error)> explain_absence;
   abi::LoadModule* load_module = nullptr;
   abi::GetFunction* get_function = nullptr;
   abi::Allocate* allocate = nullptr;
-  std::function<int(void* to, const void* from, std::size_t size)> to_device, to_host;
-  /// Sets `count` words with a kernel of the runtime's own.
-  std::function<int(void* memory, unsigned value, std::size_t count)> fill;
+  abi::Copy *to_device = nullptr, *to_host = nullptr;
+  abi::Fill* fill = nullptr;  ///< Sets words with a kernel of the runtime's own.
   abi::Launch* launch = nullptr;
   abi::Synchronise* synchronise = nullptr;
   /// Loads the code of a kernel that a binary registered. Null on a platform whose kernels are not noted.

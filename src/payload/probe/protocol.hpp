@@ -217,9 +217,8 @@ struct RegisteredKernel {
   const char* name;
 };
 
-/// Gives the kernel with this index; false past the last.
-using GetRegisteredKernel = bool(std::size_t index, RegisteredKernel* kernel);
-inline constexpr const char* kGetRegisteredKernel = "rocwheel_registered_kernel";
+using ListKernels = const std::vector<RegisteredKernel>*();
+inline constexpr const char* kListKernels = "rocwheel_list_kernels";
 
 }  // namespace rocwheel::probe
 

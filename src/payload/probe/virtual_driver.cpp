@@ -53,14 +53,6 @@ class Driver {
     }
   }
 
-  void create_queue(CreateQueue& request) {
-    request.id = queues_.create_queue({.ring = request.ring,
-                                       .packets = request.ring_size / 64,
-                                       .read_index = request.read_index,
-                                       .write_index = request.write_index});
-    request.doorbell = kDoorbellsAt;  // Nothing listens to it, so all queues share one.
-  }
-
   void wait(WaitEvents& request) {
     std::vector<U32> ids;
     for (U64 i = 0; i < request.count; ++i)
@@ -113,7 +105,8 @@ int Driver::kfd(Kfd call, U64 argument) {
       record_at<Map>(argument).done = record_at<Map>(argument).count;
       return 0;
     case Kfd::create_queue:
-      create_queue(record_at<CreateQueue>(argument));
+      record_at<CreateQueue>(argument).id = queues_.create_queue(record_at<CreateQueue>(argument));
+      record_at<CreateQueue>(argument).doorbell = kDoorbellsAt;  // Nothing listens, so all queues share one.
       return 0;
     case Kfd::destroy_queue:
       queues_.destroy_queue(record_at<U32>(argument));

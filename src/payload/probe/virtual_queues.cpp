@@ -30,7 +30,7 @@ std::uint32_t lowest_free(const Map& used, std::uint32_t id) {
 
 }  // namespace
 
-std::uint32_t VirtualQueues::create_queue(const Queue& queue) {
+std::uint32_t VirtualQueues::create_queue(const CreateQueue& queue) {
   std::call_once(started_, [this] { std::thread(&VirtualQueues::serve, this).detach(); });
   const std::scoped_lock lock(mutex_);
   return queues_.emplace(lowest_free(queues_, 0), queue).first->first;
@@ -83,9 +83,9 @@ void VirtualQueues::complete(std::uint64_t signal) {
   changed_.notify_all();
 }
 
-bool VirtualQueues::acknowledge_next(const Queue& queue) {
+bool VirtualQueues::acknowledge_next(const CreateQueue& queue) {
   const std::uint64_t index = at<std::uint64_t>(queue.read_index);
-  const std::uint64_t packet = queue.ring + index % queue.packets * kPacketSize;
+  const std::uint64_t packet = queue.ring + index * kPacketSize % queue.ring_size;
   if (index >= at<std::uint64_t>(queue.write_index) || at<std::uint8_t>(packet) == kInvalidPacket)
     return false;
   const std::uint64_t signal = at<std::uint64_t>(packet + kCompletionSignalAt);

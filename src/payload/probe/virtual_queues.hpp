@@ -3,24 +3,18 @@
 // The virtual GPU's queues and events. A thread acknowledges each packet, and executes none.
 
 #include <condition_variable>
-#include <cstdint>
 #include <map>
 #include <mutex>
 #include <vector>
 
-namespace rocwheel::probe {
+#include "driver_abi.hpp"
 
-struct Queue {
-  std::uint64_t ring = 0;  ///< The addresses are this process's own.
-  std::uint64_t packets = 0;
-  std::uint64_t read_index = 0;
-  std::uint64_t write_index = 0;
-};
+namespace rocwheel::probe {
 
 class VirtualQueues {
  public:
   /// Each returns the ID of what it made.
-  std::uint32_t create_queue(const Queue& queue);
+  std::uint32_t create_queue(const CreateQueue& queue);
   std::uint32_t create_event(bool auto_reset);
 
   void destroy_queue(std::uint32_t id);
@@ -36,12 +30,12 @@ class VirtualQueues {
   };
 
   [[noreturn]] void serve();
-  bool acknowledge_next(const Queue& queue);
+  bool acknowledge_next(const CreateQueue& queue);
   void complete(std::uint64_t signal);
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::map<std::uint32_t, Queue> queues_;
+  std::map<std::uint32_t, CreateQueue> queues_;
   std::map<std::uint32_t, Event> events_;
   std::once_flag started_;
 };

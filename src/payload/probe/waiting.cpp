@@ -48,14 +48,7 @@ ROCWHEEL_HOOK(int, __poll_chk, pollfd* files, nfds_t count, int milliseconds, st
   return rest_if_only_closed(real(files, count, milliseconds, size), {files, count}, milliseconds);
 }
 
-ROCWHEEL_HOOK(int, fsync, int file) {
-  static auto* const real = next<decltype(hook_fsync)>("fsync");
-  return is_scratch(file) ? 0 : real(file);
-}
-
-ROCWHEEL_HOOK(int, fdatasync, int file) {
-  static auto* const real = next<decltype(hook_fdatasync)>("fdatasync");
-  return is_scratch(file) ? 0 : real(file);
-}
+ROCWHEEL_HOOK(long, fsync, int file) { return is_scratch(file) ? 0 : syscall(SYS_fsync, file); }
+ROCWHEEL_HOOK(long, fdatasync, int file) { return is_scratch(file) ? 0 : syscall(SYS_fdatasync, file); }
 
 }  // namespace rocwheel::probe

@@ -62,7 +62,7 @@ bool ships_headers(const InstalledArtifact& installed) {
 
 Check check_compile(const InstalledArtifact& installed, const Room& room) {
   const std::string target =
-      vendor_of(installed) == Vendor::nvidia ? "sm_80" : choose_compile_target(installed).id();
+      vendor_of(installed) == Vendor::nvidia ? "sm_80" : choose_virtual_gpus(installed)[0].id();
   const std::string folder = room.make_folder();
   Pairs<Job> job = job_as_user(installed);
   const Proofs::Trial trial(installed, "compile for " + target);

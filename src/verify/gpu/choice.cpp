@@ -3,10 +3,6 @@
 namespace rocwheel::verify {
 namespace {
 
-gpu::Targets list_common(const InstalledArtifact& installed) {
-  return audit::common_gpus(installed.coverage()).value_or(gpu::Targets{});
-}
-
 /// Of several GPUs that would do, the first that everything has code for, with the features that this takes.
 gpu::Target pick(const gpu::Targets& gpus, const gpu::Targets& common) {
   for (const gpu::Target& gpu : gpus) {
@@ -37,14 +33,8 @@ gpu::Targets list_own_targets(const InstalledArtifact& installed) {
 
 }  // namespace
 
-gpu::Target choose_compile_target(const InstalledArtifact& installed) {
-  if (!installed.options.gpus.empty()) return installed.options.gpus[0].gpus[0];
-  const gpu::Targets common = list_common(installed);
-  return common.empty() ? gpu::Target{verification_facts().usual_gpu} : common[0];
-}
-
 gpu::Targets choose_virtual_gpus(const InstalledArtifact& installed) {
-  const gpu::Targets common = list_common(installed);
+  const gpu::Targets common = audit::common_gpus(installed.coverage()).value_or(gpu::Targets{});
   gpu::Targets chosen;
   for (const gpu::Choice& choice : installed.options.gpus) add_once(chosen, pick(choice.gpus, common));
   if (!chosen.empty()) return chosen;

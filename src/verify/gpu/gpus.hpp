@@ -53,10 +53,6 @@ inline GpuKind choose_gpu_kind(const Options& options, bool lacks_gpu) {
   return options.runs_on_virtual_gpu || lacks_gpu ? GpuKind::virtual_gpu : GpuKind::real;
 }
 
-/// A GPU that the user asked for, else one that all of the artifact has code for, else one that all releases
-/// know.
-gpu::Target choose_compile_target(const InstalledArtifact& installed);
-
 /// One for each item of --gfx, or else one of each family that the artifact's own code is built for.
 gpu::Targets choose_virtual_gpus(const InstalledArtifact& installed);
 
