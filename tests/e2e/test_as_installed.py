@@ -325,3 +325,30 @@ def test_a_distribution_without_a_record_is_in_the_site_folder_too(tmp_path, pyt
     init = {"p/__init__.py": "import sysconfig; open(sysconfig.get_path('purelib') + '/base/table')"}
     wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=init)
     assert verify(wheel, "--python", python)["load"]["status"] == "passed"
+
+
+@pytest.mark.parametrize("record", ["installed-files.txt", "top_level.txt"])
+@pytest.mark.parametrize(("name", "code"), [("other", 0), ("P", 1)])
+def test_what_an_installer_older_than_wheels_has_left_is_replaced_too(tmp_path, python, record, name, code):
+    (site,) = tmp_path.glob("env/lib/*/site-packages")
+    (site / f"{name}-0.9-py3.egg-info").mkdir()
+    names = "flat\nfolder\n" if record == "top_level.txt" else "../flat.py\n../folder/__init__.py\n"
+    (site / f"{name}-0.9-py3.egg-info" / record).write_text(names)
+    (site / "folder").mkdir()
+    for path in "flat.py", "folder/__init__.py":
+        (site / path).write_text("value = 1")
+    ext = module(tmp_path, returning(0, "f"))
+    for old in "flat", "folder":
+        wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": f"from {old} import value"})
+        verify(wheel, "--verify", "load", "--python", python, code=code)
+
+
+@pytest.mark.parametrize(("name", "code"), [("listed", 0), ("stray", 1)])
+def test_the_data_that_an_installer_older_than_wheels_has_listed_is_there(tmp_path, python, name, code):
+    (site,) = tmp_path.glob("env/lib/*/site-packages")
+    (site / "base-1.0-py3.egg-info").mkdir()
+    (site / "base-1.0-py3.egg-info/installed-files.txt").write_text("../../../../listed\nPKG-INFO\n")
+    (tmp_path / "env" / name).touch()
+    init = {"p/__init__.py": f"import sys; open(sys.prefix + '/{name}')"}
+    wheel = package(tmp_path, "p", module(tmp_path, returning(0, "f")), extra=init)
+    verify(wheel, "--verify", "load", "--python", python, code=code)

@@ -6,7 +6,7 @@ import pytest
 from support import gpu, tools
 from support.build import calling, dll, pyd, returning, windows_program
 from support.tools import WINDOWS_PYTHON, refusal, repair, verify
-from support.wheels import make_wheel, names, package, unzip
+from support.wheels import install, make_wheel, names, package, unzip
 from support.windows import python, spell, wine
 
 pytestmark = [pytest.mark.heavy, pytest.mark.usefixtures("both")]
@@ -226,3 +226,40 @@ def test_a_script_and_a_python_that_the_wheel_starts_find_it(tmp_path):
     wheel = package(tmp_path, "p", pyd(tmp_path, returning(0, "f")), extra=files, tag=TAG)
     checks = verify(wheel, "--python", WINDOWS_PYTHON, "--run-program", "tool")
     assert checks["load"]["status"] == checks["run"]["status"] == "passed"
+
+
+@pytest.fixture
+def environment(awkward):
+    """The interpreter of a new Windows environment, and its site folder."""
+    python([], f"import venv; venv.create({spell(awkward / 'env')!a})")
+    return awkward / "env/Scripts/python.exe", awkward / "env/Lib/site-packages"
+
+
+@pytest.mark.parametrize(("name", "code"), [("other", 0), ("P", 1)])
+def test_another_version_of_the_project_does_not_fill_the_wheels_gaps(tmp_path, environment, name, code):
+    interpreter, site = environment
+    for folder in "on_path", "by_hook":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / f"{folder}.py").touch()
+    hook = f"""
+import importlib.machinery, sys
+class Editable:
+    def find_spec(name, *_): return importlib.machinery.PathFinder.find_spec(name, [{spell(tmp_path / "by_hook")!a}])
+sys.meta_path.append(Editable)
+"""
+    files = {"in_site.py": "", "hook.py": hook, "old.pth": f"{spell(tmp_path / 'on_path')}\nimport hook\n"}
+    install(make_wheel(tmp_path, name, files, version="0.9"), site)
+    ext = pyd(tmp_path, returning(0, "f"))
+    for old in "in_site", "on_path", "by_hook":
+        wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": f"import {old}"}, tag=TAG)
+        load = verify(wheel, "--verify", "load", "--python", interpreter, code=code)["load"]
+        assert (f"No module named '{old}'" in load["detail"]) == bool(code)
+
+
+def test_a_wheel_may_add_a_module_to_anothers_package(tmp_path, environment):
+    interpreter, site = environment
+    install(make_wheel(tmp_path, "base", {"base/__init__.py": "value = 1"}), site)
+    for source, code in [("from . import value", 0), ("from . import absent", 1)]:
+        files = {"base/ext.pyd": pyd(tmp_path, returning(0, "f")), "base/front.py": source}
+        wheel = make_wheel(tmp_path, "p", {**files, "p.py": "import base.front"}, tag=TAG)
+        verify(wheel, "--verify", "load", "--python", interpreter, code=code)

@@ -5,8 +5,6 @@ It is that environment as `pip install` would leave it: with the wheel, and with
 
 from __future__ import annotations
 
-import csv
-import glob
 import json
 import os
 import re
@@ -16,6 +14,7 @@ import sysconfig
 from os.path import basename, dirname, isdir, isfile, islink, join, lexists, normpath, realpath
 from urllib.parse import unquote
 
+from rocwheel_distributions import find, list_distributions, list_files, list_replaced, read
 from rocwheel_protocol import HERE, Job, asked, extend_job
 
 PREFIX = realpath(sys.argv[1])
@@ -25,17 +24,6 @@ PACKAGES = sysconfig.get_path("purelib", "posix_prefix", {"base": PREFIX})
 PYTHONPATH = [os.path.abspath(folder) for folder in os.environ.get("PYTHONPATH", "").split(":") if folder]
 # How a script names its interpreter. An installer leaves a long or odd path to the shell.
 SHEBANG = re.compile(r"#!(/\S*/|/bin/sh\n'''exec' .*/)python")
-
-
-def read(path: str, size: int = -1) -> str:
-    if not isfile(path):
-        return ""
-    with open(path, "rb") as file:
-        return os.fsdecode(file.read(size))
-
-
-def find(folder: str, pattern: str) -> list[str]:
-    return sorted(glob.glob(join(glob.escape(folder), pattern)))
 
 
 def write(path: str, text: str) -> None:
@@ -79,7 +67,7 @@ def show_distributions(records: dict[str, list[str]]) -> None:
     own, links = set(os.listdir(WHEELS)), []
     for info, paths in records.items():
         # The interpreter finds these where they are, and in its own order.
-        paths = [path for path in paths if not re.match(r"([^/]*\.(py|pth|dist-info/.*)|.*\.pyc)$", path)]
+        paths = [path for path in paths if not re.match(r"([^/]*\.(py|pth|\w+-info/.*)|.*\.pyc)$", path)]
         tops = {path.partition("/")[0] for path in paths}
         for path in paths if tops & own else [path for path in paths if path.startswith("../")]:
             show(normpath(join(dirname(info), path)), normpath(join(WHEELS, path)))
@@ -114,10 +102,7 @@ def install_scripts() -> None:
 
 def describe(records: dict[str, list[str]], replaced: list[str]) -> None:
     """Tells the checks where the distributions are."""
-    links = [path for path in replaced if path.endswith((".pth", ".egg-link"))]
-    lines = [(dirname(path), line) for path in links for line in read(path).splitlines() if line.strip(".")]
-    gone = {normpath(join(folder, line)) for folder, line in lines}
-    for folder in (folder for folder in sys.path[1:] if folder not in gone or folder in PYTHONPATH):
+    for folder in (folder for folder in sys.path[1:] if folder not in replaced or folder in PYTHONPATH):
         extend_job(Job.folder, [folder])
         if folder not in PYTHONPATH:
             extend_job(Job.path_file, [path for path in find(folder, "*.pth") if path not in replaced])
@@ -132,18 +117,11 @@ def describe(records: dict[str, list[str]], replaced: list[str]) -> None:
 
 
 def main() -> None:
-    records, replaced, names = {}, [], set()
-    for folder in sys.path[1:]:
-        eggs = find(folder, "*.egg-*") if folder.endswith("-packages") else []
-        for info in find(folder, "*.dist-info") + eggs:
-            name = re.sub(r"[-_.]+", "-", re.sub(r"-\d.*|\.egg-.*", "", basename(info))).lower()
-            record = read(join(info, "RECORD")) or read(join(info, "top_level.txt"))
-            paths = [normpath(row[0]) for row in csv.reader(record.splitlines()) if row]
-            if name in asked(Job.distribution):
-                replaced += [info, *(normpath(join(folder, path)) for path in paths)]
-            elif name not in names:
-                records[info] = paths
-            names.add(name)
+    first: dict[str, str] = {}
+    for name, info in list_distributions():
+        first.setdefault(name, info)
+    records = {info: list_files(info) for name, info in first.items() if name not in asked(Job.distribution)}
+    replaced = list_replaced()
     describe(records, replaced)
     if isfile(join(PREFIX, "pyvenv.cfg")):  # An earlier room has made it.
         return

@@ -3,15 +3,28 @@
 from __future__ import annotations
 
 import ctypes
+import importlib.machinery
 import os
 import site
 import sys
 from typing import Any
 
+from rocwheel_distributions import list_replaced
 from rocwheel_imports import follow_job
 from rocwheel_protocol import SITE, Event, Job, asked, report
 
 assert sys.platform == "win32"
+
+FINDER: Any = importlib.machinery.FileFinder
+REPLACED, find = set(list_replaced()), FINDER.find_spec
+
+
+def find_as_installed(finder: Any, name: str, target: Any = None) -> Any:
+    """Windows has no links for a scratch environment. The wheel may have files for another's package."""
+    spec, own = find(finder, name, target), os.path.join(SITE, *name.split("."))
+    if spec and spec.loader and os.path.isdir(own) and own not in (spec.submodule_search_locations or [own]):
+        spec.submodule_search_locations.append(own)
+    return None if spec and spec.origin in REPLACED else spec
 
 
 def note_added_folder(event: str, arguments: tuple[Any, ...]) -> None:
@@ -29,6 +42,10 @@ def report_search(path_before: str) -> None:
 def main() -> None:
     probe = ctypes.CDLL(sys.argv[1]) if len(sys.argv) > 1 else None
     path_before = os.environ["PATH"]
+    hooks = [name for name, module in sys.modules.items() if getattr(module, "__file__", "") in REPLACED]
+    sys.meta_path[:] = [finder for finder in sys.meta_path if finder.__module__ not in hooks]
+    sys.path[:] = [folder for folder in sys.path if folder not in REPLACED]
+    FINDER.find_spec = find_as_installed
     site.addsitedir(SITE)
     if hasattr(os, "add_dll_directory"):  # Before Python 3.8, an import searches PATH.
         sys.addaudithook(note_added_folder)
