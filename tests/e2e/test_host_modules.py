@@ -1,11 +1,14 @@
 """The build machine's Python modules are hidden from the artifact."""
 
+import os
+import shutil
+import threading
 import tomllib
 
 import pytest
 from support import gpu
 from support.build import compile_library, module, returning
-from support.tools import rocwheel, verify
+from support.tools import rocwheel, tool, verify
 from support.wheels import package
 
 IMPORTERS = {
@@ -121,3 +124,43 @@ def test_a_trace_hides_no_module_and_names_the_hosts(tmp_path):
     wheel = wheel_with(tmp_path, IMPORTERS["a package on sys.path"].format(folder=repr(str(host))))
     text = rocwheel("trace", wheel, "--run", "import p").stdout
     assert f"#   {host}/front.py, by the artifact" in text and f"#   {host}/stray.so, by the artifact" in text
+
+
+@pytest.mark.parametrize(
+    "use",
+    ["sys.path.append(host); import stray", "ctypes.CDLL(host + '/stray.so')"],
+    ids=["import", "ctypes"],
+)
+def test_what_another_process_writes_meanwhile_is_the_hosts(tmp_path, use):
+    built, host, signal = make_strays(tmp_path / "built").parent, tmp_path / "host", tmp_path / "signal"
+    os.mkfifo(signal)
+
+    def rebuild():
+        with signal.open("w"):
+            shutil.copytree(built, host, copy_function=shutil.copy)
+
+    builder = threading.Thread(target=rebuild, daemon=True)
+    builder.start()
+    # The inode of the file that it removes is free for the builder.
+    wait = f"host = '{host}'; tempfile.NamedTemporaryFile(dir='{tmp_path}').close(); open('{signal}').read()"
+    wheel = wheel_with(tmp_path, f"import ctypes, sys, tempfile\ndef use(): {wait}; {use}")
+    detail = verify(wheel, "--run", "import p; p.use()", code=1)["run"]["detail"]
+    assert f"host's {host}/stray.so" in detail
+
+
+@pytest.mark.parametrize(
+    ("make", "code"),
+    [
+        ("subprocess.run([compiler, '-shared', '-xc', '/dev/null', '-o', path], check=True)", 0),
+        ("subprocess.run(['cp', built, path], check=True)", 0),
+        ("os.rename(shutil.copy(built, tempfile.mkdtemp(dir=os.path.dirname(path))), path)", 0),
+        ("open(path, 'ab').write(b'.')", 1),
+        ("os.utime(path)", 1),
+    ],
+)
+def test_a_library_elsewhere_is_the_runs_own_only_if_it_has_written_all_of_it(tmp_path, make, code):
+    built, path = (compile_library(tmp_path / folder / "libv.so", "") for folder in ("built", "cache"))
+    names = f"built, path, compiler = '{built}', '{path}', '{tool('gcc')}'"
+    source = f"import ctypes, os, shutil, subprocess, tempfile\ndef use(): {names}; {make}; ctypes.CDLL(path)"
+    detail = verify(wheel_with(tmp_path, source), "--run", "import p; p.use()", code=code)["run"]["detail"]
+    assert (f"host's {path}" in detail) == bool(code)

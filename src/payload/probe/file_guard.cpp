@@ -3,6 +3,7 @@
 //  - hides the host's ROCm data, headers and programs from the artifact's libraries;
 //  - puts the virtual GPU's files in place of the kernel driver's;
 //  - lets no installer remove the files that are linked into the scratch environment;
+//  - notes the files that the run writes, which are not the host's;
 //  - keeps the processes that are started in the clean room;
 //  - tells which files were opened, for `rocwheel trace`.
 
@@ -64,11 +65,20 @@ void report_if_absent(const char* path) {
   if (const char* asker = asker_inside("*")) report_pair(Event::absent, path, asker);
 }
 
-void report_if_traced(const char* path, Use use) {
-  if (rules().value(Rule::trace) == nullptr || use == Use::look || !exists(path)) return;
-  const char* asker =
-      find_caller([](const char* file) { return !rules().lists(Rule::plumbing, file_name(file)); });
-  report_traced(use == Use::run ? Event::ran : Event::opened, path, asker);
+void report_if_traced(Event event, const char* path) {
+  if (rules().value(Rule::trace) == nullptr || !exists(path) || is_written_by_the_run(path)) return;
+  const auto is_asker = [](const char* file) { return !rules().lists(Rule::plumbing, file_name(file)); };
+  report_traced(event, path, find_caller(is_asker));
+}
+
+/// All that a file will hold is the run's own if it is opened for writing while it is empty.
+void note_open(const char* path, int descriptor) {
+  struct statx file = {};
+  const long mode = syscall(SYS_fcntl, descriptor, F_GETFL) & O_ACCMODE;
+  if (mode != O_RDONLY && syscall(SYS_statx, descriptor, "", AT_EMPTY_PATH, STATX_ALL, &file) == 0 &&
+      file.stx_size == 0)
+    syscall(SYS_mkdirat, AT_FDCWD, note_on(file).data(), S_IRWXU);
+  if (mode != O_WRONLY) report_if_traced(Event::opened, path);
 }
 
 /// The file that a program's name stands for. A shell command counts as its first word.
@@ -94,7 +104,7 @@ const char* judge(const char* path, Use use, Path& buffer) {
     return buffer.data();
   }
   const char* file = use == Use::run ? find_program(path, buffer) : path;
-  report_if_traced(file, use);
+  if (use == Use::run) report_if_traced(Event::ran, file);
   report_if_absent(file);
   return is_hidden(file, use) ? nullptr : path;
 }
@@ -147,10 +157,16 @@ long call(Hook& hook, std::array<long, 6> arguments) {
   if (hook.next == nullptr) hook.next = dlsym(RTLD_NEXT, hook.name);
   errno = earlier_error;
   const auto [a, b, c, d, e, f] = arguments;
-  return reinterpret_cast<long (*)(long, ...)>(hook.next.load())(a, b, c, d, e, f);
+  const long result = reinterpret_cast<long (*)(long, ...)>(hook.next.load())(a, b, c, d, e, f);
+  if (hook.use != Use::open || static_cast<int>(result) == hook.failure) return result;
+  const int descriptor = hook.failure == 0 ? fileno(std::bit_cast<FILE*>(result)) : static_cast<int>(result);
+  note_open(std::bit_cast<const char*>(path), descriptor);
+  return result;
 }
 
 }  // namespace
+
+ROCWHEEL_EXPORT int rocwheel_has_written(const char* path) { return is_written_by_the_run(path) ? 1 : 0; }
 
 #define HOOK(name, use, ...)                                                  \
   ROCWHEEL_HOOK(long, name, long a, long b, long c, long d, long e, long f) { \

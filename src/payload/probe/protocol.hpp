@@ -134,7 +134,7 @@ enum class Rule : std::uint8_t {
   from,                ///< The names of the libraries that they are hidden from.
   variable,            ///< NAME=VALUE, which every process is to have.
   scratch,             ///< The clean room's own files, which include what the run has written to TMPDIR.
-  start,               ///< When the room was made, in nanoseconds since 1970.
+  notes,               ///< The folder in which each file that the run writes is noted.
   optional,            ///< Hidden files that are not reported.
   report_absent,       ///< Report the files that are sought in the artifact in vain.
   plumbing,            ///< The names of libraries that open files for their callers.

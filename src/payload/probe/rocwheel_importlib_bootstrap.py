@@ -37,9 +37,9 @@ def marked(marks: set[int] | None) -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_BLOCK, earlier)
 
 
-def is_installed(file: str, *also_in: str) -> bool:
-    forms, folders = (os.path.abspath, os.path.realpath), [*_INSTALLED, *also_in]
-    return any(f"{form(file)}/".startswith(f"{form(folder)}/") for form in forms for folder in folders)
+def is_installed(file: str) -> bool:
+    forms = os.path.abspath, os.path.realpath
+    return any(f"{form(file)}/".startswith(f"{form(folder)}/") for form in forms for folder in _INSTALLED)
 
 
 def find_caller() -> str:
@@ -48,7 +48,8 @@ def find_caller() -> str:
         file = frame.f_code.co_filename
         if is_own_source(file):
             return file
-        if frame.f_code.co_name == "mark_and_load" or not (file[:1] == "<" or is_installed(file, HERE)):
+        is_means = file.startswith(("<", HERE)) or is_installed(file)
+        if frame.f_code.co_name == "mark_and_load" or not is_means:
             break
     return ""
 

@@ -1,5 +1,6 @@
 """Runs as each Python of the scratch environment starts: the driver, and any that the artifact starts."""
 
+import ctypes
 import importlib.machinery
 import os
 import site
@@ -8,23 +9,18 @@ from typing import Any
 
 from rocwheel_errors import is_own_file
 from rocwheel_importlib_bootstrap import find_caller, is_installed, watch_opens
-from rocwheel_protocol import FOLDER, HERE, SITE, Event, Job, asked, report
+from rocwheel_protocol import HERE, SITE, Event, Job, asked, report
 
-REPLACED, START = set(asked(Job.replaced)), os.path.getmtime(os.path.join(HERE, "job"))
 FINDER: Any = importlib.machinery.FileFinder
-find = FINDER.find_spec
-
-
-def is_hosts(file: str) -> bool:
-    """Whether it is neither installed nor written by the run."""
-    return not is_installed(file, os.path.dirname(FOLDER)) and os.path.getmtime(file) <= START
+REPLACED, find = set(asked(Job.replaced)), FINDER.find_spec
 
 
 def find_unless_hidden(finder: Any, name: str, target: Any = None) -> Any:
     spec = find(finder, name, target)
     if not spec or not spec.has_location:
         return spec
-    if is_hosts(spec.origin) and is_own_file(find_caller()):  # The user's code may bring its tests.
+    is_borrowed = not is_installed(spec.origin) and is_own_file(find_caller())  # The user may bring tests.
+    if is_borrowed and not ctypes.pythonapi.rocwheel_has_written(os.fsencode(spec.origin)):
         report(Event.hidden, spec.origin, "")
         return spec if asked(Job.trace) else None
     return None if spec.origin in REPLACED else spec

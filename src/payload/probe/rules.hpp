@@ -156,13 +156,22 @@ inline const Rules& rules() {
 /// Read at once, since the artifact's code may clear the environment.
 inline const Rules& rules_at_start = rules();
 
+/// Where it is noted that the run has written a file, under whatever name. An inode's number is used again,
+/// so its birth counts too.
+inline Path note_on(const struct statx& file) {
+  Path note = {};
+  if (const char* folder = rules().value(Rule::notes))
+    std::snprintf(note.data(), note.size(), "%s/%u.%u.%llu.%lld.%u", folder, file.stx_dev_major,
+                  file.stx_dev_minor, file.stx_ino, file.stx_btime.tv_sec, file.stx_btime.tv_nsec);
+  return note;
+}
+
+/// A file that has no name at all, as from memfd_create, cannot be the host's.
 inline bool is_written_by_the_run(const char* path) {
-  struct stat file = {};
-  const long long start = std::strtoll(rules().value(Rule::start), nullptr, 10);
-  const auto is_later = [&](timespec time) { return time.tv_sec * 1'000'000'000LL + time.tv_nsec > start; };
-  const bool is_there = syscall(SYS_newfstatat, AT_FDCWD, path, &file, 0) == 0;
-  return rules().lists_file(Rule::scratch, path) ||
-         (is_there && is_later(file.st_mtim) && is_later(file.st_ctim));
+  struct statx file = {};
+  const bool is_there = syscall(SYS_statx, AT_FDCWD, path, 0, STATX_ALL, &file) == 0;
+  return (is_there && (file.stx_nlink == 0 || exists(note_on(file).data()))) ||
+         rules().lists_file(Rule::scratch, path);
 }
 
 /// Whether the path leads through a link of the scratch environment to a file of the host's.

@@ -8,7 +8,7 @@ CleanRoom::CleanRoom(const InstalledArtifact& installed, std::string python, Mod
     : Room(installed, std::move(python)), mode_(mode) {
   rules_.add(Rule::inside, io::escape_glob(installed.top()) + "/*");
   rules_.add(Rule::scratch, io::escape_glob(scratch_.path()) + "/*");
-  rules_.add(Rule::start, std::to_string(io::file_time_now()));
+  rules_.add(Rule::notes, make_folder());
   if (has_python()) enter_environment();
   add_rules_for_libraries(installed, rules_);
   if (mode == Mode::guard) {

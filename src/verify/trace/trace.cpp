@@ -83,10 +83,6 @@ class Comparison {
     }
   }
 
-  [[nodiscard]] bool is_written_by_the_run(const std::string& path) const {
-    return io::status_of(path).modified >= start_;
-  }
-
   static bool links(const std::string& asker, const std::string& name) {
     const std::optional<scan::Binary> binary = scan::read_binary(io::open_file(asker));
     return binary && has(binary->needs, name, &scan::Need::name);
@@ -167,7 +163,7 @@ class Comparison {
     if (!path.starts_with('/') || !io::is_file(real) || is_inside(real) ||
         io::matches_any(facts.system_files, path) || io::matches_any(facts.optional, path))
       return;
-    if (is_written_by_the_run(real) || !known_.insert(real).second) return;
+    if (!known_.insert(real).second) return;
     if (io::matches_any(facts.headers, path)) {
       missed_.headers.push_back(real);
     } else {
@@ -178,7 +174,6 @@ class Comparison {
   const InstalledArtifact& installed_;
   Trace& missed_;
   std::set<std::string> known_, shipped_;  ///< Real paths, and the names that were missed.
-  std::int64_t start_ = io::file_time_now();
 };
 
 /// A library that keeps its name keeps all its exports anyway.
