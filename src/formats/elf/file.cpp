@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+#include <map>
+
 #include "formats/elf/records.hpp"
 #include "formats/elf/sections.hpp"
 
@@ -12,6 +14,19 @@ namespace {
 constexpr std::uint64_t kMostDynamicEntries = 8192, kMostVersions = 32768, kMostSections = 1U << 20U;
 constexpr std::uint64_t kLongestName = 4096, kLongestSearchPath = io::kMiB;
 constexpr std::uint64_t kMostSegments = 1170;  // What the kernel takes.
+
+/// The same bytes, for one thread that reads many small pieces. Each read of a file has to open it.
+io::SourcePtr with_recent_pages(const io::SourcePtr& source) {
+  constexpr std::uint64_t kPage = 4096, kMostPages = 16;
+  const auto pages = std::make_shared<std::map<std::uint64_t, std::string>>();
+  return io::from_filler(source->name(), source->size(), [=](std::uint64_t offset, std::span<char> out) {
+    const std::uint64_t start = offset - offset % kPage;
+    if (offset + out.size() > start + kPage) return source->read_into(offset, out);
+    if (pages->size() > kMostPages) pages->clear();
+    if (!pages->contains(start)) pages->emplace(start, source->peek(start, kPage));
+    pages->at(start).copy(out.data(), out.size(), offset - start);
+  });
+}
 
 }  // namespace
 
@@ -31,7 +46,7 @@ std::optional<Identity> identify(std::string_view head) {
   return id;
 }
 
-File::File(io::SourcePtr source) : source_(std::move(source)) {
+File::File(io::SourcePtr source) : source_(with_recent_pages(source)) {
   const std::string head = source_->peek(0, sizeof(Elf64_Ehdr));
   const std::optional<Identity> id = identify(head);
   if (!has_magic(head))
@@ -41,9 +56,13 @@ File::File(io::SourcePtr source) : source_(std::move(source)) {
   read_segments(head);
   read_sections(head);
   read_dynamic();
-  if (const auto address = find_tag(DT_STRTAB)) strings_ = peek_memory(*address, source_->size());
+  const std::optional<std::uint64_t> table = find_tag(DT_STRTAB);
+  if (table) strings_ = peek_memory(*table, source_->size());
   read_linkage();
   read_version_needs();
+  // From here on, any thread may read.
+  source_ = std::move(source);
+  if (table) strings_ = peek_memory(*table, source_->size());
 }
 
 void File::damaged(std::string_view what) const {
