@@ -116,5 +116,6 @@ need_root() {
 need_older_tools() {
   conda_environment "$CACHE/python-3.9" "$OWNER" --override-channels -c conda-forge python=3.9
   conda_environment "$CACHE/python-3.11" "$OWNER" --override-channels -c conda-forge python=3.11
+  conda_environment "$CACHE/pypy-3.9" "$OWNER" --override-channels -c conda-forge pypy3.9
   conda_environment "$CACHE/patchelf-0.9" "$OWNER" --override-channels -c conda-forge patchelf=0.9
 }

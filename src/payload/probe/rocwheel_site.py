@@ -20,7 +20,7 @@ def find_unless_hidden(finder: Any, name: str, target: Any = None) -> Any:
     if not spec or not spec.has_location:
         return spec
     is_borrowed = not is_installed(spec.origin) and is_own_file(find_caller())  # The user may bring tests.
-    if is_borrowed and not ctypes.pythonapi.rocwheel_has_written(os.fsencode(spec.origin)):
+    if is_borrowed and not ctypes.CDLL(None).rocwheel_has_written(os.fsencode(spec.origin)):
         report(Event.hidden, spec.origin, "")
         return spec if asked(Job.trace) else None
     return None if spec.origin in REPLACED else spec

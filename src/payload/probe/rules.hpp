@@ -82,7 +82,7 @@ inline bool works_for_artifact() {
 
 /// Whether `asker` is Python's means of opening a library, and does so for the artifact's code.
 inline bool opens_for_own_python(const char* asker) {
-  constexpr std::array kMeans = {"", "libpython*", "_ctypes*", "_cffi_backend*", "libffi*"};
+  constexpr std::array kMeans = {"", "libpython*", "libpypy*", "_ctypes*", "_cffi_backend*", "libffi*"};
   const auto is_asker = [&](const char* glob) { return matches(glob, file_name(asker)); };
   return asker != nullptr && works_for_artifact() && std::ranges::any_of(kMeans, is_asker);
 }
