@@ -359,3 +359,11 @@ def test_amd_gpu_passes_its_checks(bundled_small):
         )
         == "passed passed passed passed passed passed"
     )
+
+
+def test_the_test_kernel_is_compiled_for_a_gpu_that_the_libraries_serve_too(tmp_path, stand_in):
+    code = gpu.fat_source(tmp_path / "rand", [gpu.bundle({"gfx90a": gpu.code_object()})])
+    library = compile_library(tmp_path / "librocrand.so.1", code).read_bytes()
+    wheel = stand_in(tmp_path, ["gfx906", "gfx90a"])
+    wheel = rebuild(wheel, tmp_path / "with", lambda members: members.update({"p/librocrand.so.1": library}))
+    assert "built a code object for gfx90a" in verify(wheel, code=None)["compile"]["detail"]

@@ -18,14 +18,14 @@ constexpr int kSide = 32, kCells = kSide * kSide;
 constexpr int kNotTransposed = 111;
 
 /// A library, and the GPU that it works on.
-class Calls {
- public:
-  Calls(const Runtime& runtime, Library library, bool executes)
-      : runtime_(runtime), library_(std::move(library)), executes_(executes) {}
+struct Calls {
+  const Runtime& runtime;
+  Library library;
+  bool executes;
 
   template <class... Arguments>
   [[nodiscard]] int status_of(const std::string& name, Arguments... arguments) const {
-    return library_.get<int(Arguments...)>(name)(arguments...);
+    return library.get<int(Arguments...)>(name)(arguments...);
   }
 
   static void require_success(const std::string& name, int status) {
@@ -49,9 +49,8 @@ class Calls {
   template <class Number>
   [[nodiscard]] Number* upload(const std::vector<Number>& values) const {
     void* memory = nullptr;
-    runtime_.check("allocate memory", runtime_.allocate(&memory, values.size() * sizeof(Number)));
-    runtime_.check("copy the input",
-                   runtime_.to_device(memory, values.data(), values.size() * sizeof(Number)));
+    runtime.check("allocate memory", runtime.allocate(&memory, values.size() * sizeof(Number)));
+    runtime.check("copy the input", runtime.to_device(memory, values.data(), values.size() * sizeof(Number)));
     return static_cast<Number*>(memory);
   }
 
@@ -63,14 +62,9 @@ class Calls {
   /// Waits for the GPU and, if it executes kernels, compares what it wrote.
   template <class Number>
   void expect(const Number* result, const std::vector<Number>& right) const {
-    runtime_.check("wait for the GPU", runtime_.synchronise());
-    if (executes_) runtime_.compare("it", result, right);
+    runtime.check("wait for the GPU", runtime.synchronise());
+    if (executes) runtime.compare("it", result, right);
   }
-
- private:
-  const Runtime& runtime_;
-  Library library_;
-  bool executes_;
 };
 
 void multiply(const Calls& call, const char* create, const char* sgemm) {
@@ -221,7 +215,7 @@ void call_libraries(const Runtime& runtime, const Pairs<Job>& job) {
     }
     for (const Library& library : loaded) {
       if (std::ranges::find(omitted, library.path) != omitted.end()) continue;
-      const Calls calls(runtime, library, job.contains(Job::executes));
+      const Calls calls{runtime, library, job.contains(Job::executes)};
       const std::string step = std::string("call ") + entry.name + " (" + library.path + ")";
       try {
         if (attempt(step, library.path, [&] { entry.call(calls); })) report(Event::called, entry.name);

@@ -46,6 +46,8 @@ gpu::Targets choose_virtual_gpus(const InstalledArtifact& installed) {
     if (!has(families, family_of(gpu))) chosen.push_back(gpu);
     families.push_back(family_of(gpu));
   }
+  // Where one GPU is enough, the first is taken.
+  std::ranges::stable_partition(chosen, [&](const gpu::Target& gpu) { return gpu::any_serves(common, gpu); });
   if (!chosen.empty()) return chosen;
   gpu::Targets candidates = {{verification_facts().usual_gpu}};
   candidates.insert(candidates.end(), common.rbegin(), common.rend());
