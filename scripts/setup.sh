@@ -112,7 +112,7 @@ need_root() {
   fi
 }
 
-# For published wheels that no newer Python runs, and for the one release of patchelf that PyPI lacks.
+# For published wheels that no newer Python runs, for PyPy, and for the one release of patchelf that PyPI lacks.
 need_older_tools() {
   conda_environment "$CACHE/python-3.9" "$OWNER" --override-channels -c conda-forge python=3.9
   conda_environment "$CACHE/python-3.11" "$OWNER" --override-channels -c conda-forge python=3.11
