@@ -256,6 +256,22 @@ sys.meta_path.append(Editable)
         assert (f"No module named '{old}'" in load["detail"]) == bool(code)
 
 
+def test_anothers_lazy_module_is_not_woken(tmp_path, environment):
+    interpreter, site = environment
+    start = """
+import importlib.util, sys
+spec = importlib.util.find_spec("lazy")
+sys.modules["lazy"] = importlib.util.module_from_spec(spec)
+importlib.util.LazyLoader(spec.loader).exec_module(sys.modules["lazy"])
+"""
+    files = {"lazy.py": "import absent", "start.py": start, "other.pth": "import start\n"}
+    install(make_wheel(tmp_path, "other", files), site)
+    ext = pyd(tmp_path, returning(0, "f"))
+    for source, code in [("import sys; assert 'lazy' in sys.modules", 0), ("from lazy import value", 1)]:
+        wheel = package(tmp_path, "p", ext, extra={"p/__init__.py": source}, tag=TAG)
+        verify(wheel, "--verify", "load", "--python", interpreter, code=code)
+
+
 def test_a_wheel_may_add_a_module_to_anothers_package(tmp_path, environment):
     interpreter, site = environment
     install(make_wheel(tmp_path, "base", {"base/__init__.py": "value = 1"}), site)

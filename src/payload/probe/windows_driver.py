@@ -42,8 +42,9 @@ def report_search(path_before: str) -> None:
 def main() -> None:
     probe = ctypes.CDLL(sys.argv[1]) if len(sys.argv) > 1 else None
     path_before = os.environ["PATH"]
-    hooks = [name for name in list(sys.modules) if getattr(sys.modules[name], "__file__", "") in REPLACED]
-    sys.meta_path[:] = [finder for finder in sys.meta_path if finder.__module__ not in hooks]
+    for finder in list(sys.meta_path):
+        if getattr(sys.modules.get(finder.__module__), "__file__", "") in REPLACED:
+            sys.meta_path.remove(finder)
     sys.path[:] = [folder for folder in sys.path if folder not in REPLACED]
     FINDER.find_spec = find_as_installed
     site.addsitedir(SITE)
